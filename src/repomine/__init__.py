@@ -1,0 +1,1 @@
+"""Mine the history of many Git repositories."""

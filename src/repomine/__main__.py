@@ -1,0 +1,5 @@
+import sys
+
+from repomine.cli import main
+
+sys.exit(main())

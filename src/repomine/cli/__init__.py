@@ -1,0 +1,64 @@
+"""The `repomine` command.
+
+Each subcommand is the module of its name, with `main(parser, argv) -> int`. Only the one that is
+called gets imported, which keeps start-up short.
+"""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from repomine.errors import UsageError
+
+COMMANDS = {
+    "run": "mine repositories with a built-in study or your own workflow",
+    "studies": "list the built-in studies with their options and columns",
+    "query": "run SQL on the tables of a run",
+    "report": "draw a run or a simulation as one HTML file",
+    "cache": "list or prune the cached clones and results",
+    "cluster": "start a cluster, or show its workers",
+    "worker": "join this machine to a cluster",
+    "simulate": "compare scheduling policies on a scenario, or replay a real run",
+    "scenario": "list the shipped scenarios, or generate one",
+    "policies": "list the scheduling policies",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Exit with 0 when all went well, 1 when some of the work failed, 2 for a wrong call."""
+    argv = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(
+        prog="repomine",
+        usage="repomine COMMAND ...",
+        description="Mine the history of many Git repositories.\n\ncommands:\n"
+        + "\n".join(f"  {name:<10}{summary}" for name, summary in COMMANDS.items()),
+        epilog="Start with:  repomine run lines pallets/flask\nMore help:   repomine COMMAND --help",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("command", nargs="?", choices=COMMANDS, metavar="COMMAND", help=argparse.SUPPRESS)
+    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    chosen = parser.parse_args(argv[:1])
+    if chosen.version:
+        from repomine import __version__
+
+        print(f"repomine {__version__}")
+        return 0
+    if chosen.command is None:
+        parser.print_help(sys.stderr)
+        return 2
+    parser = argparse.ArgumentParser(
+        prog=f"repomine {chosen.command}", description=COMMANDS[chosen.command], allow_abbrev=False
+    )
+    try:
+        return int(importlib.import_module(f"repomine.cli.{chosen.command}").main(parser, argv[1:]))
+    except UsageError as error:
+        print(f"repomine: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough. Keep Python's last flush quiet too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0

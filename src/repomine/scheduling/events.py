@@ -1,0 +1,106 @@
+"""What the controller hears."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from repomine.scheduling.model import Job, Worker
+
+
+class _Event(Struct, tag=True, gc=False):
+    pass
+
+
+class Submitted(_Event):
+    jobs: list[Job]
+
+
+class Joined(_Event):
+    worker: Worker
+
+
+class Left(_Event):
+    """The worker is gone, with all that it was doing. It may join again under the same name."""
+
+    worker: str
+
+
+class Fetching(_Event):
+    worker: str
+    resource: str
+
+
+class Fetched(_Event):
+    worker: str
+    resource: str
+    size: float
+    transferred: float
+    seconds: float
+    miss: bool = True
+    """False when a clone that the worker had was only brought up to date."""
+
+
+class FetchFailed(_Event):
+    worker: str
+    resource: str
+
+
+class Evicted(_Event):
+    worker: str
+    resource: str
+
+
+class Started(_Event):
+    worker: str
+    job: int
+
+
+class Finished(_Event):
+    worker: str
+    job: int
+    seconds: float
+    """The work alone, without waiting or fetching."""
+
+
+class Failed(_Event):
+    worker: str
+    job: int
+    reason: str
+    retry: bool = False
+    """Whether another try, perhaps on another worker, could succeed."""
+
+
+class Cancelled(_Event):
+    """The worker has dropped the job, after working on it for `seconds`."""
+
+    worker: str
+    job: int
+    seconds: float = 0.0
+
+
+class Heard(_Event):
+    """A note from the policy's half on a worker."""
+
+    worker: str
+    note: Any
+
+
+class Woke(_Event):
+    token: Any
+
+
+Event = (
+    Submitted
+    | Joined
+    | Left
+    | Fetching
+    | Fetched
+    | FetchFailed
+    | Evicted
+    | Started
+    | Finished
+    | Failed
+    | Cancelled
+    | Heard
+    | Woke
+)

@@ -1,0 +1,41 @@
+"""The nouns of scheduling."""
+
+from msgspec import Struct
+
+
+class Job(Struct, frozen=True, omit_defaults=True, gc=False):
+    """The unit that a policy places. It may run more than once; its result counts once."""
+
+    id: int
+    task: str = "job"
+    resource: str | None = None
+    """The key of the clone that the job needs on its worker, if it needs one."""
+    size: float | None = None
+    """The resource's bytes, or a hint of them, where known before it is fetched."""
+    features: dict[str, float] | None = None
+    """What the estimators predict the work from: commits, files, lines."""
+    batch: int = 0
+    after: tuple[int, ...] = ()
+    """Jobs that must end before this one can start."""
+    parent: int | None = None
+    """The job that created this one."""
+    only_on: tuple[str, ...] | None = None
+    """The workers that can run it, when not all can."""
+
+
+class Worker(Struct, frozen=True, omit_defaults=True):
+    """What a worker says about itself when it joins."""
+
+    name: str
+    slots: int = 1
+    lanes: int = 0
+    """Fetches that can run beside the slots. With none, a slot fetches and then works."""
+    disk: float | None = None
+    """The clone cache's budget in bytes."""
+    price: float = 0.0
+    """The cost of an hour."""
+    cached: dict[str, float] = {}  # noqa: RUF012 (msgspec copies it)
+    """The resources that it already has, with their bytes."""
+    fetch_rate: float | None = None
+    work_rate: float | None = None
+    """Bytes a second, where they are known in advance."""

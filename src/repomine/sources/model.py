@@ -1,0 +1,73 @@
+"""What a source of repositories gives the runtime."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+from msgspec import Struct
+
+
+class Source(Struct, frozen=True, omit_defaults=True):
+    """One repository. It holds no secret, so it can be stored and sent to workers."""
+
+    key: str
+    """Equal for all spellings of one repository: host and whole path, or the real local path."""
+    name: str
+    """The `repo` column: `github.com/pallets/flask`, or an absolute path."""
+    location: str
+    """The URL to fetch, or the absolute path to read in place."""
+    local: bool = False
+    size: int | None = None
+    """A hint of the clone's bytes."""
+    commits: int | None = None
+    """A hint of the history's length."""
+    refs: dict[str, str] | None = None
+    """From a manifest: the object ids to mine, by `HEAD`, full ref name or revision."""
+
+
+class Gap(Struct, frozen=True):
+    """Repositories that a search could not list."""
+
+    search: str
+    reason: str
+
+
+class Page(Struct, frozen=True):
+    """Some results of a search. `cursor` resumes after them, and is None on the last page."""
+
+    sources: list[Source]
+    gaps: list[Gap]
+    cursor: str | None
+
+
+class Wait(Struct, frozen=True):
+    """The search needs a pause, which its caller shows and makes."""
+
+    seconds: float
+    reason: str
+
+
+class Search(Protocol):
+    @property
+    def spec(self) -> str:
+        """The search as typed, such as `github:language:go`."""
+
+    def pages(self, cursor: str | None = None) -> Iterator[Page | Wait]:
+        """Raises `UsageError` when the service refuses the search or stays out of reach."""
+
+
+class Login(Struct, frozen=True):
+    user: str
+    secret: str
+
+    def __repr__(self) -> str:
+        return "Login(...)"
+
+
+class Corpus(Struct):
+    """What a user's SOURCE arguments stand for."""
+
+    sources: list[Source]
+    """Each repository once."""
+    searches: list[Search]
+    logins: dict[str, Login]
+    """Credentials that were typed into URLs, by `Source.key`. They are kept in memory only."""
