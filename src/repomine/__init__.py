@@ -1,1 +1,3 @@
 """Mine the history of many Git repositories."""
+
+__version__ = "0.1.0"

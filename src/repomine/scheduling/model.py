@@ -34,7 +34,7 @@ class Worker(Struct, frozen=True, omit_defaults=True):
     """The clone cache's budget in bytes."""
     price: float = 0.0
     """The cost of an hour."""
-    cached: dict[str, float] = {}  # noqa: RUF012 (msgspec copies it)
+    cached: dict[str, float] = {}
     """The resources that it already has, with their bytes."""
     fetch_rate: float | None = None
     work_rate: float | None = None
