@@ -1,0 +1,104 @@
+"""JSON documents in a row, read a record at a time, since exports run to gigabytes."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, TextIO
+
+from repomine.errors import UsageError
+
+MAX_RECORD = 8 << 20
+
+_SPACE = re.compile(r"[\s\ufeff]*")
+_decode = json.JSONDecoder().raw_decode
+
+
+def records(file: TextIO, name: str) -> Iterator[Any]:
+    """Each document; of an array, or of a large object's `items`, each element instead."""
+    stream = _Stream(file, name)
+    while mark := stream.peek():
+        if mark == "[":
+            yield from stream.elements()
+            continue
+        try:
+            yield stream.value()
+        except _TooLarge:
+            if mark != "{":
+                raise
+            yield from _large_object(stream)
+
+
+def _large_object(stream: "_Stream") -> Iterator[Any]:
+    members: dict[str, Any] = {}
+    for _ in stream.between("{", "}"):
+        key = str(stream.value())
+        stream.take(":")
+        if stream.peek() != "[":
+            members[key] = stream.value()
+        elif key == "items":
+            members[key] = []
+            yield from stream.elements()
+        else:
+            members[key] = list(stream.elements())
+    yield members
+
+
+class _TooLarge(UsageError):
+    pass
+
+
+class _Stream:
+    """A window on the file that always reaches a whole record ahead."""
+
+    def __init__(self, file: TextIO, name: str) -> None:
+        self._file, self._name = file, name
+        self._text, self._at, self._lines_before, self._ended = "", 0, 0, False
+
+    def peek(self) -> str:
+        """The next character that is not space, or nothing at the end."""
+        while True:
+            self._at = _SPACE.match(self._text, self._at).end()  # type: ignore[union-attr]
+            if self._ended or len(self._text) - self._at > MAX_RECORD:
+                return self._text[self._at : self._at + 1]
+            self._lines_before += self._text.count("\n", 0, self._at)
+            more = self._file.read(MAX_RECORD)
+            self._text, self._at, self._ended = self._text[self._at :] + more, 0, not more
+
+    def take(self, marks: str) -> str:
+        mark = self.peek()
+        if not mark or mark not in marks:
+            raise UsageError(f"{self._where(self._at)}: malformed JSON: expecting {' or '.join(marks)}")
+        self._at += 1
+        return mark
+
+    def value(self) -> Any:
+        self.peek()
+        try:
+            value, self._at = _decode(self._text, self._at)
+        except RecursionError:
+            raise UsageError(f"{self._where(self._at)}: the JSON is nested too deeply") from None
+        except json.JSONDecodeError as error:
+            cut = error.pos - self._at > MAX_RECORD - 16 or error.msg.startswith("Unterminated")
+            if cut and not self._ended:
+                message = f"a record is longer than the limit of {MAX_RECORD:,} characters"
+                raise _TooLarge(f"{self._where(self._at)}: {message}") from None
+            raise UsageError(f"{self._where(error.pos)}: malformed JSON: {error.msg}") from None
+        except ValueError:
+            raise UsageError(f"{self._where(self._at)}: a number has too many digits") from None
+        return value
+
+    def between(self, opening: str, closing: str) -> Iterator[None]:
+        """Stops before each part of an array or object, for the caller to read it."""
+        self.take(opening)
+        while self.peek() != closing:
+            yield
+            if self.take("," + closing) == closing:
+                return
+        self.take(closing)
+
+    def elements(self) -> Iterator[Any]:
+        return (self.value() for _ in self.between("[", "]"))
+
+    def _where(self, at: int) -> str:
+        line = self._lines_before + self._text.count("\n", 0, at) + 1
+        return f"{self._name}, line {line}"
