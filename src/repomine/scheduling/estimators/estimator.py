@@ -1,0 +1,232 @@
+"""The estimator, and with it the one cost function."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from math import exp, inf, sqrt
+from typing import Any, Literal
+
+import msgspec
+
+from repomine.scheduling import events as ev
+from repomine.scheduling.estimators.adaptive import Adaptive, Sample
+from repomine.scheduling.estimators.methods import Calibration, HistoricMean, Linear, Method, WindowedMean
+from repomine.scheduling.estimators.track import INSTANT, Activity
+from repomine.scheduling.model import Job, Worker
+
+METHODS: dict[str, Callable[[], Method] | None] = {
+    "fixed": None,
+    "calibration": Calibration,
+    "mean": HistoricMean,
+    "window": WindowedMean,
+    "linear": Linear,
+    "adaptive": Adaptive,
+}
+
+RATES = {"fetch": 20e6, "bytes": 40e6, "lines": 100_000.0, "commits": 1000.0, "files": 1000.0, "jobs": 1.0}
+"""The first guess, in units a second. Any other feature starts at the rate of `files`."""
+FEATURES = ("lines", "commits", "files")
+"""Of a job's features, the first in this order stands for its amount of work."""
+SIZE = 20e6
+"""A resource's bytes while no resource's are known."""
+REMEMBERED = 512
+"""The most tracks that a memory holds."""
+
+Key = tuple[str | None, str]
+"""A task and the unit in which its jobs are measured."""
+FETCH: Key = (None, "fetch")
+
+
+class _Memory(msgspec.Struct):
+    format: Literal["estimator 1"]
+    tracks: list[tuple[str, str | None, str, list[Sample]]]
+
+
+class Estimator:
+    """Predicts seconds for a worker, given by name, and corrects itself from what it `observe`s.
+
+    `method` is a name in `METHODS`, or makes a `Method`. `rates` replaces entries of the first guess.
+    `feature` names the one to predict from, where jobs have several.
+    With `share`, a worker or task without a history starts from those that have one.
+    """
+
+    def __init__(
+        self,
+        method: str | Callable[[], Method] = "adaptive",
+        *,
+        rates: Mapping[str, float] | None = None,
+        feature: str | None = None,
+        share: bool = True,
+    ) -> None:
+        if isinstance(method, str) and method not in METHODS:
+            raise ValueError(f"there is no estimator {method!r}; choose from {', '.join(METHODS)}")
+        self._make = METHODS[method] if isinstance(method, str) else method
+        self._rates = {**RATES, **(rates or {})}
+        for unit, rate in self._rates.items():
+            if not 0 < rate < inf:
+                raise ValueError(f"the rate of {unit} must be above 0, not {rate}")
+        self._features = FEATURES if feature is None else (feature, *FEATURES)
+        self._share = share
+        self.lessons = 0
+        """Grows whenever a prediction may have changed."""
+        self._activities: dict[Key, Activity] = {}
+        self._scales: dict[tuple[str, Key], float] = {}
+        self._workers: dict[str, Worker] = {}
+        self._jobs: dict[int, Job] = {}
+        self._sizes: dict[str, float] = {}
+        self._hints: dict[str, float] = {}
+        self._bytes = 0.0
+        self._hinted = self._found = 1.0
+
+    def cost(self, worker: str, job: Job, cached: bool) -> float:
+        """The seconds that a job takes from one slot of a worker that has its resource, or has not."""
+        return self.work_time(worker, job) + (0.0 if cached else self.fetch_time(worker, job))
+
+    def fetch_time(self, worker: str, job: Job) -> float:
+        return 0.0 if job.resource is None else self._predict(worker, FETCH, self.size(job))
+
+    def work_time(self, worker: str, job: Job) -> float:
+        return self._predict(worker, *self._measure(job))
+
+    def size(self, job: Job) -> float:
+        """The resource's bytes: measured, or hinted and corrected as earlier hints needed, or the mean."""
+        if job.resource is not None and (size := self._sizes.get(job.resource)) is not None:
+            return size
+        if job.size is not None:
+            return job.size * self._found / self._hinted
+        return self._bytes / len(self._sizes) if self._bytes else SIZE
+
+    def experience(self, worker: str, job: Job | None = None) -> int:
+        """How many jobs like this one the worker has been timed on; without a job, how many fetches."""
+        activity = self._activities.get(self._measure(job)[0] if job else FETCH)
+        return track.count if activity and (track := activity.tracks.get(worker)) else 0
+
+    def spread(self, worker: str, job: Job) -> float:
+        """The usual relative error of `work_time`, as the deviation of log(actual / predicted)."""
+        activity = self._activities.get(self._measure(job)[0])
+        track = activity and activity.tracks.get(worker)
+        return sqrt(track.variance) if track else 1.0
+
+    def observe(self, event: ev.Event) -> None:
+        """Learn from an event. A job's time counts only if its `Submitted` was seen too."""
+        if isinstance(event, ev.Finished):
+            if job := self._jobs.pop(event.job, None):
+                self._learn(event.worker, *self._measure(job), event.seconds)
+        elif isinstance(event, ev.Fetched):
+            self._sized(event.resource, event.size)
+            if event.miss:
+                self._learn(event.worker, FETCH, event.size, event.seconds)
+        elif isinstance(event, ev.Submitted):
+            for job in event.jobs:
+                self._jobs[job.id] = job
+                if job.resource is not None and job.size and job.resource not in self._sizes:
+                    self._hints[job.resource] = job.size
+        elif isinstance(event, ev.Joined):
+            self._workers[event.worker.name] = event.worker
+            for resource, size in event.worker.cached.items():
+                self._sized(resource, size)
+
+    def memory(self) -> Any:
+        """The latest measurements as JSON data. Any method can start from them."""
+        tracks = [
+            [worker, task, unit, [[x, round(y, 6)] for x, y in track.recent]]
+            for (task, unit), activity in self._activities.items()
+            for worker, track in activity.tracks.items()
+        ]
+        return {"format": "estimator 1", "tracks": tracks[-REMEMBERED:]}
+
+    def recall(self, memory: Any) -> None:
+        """Start from a `memory()`. Anything else, such as another policy's, is passed over."""
+        try:
+            tracks = msgspec.convert(memory, _Memory).tracks
+        except msgspec.ValidationError:
+            return
+        for worker, task, unit, samples in tracks:
+            for amount, seconds in samples:
+                self._learn(worker, (task, unit), amount, seconds)
+
+    def _sized(self, resource: str, size: float) -> None:
+        self._bytes += size - self._sizes.get(resource, 0.0)
+        self._sizes[resource] = size
+        self.lessons += 1
+        if hint := self._hints.pop(resource, None):
+            self._hinted += hint
+            self._found += size
+
+    def _measure(self, job: Job) -> tuple[Key, float]:
+        if features := job.features:
+            for unit in self._features:
+                if unit in features:
+                    break
+            else:
+                unit = min(features)
+            return (job.task, unit), features[unit]
+        if job.resource is None and job.size is None:
+            return (job.task, "jobs"), 1.0
+        return (job.task, "bytes"), self.size(job)
+
+    def _learn(self, worker: str, key: Key, amount: float, seconds: float) -> None:
+        # An empty job says nothing about speed.
+        if self._make and 1e-9 < amount < 1e18 and 0 <= seconds < 1e18:
+            activity = self._activities.pop(key) if key in self._activities else Activity()
+            self._activities[key] = activity
+            activity.learn(worker, amount, max(seconds, INSTANT), self._make)
+            self._scales.clear()
+            self.lessons += 1
+
+    def _predict(self, worker: str, key: Key, amount: float) -> float:
+        amount = amount if 0 < amount < inf else 0.0
+        activity = self._activities.get(key)
+        if activity and (track := activity.tracks.get(worker)):
+            if track.count >= track.needs or not self._share:
+                return track.predict(amount)
+            assert activity.elder
+            if activity.elder.count < track.needs:
+                return track.predict(amount)
+        elif rate := self._declared(worker, key[1]):
+            return max(amount / rate, INSTANT)
+        elif not (self._share and (activity := activity or self._similar(key))):
+            return max(amount / self._rates.get(key[1], self._rates["files"]), INSTANT)
+        if (scale := self._scales.get((worker, key))) is None:
+            track = activity.tracks.get(worker)
+            lag = self._lag(worker, key)
+            scale = self._scales[worker, key] = activity.scale(track, lag) if track else exp(lag)
+        return max(activity.typical(amount) * scale, INSTANT)
+
+    def _declared(self, worker: str, unit: str) -> float | None:
+        if info := self._workers.get(worker):
+            return info.fetch_rate if unit == "fetch" else info.work_rate if unit == "bytes" else None
+        return None
+
+    def _similar(self, key: Key) -> Activity | None:
+        """The task last heard of that is measured in the same unit."""
+        return next((self._activities[k] for k in reversed(self._activities) if k[1] == key[1]), None)
+
+    def _lag(self, worker: str, key: Key) -> float:
+        """How a worker compares with the rest on other tasks. Its link says nothing of its processor."""
+        lags = [
+            activity.lag(worker)
+            for other, activity in self._activities.items()
+            if other != key and FETCH not in (key, other) and worker in activity.tracks
+        ]
+        return sum(lags) / len(lags) if lags else 0.0
+
+
+def remaining(expected: float, elapsed: float) -> float:
+    """The seconds left of something under way. What is overdue needs as long again as it is late."""
+    return abs(expected - elapsed)
+
+
+def replay(
+    trace: Iterable[tuple[float, ev.Event]], estimator: Estimator | None = None
+) -> Iterator[tuple[float, str, float, float]]:
+    """Yield (time, worker, predicted, actual) for each finished job's work, as predicted when it started."""
+    estimator = estimator or Estimator()
+    jobs: dict[int, Job] = {}
+    predicted: dict[tuple[str, int], float] = {}
+    for time, event in trace:
+        if isinstance(event, ev.Submitted):
+            jobs.update((job.id, job) for job in event.jobs)
+        elif isinstance(event, ev.Started) and event.job in jobs:
+            predicted[event.worker, event.job] = estimator.work_time(event.worker, jobs[event.job])
+        elif isinstance(event, ev.Finished) and (event.worker, event.job) in predicted:
+            yield time, event.worker, predicted.pop((event.worker, event.job)), event.seconds
+        estimator.observe(event)
