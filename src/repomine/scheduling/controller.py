@@ -60,11 +60,27 @@ class Controller:
         return commands
 
     def can_run(self, member: Member, job: Job) -> bool:
-        return job.only_on is None or member.name in job.only_on
+        """Whether the job may go to this worker now. Ask for every job, and again when workers change.
+
+        A job that has failed goes next to a worker on which it has failed least often.
+        """
+        if job.only_on is not None and member.name not in job.only_on:
+            return False
+        failed_on = self._failed_on.get(job.id)
+        if not failed_on or member.name not in failed_on:
+            return True
+        here = failed_on.count(member.name)
+        return all(
+            failed_on.count(name) >= here for name in job.only_on or self.members if name in self.members
+        )
 
     def assign(self, member: Member, job: Job) -> None:
         """Queue a job on a worker. On a second worker it is a backup: the first to finish counts."""
-        if job.id not in self.jobs or job.id in member.jobs or not self.can_run(member, job):
+        if (
+            job.id not in self.jobs
+            or job.id in member.jobs
+            or (job.only_on is not None and member.name not in job.only_on)
+        ):
             raise ValueError(f"the policy cannot assign job {job.id} to {member.name}")
         member.jobs[job.id] = job
         self.copies.setdefault(job.id, []).append(member.name)

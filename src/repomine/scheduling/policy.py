@@ -19,6 +19,8 @@ class Policy:
 
     interfaces: ClassVar[tuple[int, ...]] = (2, 3)
     """The interfaces of the warehouse model on which the policy acts."""
+    simulator_only: str | None = None
+    """Why the policy cannot serve a real run, if it cannot."""
     controller: Controller
 
     def attach(self, controller: Controller) -> None:

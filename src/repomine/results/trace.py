@@ -1,0 +1,81 @@
+"""A run's trace: what its controller heard, and when. Each invocation of the run adds one file."""
+
+import itertools
+import re
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from repomine.errors import UsageError
+from repomine.scheduling import events as ev
+
+FORMAT = 1
+
+
+class _Header(msgspec.Struct):
+    format: int
+    policy: str = ""
+    started: float = 0.0
+
+
+class TraceWriter:
+    """Writes the next `RUN_DIR/.repomine/trace-N.jsonl`: a header, then `[seconds, event]` on each line."""
+
+    def __init__(self, run_dir: Path, policy: str) -> None:
+        folder = run_dir / ".repomine"
+        folder.mkdir(parents=True, exist_ok=True)
+        self.path = folder / f"trace-{max(_numbered(run_dir), default=0) + 1}.jsonl"
+        self._file = self.path.open("xb")
+        self._encode = msgspec.json.Encoder().encode
+        self._file.write(self._encode(_Header(FORMAT, policy, time.time())) + b"\n")
+        self.flush()
+
+    def write(self, event: ev.Event, now: float) -> None:
+        """`now` is in seconds since the start. A policy's private notes and timers are left out."""
+        if not isinstance(event, ev.Heard | ev.Woke):
+            self._file.write(self._encode((round(now, 6), event)) + b"\n")
+
+    def flush(self) -> None:
+        self._file.flush()
+
+    def close(self) -> None:
+        self._file.close()
+
+
+class Trace:
+    """One invocation. Iterating reads its `(seconds since the start, event)` pairs from the disk."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            with path.open("rb") as file:
+                header = msgspec.json.decode(file.readline(), type=_Header)
+        except (OSError, msgspec.DecodeError) as error:
+            raise UsageError(f"{path} is not a trace: {error}") from None
+        if header.format != FORMAT:
+            raise UsageError(f"{path} has format {header.format}, and this repomine reads format {FORMAT}")
+        self.policy = header.policy
+        self.started = header.started
+
+    def __iter__(self) -> Iterator[tuple[float, ev.Event]]:
+        decode = msgspec.json.Decoder(tuple[float, ev.Event]).decode
+        with self.path.open("rb") as file:
+            for number, line in itertools.islice(enumerate(file, 1), 1, None):
+                if not line.endswith(b"\n"):  # cut short by a kill
+                    return
+                try:
+                    yield decode(line)
+                except (msgspec.DecodeError, UnicodeDecodeError) as error:
+                    raise UsageError(f"{self.path} is damaged at line {number}: {error}") from None
+
+
+def read_traces(run_dir: Path) -> list[Trace]:
+    """A run's invocations, oldest first. One that was killed before it wrote anything is left out."""
+    return [Trace(path) for _, path in sorted(_numbered(run_dir).items()) if path.stat().st_size]
+
+
+def _numbered(run_dir: Path) -> dict[int, Path]:
+    paths = (run_dir / ".repomine").glob("trace-*.jsonl")
+    return {int(found[1]): path for path in paths if (found := re.fullmatch(r"trace-(\d+)", path.stem))}

@@ -1,0 +1,124 @@
+"""The jobs of a scenario: what a policy is shown, and the truth that only the simulator knows."""
+
+import graphlib
+import math
+from array import array
+from collections import Counter
+from collections.abc import Callable, Iterator
+from random import Random
+from statistics import fmean
+
+from repomine.scheduling.model import Job
+from repomine.simulation.scenario import Arrivals, JobRow, Scenario, Service, Workers
+
+
+class Workload:
+    """Job ids and batch numbers count from 0. Equal seeds give every policy the same jobs."""
+
+    def __init__(self, scenario: Scenario, seed: int) -> None:
+        self.scenario = scenario
+        self.seconds = array("d", (row.seconds for row in scenario.jobs))
+        """Each job's own time on a worker of speed 1."""
+        self.sizes = {row.resource: row.bytes for row in scenario.jobs if row.resource is not None}
+        self.children: dict[int, list[Job]] = {}
+        """The jobs that are submitted when another is accepted."""
+        self.batch_sizes: list[int] = []
+        self._random = Random(f"workload {seed}")
+        self._redraws = Random(f"redraws {seed}")
+        self.arrivals = self._poisson(scenario.arrivals) if scenario.arrivals else self._listed()
+        """Each time at which jobs arrive, with those jobs."""
+
+    def redraw(self, job: Job) -> None:
+        if arrivals := self.scenario.arrivals:
+            stage = next(stage for stage in arrivals.graph() if stage.name == job.task)
+            self.seconds[job.id] = _sampler(stage.service or arrivals.service, self._redraws)()
+
+    def _listed(self) -> Iterator[tuple[float, list[Job]]]:
+        rows, known = self.scenario.jobs, self.scenario.sizes_known
+        ids = {(row.batch, row.name): index for index, row in enumerate(rows) if row.name}
+        parents = {index: ids[row.batch, row.parent] for index, row in enumerate(rows) if row.parent}
+        after = {index: tuple(ids[row.batch, name] for name in row.after) for index, row in enumerate(rows)}
+        times = [row.at for row in rows]
+        roots = list(range(len(rows)))
+        graph = {
+            index: (*after[index], parents[index]) if index in parents else after[index] for index in after
+        }
+        for index in graphlib.TopologicalSorter({k: v for k, v in graph.items() if v}).static_order():
+            # The controller takes a job that it has not seen for one that has ended.
+            times[index] = max([times[index], *(times[other] for other in graph[index])])
+            roots[index] = roots[parents[index]] if index in parents else index
+        numbers: dict[object, int] = {}
+        batches = {}
+        for index in sorted(range(len(rows)), key=times.__getitem__):
+            key = (roots[index],) if rows[index].batch is None else rows[index].batch
+            batches[index] = numbers.setdefault(key, len(numbers))
+        self.batch_sizes = list(Counter(batches.values()).values())
+        groups: dict[float, list[Job]] = {}
+        for index, batch in batches.items():
+            row, parent = rows[index], parents.get(index)
+            size = row.bytes if known and row.bytes else None
+            job = Job(
+                index, row.task, row.resource, size, row.features, batch, after[index], parent, row.only_on
+            )
+            if parent is None:
+                groups.setdefault(times[index], []).append(job)
+            else:
+                self.children.setdefault(parent, []).append(job)
+        return iter(groups.items())
+
+    def _poisson(self, arrivals: Arrivals) -> Iterator[tuple[float, list[Job]]]:
+        stages, random, seconds = arrivals.graph(), self._random, self.seconds
+        rate = arrival_rate(self.scenario, arrivals)
+        places, size = {}, 0
+        for stage in stages:
+            places[stage.name] = range(size, size + stage.count)
+            size += stage.count
+        draws = [_sampler(stage.service or arrivals.service, random) for stage in stages]
+        now = 0.0
+        for batch in range(arrivals.batches):
+            now += random.expovariate(rate)
+            first = batch * size
+            jobs: list[Job] = []
+            for stage, draw in zip(stages, draws, strict=True):
+                task = stage.name
+                after = tuple([first + n for name in stage.after for n in places[name]])
+                jobs += [Job(first + n, task, None, None, None, batch, after) for n in places[task]]
+                if arrivals.same_within_batch:
+                    seconds.extend([draw()] * stage.count)
+                else:
+                    seconds.extend([draw() for _ in places[task]])
+            self.batch_sizes.append(size)
+            yield now, jobs
+
+
+def work_seconds(kind: Workers, row: JobRow) -> float:
+    """A listed job's time on a worker, before noise and drift."""
+    seconds = row.seconds + (row.bytes / kind.work_rate if kind.work_rate else 0.0)
+    for feature, each in kind.work.items():
+        seconds += each if feature == "seconds" else each * (row.features or {}).get(feature, 0.0)
+    return seconds / kind.speed
+
+
+def mean_service(service: Service) -> float:
+    return fmean(service.values or ()) if service.distribution == "empirical" else service.mean or 0.0
+
+
+def arrival_rate(scenario: Scenario, arrivals: Arrivals) -> float:
+    """The batches a second that fill `load` of all slots, before noise, stragglers and repeats."""
+    work = sum(stage.count * mean_service(stage.service or arrivals.service) for stage in arrivals.graph())
+    return arrivals.load * sum(kind.count * kind.slots * kind.speed for kind in scenario.workers) / work
+
+
+def _sampler(service: Service, random: Random) -> Callable[[], float]:
+    mean, uniform, log = mean_service(service), random.random, math.log
+    match service:
+        case Service(distribution="exponential"):
+            return lambda: -mean * log(1.0 - uniform())
+        case Service(distribution="lognormal", cv=float(cv) | int(cv)):
+            variance = math.log1p(cv * cv)
+            return lambda: mean * math.exp(random.gauss(-variance / 2, math.sqrt(variance)))
+        case Service(distribution="pareto", shape=float(shape) | int(shape)):
+            return lambda: mean * (shape - 1) / shape * random.paretovariate(shape)
+        case Service(distribution="empirical", values=list(values)):
+            return lambda: random.choice(values)
+    return lambda: mean
