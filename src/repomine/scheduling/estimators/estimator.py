@@ -33,6 +33,8 @@ REMEMBERED = 512
 Key = tuple[str | None, str]
 """A task and the unit in which its jobs are measured."""
 FETCH: Key = (None, "fetch")
+Lesson = tuple[str, Key, float, float]
+"""One measurement: the worker, what it did, the amount and the seconds."""
 
 
 class _Memory(msgspec.Struct):
@@ -64,7 +66,7 @@ class Estimator:
             if not 0 < rate < inf:
                 raise ValueError(f"the rate of {unit} must be above 0, not {rate}")
         self._features = FEATURES if feature is None else (feature, *FEATURES)
-        self._share = share
+        self.share = share
         self.lessons = 0
         """Grows whenever a prediction may have changed."""
         self._activities: dict[Key, Activity] = {}
@@ -105,15 +107,16 @@ class Estimator:
         track = activity and activity.tracks.get(worker)
         return sqrt(track.variance) if track else 1.0
 
-    def observe(self, event: ev.Event) -> None:
-        """Learn from an event. A job's time counts only if its `Submitted` was seen too."""
+    def observe(self, event: ev.Event) -> Lesson | None:
+        """Learn from an event, and give its lesson. A job counts only if its `Submitted` was seen too."""
+        lesson = None
         if isinstance(event, ev.Finished):
             if job := self._jobs.pop(event.job, None):
-                self._learn(event.worker, *self._measure(job), event.seconds)
+                lesson = (event.worker, *self._measure(job), event.seconds)
         elif isinstance(event, ev.Fetched):
-            self._sized(event.resource, event.size)
+            self.sized(event.resource, event.size)
             if event.miss:
-                self._learn(event.worker, FETCH, event.size, event.seconds)
+                lesson = (event.worker, FETCH, event.size, event.seconds)
         elif isinstance(event, ev.Submitted):
             for job in event.jobs:
                 self._jobs[job.id] = job
@@ -122,7 +125,28 @@ class Estimator:
         elif isinstance(event, ev.Joined):
             self._workers[event.worker.name] = event.worker
             for resource, size in event.worker.cached.items():
-                self._sized(resource, size)
+                self.sized(resource, size)
+        if lesson:
+            self.learn(*lesson)
+        return lesson
+
+    def learn(self, worker: str, key: Key, amount: float, seconds: float) -> None:
+        # An empty job says nothing about speed.
+        if self._make and 1e-9 < amount < 1e18 and 0 <= seconds < 1e18:
+            activity = self._activities.pop(key) if key in self._activities else Activity()
+            self._activities[key] = activity
+            activity.learn(worker, amount, max(seconds, INSTANT), self._make)
+            self._scales.clear()
+            self.lessons += 1
+
+    def sized(self, resource: str, size: float) -> None:
+        """Note the measured bytes of a resource."""
+        self._bytes += size - self._sizes.get(resource, 0.0)
+        self._sizes[resource] = size
+        self.lessons += 1
+        if hint := self._hints.pop(resource, None):
+            self._hinted += hint
+            self._found += size
 
     def memory(self) -> Any:
         """The latest measurements as JSON data. Any method can start from them."""
@@ -141,15 +165,7 @@ class Estimator:
             return
         for worker, task, unit, samples in tracks:
             for amount, seconds in samples:
-                self._learn(worker, (task, unit), amount, seconds)
-
-    def _sized(self, resource: str, size: float) -> None:
-        self._bytes += size - self._sizes.get(resource, 0.0)
-        self._sizes[resource] = size
-        self.lessons += 1
-        if hint := self._hints.pop(resource, None):
-            self._hinted += hint
-            self._found += size
+                self.learn(worker, (task, unit), amount, seconds)
 
     def _measure(self, job: Job) -> tuple[Key, float]:
         if features := job.features:
@@ -163,27 +179,18 @@ class Estimator:
             return (job.task, "jobs"), 1.0
         return (job.task, "bytes"), self.size(job)
 
-    def _learn(self, worker: str, key: Key, amount: float, seconds: float) -> None:
-        # An empty job says nothing about speed.
-        if self._make and 1e-9 < amount < 1e18 and 0 <= seconds < 1e18:
-            activity = self._activities.pop(key) if key in self._activities else Activity()
-            self._activities[key] = activity
-            activity.learn(worker, amount, max(seconds, INSTANT), self._make)
-            self._scales.clear()
-            self.lessons += 1
-
     def _predict(self, worker: str, key: Key, amount: float) -> float:
         amount = amount if 0 < amount < inf else 0.0
         activity = self._activities.get(key)
         if activity and (track := activity.tracks.get(worker)):
-            if track.count >= track.needs or not self._share:
+            if track.count >= track.needs or not self.share:
                 return track.predict(amount)
             assert activity.elder
             if activity.elder.count < track.needs:
                 return track.predict(amount)
         elif rate := self._declared(worker, key[1]):
             return max(amount / rate, INSTANT)
-        elif not (self._share and (activity := activity or self._similar(key))):
+        elif not (self.share and (activity := activity or self._similar(key))):
             return max(amount / self._rates.get(key[1], self._rates["files"]), INSTANT)
         if (scale := self._scales.get((worker, key))) is None:
             track = activity.tracks.get(worker)
