@@ -86,7 +86,7 @@ class Estimator:
         return 0.0 if job.resource is None else self._predict(worker, FETCH, self.size(job))
 
     def work_time(self, worker: str, job: Job) -> float:
-        return self._predict(worker, *self._measure(job))
+        return self._predict(worker, *self.measure(job))
 
     def size(self, job: Job) -> float:
         """The resource's bytes: measured, or hinted and corrected as earlier hints needed, or the mean."""
@@ -98,12 +98,12 @@ class Estimator:
 
     def experience(self, worker: str, job: Job | None = None) -> int:
         """How many jobs like this one the worker has been timed on; without a job, how many fetches."""
-        activity = self._activities.get(self._measure(job)[0] if job else FETCH)
+        activity = self._activities.get(self.measure(job)[0] if job else FETCH)
         return track.count if activity and (track := activity.tracks.get(worker)) else 0
 
     def spread(self, worker: str, job: Job) -> float:
         """The usual relative error of `work_time`, as the deviation of log(actual / predicted)."""
-        activity = self._activities.get(self._measure(job)[0])
+        activity = self._activities.get(self.measure(job)[0])
         track = activity and activity.tracks.get(worker)
         return sqrt(track.variance) if track else 1.0
 
@@ -112,7 +112,7 @@ class Estimator:
         lesson = None
         if isinstance(event, ev.Finished):
             if job := self._jobs.pop(event.job, None):
-                lesson = (event.worker, *self._measure(job), event.seconds)
+                lesson = (event.worker, *self.measure(job), event.seconds)
         elif isinstance(event, ev.Fetched):
             self.sized(event.resource, event.size)
             if event.miss:
@@ -167,7 +167,8 @@ class Estimator:
             for amount, seconds in samples:
                 self.learn(worker, (task, unit), amount, seconds)
 
-    def _measure(self, job: Job) -> tuple[Key, float]:
+    def measure(self, job: Job) -> tuple[Key, float]:
+        """What kind of work a job is, and how much of it."""
         if features := job.features:
             for unit in self._features:
                 if unit in features:

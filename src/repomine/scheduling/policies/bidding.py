@@ -46,8 +46,9 @@ class Bidding(Pulling):
     """Every worker bids the time by which it would finish a job, and the lowest bid wins.
 
     Bids are awaited for `timeout` seconds. With none, the job is published `retries` times more, and
-    then goes to a random worker. Publishing pauses while every worker has `threshold` jobs a slot.
-    Bids come from `estimator`, or from the formula `cost(worker, job, cached)`, which runs on the worker.
+    then goes to a random worker. Publishing pauses while every worker has `threshold` jobs for each slot,
+    and one for each lane. Bids come from `estimator`, or from the formula `cost(worker, job, cached)`,
+    which runs on the worker.
     """
 
     interfaces = (2, 3, 4)
@@ -57,7 +58,7 @@ class Bidding(Pulling):
         *,
         timeout: float = 1.0,
         retries: int = 3,
-        threshold: float = 3,
+        threshold: float = 1,
         estimator: str | Callable[[], Method] | Estimator = "adaptive",
         cost: Cost | None = None,
     ) -> None:
@@ -87,7 +88,7 @@ class Bidding(Pulling):
         return self._auction is None and bool(self.queue)
 
     def room(self, member: Member) -> float:
-        return self._threshold * member.info.slots - len(member.jobs)
+        return self._threshold * member.info.slots + member.info.lanes - len(member.jobs)
 
     def pull(self, member: Member) -> bool:
         """Listing 3's sendJob. A worker below the threshold lets a job be published, and all may bid."""
