@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
-from math import log, sqrt
+from math import hypot, inf, log, sqrt
 
 from repomine.scheduling.estimators.methods import Method
 
@@ -16,7 +16,7 @@ STREAK = 3
 
 
 class Adaptive(Method):
-    """The best of a proportional, a linear, a quadratic and a cubic fit to the latest jobs.
+    """The best of a constant, a proportional, a linear, a quadratic and a cubic fit to the latest jobs.
 
     Errors count relative to a job's length, since jobs last from milliseconds to hours.
     Each further coefficient must earn a penalty like that of the Bayesian information criterion.
@@ -79,52 +79,55 @@ class Adaptive(Method):
     def _fit(self) -> None:
         samples, n = self._samples, len(self._samples)
         # One more job moves a long history little, so fits grow rarer.
-        self._due = self._count + min(1 + self._count // 8, WINDOW // 4)
+        self._due = self._count + min(1 + self._count // 8, WINDOW // 2)
         self._low, self._high = min(samples)[0], max(samples)[0]
         self._least = min(y for _, y in samples) / 2
         points = [(x / self._high, y) for x, y in samples]
 
-        base, slope = _line(*_moments(points, [y for _, y in points], 1)[:2])
-        degree = 3 if n >= 12 else 2 if n >= 8 else 1
-        powers, products, total = _moments(points, [base + slope * u for u, _ in points], degree)
-        line = _line(powers, products)
-        proportional = (0.0, products[1] / powers[2])
-
-        def error(model: Sequence[float]) -> float:
-            squares = total
-            for i, a in enumerate(model):
-                squares -= 2 * a * products[i]
-                for j, b in enumerate(model):
-                    squares += a * b * powers[i + j]
-            return max(squares, 0.0)
-
-        models: list[tuple[int, Sequence[float]]] = [(1, proportional), (2, line)]
+        # Weights from the measurements alone favour the short ones, so they only start the iteration.
+        scales = [y for _, y in points]
+        for degree in (1, 1, 3 if n >= 12 else 2 if n >= 8 else 1):
+            powers, products = _moments(points, scales, degree)
+            base, slope = line = _line(powers, products)
+            scales = [base + slope * u for u, _ in points]
+        proportional = (0.0, sum(y / u for u, y in points) / n)
+        constant = (sum(y for _, y in points) / n, 0.0)
+        # A constant costs more than its one coefficient: from a few points, believe that size matters.
+        models: list[tuple[float, Sequence[float]]] = [(1, proportional), (1.5, constant), (2, line)]
         models += [(size, fit) for size in range(3, degree + 2) if (fit := _solve(powers, products, size))]
-        size, best = min(models, key=lambda m: n * log(error(m[1]) + DOUBT) + m[0] * (log(n) + 2))
-        base, slope = proportional if size == 1 else line
+        scored = [(_error(model, points), size, model) for size, model in models]
+        error, size, best = min(scored, key=lambda s: n * log(s[0] + DOUBT) + s[1] * (log(n) + 2))
+        base, slope = line if size > 2 else best
         self._line = (base, slope / self._high)
         self._curve = list(best) if size > 2 else []
-        self._error = sqrt(error(best) / max(1, n - size))
+        self._error = sqrt(error / max(1, n - size))
 
 
-def _moments(
-    points: list[Sample], scales: list[float], degree: int
-) -> tuple[list[float], list[float], float]:
-    """The sums of u^k, of y * u^k and of y^2, each term divided by its scale squared."""
-    p0 = p1 = p2 = p3 = p4 = p5 = p6 = q0 = q1 = q2 = q3 = total = 0.0
+def _error(model: Sequence[float], points: list[Sample]) -> float:
+    """The sum of squared logarithmic errors: ten times too short is as bad as ten times too long."""
+    a, b, c, d = (*model, 0.0, 0.0)[:4]
+    try:
+        return hypot(*[log((a + u * (b + u * (c + u * d))) / y) for u, y in points]) ** 2
+    except ValueError:  # The curve dips to zero or below.
+        return inf
+
+
+def _moments(points: list[Sample], scales: list[float], degree: int) -> tuple[list[float], list[float]]:
+    """The sums of u^k and of y * u^k, each term divided by its scale squared."""
+    p0 = p1 = p2 = p3 = p4 = p5 = p6 = q0 = q1 = q2 = q3 = 0.0
     for (u, y), scale in zip(points, scales, strict=True):
         w0 = 1 / (scale * scale)
         w1 = w0 * u
         w2 = w1 * u
         p0, p1, p2 = p0 + w0, p1 + w1, p2 + w2
-        q0, q1, total = q0 + w0 * y, q1 + w1 * y, total + w0 * y * y
+        q0, q1 = q0 + w0 * y, q1 + w1 * y
         if degree > 1:
             w3 = w2 * u
             w4 = w3 * u
             p3, p4 = p3 + w3, p4 + w4
             p5, p6 = p5 + w4 * u, p6 + w4 * u * u
             q2, q3 = q2 + w2 * y, q3 + w3 * y
-    return [p0, p1, p2, p3, p4, p5, p6], [q0, q1, q2, q3], total
+    return [p0, p1, p2, p3, p4, p5, p6], [q0, q1, q2, q3]
 
 
 def _line(powers: list[float], products: list[float]) -> tuple[float, float]:

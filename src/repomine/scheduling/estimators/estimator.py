@@ -58,7 +58,7 @@ class Estimator:
         feature: str | None = None,
         share: bool = True,
     ) -> None:
-        if isinstance(method, str) and method not in METHODS:
+        if not callable(method) and method not in METHODS:
             raise ValueError(f"there is no estimator {method!r}; choose from {', '.join(METHODS)}")
         self._make = METHODS[method] if isinstance(method, str) else method
         self._rates = {**RATES, **(rates or {})}

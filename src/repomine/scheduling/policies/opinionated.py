@@ -34,21 +34,37 @@ class Opinionated(Pulling):
         super().__init__()
         self._accept = accept
         self._offers: dict[str, dict[int, Job]] = {}
+        self._declined: dict[int, set[str]] = {}
 
     def agent(self, worker: Worker) -> Agent:
         return Opinion(self._accept)
 
     def pull(self, member: Member) -> bool:
-        if job := self.queue.take(self, member):
-            self._offers[member.name][job.id] = job
-            self.controller.tell(member, job)
-        return job is not None
+        job = self.queue.first(self, member)
+        if job is None or self._is_anothers_turn(member, job):
+            return False
+        self.queue.discard(job)
+        self._offers[member.name][job.id] = job
+        self.controller.tell(member, job)
+        return True
+
+    def _is_anothers_turn(self, member: Member, job: Job) -> bool:
+        """A short queue would hand a job straight back, before the other idle workers have seen it."""
+        declined, members = self._declined.get(job.id, ()), self.controller.members
+        if member.name not in declined or len(self._declined) > len(members):
+            return False
+        return any(
+            name not in declined and Pulling.room(self, other) > 0 and self.controller.can_run(other, job)
+            for name, other in members.items()
+        )
 
     def heard(self, member: Member, note: Answer) -> None:
         if job := self._offers[member.name].pop(note.job, None):
             if note.accepted:
+                self._declined.pop(job.id, None)
                 self.controller.assign(member, job)
             else:
+                self._declined.setdefault(job.id, set()).add(member.name)
                 self.queue.add(job)
                 self.may_pull(member)
 
