@@ -1,0 +1,137 @@
+"""Late commitment: assign a planned job only when a slot or a lane is about to want it."""
+
+from math import ceil, exp, log
+
+from repomine.scheduling import events as ev
+from repomine.scheduling.model import Job
+from repomine.scheduling.policies.lookahead.agenda import Agenda
+from repomine.scheduling.policies.lookahead.group import Group
+from repomine.scheduling.policies.lookahead.plan import Plan
+
+DEEPEST = 48
+"""The most jobs that a slot is given at once."""
+IDLE = 0.02
+"""The share of its time that a slot may spend waiting for messages before it gets a queue."""
+FULL = 1e-6
+"""Room below this is rounding."""
+
+
+class _Recent:
+    """A moving geometric mean, which one long job among short ones hardly stirs."""
+
+    __slots__ = ("_log", "value")
+
+    def __init__(self) -> None:
+        self.value = self._log = 0.0
+
+    def add(self, seconds: float) -> None:
+        latest = log(max(seconds, 1e-5))
+        self._log = self._log + (latest - self._log) / 8 if self.value else latest
+        self.value = exp(self._log)
+
+
+class Feed:
+    """Keeps one worker's slots and lanes busy, with as little as that takes."""
+
+    def __init__(self, plan: Plan, agenda: Agenda) -> None:
+        self._plan = plan
+        self._agenda = agenda
+        self._member = agenda.member
+        self.round_trip = _Recent()
+        self._sent: tuple[int, float] | None = None
+        """A job that can start as soon as it arrives, and when it was assigned."""
+        self._fetches = _Recent()
+        self._tasks: dict[str, _Recent] = {}
+
+    @property
+    def timed(self) -> bool:
+        return bool(self._tasks)
+
+    def observe(self, event: ev.Event) -> None:
+        if isinstance(event, ev.Started):
+            if self._sent and self._sent[0] == event.job:
+                self.round_trip.add(self._plan.controller.now - self._sent[1])
+                self._sent = None
+        elif isinstance(event, ev.Fetching):
+            job = self._member.jobs.get(self._sent[0]) if self._sent else None
+            if self._sent and job and job.resource == event.resource:
+                self.round_trip.add(self._plan.controller.now - self._sent[1])
+                self._sent = None
+        elif isinstance(event, ev.Fetched):
+            self._fetches.add(event.seconds)
+        elif isinstance(event, ev.Finished) and (job := self._member.jobs.get(event.job)):
+            if job.task not in self._tasks:
+                self._tasks[job.task] = _Recent()
+            self._tasks[job.task].add(event.seconds)
+
+    def fill(self) -> bool:
+        """Assign what is due, and say whether a slot is left with nothing to do or to wait for."""
+        agenda, member = self._agenda, self._member
+        shares = {task: 1 / self._depth(recent.value) for task, recent in self._tasks.items()}
+        room = float(agenda.slots)
+        coming = 0
+        for job in member.jobs.values():
+            if agenda.lanes and not agenda.at_hand(job.resource):
+                coming += 1
+            else:
+                room -= shares.get(job.task, 1.0)
+        while room > FULL and (group := agenda.next_warm() if agenda.lanes else agenda.next()):
+            room -= shares.get(self._commit(group).task, 1.0)
+        if agenda.lanes:
+            depth = self._depth(self._fetches.value)
+            while len(agenda.ordered) < agenda.lanes * depth and (group := agenda.next_cold()):
+                if room - coming <= FULL and not self._may_fetch_ahead(group, depth):
+                    break
+                self._commit(group)
+                coming += 1
+        return len(member.jobs) < agenda.slots or (room - coming > FULL and not agenda.counts)
+
+    def _depth(self, seconds: float) -> int:
+        """How many jobs of this length a slot needs at once to be busy while the next one is sent."""
+        if not seconds or self.round_trip.value < IDLE * seconds or self.round_trip.value < 1e-4:
+            return 1
+        return min(DEEPEST, 1 + ceil(2 * self.round_trip.value / seconds))
+
+    def _may_fetch_ahead(self, group: Group, depth: int) -> bool:
+        agenda, member, size = self._agenda, self._member, self._plan.estimator.size
+        waiting = {job.resource for job in member.jobs.values() if job.id not in member.started}
+        limit = (agenda.slots + agenda.lanes) * depth + 1
+        if len(agenda.open) >= limit:
+            return False
+        waiting.update(other.resource for other in agenda.open)
+        waiting.discard(None)
+        if len(waiting) >= limit:
+            return False
+        if member.info.disk is None:
+            return True
+        # A cache drops what was used longest ago. Within half of it, that is never a clone still in line.
+        jobs = [group.job, *member.jobs.values(), *(other.job for other in agenda.open)]
+        sizes = {job.resource: size(job) for job in jobs if job.resource is not None}
+        return sum(sizes.values()) <= member.info.disk / 2
+
+    def _commit(self, group: Group) -> Job:
+        agenda, member = self._agenda, self._member
+        if len(self._plan.workers) > 1 and not self._tasks and not group.offspring:
+            group = self._trial(group)
+        prompt = len(member.jobs) < agenda.slots
+        if agenda.lanes and not agenda.at_hand(group.resource):
+            prompt = len(agenda.ordered) < agenda.lanes and member.info.disk is None
+        job = self._plan.commit(agenda, group)
+        if prompt and (self._sent is None or self._sent[0] not in member.jobs):
+            self._sent = (job.id, self._plan.controller.now)
+        return job
+
+    def _trial(self, first: Group) -> Group:
+        """A worker of unknown speed gets a small job: large enough to time, too small to regret."""
+        agenda, plan = self._agenda, self._plan
+        if agenda.member.info.work_rate or plan.estimator.experience(agenda.name, first.job):
+            return first
+        sample = plan.groups.items[:: len(plan.groups) // 64 + 1]
+        aim = sum(group.fetch + group.work for group in sample) / len(sample) / 10
+        warm = agenda.at_hand(first.resource)
+        groups = [
+            group
+            for group in agenda.groups.items[-64:]
+            if agenda.at_hand(group.resource) == warm and not agenda.awaits(group.resource)
+        ]
+        return min([first, *groups], key=lambda group: abs(log((group.fetch + group.longest) / aim)))

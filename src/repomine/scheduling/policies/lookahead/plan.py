@@ -1,0 +1,150 @@
+"""The backlog in groups, and who is to run how many of each."""
+
+from collections.abc import Hashable
+from math import log2
+
+from repomine.scheduling.controller import Controller, Member
+from repomine.scheduling.estimators import Estimator
+from repomine.scheduling.model import Job
+from repomine.scheduling.policies.lookahead.agenda import Agenda
+from repomine.scheduling.policies.lookahead.bag import Bag
+from repomine.scheduling.policies.lookahead.group import TYPICAL, Group
+
+GRADES = 12
+"""Jobs count as alike within one of so many steps from an amount of work to its double."""
+
+
+class Plan:
+    """Every unplaced job is in one group, and is counted once: on an agenda, or in `loose`."""
+
+    def __init__(self, controller: Controller, estimator: Estimator) -> None:
+        self.controller = controller
+        self.estimator = estimator
+        self.agendas: dict[str, Agenda] = {}
+        self.workers: Bag[Agenda] = Bag()
+        self.loaded: Bag[Agenda] = Bag()
+        """Those with planned jobs."""
+        self.hungry: Bag[Agenda] = Bag()
+        """Those with room for a job and none to put there."""
+        self.touched: dict[Agenda, None] = {}
+        """Those that have changed since they were last fed."""
+        self.groups: Bag[Group] = Bag()
+        self.loose: dict[Group, int] = {}
+        self.holders: dict[str, dict[Agenda, None]] = {}
+        """The workers that have each resource."""
+        self._keyed: dict[Hashable, Group] = {}
+        self._needing: dict[str, list[Group]] = {}
+
+    def join(self, member: Member) -> None:
+        agenda = self.agendas[member.name] = Agenda(member)
+        self.workers.add(agenda)
+        self.touched[agenda] = None
+        for resource in member.cached:
+            self.holders.setdefault(resource, {})[agenda] = None
+
+    def leave(self, member: Member) -> None:
+        agenda = self.agendas.pop(member.name)
+        self.clear(agenda)
+        self.workers.discard(agenda)
+        self.hungry.discard(agenda)
+        self.touched.pop(agenda, None)
+        for resource in member.cached:
+            self._unhold(agenda, resource)
+
+    def add(self, job: Job, failed: bool) -> None:
+        unit, amount = self.estimator.measure(job)
+        likeness = (unit, round(GRADES * log2(amount)) if 0 < amount < 1e18 else None)
+        # Without a resource to share, only likeness ties jobs together. A failed job has its own bans.
+        key = job.id if failed else (job.resource or likeness, job.only_on)
+        group = self._keyed.get(key)
+        if group is None:
+            group = self._keyed[key] = Group(key, job, failed or job.only_on is not None, self.estimator)
+            self.groups.add(group)
+            if job.resource is not None:
+                self._needing.setdefault(job.resource, []).append(group)
+        group.add(job, likeness, self.estimator)
+        self.loose[group] = self.loose.get(group, 0) + 1
+        self._follow(group)
+
+    def allows(self, agenda: Agenda, group: Group) -> bool:
+        return not group.restricted or self.controller.can_run(agenda.member, group.job)
+
+    def shift(self, agenda: Agenda, group: Group, jobs: int) -> None:
+        """Plan so many more, or fewer, of the group's jobs on this worker."""
+        agenda.put(group, agenda.counts.get(group, 0) + jobs)
+        if jobs > 0:
+            self.loaded.add(agenda)
+            self.touched[agenda] = None
+        elif not agenda.counts:
+            self.loaded.discard(agenda)
+
+    def clear(self, agenda: Agenda) -> None:
+        for group, jobs in list(agenda.counts.items()):
+            self.shift(agenda, group, -jobs)
+            self.loose[group] = self.loose.get(group, 0) + jobs
+
+    def commit(self, agenda: Agenda, group: Group) -> Job:
+        """Assign one of the group's planned jobs."""
+        job = group.take(agenda.counts[group])
+        self.shift(agenda, group, -1)
+        if group.count:
+            self._follow(group)
+        else:
+            self.groups.discard(group)
+            del self._keyed[group.key]
+            if group.resource is not None:
+                self._needing[group.resource].remove(group)
+                if not self._needing[group.resource]:
+                    del self._needing[group.resource]
+        self.assign(agenda, job)
+        return job
+
+    def assign(self, agenda: Agenda, job: Job) -> None:
+        self.controller.assign(agenda.member, job)
+        agenda.seen = -1.0
+        if job.resource is not None and not agenda.at_hand(job.resource):
+            agenda.ordered.add(job.resource)
+            self.recheck(agenda, job.resource)
+
+    def recheck(self, agenda: Agenda, resource: str) -> None:
+        """A resource has been ordered, has come or has gone."""
+        if resource in agenda.member.cached:
+            self.holders.setdefault(resource, {})[agenda] = None
+        else:
+            self._unhold(agenda, resource)
+        for group in self._needing.get(resource, ()):
+            if group in agenda.counts:
+                agenda.put(group, agenda.counts[group])
+
+    def resize(self, resource: str) -> None:
+        """A resource has been measured."""
+        for group in self._needing.get(resource, ()):
+            group.reweigh(self.estimator)
+            self._set(group, self.estimator.fetch_time(TYPICAL, group.job), group.mean())
+
+    def reweigh(self) -> None:
+        for group in self.groups:
+            group.reweigh(self.estimator)
+            group.fetch, group.work = self.estimator.fetch_time(TYPICAL, group.job), group.mean()
+        for agenda in self.workers:
+            agenda.recount()
+            agenda.priced = -1
+
+    def _follow(self, group: Group) -> None:
+        mean = group.mean()
+        if abs(mean - group.work) > 0.01 * mean:
+            self._set(group, group.fetch, mean)
+
+    def _set(self, group: Group, fetch: float, work: float) -> None:
+        for agenda in group.agendas:
+            agenda.work += (work - group.work) * agenda.counts[group]
+            if group in agenda.missing:
+                agenda.fetch += fetch - group.fetch
+            agenda.finish = None
+        group.fetch, group.work = fetch, work
+
+    def _unhold(self, agenda: Agenda, resource: str) -> None:
+        if holders := self.holders.get(resource):
+            holders.pop(agenda, None)
+            if not holders:
+                del self.holders[resource]

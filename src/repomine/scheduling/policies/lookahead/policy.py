@@ -1,0 +1,276 @@
+"""The policy: what is done on each event, and how much thought it may cost."""
+
+from collections.abc import Callable
+from math import inf
+from typing import Any
+
+from repomine.scheduling import events as ev
+from repomine.scheduling.controller import Controller, Member
+from repomine.scheduling.estimators import Estimator, Method
+from repomine.scheduling.model import Job
+from repomine.scheduling.policies.lookahead.agenda import Agenda
+from repomine.scheduling.policies.lookahead.backups import Backups
+from repomine.scheduling.policies.lookahead.feed import Feed
+from repomine.scheduling.policies.lookahead.forecast import Forecast
+from repomine.scheduling.policies.lookahead.group import Group
+from repomine.scheduling.policies.lookahead.plan import Plan
+from repomine.scheduling.policies.lookahead.prices import too_dear
+from repomine.scheduling.policies.lookahead.search import Search
+from repomine.scheduling.policy import Policy
+
+# Thought is counted in steps of the search, since a policy has no clock. Finished work earns them.
+ALLOWANCE = 2000.0
+STEPS_PER_JOB = 3.0
+STEPS_PER_SECOND = 50.0
+BURST = 200
+"""The most steps in one decision."""
+PATIENCE = 40
+"""After so many steps in vain the plan is left alone until there is news."""
+SOONEST = 0.05
+"""The least time between two timers."""
+
+
+class Lookahead(Policy):
+    """Plans the whole backlog from learned rates and caches, commits late and backs up stragglers.
+
+    `hour_value` is what ending an hour sooner is worth, in the unit of the workers' prices; without it,
+    prices do not count. `estimator` is a name in `estimators.METHODS`, or a `Method` class.
+    """
+
+    interfaces = (2, 3, 4)
+
+    def __init__(
+        self,
+        *,
+        hour_value: float = inf,
+        backups: bool = True,
+        estimator: str | Callable[[], Method] = "adaptive",
+    ) -> None:
+        if hour_value is None or not hour_value >= 0:
+            raise ValueError(f"hour_value must be 0 or more, not {hour_value}")
+        self.estimator = Estimator(estimator)
+        self._hour_value = hour_value
+        self._backs_up = backups
+
+    def attach(self, controller: Controller) -> None:
+        super().attach(controller)
+        self._plan = Plan(controller, self.estimator)
+        self._forecast = Forecast(self._plan)
+        self._search = Search(self._plan, self._forecast)
+        self._backups = Backups(self._plan, self._forecast)
+        self._feeds: dict[Agenda, Feed] = {}
+        self._failed: set[int] = set()
+        self._homeless: dict[Group, None] = {}
+        """The groups that no present worker can run."""
+        self._refreshing: set[Agenda] = set()
+        self._steps = ALLOWANCE
+        self._patience = 0
+        self._turns: list[tuple[Agenda, int]] = []
+        """The workers that are about to commit, with the steps that each has earned."""
+        self._alarm = inf
+
+    def memory(self) -> Any:
+        return self.estimator.memory()
+
+    def recall(self, memory: Any) -> None:
+        self.estimator.recall(memory)
+
+    def ready(self, job: Job) -> None:
+        self._plan.add(job, job.id in self._failed)
+
+    def joined(self, member: Member) -> None:
+        self._plan.join(member)
+        agenda = self._plan.agendas[member.name]
+        self._feeds[agenda] = Feed(self._plan, agenda)
+        self._members_changed()
+
+    def left(self, member: Member) -> None:
+        agenda = self._plan.agendas[member.name]
+        del self._feeds[agenda]
+        self._refreshing.discard(agenda)
+        self._plan.leave(member)
+        self._members_changed()
+
+    def freed(self, member: Member, job: Job) -> None:
+        agenda = self._plan.agendas[member.name]
+        resource = job.resource
+        if resource in agenda.ordered and all(other.resource != resource for other in member.jobs.values()):
+            agenda.ordered.remove(resource)
+            self._plan.recheck(agenda, resource)
+
+    def observe(self, event: ev.Event) -> None:
+        self.estimator.observe(event)
+        if isinstance(event, ev.Submitted | ev.Joined | ev.Woke | ev.Left):
+            return
+        plan = self._plan
+        agenda = plan.agendas[event.worker]
+        agenda.seen = -1.0
+        self._feeds[agenda].observe(event)
+        if isinstance(event, ev.Started):
+            return
+        plan.touched[agenda] = None
+        if isinstance(event, ev.Finished):
+            agenda.pace_drag = 1.0
+            self._failed.discard(event.job)
+            if len(plan.workers) > 1:
+                steps = min(STEPS_PER_JOB, event.seconds * STEPS_PER_SECOND)
+                self._steps += steps
+                self._turns.append((agenda, int(steps / 2)))
+        elif isinstance(event, ev.Failed):
+            if event.retry:
+                self._failed.add(event.job)
+        elif isinstance(event, ev.Fetching | ev.Fetched | ev.FetchFailed | ev.Evicted):
+            self._track(agenda, event)
+
+    def woke(self, token: Any) -> None:
+        if token == self._alarm:
+            self._alarm = -inf
+
+    def decide(self) -> None:
+        plan = self._plan
+        fresh = self._place()
+        if len(plan.workers) < 2:
+            self._turns.clear()
+            self._feed()
+            return
+        self._forecast.check_weights()
+        self._improve()
+        starved = self._feed()
+        if plan.loaded and (starved or fresh):
+            self._steal(starved + (plan.hungry.some(fresh, self.controller.random) if fresh else []))
+        if not self.controller.jobs:
+            return
+        cost = len(plan.workers) / 4
+        if self._alarm == -inf:
+            self._alarm = inf
+            self._review()
+        elif self._alarm == inf:
+            self._review()
+        elif self._steps > cost and any(agenda in plan.hungry for agenda in starved):
+            self._steps -= cost
+            self._review()
+
+    def _members_changed(self) -> None:
+        self._homeless.clear()
+        self._patience = PATIENCE
+
+    def _track(self, agenda: Agenda, event: ev.Fetching | ev.Fetched | ev.FetchFailed | ev.Evicted) -> None:
+        """Follow a worker's cache."""
+        plan, member, resource = self._plan, agenda.member, event.resource
+        if isinstance(event, ev.Fetching):
+            if resource in member.cached and agenda not in self._refreshing:
+                # This worker brings its old clones up to date, so each needs a lane before it is of use.
+                self._refreshing.add(agenda)
+                agenda.unchecked = member.cached.keys() - agenda.arrived.keys()
+                agenda.ordered |= {job.resource for job in member.jobs.values()} & agenda.unchecked
+                agenda.recount()
+        elif isinstance(event, ev.Fetched):
+            agenda.link_drag = 1.0
+            agenda.arrived[resource] = self.controller.now
+            agenda.ordered.discard(resource)
+            agenda.unchecked.discard(resource)
+            plan.resize(resource)
+        elif isinstance(event, ev.Evicted):
+            agenda.arrived.pop(resource, None)
+            agenda.unchecked.discard(resource)
+            if any(j.resource == resource and j.id not in member.started for j in member.jobs.values()):
+                agenda.ordered.add(resource)
+        plan.recheck(agenda, resource)
+
+    def _place(self) -> int:
+        """Put new jobs on agendas, the largest groups first, and say how many there were."""
+        plan = self._plan
+        if len(plan.loose) == len(self._homeless) or not plan.workers:
+            return 0
+        groups = [group for group in plan.loose if group not in self._homeless]
+        if len(plan.workers) > 1:
+            groups.sort(key=lambda group: -group.fetch - group.work * group.count)
+        placed = 0
+        for group in groups:
+            if self._search.place(group, plan.loose[group]):
+                placed += plan.loose.pop(group)
+            else:
+                self._homeless[group] = None
+        self._patience = max(self._patience, min(PATIENCE, 2 * placed))
+        return placed
+
+    def _improve(self) -> None:
+        plan, search, forecast = self._plan, self._search, self._forecast
+        turns, self._turns = self._turns, []
+        for agenda, steps in turns:
+            if steps and agenda in plan.workers:
+                self._steps -= steps
+                for _ in range(steps):
+                    search.step(agenda)
+        if forecast.news:
+            forecast.news = False
+            self._patience = PATIENCE
+        for _ in range(int(min(BURST, self._steps))):
+            if self._patience <= 0 or not plan.loaded:
+                break
+            self._steps -= 1
+            self._patience = PATIENCE if search.step() else self._patience - 1
+
+    def _feed(self) -> list[Agenda]:
+        """Commit what is due on the workers that have changed, and give those that want more."""
+        plan, starved = self._plan, []
+        touched, plan.touched = plan.touched, {}
+        for agenda in touched:
+            if self._feeds[agenda].fill() and not agenda.benched:
+                plan.hungry.add(agenda)
+                starved.append(agenda)
+            else:
+                plan.hungry.discard(agenda)
+        return starved
+
+    def _steal(self, thieves: list[Agenda], patience: int = 8) -> None:
+        plan = self._plan
+        for thief in dict.fromkeys(thieves):
+            for _ in range(thief.slots):
+                if not plan.loaded or not patience:
+                    return
+                if thief not in plan.hungry:
+                    break
+                if not self._search.steal(thief):
+                    patience -= 1
+                    break
+                self._feed()
+
+    def _review(self) -> None:
+        """Look at every worker, since what is overdue sends no event, and set the time for the next look."""
+        plan, controller = self._plan, self.controller
+        for agenda in plan.workers:
+            self._forecast.update(agenda)
+        if self._hour_value < inf and plan.loaded:
+            self._bench()
+        self._steal(plan.hungry.some(64, controller.random), patience=32)
+        for agenda in plan.workers:
+            self._forecast.update(agenda)
+        delay = 0.02 + 2 * max(feed.round_trip.value for feed in self._feeds.values())
+        if self._backs_up:
+            self._backups.review(delay)
+        ends = sorted(
+            max(agenda.fluid(agenda.fetch, agenda.work), *agenda.ends.values())
+            for agenda in plan.workers
+            if agenda.ends
+        )
+        if ends:
+            alarm = controller.now + max(ends[len(ends) // 2] / 8, SOONEST, len(plan.workers) * 2e-3)
+            if alarm < controller.now + (self._alarm - controller.now) / 2:
+                self._alarm = alarm
+                controller.wake(alarm, alarm)
+
+    def _bench(self) -> None:
+        plan = self._plan
+        dear = set(too_dear(plan, self._hour_value))
+        for agenda in plan.workers:
+            # A worker is judged by its price only once its speed is known.
+            known = self._feeds[agenda].timed or agenda.member.info.work_rate is not None
+            benched = known and agenda in dear
+            if benched != agenda.benched:
+                agenda.benched = benched
+                plan.touched[agenda] = None
+                if benched:
+                    plan.clear(agenda)
+        self._place()
+        self._feed()
