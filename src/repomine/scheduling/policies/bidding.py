@@ -51,8 +51,6 @@ class Bidding(Pulling):
     which runs on the worker.
     """
 
-    interfaces = (2, 3, 4)
-
     def __init__(
         self,
         *,
@@ -99,10 +97,9 @@ class Bidding(Pulling):
 
     def _publish(self, auction: Auction) -> None:
         call = Call(auction.job, self._sizes.get(auction.job.resource))
-        for member in self.controller.members.values():
-            if self.controller.can_run(member, auction.job):
-                auction.bidders[member.name] = member
-                self.controller.tell(member, call)
+        for member in self.controller.eligible(auction.job):
+            auction.bidders[member.name] = member
+            self.controller.tell(member, call)
         self._alarm += 1
         self.controller.wake(self.controller.now + self._timeout, self._alarm)
 
