@@ -59,6 +59,7 @@ def test_agents_and_notes_survive_pickling(policy):
         ("bidding(cost=3)", "cost"),
         ("bidding(estimator=forest)", "choose from fixed"),
         ("bidding(estimator=3)", "choose from fixed"),
+        ("bidding(estimator=builtins:dict)", "subclass of"),
     ],
 )
 def test_a_wrong_option_is_named(policy, named):

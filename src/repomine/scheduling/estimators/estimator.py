@@ -61,6 +61,8 @@ class Estimator:
         if not callable(method) and method not in METHODS:
             raise ValueError(f"there is no estimator {method!r}; choose from {', '.join(METHODS)}")
         self._make = METHODS[method] if isinstance(method, str) else method
+        if self._make and not isinstance(self._make(), Method):
+            raise ValueError("an estimator must be a subclass of repomine.scheduling.estimators.Method")
         self._rates = {**RATES, **(rates or {})}
         for unit, rate in self._rates.items():
             if not 0 < rate < inf:
