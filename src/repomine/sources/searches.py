@@ -1,0 +1,79 @@
+"""Searches on GitHub and GitLab. They read the server and the token from the environment as they run."""
+
+import os
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from repomine.errors import UsageError
+from repomine.sources.address import shown
+from repomine.sources.model import Page, Search, Wait
+from repomine.sources.tokens import github_service, gitlab_service
+
+
+class _GitHub(Struct, frozen=True):
+    query: str
+    code: bool
+
+    @property
+    def spec(self) -> str:
+        return f"{'github-code' if self.code else 'github'}:{self.query}"
+
+    def pages(self, cursor: str | None = None) -> Iterator[Page | Wait]:
+        from repomine.sources.github import crawl
+
+        return crawl(github_service(os.environ), self.spec, self.query, self.code, cursor)
+
+
+class _GitLab(Struct, frozen=True):
+    group: str
+
+    @property
+    def spec(self) -> str:
+        return f"gitlab:{self.group}"
+
+    def pages(self, cursor: str | None = None) -> Iterator[Page | Wait]:
+        from repomine.sources.gitlab import crawl
+
+        return crawl(gitlab_service(os.environ), self.spec, self.group, cursor)
+
+
+def github(query: str) -> Search:
+    """Every repository that GitHub's repository search finds, such as `language:go stars:>500`."""
+    return _github(query, code=False)
+
+
+def github_code(query: str) -> Search:
+    """Every repository with a file that GitHub's code search finds, such as `grammar extension:xtext`."""
+    return _github(query, code=True)
+
+
+def gitlab(group: str) -> Search:
+    """Every project of a GitLab group and its subgroups, or of a user."""
+    path = group.strip().strip("/")
+    if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)*", path, re.ASCII):
+        raise UsageError(
+            f"{shown(group)} is not a GitLab group; give its path, as in gitlab:gnome/world, "
+            "and set GITLAB_URL for a server of your own"
+        )
+    return _GitLab(path)
+
+
+def from_spec(spec: str) -> Search:
+    kind, _, argument = spec.partition(":")
+    return {"github": github, "github-code": github_code, "gitlab": gitlab}[kind.lower()](argument)
+
+
+def _github(query: str, code: bool) -> Search:
+    from repomine.sources.slices import CREATED, SIZE
+
+    query = query.strip()
+    if not query or not query.isprintable():
+        raise UsageError(
+            f"{shown(query)} is not a search: give one line, as in 'github:language:go stars:>500'"
+        )
+    (SIZE if code else CREATED).extract(
+        query
+    )  # A range that cannot be read is refused before the run starts.
+    return _GitHub(query, code)
