@@ -46,7 +46,7 @@ def parse(text: str, base: Path | None = None) -> tuple[Source, Login | None]:
     if len(text) > MAX_ADDRESS:
         raise UsageError(f"an address of {len(text):,} characters is over the limit of {MAX_ADDRESS:,}")
     if not text:
-        raise UsageError("the address of a repository is empty")
+        raise UsageError("no repository is named")
     if _UNREADABLE.search(text):
         raise _refusal(text, "it holds a control character or a byte that is not UTF-8")
     if text.startswith("-"):
@@ -70,7 +70,10 @@ def parse(text: str, base: Path | None = None) -> tuple[Source, Login | None]:
 
 def local(path: str) -> Source:
     """A repository to read in place. A work tree and its `.git` are one."""
-    real = os.path.realpath(path.rstrip("/").removesuffix("/.git") or "/").removesuffix("/.git") or "/"
+    try:
+        real = os.path.realpath(path.rstrip("/").removesuffix("/.git") or "/").removesuffix("/.git") or "/"
+    except ValueError:
+        raise _refusal(path, "its path holds a character that this system or locale cannot spell") from None
     if _UNREADABLE.search(real):
         raise _refusal(real, "it holds a control character or a byte that is not UTF-8")
     return Source(real, real, real, local=True)
@@ -85,7 +88,7 @@ def remote(url: str) -> tuple[Source, Login | None]:
     if scheme == "file":
         if authority not in ("", "localhost") or not rest.startswith("/"):
             raise _refusal(url, "a file URL is written file:///absolute/path")
-        path = local(unquote(rest)).key
+        path = local(unquote(rest, errors="surrogateescape")).key
         return Source(path, path, f"file://{quote(path)}"), None
     if scheme not in PORTS:
         raise _refusal(url, f"{scheme}:// is not one of https, http, ssh, git and file")
@@ -129,7 +132,7 @@ def _refusal(text: str, cause: str) -> UsageError:
 
 def _find(path: str, base: Path | None) -> str | None:
     for candidate in (f"{base}/{path}", path) if base and not path.startswith("/") else (path,):
-        if os.access(candidate, os.F_OK):
+        if os.path.exists(candidate):
             return candidate
     return None
 
@@ -163,12 +166,16 @@ def _hosted(text: str, scheme: str, user: str, typed_host: str, segments: list[s
     if segments[-1:] == [".git"]:
         segments = segments[:-1]
     path = "/".join(segments)
-    plain = unquote(path).removesuffix(".git")
+    plain = unquote(path, errors="backslashreplace").removesuffix(".git")
+    if _UNREADABLE.search(plain):
+        raise _refusal(text, "its path holds a control character")
+    if scheme == "ssh" and plain.startswith("-"):
+        raise _refusal(text, "its path starts with '-', like an option")
     if not plain:
         raise _refusal(text, "it names a host alone")
     if not {"", ".", ".."}.isdisjoint(plain.split("/")):
         raise _refusal(text, "its path has an empty part, '.' or '..'")
-    if "@" in path or len(path.split()) > 1:
+    if "@" in path or path.split() != [path]:
         raise _refusal(text, "its path holds '@' or a space")
     name = f"{host}/{plain}"
     if host not in _PUBLIC:

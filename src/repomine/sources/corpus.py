@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from repomine.errors import UsageError
-from repomine.sources.address import SEARCH_PREFIXES, is_repository, parse, shown
+from repomine.sources.address import SEARCH_PREFIXES, is_repository, local, parse, shown
 from repomine.sources.model import Corpus, Login, Search, Source
 
 _LIST_NAME = re.compile(r"\.(txt|csv|tsv|json|jsonl|ndjson|lst|list|gz|xlsx?|ods|parquet)$", re.IGNORECASE)
@@ -52,7 +52,7 @@ def _entries(spec: str | os.PathLike[str]) -> Iterator[tuple[Source, Login | Non
         hint = f"; for a repository of that name, write github.com/{text}" if _is_short(text) else ""
         raise UsageError(f"there is no list file {shown(text)}{hint}")
     else:
-        yield parse(text if isinstance(spec, str) else os.path.abspath(path))
+        yield parse(text) if isinstance(spec, str) else (local(path), None)
 
 
 def _looks_like_list(text: str) -> bool:

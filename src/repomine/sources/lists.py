@@ -27,6 +27,8 @@ MAX_DEPTH = 16
 _CONTAINERS = ("items", "repositories", "repos", "repository", "data", "search", "nodes", "edges", "node")
 _HINTS = ("size", "diskusage", "commits", "codelines")
 _FIELDS = {*HEADINGS, *OWNER_HEADINGS, *_HINTS, *_CONTAINERS}
+_RANKS = {label: rank for rank, label in enumerate(HEADINGS)}
+_COUNT = re.compile(r"([0-9]{1,12})(?:[.,]0{1,2})?|([0-9]{1,3}(?:\W[0-9]{3}){1,3})")
 _heading = lru_cache(4096)(table.heading)
 
 
@@ -90,7 +92,9 @@ def _tabular(name: str, first: list[str], rest: Iterator[str], base: Path) -> It
         if number <= header_line or cells == header or is_comment(cells[0]):
             continue
         text = table.cell(cells, column)
-        if owner is not None and "/" not in text:
+        if cells[0].lower().rstrip(":") in ("total", "sum") and text in ("", cells[0]) and owner is None:
+            continue
+        if owner is not None and text and "/" not in text:
             text = f"https://github.com/{table.cell(cells, owner)}/{text}"
         try:
             yield _entry(text, label, {hint: table.cell(cells, at) for hint, at in hints.items()}, base)
@@ -120,7 +124,9 @@ def _found(record: Any, base: Path, depth: int = 0) -> Iterator[Entry]:
             yield from _found(element, base, depth + 1)
     elif isinstance(record, dict):
         fields = {label: value for key, value in record.items() if (label := _heading(key)) in _FIELDS}
-        inner = next((fields[c] for c in _CONTAINERS if isinstance(fields.get(c), list | dict)), None)
+        inner = next(
+            (fields[c] for c in _CONTAINERS if c in fields and isinstance(fields[c], list | dict)), None
+        )
         if inner is not None:
             yield from _found(inner, base, depth + 1)
         elif address := _address(fields):
@@ -135,8 +141,8 @@ def _found(record: Any, base: Path, depth: int = 0) -> Iterator[Entry]:
 
 def _address(fields: Mapping[str, Any]) -> tuple[str, str] | None:
     """A record's repository, and the heading of the field that names it."""
-    texts = [(fields[label].strip(), label) for label in HEADINGS if isinstance(fields.get(label), str)]
-    texts = [(text, label) for text, label in texts if text]
+    labels = sorted(fields.keys() & _RANKS.keys(), key=_RANKS.__getitem__)
+    texts = [(text, label) for label in labels if isinstance(text := fields[label], str) and text]
     if whole := next((found for found in texts if "/" in found[0]), None):
         # Only the URL tells the host of an enterprise server.
         return next((found for found in texts if found[0].endswith(f"/{whole[0]}")), whole)
@@ -162,5 +168,6 @@ def _entry(text: str, label: str, fields: Mapping[str, Any], base: Path) -> Entr
 
 def _count(value: Any) -> int | None:
     """A hint only orders the work, so one that is no plain count is left out."""
-    match = re.fullmatch(r"([0-9]{1,12})(?:[.,]0{1,2})?|([0-9]{1,3}(?:\W[0-9]{3}){1,3})", str(value).strip())
-    return int(match[1] or re.sub(r"\W", "", match[2])) or None if match else None
+    if value is None or not (match := _COUNT.fullmatch(str(value).strip())):
+        return None
+    return int(match[1] or re.sub(r"\W", "", match[2])) or None

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from repomine.errors import UsageError
-from repomine.sources.address import parse, shown
+from repomine.sources.address import local, parse, shown
 from repomine.sources.model import Source
 
 FORMAT = 1
@@ -35,13 +35,14 @@ def pinned(document: dict[str, Any]) -> list[Source]:
         )
     try:
         entries = msgspec.convert(document.get("repositories"), list[_Entry])
-    except msgspec.ValidationError as error:
+        msgspec.json.encode(entries)  # JSON can spell text that cannot be stored.
+    except (msgspec.ValidationError, UnicodeEncodeError) as error:
         raise UsageError(f"the manifest's repositories are malformed: {error}") from None
     return [_source(entry) for entry in entries if not entry.fanned_out]
 
 
 def _source(entry: _Entry) -> Source:
-    source, _ = parse(entry.location)
+    source = local(entry.location) if entry.location.startswith("/") else parse(entry.location)[0]
     refs = entry.refs or ({"HEAD": entry.commit} if entry.commit else None)
     # Manifests are passed around, and these strings reach git's arguments and input.
     for name, target in (refs or {}).items():

@@ -46,7 +46,7 @@ def read_table(
                     f"{name}, line {number}: {len(cells)} cells under {len(header)} headings; "
                     f"put quotes around a value that holds {separator!r}"
                 )
-            row = {column: cell(cells, place) for column, place in places.items()}
+            row = {column: cell(cells, place).replace("\xa0", " ") for column, place in places.items()}
             if re.search(r"[\ud800-\udfff]", "".join(row.values())):
                 raise UsageError(f"{name}, line {number}: the text is not UTF-8; save the file as UTF-8")
             table.append(row)

@@ -16,7 +16,7 @@ MAX_EXPANSION = 200
 MAX_LINE = 4 << 20
 MAX_LINES = 10_000_000
 
-_ALWAYS_ALLOWED = 16 << 20
+_ALWAYS_ALLOWED = 2 << 20
 
 
 class _Meter(io.RawIOBase):
@@ -72,7 +72,8 @@ def lines(file: TextIO, name: str) -> Iterator[str]:
             raise UsageError(f"{name}, line {number}: longer than the limit of {MAX_LINE:,} characters")
         if number > MAX_LINES:
             raise UsageError(f"{name} has more than the limit of {MAX_LINES:,} lines")
-        yield line.lstrip("\ufeff")  # Files that were joined keep their marks.
+        # Text that was pasted keeps its code fences, and files that were joined their byte-order marks.
+        yield "\n" if line.startswith("```") else line.lstrip("\ufeff")
 
 
 def head(rest: Iterator[str]) -> list[str]:

@@ -55,7 +55,7 @@ def github_service(environ: Mapping[str, str]) -> Service:
 
 
 def gitlab_service(environ: Mapping[str, str]) -> Service:
-    variables = ("GITLAB_URL", "GITLAB_HOST", "CI_SERVER_URL")
+    variables = ("GITLAB_URL", "GITLAB_HOST", "GITLAB_URI", "GL_HOST", "CI_SERVER_URL")
     variable = next((name for name in variables if environ.get(name)), None)
     url, web = _base(variable, environ) if variable else ("https://gitlab.com", _GITLAB)
     names = ["GITLAB_TOKEN", "GITLAB_PRIVATE_TOKEN", "GITLAB_ACCESS_TOKEN"]
@@ -68,6 +68,7 @@ def login_for(source: Source, environ: Mapping[str, str]) -> Login | None:
     if where is None:
         return None
     services = [github_service(environ), gitlab_service(environ)]
+    # As with gh, naming an enterprise server in GH_HOST leaves github.com its own token.
     if not environ.get("GITHUB_API_URL") and not services[0].web[1].endswith(".ghe.com"):
         services.append(github_service({**environ, "GH_HOST": ""}))
     return next((service.login for service in services if service.web == where and service.login), None)

@@ -1,0 +1,109 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from repomine.errors import UsageError
+from repomine.sources import documents
+from repomine.sources.corpus import resolve
+from repomine.sources.model import Login, Source
+from repomine.sources.searches import github
+
+TIP, TAG = "a" * 40, "b" * 64
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def manifest(folder, *repositories, format=1):
+    folder.mkdir(exist_ok=True)
+    document = {"format": format, "repomine": "9.0", "repositories": repositories, "options": {"url": "x/y"}}
+    (folder / "manifest.json").write_text(json.dumps(document))
+    return folder
+
+
+def entry(name, **more):
+    return {"name": f"github.com/{name}", "location": f"https://github.com/{name}.git", "commit": None} | more
+
+
+def test_arguments_of_every_kind(tmp_path):
+    (tmp_path / "more.csv").write_text("repo,size\nA/B,2\nc/d,\n")
+    specs = ["a/b", "more.csv", "github:x", github("x"), "GitLab:g", "github-code:y", tmp_path / "gone"]
+    corpus = resolve([*specs, "https://ann:pw@github.com/c/d"])
+    assert [(source.name, source.size) for source in corpus.sources] == [
+        ("github.com/a/b", 2048),
+        ("github.com/c/d", None),
+        (str(tmp_path / "gone"), None),
+    ]
+    assert [search.spec for search in corpus.searches] == ["github:x", "gitlab:g", "github-code:y"]
+    assert corpus.logins == {"github.com/c/d": Login("ann", "pw")}
+
+
+def test_credentials_stay_with_the_scheme_they_were_typed_for():
+    (source,) = resolve(["http://git.example/a", "https://ann:pw@git.example/a"]).sources
+    assert source.location == "https://git.example/a"
+
+
+@pytest.mark.parametrize(
+    "spec", ["repos.txt", "data/repos.csv", "./out/manifest.json", "/no/results.JSON.gz"]
+)
+def test_a_missing_list_is_no_repository(spec):
+    with pytest.raises(UsageError, match="there is no list file"):
+        resolve([spec])
+
+
+@pytest.mark.parametrize(
+    "spec", ["github.com/a/b.json", "https://git.example/b.txt", "git@github.com:a/b.csv"]
+)
+def test_a_repository_may_be_named_like_a_list(spec):
+    assert resolve([spec]).sources[0].name.endswith(spec[-5:])
+
+
+@pytest.mark.parametrize("window", [250, documents.MAX_RECORD])
+def test_a_manifest_pins_its_repositories(tmp_path, monkeypatch, window):
+    monkeypatch.setattr(documents, "MAX_RECORD", window)
+    refs = {"HEAD": TIP, "refs/tags/v1": TAG}
+    entries = [entry("a/B", refs=refs), entry("c/d", commit=TIP), entry("e/f"), entry("g/h", fanned_out=True)]
+    out = manifest(tmp_path / "out", *entries)
+    sources = resolve([out]).sources
+    assert sources[0] == Source("github.com/a/b", "github.com/a/B", "https://github.com/a/B.git", refs=refs)
+    assert [source.refs for source in sources] == [refs, {"HEAD": TIP}, None]
+    assert resolve(["a/B", "out/manifest.json"]).sources == sources
+
+
+def test_a_repository_that_holds_a_manifest_is_a_repository(tmp_path):
+    (manifest(tmp_path / "app", entry("a/b")) / ".git").mkdir()
+    assert resolve(["app"]).sources[0].local
+
+
+@pytest.mark.parametrize(
+    ("repository", "format", "cause"),
+    [
+        (entry("a/b"), 2, "format 2.*install repomine 9.0"),
+        ({"name": "a/b"}, 1, "malformed.*location"),
+        (entry("a/b", commit="--all"), 1, "malformed pin"),
+        (entry("a/b", refs={"--output=x": TIP}), 1, "malformed pin"),
+        (entry("a/b", location="ext::sh"), 1, "remote helpers"),
+    ],
+)
+def test_a_bad_manifest(tmp_path, repository, format, cause):
+    with pytest.raises(UsageError, match=f"manifest.json: .*{cause}"):
+        resolve([manifest(tmp_path / "out", repository, format=format)])
+
+
+def test_manifests_that_disagree(tmp_path):
+    runs = [manifest(tmp_path / tip[0], entry("a/b", commit=tip)) for tip in (TIP, TAG)]
+    with pytest.raises(UsageError, match="different commits"):
+        resolve(runs)
+
+
+def test_resolving_imports_nothing_heavy(tmp_path):
+    (tmp_path / "repos.txt").write_text("a/b\n")
+    code = (
+        "import sys; from repomine.sources.corpus import resolve; resolve(['repos.txt', 'c/d', 'github:x']);"
+        "print({'duckdb', 'httpx', 'http.client'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
