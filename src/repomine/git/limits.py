@@ -1,0 +1,13 @@
+"""The largest input that is read. Anything beyond becomes a failure that names the limit."""
+
+MAX_BLOB = 128 * 2**20
+"""Bytes in one file. GitHub refuses files above 100 MiB."""
+
+MAX_FILES = 1_000_000
+"""Files in one snapshot, or changed by one commit."""
+
+MAX_DEPTH = 256
+"""Folders above one file."""
+
+RENAME_LIMIT = 1000
+"""Git's own default: edited renames are not sought when added times deleted files exceed its square."""

@@ -1,0 +1,135 @@
+"""What a workflow needs of a repository, and the pin that fixes those refs for a run."""
+
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from repomine.git import process
+from repomine.git.process import GitError, text
+from repomine.git.store import Store
+
+Refs = dict[str, str]
+"""Object ids by `HEAD`, full ref name or revision. An empty repository has none."""
+
+TAGS, BRANCHES = "refs/tags/", "refs/heads/"
+
+
+class Need(Struct, frozen=True):
+    """The least that must be fetched. Without `blobs`, files come in batches as they are read."""
+
+    history: bool = False
+    blobs: bool = False
+    tags: bool = False
+    branches: bool = False
+    revisions: tuple[str, ...] = ()
+
+    def __or__(self, other: "Need") -> "Need":
+        return Need(
+            self.history or other.history,
+            self.blobs or other.blobs,
+            self.tags or other.tags,
+            self.branches or other.branches,
+            tuple(sorted({*self.revisions, *other.revisions})),
+        )
+
+    def select(self, refs: Refs) -> Refs:
+        """The refs that must be fetched."""
+        named = {_ref_of(refs, revision) for revision in self.revisions}
+        anywhere = None in named  # A bare commit id can be on any branch.
+        return {
+            name: id
+            for name, id in refs.items()
+            if name == "HEAD" or name in named or anywhere or self._all_of(name)
+        }
+
+    def pin(self, store: Store, refs: Refs) -> Refs:
+        """Fix the refs that the workflow reads, each peeled to a commit."""
+        kept = {name: id for name, id in refs.items() if name != "HEAD" and self._all_of(name)}
+        peeled = store.look_up([f"{id}^{{commit}}" for id in kept.values()]) if kept else []
+        pinned = {name: found[0] for name, found in zip(kept, peeled, strict=True) if found}
+        for revision in self.revisions:
+            if id := resolve(store, refs, revision):
+                pinned[revision] = id
+        return {"HEAD": refs["HEAD"], **dict(sorted(pinned.items()))}
+
+    def _all_of(self, name: str) -> bool:
+        return (self.tags and name.startswith(TAGS)) or (self.branches and name.startswith(BRANCHES))
+
+
+def _split(revision: str) -> tuple[str, str]:
+    steps = re.search(r"([~^]\d*)*\Z", revision)
+    return (revision[: steps.start()], steps[0]) if steps else (revision, "")
+
+
+def _ref_of(refs: Refs, revision: str) -> str | None:
+    name = _split(revision)[0]
+    spellings = (name, f"refs/{name}", TAGS + name, BRANCHES + name, BRANCHES + name.removeprefix("origin/"))
+    return next((spelling for spelling in spellings if spelling in refs), None)
+
+
+def resolve(store: Store, refs: Refs, revision: str) -> str | None:
+    """The commit that a branch, tag or id stands for, with any `~n` and `^n` after it."""
+    if revision in refs and not revision.startswith(TAGS):
+        return refs[revision]
+    name, steps = _split(revision)
+    ref = _ref_of(refs, revision)
+    if ref is None and not re.fullmatch(r"[0-9a-fA-F]{4,64}", name):
+        return None
+    (found,) = store.look_up([f"{refs[ref] if ref else name}{steps}^{{commit}}"])
+    return found[0] if found else None
+
+
+def parse(listing: bytes) -> Refs:
+    """Read lines of an id and a name, as `ls-remote` and `for-each-ref` print them."""
+    rows = re.findall(r"(?m)^([0-9a-f]{64}|[0-9a-f]{40})\t(.+)$", text(listing))
+    return {name: id for id, name in rows if not name.endswith("^{}")}
+
+
+def with_default(refs: Refs) -> Refs:
+    """Give a repository whose HEAD names no branch its only branch as the default."""
+    branches = [name for name in refs if name.startswith(BRANCHES)]
+    if "HEAD" in refs or not refs:
+        return refs
+    if len(branches) != 1:
+        raise GitError("its HEAD names no existing branch, so the default branch is unknown: set HEAD there")
+    return {"HEAD": refs[branches[0]], **refs}
+
+
+class Local(NamedTuple):
+    git_dir: Path
+    object_format: str
+    refs: Refs
+
+
+def find(path: str, need: Need) -> Local:
+    """Look at a user's repository, under git's ownership check, without writing or fetching."""
+    if not os.path.isdir(path):
+        raise GitError("there is no such folder")
+    environment = process.user_environment() | {
+        "GIT_CEILING_DIRECTORIES": os.path.dirname(os.path.realpath(path)),
+        "GIT_ALLOW_PROTOCOL": "",
+        "GIT_NO_LAZY_FETCH": "1",
+    }
+    there = ["-C", path, "-c", "safe.bareRepository=all"]
+    asked = ["rev-parse", "--show-object-format", "--git-common-dir", "--verify", "--quiet", "HEAD"]
+    done = process.attempt([*there, *asked], environment)
+    if done.returncode not in (0, 1):
+        raise GitError(process.complaint(done.stderr, done.returncode))
+    object_format, _, git_dir = os.fsdecode(done.stdout).removesuffix("\n").partition("\n")
+    refs: Refs = {}
+    if done.returncode == 0:
+        git_dir, _, refs["HEAD"] = git_dir.rpartition("\n")
+    if not refs or need.tags or need.branches or need.revisions:
+        origin = "refs/remotes/origin/"
+        asked = ["for-each-ref", "--format=%(objectname)%09%(refname)", BRANCHES, TAGS, origin]
+        done = process.attempt([*there, *asked], environment)
+        if done.returncode or b"broken ref" in done.stderr:
+            raise GitError(f"the repository is corrupt: {process.complaint(done.stderr, done.returncode)}")
+        # A working copy has most of its branches only as origin's. Its own come first, and win.
+        for name, id in parse(done.stdout).items():
+            if name != f"{origin}HEAD":
+                refs.setdefault(name.replace(origin, BRANCHES, 1), id)
+    return Local(Path(path, git_dir), object_format, with_default(refs))

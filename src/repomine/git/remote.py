@@ -1,0 +1,197 @@
+"""Talks to a remote repository: never prompting, retrying what passes, giving up on a stall."""
+
+import os
+import re
+import selectors
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from repomine.git import process, refs
+from repomine.git.process import GitError
+
+BACK_OFF = (0.5, 1.5, 4.0)
+"""Seconds before each further try after a passing error."""
+PINS = "refs/pins/"
+"""A clone has one ref per fetched id, so no force-push or renamed branch can leave one stale."""
+
+_PASSING = re.compile(
+    r"error: (408|429|5\d\d)|HTTP (408|429|5\d\d)|could not resolve|couldn't connect|failed to connect"
+    r"|connection (refused|reset|timed out|closed)|early EOF|unexpected disconnect|hung up|empty reply"
+    r"|RPC failed|transfer closed|(recv|send) failure|gnutls_handshake|SSL_(read|connect)|temporar",
+    re.IGNORECASE,
+)
+_LOCKED_OUT = re.compile(
+    r"could not read (username|password)|authentication failed|error: 40[13]|permission denied \(",
+    re.IGNORECASE,
+)
+_RECEIVED = re.compile(rb"Receiving objects:[^\r\n|]*, ([\d.]+) ([KMG])iB")
+_HELPER = (
+    '!f() { test "$1" != get || '
+    'printf "username=%s\\npassword=%s\\n" "$REPOMINE_USER" "$REPOMINE_SECRET"; }; f'
+)
+_SETTINGS = (
+    ("core.hooksPath", os.devnull),
+    ("credential.interactive", "false"),
+    ("fetch.fsckObjects", "false"),  # Real histories hold malformed commits.
+    ("fetch.unpackLimit", "1"),  # Always a pack, whose progress shows that the transfer lives.
+    ("fetch.writeCommitGraph", "false"),
+    ("protocol.version", "2"),
+    ("transfer.bundleURI", "false"),
+)
+
+
+class FetchError(GitError):
+    """The remote did not deliver."""
+
+
+@dataclass
+class Remote:
+    url: str
+    stall: float
+    """Seconds without a sign of life after which a transfer is given up."""
+    login: tuple[str, str] | None = field(default=None, repr=False)
+    progress: Callable[[float], None] | None = None
+    """Told the bytes received so far."""
+
+    def list_refs(self, git_dir: Path, everything: bool) -> refs.Refs:
+        """The remote's HEAD, and with `everything` its branches and tags."""
+        patterns = ["HEAD", f"{refs.BRANCHES}*", *([f"{refs.TAGS}*"] if everything else [])]
+        listed = refs.parse(self._run(git_dir, ["ls-remote", "--", self.url, *patterns])[0])
+        return refs.with_default(
+            {
+                name: id
+                for name, id in listed.items()
+                if name == "HEAD" or name.startswith((refs.BRANCHES, refs.TAGS))
+            }
+        )
+
+    def fetch(
+        self, git_dir: Path, ids: Iterable[str], *, history: bool, blobs: bool, again: bool = False
+    ) -> bool:
+        """Fetch commits or tags by id, and say whether their blobs came too.
+
+        With `again`, nothing that the clone has is taken for granted.
+        """
+        options = ["--no-filter" if blobs else "--filter=blob:none", *(["--refetch"] if again else [])]
+        if not history:
+            options.append("--depth=1")
+        else:
+            options.append("--unshallow" if (git_dir / "shallow").exists() else "--update-shallow")
+        said = self._fetch(git_dir, options, [f"+{id}:{PINS}{id}" for id in ids])
+        return blobs or b"filtering not recognized" in said
+
+    def fetch_blobs(self, git_dir: Path, ids: Sequence[str]) -> None:
+        for start in range(0, len(ids), 20_000):
+            wanted = ids[start : start + 20_000]
+            self._fetch(git_dir, ["--filter=blob:none"], wanted, ("fetch.negotiationAlgorithm", "noop"))
+
+    def _fetch(
+        self, git_dir: Path, options: list[str], wanted: Sequence[str], *settings: tuple[str, str]
+    ) -> bytes:
+        always = [
+            "--progress",
+            "--no-tags",
+            "--no-write-fetch-head",
+            "--no-auto-gc",
+            "--no-recurse-submodules",
+        ]
+        arguments = [
+            "fetch",
+            *always,
+            "--no-prune",
+            "--no-show-forced-updates",
+            *options,
+            "--stdin",
+            "repomine",
+        ]
+        stdin = "".join(f"{line}\n" for line in wanted).encode()
+        return self._run(git_dir, arguments, stdin, ("remote.repomine.url", self.url), *settings)[1]
+
+    def _environment(self, git_dir: Path, settings: Sequence[tuple[str, str]]) -> dict[str, str]:
+        environment = process.user_environment() | {
+            "GIT_DIR": str(git_dir),
+            "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh",
+            "GIT_TERMINAL_PROMPT": "0",
+            "GIT_ASKPASS": "",
+            "GCM_INTERACTIVE": "never",
+            # Fetches run in a session without a terminal, so this leaves ssh no way to ask.
+            "SSH_ASKPASS_REQUIRE": "never",
+        }
+        settings = [*_SETTINGS, *settings]
+        if self.login:
+            # Git asks a helper anew after a redirect, whereas it would send a header on to the new host.
+            # The empty entry drops the user's own helpers here, so that none of them stores the token.
+            address = urlsplit(self.url)
+            helper = f"credential.{address.scheme}://{address.netloc}.helper"
+            settings += [(helper, ""), (helper, _HELPER)]
+            environment["REPOMINE_USER"], environment["REPOMINE_SECRET"] = self.login
+        return process.configured(environment, settings)
+
+    def _run(
+        self, git_dir: Path, arguments: list[str], stdin: bytes = b"", *settings: tuple[str, str]
+    ) -> tuple[bytes, bytes]:
+        pauses = iter(BACK_OFF)
+        while True:
+            status, out, err = self._watch(arguments, self._environment(git_dir, settings), stdin)
+            if status == 0:
+                return out, err
+            reason = process.complaint(err, status)
+            if self.login and self.login[1]:
+                reason = reason.replace(self.login[1], "***")
+            if _LOCKED_OUT.search(reason):
+                remedy = "check the address, and your git credentials or token"
+                raise FetchError(f"it is private or does not exist: {remedy} ({reason})")
+            lasting = "No space left" in reason or "corrupt" in reason
+            if lasting or not _PASSING.search(reason) or (pause := next(pauses, None)) is None:
+                raise FetchError(f"cannot fetch: {reason}")
+            time.sleep(pause)
+
+    def _watch(
+        self, arguments: list[str], environment: dict[str, str], stdin: bytes
+    ) -> tuple[int, bytes, bytes]:
+        """Run git to its end, unless it stays silent for too long. That covers every protocol."""
+        with tempfile.TemporaryFile() as requests:
+            requests.write(stdin)
+            requests.seek(0)
+            command = [process.program(), *arguments]
+            child = subprocess.Popen(
+                command, stdin=requests, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=environment
+            )
+        out, err = bytearray(), bytearray()
+        with child, selectors.DefaultSelector() as pipes:
+            for pipe, received in ((child.stdout, out), (child.stderr, err)):
+                assert pipe
+                pipes.register(pipe, selectors.EVENT_READ, received)
+            heard = time.monotonic()
+            while pipes.get_map():
+                ready = pipes.select(min(self.stall, 1))
+                if ready:
+                    heard = time.monotonic()
+                elif child.poll() is not None:
+                    break  # A daemon that it started, such as ssh's shared connection, holds the pipe.
+                elif time.monotonic() - heard >= self.stall:
+                    _end_tree(child.pid)
+                    raise FetchError(f"the transfer stalled: nothing arrived for {self.stall:g} s")
+                for key, _ in ready:
+                    chunk = os.read(key.fd, 1 << 16)
+                    key.data.extend(chunk)
+                    if not chunk:
+                        pipes.unregister(key.fd)
+                    elif self.progress and (amounts := _RECEIVED.findall(chunk)):
+                        self.progress(float(amounts[-1][0]) * 1024 ** (b"KMG".index(amounts[-1][1]) + 1))
+        return child.returncode, bytes(out), bytes(err)
+
+
+def _end_tree(pid: int) -> None:
+    import psutil
+
+    root = psutil.Process(pid)
+    for member in [root, *root.children(recursive=True)]:
+        with suppress(psutil.Error):
+            member.kill()

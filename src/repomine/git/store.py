@@ -1,0 +1,191 @@
+"""Reads a repository's objects through an empty repository of our own.
+
+Git is shown the object folder and the list of shallow commits, and nothing else. So the
+repository's configuration, attributes, grafts, replace refs and work tree cannot change a result,
+and a partial clone has no remote from which git could fetch behind our back.
+"""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, cast
+
+from repomine.git import process
+from repomine.git.limits import MAX_BLOB
+from repomine.git.process import GitError, LimitError
+
+PIPE_BYTES = 8192
+"""What can be written to a pipe on every system without waiting for its reader."""
+
+_SETTINGS = (
+    ("core.attributesFile", os.devnull),
+    ("core.bigFileThreshold", str(MAX_BLOB)),
+    ("core.commitGraph", "false"),
+    ("core.deltaBaseCacheLimit", "48m"),
+    ("core.packedGitLimit", "128m"),
+    ("core.packedGitWindowSize", "16m"),
+)
+_EMPTY_TREES = {
+    "sha1": "4b825dc642cb6eb9a060e54bf8d69288fbee4904",
+    "sha256": "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321",
+}
+
+
+class Server:
+    """A git process that stays alive and answers requests."""
+
+    def __init__(self, arguments: Sequence[str], environment: dict[str, str]) -> None:
+        self._errors = tempfile.TemporaryFile()  # noqa: SIM115 (closed by `stop`)
+        self._child = subprocess.Popen(
+            [process.program(), *arguments],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._errors,
+            env=environment,
+        )
+        self.answers = cast(IO[bytes], self._child.stdout)
+
+    def ask(self, requests: bytes) -> None:
+        # A git that has died shows as the end of its answers.
+        with suppress(BrokenPipeError):
+            os.write(cast(IO[bytes], self._child.stdin).fileno(), requests)
+
+    def stop(self) -> str:
+        """End the process, and return its complaint."""
+        with self._child, self._errors:
+            self._child.kill()
+            self._child.wait()
+            self._errors.seek(0)
+            return process.complaint(self._errors.read(), self._child.returncode)
+
+
+class Store:
+    """One repository's objects. `fetch` brings absent blobs, where the repository is a clone of ours."""
+
+    def __init__(
+        self,
+        git_dir: Path,
+        object_format: str,
+        views: Path,
+        fetch: Callable[[list[str]], None] | None = None,
+    ) -> None:
+        self.empty_tree = _EMPTY_TREES[object_format]
+        self.shallow_file = git_dir / "shallow"
+        self.fetch = fetch
+        self.damaged = False
+        """Whether an object could not be read."""
+        self.environment = process.configured(process.sealed_environment(), _SETTINGS) | {
+            "GIT_DIR": str(_view(views, object_format)),
+            "GIT_OBJECT_DIRECTORY": str(git_dir / "objects"),
+            "GIT_SHALLOW_FILE": str(self.shallow_file),
+        }
+        self._idle: dict[tuple[str, ...], Server] = {}
+
+    def run(self, *arguments: str | bytes, stdin: bytes = b"") -> bytes:
+        try:
+            return process.run(arguments, self.environment, stdin)
+        except GitError as error:
+            raise self.damage(str(error)) from None
+
+    def damage(self, cause: str) -> GitError:
+        self.damaged = True
+        return GitError(f"the repository is corrupt or incomplete: {cause}")
+
+    @contextmanager
+    def server(self, *arguments: str) -> Iterator[Server]:
+        """Borrow a long-lived git. One that is left in mid-answer, by any exception, is ended."""
+        server = self._idle.pop(arguments, None) or Server(arguments, self.environment)
+        try:
+            yield server
+        except EOFError:
+            raise self.damage(server.stop()) from None
+        except BaseException:
+            server.stop()
+            raise
+        if self._idle.setdefault(arguments, server) is not server:
+            server.stop()
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.popitem()[1].stop()
+
+    def read(self, name: str) -> bytes:
+        (content,) = self.read_many([name])
+        if isinstance(content, GitError):
+            raise content
+        return content
+
+    def read_many(self, ids: Sequence[str]) -> Iterator[bytes | GitError]:
+        """Stream objects in order, with an error in place of each one that cannot be read."""
+        done = 0
+        while done < len(ids):
+            window = ids[done : done + PIPE_BYTES // (len(self.empty_tree) + 1)]
+            try:
+                with self.server("cat-file", "--batch=%(objectsize)") as server:
+                    server.ask("\n".join(window).encode() + b"\n")
+                    for name in window:
+                        yield self._answer(server.answers, name)
+                        done += 1
+            except GitError as error:
+                yield error
+                done += 1
+
+    def _answer(self, answers: IO[bytes], name: str) -> bytes | GitError:
+        header = answers.readline()
+        if not header:
+            raise EOFError
+        if header.endswith(b" missing\n"):
+            return self.damage(f"object {name} is absent")
+        size = int(header)
+        if size > MAX_BLOB:
+            raise too_large(size)
+        content = answers.read(size)
+        if answers.read(1) != b"\n":
+            raise EOFError
+        return content
+
+    def look_up(self, names: Sequence[str]) -> list[tuple[str, int] | None]:
+        """The id and size of what each name stands for, or None. A name must be one line."""
+        found: list[tuple[str, int] | None] = []
+        with self.server("cat-file", "--batch-check=%(objectname) %(objectsize)") as server:
+            step = max(1, PIPE_BYTES // (max(map(len, names), default=0) + 1))
+            for start in range(0, len(names), step):
+                window = names[start : start + step]
+                server.ask("\n".join(window).encode() + b"\n")
+                for _ in window:
+                    name, _, size = server.answers.readline().decode().rpartition(" ")
+                    if not name:
+                        raise EOFError
+                    found.append((name, int(size)) if size[0].isdigit() else None)
+        return found
+
+    def require(self, ids: Sequence[str]) -> None:
+        """Fetch, in one batch, those of these blobs that a blobless clone lacks."""
+        if self.fetch:
+            unique = list(dict.fromkeys(ids))
+            if absent := [id for id, found in zip(unique, self.look_up(unique), strict=True) if not found]:
+                self.fetch(absent)
+
+
+def too_large(size: int) -> LimitError:
+    return LimitError(f"the file has {size:,} bytes, above the limit of {MAX_BLOB:,} (128 MiB)")
+
+
+def create(path: Path, object_format: str) -> None:
+    """Make an empty bare repository."""
+    arguments = ["init", "--quiet", "--bare", "--template=", f"--object-format={object_format}", str(path)]
+    process.run(arguments, process.sealed_environment())
+
+
+def _view(views: Path, object_format: str) -> Path:
+    view = views / object_format
+    if not view.exists():
+        views.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=views) as scratch:
+            create(Path(scratch, "new"), object_format)
+            with suppress(OSError):  # Another process was first.
+                Path(scratch, "new").rename(view)
+    return view
