@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 from repomine.scheduling import events as ev
-from repomine.scheduling.estimators import METHODS, Estimator, Method, replay
+from repomine.scheduling.estimators import METHODS, Estimator, Method, Speed, replay
 from repomine.scheduling.model import Job, Worker
 from repomine.simulation import load, simulate
 
@@ -207,3 +207,13 @@ def test_replay_shows_the_error_falling():
 def test_numpy_is_not_imported():
     code = "import sys, repomine.scheduling.estimators; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_speeds_are_read_from_a_stored_memory():
+    earlier = Estimator()
+    for amount in (100, 200, 300):
+        earlier.learn("b", ("churn", "commits"), amount, amount / 50)
+    earlier.learn("a", (None, "fetch"), 8e6, 2.0)
+    later = Estimator()
+    later.recall(json.loads(json.dumps(earlier.memory())))
+    assert later.speeds() == [Speed("a", None, "bytes", 4e6, 1), Speed("b", "churn", "commits", 50.0, 3)]

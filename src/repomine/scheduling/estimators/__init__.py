@@ -5,7 +5,7 @@ screens its measurements and hands them to a `Method`, which fits seconds to an 
 """
 
 from repomine.scheduling.estimators.adaptive import Adaptive
-from repomine.scheduling.estimators.estimator import METHODS, Estimator, remaining, replay
+from repomine.scheduling.estimators.estimator import METHODS, Estimator, Speed, remaining, replay
 from repomine.scheduling.estimators.methods import Calibration, HistoricMean, Linear, Method, WindowedMean
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "HistoricMean",
     "Linear",
     "Method",
+    "Speed",
     "WindowedMean",
     "remaining",
     "replay",

@@ -42,6 +42,16 @@ class _Memory(msgspec.Struct):
     tracks: list[tuple[str, str | None, str, list[Sample]]]
 
 
+class Speed(msgspec.Struct, frozen=True):
+    """How fast a worker has lately been at one task, or at fetching if `task` is None."""
+
+    worker: str
+    task: str | None
+    unit: str
+    per_second: float
+    samples: int
+
+
 class Estimator:
     """Predicts seconds for a worker, given by name, and corrects itself from what it `observe`s.
 
@@ -108,6 +118,15 @@ class Estimator:
         activity = self._activities.get(self.measure(job)[0])
         track = activity and activity.tracks.get(worker)
         return sqrt(track.variance) if track else 1.0
+
+    def speeds(self) -> list[Speed]:
+        """What has been learned or recalled, to show to a person."""
+        speeds = []
+        for (task, unit), activity in self._activities.items():
+            for worker, track in activity.tracks.items():
+                amount, seconds = map(sum, zip(*track.tamed(), strict=True))
+                speeds.append(Speed(worker, task, unit if task else "bytes", amount / seconds, track.count))
+        return sorted(speeds, key=lambda speed: (speed.worker, speed.task or "", speed.unit))
 
     def observe(self, event: ev.Event) -> Lesson | None:
         """Learn from an event, and give its lesson. A job counts only if its `Submitted` was seen too."""

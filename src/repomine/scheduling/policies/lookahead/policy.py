@@ -162,7 +162,7 @@ class Lookahead(Policy):
                 # This worker brings its old clones up to date, so each needs a lane before it is of use.
                 self._refreshing.add(agenda)
                 agenda.unchecked = member.cached.keys() - agenda.arrived.keys()
-                agenda.ordered |= {job.resource for job in member.jobs.values()} & agenda.unchecked
+                agenda.ordered |= agenda.unchecked & {job.resource for job in member.jobs.values()}
                 agenda.recount()
         elif isinstance(event, ev.Fetched):
             agenda.link_drag = 1.0
