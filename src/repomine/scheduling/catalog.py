@@ -1,4 +1,7 @@
-"""Makes a policy from its specification: `name`, `name(option=value, ...)`, `file.py:Class`, `module:Class`."""
+"""Makes a policy from its specification.
+
+That is `name`, `file.py:Class` or `module:Class`, then perhaps `(option=value, ...)`, then perhaps `+add-on`.
+"""
 
 import ast
 import difflib
@@ -9,9 +12,12 @@ import runpy
 from pathlib import Path
 from typing import Any
 
-from repomine.scheduling.policy import Policy
+from repomine.scheduling.policies.combined import combine
+from repomine.scheduling.policy import Policy, PolicyError
 
-DEFAULT = "pull"
+__all__ = ["DEFAULT", "POLICIES", "PolicyError", "label", "policy", "split"]
+
+DEFAULT = "lookahead"
 POLICIES = {
     name: f"repomine.scheduling.policies.{place}"
     for name, place in {
@@ -22,18 +28,23 @@ POLICIES = {
         "opinionated": "opinionated:Opinionated",
         "registry": "registry:Registry",
         "bidding": "bidding:Bidding",
+        "random": "random:RandomChoice",
+        "sparrow": "sparrow:Sparrow",
+        "gang": "gang:Gang",
+        "backups": "backups:Backups",
+        "clones": "clones:Clones",
     }.items()
 }
 _WORDS = {"true": True, "false": False, "none": None}
 
 
-class PolicyError(ValueError):
-    """The policy that was asked for cannot be made."""
-
-
 def policy(spec: str | Policy, *, real: bool = False) -> Policy:
     """Make the policy that `spec` names. With `real`, refuse one that only the simulator can serve."""
-    made = spec if isinstance(spec, Policy) else _make(spec)
+    made = (
+        spec
+        if isinstance(spec, Policy)
+        else combine([(part, _make(part)) for part in split(spec, "+") or [""]])
+    )
     if real and made.simulator_only:
         raise PolicyError(f"the policy {label(spec)} cannot serve a real run: {made.simulator_only}")
     return made

@@ -16,13 +16,6 @@ class Assign(_Command):
     job: Job
 
 
-class Prefetch(_Command):
-    """Fetch this job's resource when a lane is free. The job itself stays unplaced."""
-
-    worker: str
-    job: Job
-
-
 class Cancel(_Command):
     worker: str
     job: int
@@ -54,5 +47,5 @@ class GiveUp(_Command):
     reason: str
 
 
-ToWorker = Assign | Prefetch | Cancel | Tell
+ToWorker = Assign | Cancel | Tell
 Command = ToWorker | Wake | Accept | GiveUp

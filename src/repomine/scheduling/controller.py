@@ -1,16 +1,20 @@
 """The controller: events and the time go in, commands come out."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from random import Random
 from typing import Any
 
 from repomine.scheduling import events as ev
-from repomine.scheduling.commands import Accept, Assign, Cancel, Command, GiveUp, Prefetch, Tell, Wake
+from repomine.scheduling.commands import Accept, Assign, Cancel, Command, GiveUp, Tell, Wake
 from repomine.scheduling.model import Job, Worker
 from repomine.scheduling.policy import Policy
 
 TRIES = 4
 """How often a job may fail for a passing reason before it is given up."""
+
+
+class FlowError(ValueError):
+    """A move against the flow from inbox to worker to outbox."""
 
 
 class Member:
@@ -33,8 +37,10 @@ class Member:
 class Controller:
     """Tracks jobs and workers for a policy, and accepts each job's result exactly once."""
 
-    def __init__(self, policy: Policy, seed: int = 0) -> None:
+    def __init__(self, policy: Policy, seed: int = 0, index: int = 0) -> None:
         self.policy = policy
+        self.index = index
+        """Which one this is, where several controllers share the workers."""
         self.random = Random(seed)
         self.now = 0.0
         self.members: dict[str, Member] = {}
@@ -44,19 +50,43 @@ class Controller:
         """The workers on which each placed job is."""
         self.sizes: dict[str, float] = {}
         """The bytes of each resource, measured or else hinted."""
+        self.commands: list[Command] = []
+        """What has been decided so far about the current group of events."""
+        self._roster: list[Member] = []
         self._failed_on: dict[int, list[str]] = {}
         self._blockers: dict[int, int] = {}
         self._dependants: dict[int, list[int]] = {}
-        self._commands: list[Command] = []
         policy.attach(self)
 
     def handle(self, events: Iterable[ev.Event], now: float) -> list[Command]:
         """The one door. Events from a worker that is not a member are late, and ignored."""
         self.now = now
+        policy, members = self.policy, self.members
+        # The simulator spends its time here: the commonest events come first, and `match` is too slow.
         for event in events:
-            self._apply(event)
-        self.policy.decide()
-        commands, self._commands = self._commands, []
+            if type(event) is ev.Started:
+                if member := members.get(event.worker):
+                    if event.job in member.jobs:
+                        member.started[event.job] = now
+                    policy.observe(event)
+            elif type(event) is ev.Finished:
+                if member := members.get(event.worker):
+                    self._end(member, event)
+            elif type(event) is ev.Heard:
+                if member := members.get(event.worker):
+                    policy.observe(event)
+                    policy.heard(member, event.note)
+            elif isinstance(event, ev.Joined):
+                self._join(event)
+            elif isinstance(event, ev.Woke):
+                policy.woke(event.token)
+            elif isinstance(event, ev.Submitted):
+                self._submit(event)
+            elif member := members.get(event.worker):
+                self._report(member, event)
+        policy.decide()
+        commands = self.commands
+        self.commands = []
         return commands
 
     def can_run(self, member: Member, job: Job) -> bool:
@@ -74,64 +104,71 @@ class Controller:
             failed_on.count(name) >= here for name in job.only_on or self.members if name in self.members
         )
 
+    def eligible(self, job: Job) -> Sequence[Member]:
+        """The members that `can_run` the job. For most jobs that is all of them, and costs nothing."""
+        if job.only_on is None and job.id not in self._failed_on:
+            return self._roster
+        names = self.members if job.only_on is None else [n for n in job.only_on if n in self.members]
+        return [self.members[name] for name in names if self.can_run(self.members[name], job)]
+
     def assign(self, member: Member, job: Job) -> None:
         """Queue a job on a worker. On a second worker it is a backup: the first to finish counts."""
-        if (
-            job.id not in self.jobs
-            or job.id in member.jobs
-            or (job.only_on is not None and member.name not in job.only_on)
-        ):
-            raise ValueError(f"the policy cannot assign job {job.id} to {member.name}")
-        member.jobs[job.id] = job
-        self.copies.setdefault(job.id, []).append(member.name)
-        self._commands.append(Assign(member.name, job))
-
-    def prefetch(self, member: Member, job: Job) -> None:
-        self._commands.append(Prefetch(member.name, job))
+        number, name = job.id, member.name
+        if number not in self.jobs or number in self._blockers:
+            why = "waits for other jobs" if number in self.jobs else "is not in the inbox, or has ended"
+            raise FlowError(f"the policy cannot assign job {number}, which {why}")
+        if number in member.jobs or (job.only_on is not None and name not in job.only_on):
+            why = "has it already" if number in member.jobs else "cannot run it"
+            raise FlowError(f"the policy cannot assign job {number} to {name}, which {why}")
+        member.jobs[number] = job
+        if number in self.copies:
+            self.copies[number].append(name)
+        else:
+            self.copies[number] = [name]
+        self.commands.append(Assign(name, job))
 
     def cancel(self, member: Member, job: Job) -> None:
         """Ask a worker to drop a job. It stays there until the worker answers."""
-        self._commands.append(Cancel(member.name, job.id))
+        self.commands.append(Cancel(member.name, job.id))
 
     def tell(self, member: Member, note: Any) -> None:
-        self._commands.append(Tell(member.name, note))
+        self.commands.append(Tell(member.name, note))
 
     def wake(self, at: float, token: Any = None) -> None:
-        self._commands.append(Wake(at, token))
+        self.commands.append(Wake(at, token))
 
-    def _apply(self, event: ev.Event) -> None:
-        if isinstance(event, ev.Submitted):
-            self._submit(event)
-        elif isinstance(event, ev.Joined):
-            if event.worker.name in self.members:
-                self._apply(ev.Left(event.worker.name))
-            joined = self.members[event.worker.name] = Member(event.worker)
-            self.sizes.update(joined.cached)
-            self.policy.observe(event)
-            self.policy.joined(joined)
-        elif isinstance(event, ev.Woke):
-            self.policy.woke(event.token)
-        elif member := self.members.get(event.worker):
-            self._report(member, event)
+    def _join(self, event: ev.Joined) -> None:
+        name = event.worker.name
+        if name in self.members:
+            self._report(self.members[name], ev.Left(name))
+        member = self.members[name] = Member(event.worker)
+        self._roster.append(member)
+        self.sizes.update(member.cached)
+        self.policy.observe(event)
+        self.policy.joined(member)
 
     def _submit(self, event: ev.Submitted) -> None:
+        jobs, ready = self.jobs, self.policy.ready
         for job in event.jobs:
-            self.jobs[job.id] = job
+            if job.id in jobs:
+                raise FlowError(f"job {job.id} is in the inbox already")
+            jobs[job.id] = job
             if job.resource is not None and job.size is not None:
                 self.sizes.setdefault(job.resource, job.size)
         self.policy.observe(event)
         for job in event.jobs:
-            if blockers := [other for other in job.after if other in self.jobs]:
+            if job.after and (blockers := [other for other in job.after if other in jobs]):
                 self._blockers[job.id] = len(blockers)
                 for other in blockers:
                     self._dependants.setdefault(other, []).append(job.id)
             else:
-                self.policy.ready(job)
+                ready(job)
 
     def _report(self, member: Member, event: ev.Event) -> None:
         match event:
-            case ev.Started() if event.job in member.jobs:
-                member.started[event.job] = self.now
+            case ev.Failed() | ev.Cancelled():
+                self._end(member, event)
+                return
             case ev.Fetching():
                 member.fetching[event.resource] = self.now
             case ev.Fetched():
@@ -142,55 +179,58 @@ class Controller:
             case ev.Evicted():
                 member.cached.pop(event.resource, None)
         self.policy.observe(event)
-        match event:
-            case ev.Finished() | ev.Failed() | ev.Cancelled() if event.job in member.jobs:
-                self._end(member, event)
-            case ev.Heard():
-                self.policy.heard(member, event.note)
-            case ev.Left():
-                del self.members[member.name]
-                lost = [job for job in member.jobs.values() if self._drop_copy(member, job)]
-                self.policy.left(member)
-                for job in lost:
-                    self.policy.ready(job)
+        if isinstance(event, ev.Left):
+            del self.members[member.name]
+            self._roster.remove(member)
+            lost = [job for job in member.jobs.values() if self._drop_copy(member, job)]
+            self.policy.left(member)
+            for job in lost:
+                self.policy.ready(job)
 
     def _end(self, member: Member, event: ev.Finished | ev.Failed | ev.Cancelled) -> None:
-        job = member.jobs.pop(event.job)
+        self.policy.observe(event)
+        job = member.jobs.pop(event.job, None)
+        if job is None:
+            return
         member.started.pop(job.id, None)
         unplaced = self._drop_copy(member, job)
-        self.policy.freed(member, job)
-        if job.id not in self.jobs:
-            return
-        if isinstance(event, ev.Finished):
-            self._close(job, Accept(member.name, job.id))
-            return
-        if isinstance(event, ev.Failed):
-            failed_on = self._failed_on.setdefault(job.id, [])
-            failed_on.append(member.name)
-            if unplaced and (not event.retry or len(failed_on) >= TRIES):
-                self._close(job, GiveUp(job.id, event.reason))
+        if job.id in self.jobs:
+            if type(event) is ev.Finished:
+                self._close(member, job, Accept(member.name, job.id))
                 return
+            if type(event) is ev.Failed:
+                failed_on = self._failed_on.setdefault(job.id, [])
+                failed_on.append(member.name)
+                if unplaced and (not event.retry or len(failed_on) >= TRIES):
+                    self._close(member, job, GiveUp(job.id, event.reason))
+                    return
+        self.policy.freed(member, job)
         if unplaced:
             self.policy.ready(job)
 
     def _drop_copy(self, member: Member, job: Job) -> bool:
         """Forget one copy of a job, and say whether that leaves it open and without a place."""
-        copies = self.copies.get(job.id)
+        copies = self.copies.pop(job.id, None)
         if copies is None:
             return False
+        if len(copies) == 1:
+            return True
         copies.remove(member.name)
-        if not copies:
-            del self.copies[job.id]
-        return not copies
+        self.copies[job.id] = copies
+        return False
 
-    def _close(self, job: Job, verdict: Accept | GiveUp) -> None:
-        del self.jobs[job.id]
-        self._failed_on.pop(job.id, None)
-        self._commands.append(verdict)
-        for name in self.copies.pop(job.id, ()):
-            self._commands.append(Cancel(name, job.id))
-        for other in self._dependants.pop(job.id, ()):
-            self._blockers[other] -= 1
-            if not self._blockers[other]:
-                del self._blockers[other]
-                self.policy.ready(self.jobs[other])
+    def _close(self, member: Member, job: Job, verdict: Accept | GiveUp) -> None:
+        number = job.id
+        self.policy.freed(member, job)
+        del self.jobs[number]
+        self.commands.append(verdict)
+        if number in self._failed_on:
+            del self._failed_on[number]
+        if number in self.copies:
+            self.commands += [Cancel(name, number) for name in self.copies.pop(number)]
+        if number in self._dependants:
+            for other in self._dependants.pop(number):
+                self._blockers[other] -= 1
+                if not self._blockers[other]:
+                    del self._blockers[other]
+                    self.policy.ready(self.jobs[other])

@@ -83,6 +83,8 @@ class Heard(_Event):
 
     worker: str
     note: Any
+    to: int = 0
+    """The controller that it is for, where there are several."""
 
 
 class Woke(_Event):

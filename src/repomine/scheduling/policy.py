@@ -11,14 +11,19 @@ if TYPE_CHECKING:
     from repomine.scheduling.station import Station
 
 
+class PolicyError(ValueError):
+    """The policy that was asked for cannot be made."""
+
+
 class Policy:
-    """Places jobs by calling its controller's `assign`, `prefetch`, `cancel`, `tell` and `wake`.
+    """Places jobs by calling its controller's `assign`, `cancel`, `tell` and `wake`.
 
     Every hook runs after the controller has updated its own view.
     """
 
     interfaces: ClassVar[tuple[int, ...]] = (2, 3)
-    """The interfaces of the warehouse model on which the policy acts."""
+    """The interfaces of the warehouse model on which the policy decides: 2 is the order in which jobs
+    leave the inbox, 3 their placement, and 4 whether to wait for an output or to repeat or stop the job."""
     simulator_only: str | None = None
     """Why the policy cannot serve a real run, if it cannot."""
     controller: Controller
@@ -66,6 +71,8 @@ class Policy:
 class Agent:
     """A policy's half on one worker. It reads its station and calls `say` and `wake` on it."""
 
+    many_controllers: ClassVar[bool] = False
+    """Whether it can serve several controllers, saying each note `to` the one that it is for."""
     station: Station
 
     def attach(self, station: Station) -> None:

@@ -1,12 +1,15 @@
 """One worker's queue, fetch lanes and slots, as a state machine that every driver shares."""
 
+from collections import OrderedDict
+from functools import cached_property
+from itertools import chain, islice
 from random import Random
 from typing import Any
 
 from msgspec import Struct
 
 from repomine.scheduling import events as ev
-from repomine.scheduling.commands import Assign, Cancel, Prefetch, ToWorker, Wake
+from repomine.scheduling.commands import Assign, Cancel, Tell, ToWorker, Wake
 from repomine.scheduling.model import Job, Worker
 from repomine.scheduling.policy import Agent
 
@@ -27,6 +30,8 @@ class Stop(Struct, gc=False):
     """End a running job at once, without an answer."""
 
     job: int
+    keep: bool = False
+    """Keep its progress for its next `Work`. Only the simulator can."""
 
 
 Action = Fetch | Work | Stop | Wake | ev.Event
@@ -34,11 +39,15 @@ Action = Fetch | Work | Stop | Wake | ev.Event
 
 Happening = ev.Fetched | ev.Evicted | ev.Finished | ev.Failed | ev.Woke
 
+_SIGHT = 64
+"""How far past its slots a station looks into its queue, so that a long queue costs no more."""
+
 
 class Station:
     """Starts the first queued job whose resource is at hand, and fetches for the others in order.
 
     Without lanes the queue is strict: a slot takes the first job, fetches for it, and then works.
+    Lanes fetch ahead only as far as the disk allows.
     With `stale`, the resources cached at the start are each fetched once more, to refresh them.
     """
 
@@ -47,16 +56,20 @@ class Station:
         self.agent = agent
         self.now = 0.0
         self.cached = dict(info.cached)
-        self.queue: dict[int, Job] = {}
+        self.queue: OrderedDict[int, Job] = OrderedDict()
         self.running: dict[int, tuple[Job, float]] = {}
         """The jobs being worked on, with the time when each began."""
         self.fetching: dict[str, tuple[Job, float]] = {}
-        self._stale = set(info.cached) if stale else set()
-        self._wanted: dict[str, Job] = {}
+        self.suspended: dict[int, Job] = {}
+        self._seed = seed
+        self._stale = dict(info.cached) if stale else {}
         self._actions: list[Action] = []
         if agent:
-            self.random = Random(f"{seed} {info.name}")
             agent.attach(self)
+
+    @cached_property
+    def random(self) -> Random:
+        return Random(f"{self._seed} {self.info.name}")
 
     def start(self, now: float) -> list[Action]:
         """Call once, after the controller has been sent `Joined`."""
@@ -65,29 +78,33 @@ class Station:
 
     def handle(self, message: ToWorker | Happening, now: float) -> list[Action]:
         self.now = now
-        match message:
-            case Assign():
-                self.queue[message.job.id] = message.job
-            case ev.Finished() | ev.Failed():
-                del self.running[message.job]
-                self._report(message)
-            case ev.Fetched():
-                del self.fetching[message.resource]
-                self._stale.discard(message.resource)
-                self.cached[message.resource] = message.size
-                self._report(message)
-            case ev.Evicted():
-                self.cached.pop(message.resource, None)
-                self._report(message)
-            case Prefetch():
-                if message.job.resource is not None and self.info.lanes:
-                    self._wanted[message.job.resource] = message.job
-            case Cancel():
-                self._cancel(message.job)
-            case ev.Woke() if self.agent:
-                self.agent.woke(message.token)
-            case _ if self.agent and not isinstance(message, ev.Woke):
-                self.agent.heard(message.note)
+        agent = self.agent
+        if type(message) is Assign:
+            job = message.job
+            # The commonest case at warehouse scale needs no look at the queue.
+            if not (agent or self.queue) and job.resource is None and len(self.running) < self.info.slots:
+                self.running[job.id] = (job, now)
+                return [Work(job), ev.Started(message.worker, job.id)]
+            self.queue[job.id] = job
+        elif type(message) is ev.Finished or type(message) is ev.Failed:
+            del self.running[message.job]
+            if not agent and not self.queue:
+                return [message]
+            self._report(message)
+        elif type(message) is Tell and agent:
+            agent.heard(message.note)
+        elif type(message) is ev.Woke and agent:
+            agent.woke(message.token)
+        elif type(message) is Cancel:
+            self._cancel(message.job)
+        elif type(message) is ev.Fetched:
+            del self.fetching[message.resource]
+            self._stale.pop(message.resource, None)
+            self.cached[message.resource] = message.size
+            self._report(message)
+        elif type(message) is ev.Evicted:
+            self.cached.pop(message.resource, None)
+            self._report(message)
         return self._settle()
 
     def fetch_failed(self, resource: str, reason: str, retry: bool, now: float) -> list[Action]:
@@ -101,15 +118,25 @@ class Station:
         return self._settle()
 
     def in_use(self) -> set[str]:
-        """The resources that must not be evicted."""
-        jobs = [*self.queue.values(), *(job for job, _ in self.running.values())]
-        return {job.resource for job in jobs if job.resource is not None} | set(self.fetching)
+        """The resources that must not be evicted: those of running jobs, and of the next ones that fit."""
+        return {*self._next_resources(), *self.fetching}
 
-    def say(self, note: Any) -> None:
-        self._actions.append(ev.Heard(self.info.name, note))
+    def say(self, note: Any, to: int = 0) -> None:
+        self._actions.append(ev.Heard(self.info.name, note, to))
 
     def wake(self, at: float, token: Any = None) -> None:
         self._actions.append(Wake(at, token))
+
+    def suspend(self, job: int) -> None:
+        """Set a running or queued job aside. A policy that does this can only be simulated."""
+        if job in self.running:
+            self.suspended[job] = self.running.pop(job)[0]
+            self._actions.append(Stop(job, keep=True))
+        else:
+            self.suspended[job] = self.queue.pop(job)
+
+    def resume(self, job: int) -> None:
+        self.queue[job] = self.suspended.pop(job)
 
     def _report(self, event: ev.Event) -> None:
         self._actions.append(event)
@@ -117,46 +144,58 @@ class Station:
             self.agent.observe(event)
 
     def _cancel(self, job: int) -> None:
-        if self.queue.pop(job, None):
-            self._report(ev.Cancelled(self.info.name, job))
-        elif running := self.running.pop(job, None):
+        began = self.running[job][1] if job in self.running else self.now
+        if self.running.pop(job, None) or self.suspended.pop(job, None):
             self._actions.append(Stop(job))
-            self._report(ev.Cancelled(self.info.name, job, self.now - running[1]))
+        elif not self.queue.pop(job, None):
+            return
+        self._report(ev.Cancelled(self.info.name, job, self.now - began))
 
-    def _at_hand(self, resource: str | None) -> bool:
-        return resource is None or (resource in self.cached and resource not in self._stale)
-
-    def _fetch(self, job: Job) -> None:
-        if job.resource is not None and job.resource not in self.fetching:
-            self.fetching[job.resource] = (job, self.now)
-            self._actions.append(Fetch(job))
-            self._report(ev.Fetching(self.info.name, job.resource))
+    def _next_resources(self) -> dict[str, float]:
+        """The running jobs' resources, then the queue's until the disk is full. Each slot gets one anyway."""
+        slots, disk = self.info.slots, self.info.disk
+        jobs = chain((job for job, _ in self.running.values()), islice(self.queue.values(), slots + _SIGHT))
+        sizes: dict[str, float] = {}
+        total = 0.0
+        for place, job in enumerate(jobs):
+            if job.resource is not None and job.resource not in sizes:
+                # The hint decides, so that learning the true size does not undo the fetch.
+                if place >= slots and disk is not None and total + (job.size or 0.0) > disk:
+                    break
+                sizes[job.resource] = self.cached.get(job.resource, job.size or 0.0)
+                total += sizes[job.resource]
+        return sizes
 
     def _settle(self) -> list[Action]:
-        free, lanes = self.info.slots - len(self.running), self.info.lanes
-        starting = []
-        for job in self.queue.values():
-            if not free and len(self.fetching) >= lanes:
-                break
-            if self._at_hand(job.resource):
-                if free:
-                    free -= 1
-                    starting.append(job)
-            elif not lanes:
-                free -= 1
-                self._fetch(job)
-            elif len(self.fetching) < lanes:
-                self._fetch(job)
+        if self.queue and (len(self.running) < self.info.slots or len(self.fetching) < self.info.lanes):
+            self._advance()
+        if self.agent:
+            self.agent.decide()
+        actions = self._actions
+        self._actions = []
+        return actions
+
+    def _advance(self) -> None:
+        info, fetching = self.info, self.fetching
+        free, lanes = info.slots - len(self.running), info.lanes
+        starting, lacking = [], []
+        for job in islice(self.queue.values(), info.slots + _SIGHT if lanes else free):
+            if job.resource is not None and (job.resource not in self.cached or job.resource in self._stale):
+                lacking.append((job.resource, job))
+            elif len(starting) < free:
+                starting.append(job)
         for job in starting:
             del self.queue[job.id]
             self.running[job.id] = (job, self.now)
             self._actions.append(Work(job))
-            self._report(ev.Started(self.info.name, job.id))
-        while self._wanted and len(self.fetching) < lanes:
-            job = self._wanted.pop(next(iter(self._wanted)))
-            if not self._at_hand(job.resource):
-                self._fetch(job)
-        if self.agent:
-            self.agent.decide()
-        actions, self._actions = self._actions, []
-        return actions
+            self._report(ev.Started(info.name, job.id))
+        for resource, job in lacking:
+            if resource in fetching:
+                continue
+            if len(fetching) >= (lanes or info.slots):
+                break
+            if info.disk is not None and resource not in self._next_resources():
+                break
+            fetching[resource] = (job, self.now)
+            self._actions.append(Fetch(job))
+            self._report(ev.Fetching(info.name, resource))

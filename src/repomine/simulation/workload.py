@@ -114,10 +114,10 @@ def _sampler(service: Service, random: Random) -> Callable[[], float]:
     match service:
         case Service(distribution="exponential"):
             return lambda: -mean * log(1.0 - uniform())
-        case Service(distribution="lognormal", cv=float(cv) | int(cv)):
+        case Service(distribution="lognormal", cv=cv) if cv:
             variance = math.log1p(cv * cv)
             return lambda: mean * math.exp(random.gauss(-variance / 2, math.sqrt(variance)))
-        case Service(distribution="pareto", shape=float(shape) | int(shape)):
+        case Service(distribution="pareto", shape=shape) if shape:
             return lambda: mean * (shape - 1) / shape * random.paretovariate(shape)
         case Service(distribution="empirical", values=list(values)):
             return lambda: random.choice(values)

@@ -1,6 +1,6 @@
 """`pull`: one central queue, from which an idle slot takes the next job."""
 
-from collections import deque
+from collections import OrderedDict, deque
 
 from repomine.scheduling.controller import Member
 from repomine.scheduling.model import Job
@@ -12,7 +12,7 @@ class Pull(Policy):
 
     def __init__(self) -> None:
         self._queue: deque[Job] = deque()
-        self._idle: dict[str, Member] = {}
+        self._idle: OrderedDict[str, Member] = OrderedDict()
 
     def ready(self, job: Job) -> None:
         # Finishing what has begun frees its clone, so a job's children go first.
@@ -34,8 +34,10 @@ class Pull(Policy):
         passed = []
         while self._queue and self._idle:
             job = self._queue.popleft()
-            member = next((m for m in self._idle.values() if self.controller.can_run(m, job)), None)
-            if member is None:
+            for member in self._idle.values():
+                if self.controller.can_run(member, job):
+                    break
+            else:
                 passed.append(job)
                 continue
             self.controller.assign(member, job)
