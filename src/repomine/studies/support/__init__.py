@@ -1,0 +1,1 @@
+"""Parsers and tool runners for the built-in studies."""

@@ -1,0 +1,285 @@
+import json
+import random
+from dataclasses import astuple
+
+import pytest
+
+from repomine.studies.support.packages import MAX_BYTES, SCOPES, Malformed, declared
+
+NPM = """{
+  "name": "app",
+  "dependencies": {"react": "^18.2.0", "old": "npm:@scope/real@1", "//": ["a comment"], "any": ""},
+  "devDependencies": {"jest": "29"},
+  "peerDependencies": {"vue": ">=3"},
+  "optionalDependencies": {"fsevents": "*"},
+  "scripts": {"test": "jest"}
+}"""
+REQUIREMENTS = """\
+# Pinned
+-r base.txt
+--index-url https://index.example/simple
+Flask_Login[extra] >= 0.6, < 1 ; python_version < "3.12"  # why
+requests==2.31.0 \\
+    --hash=sha256:00 \\
+    --hash=sha256:11
+
+numpy
+lib @ https://files.example/lib.zip#sha1=00
+-e git+https://git.example/a/b.git@v1#egg=My_Tool
+-e .
+./wheels/fast_io-1.0-py3-none-any.whl
+"""
+PYPROJECT = """
+[build-system]
+requires = ["hatchling"]
+[project]
+dependencies = ["Click>=8"]
+optional-dependencies.yaml = ["PyYAML"]
+[dependency-groups]
+test = ["pytest", {include-group = "lint"}]
+[tool.poetry.dependencies]
+python = "^3.9"
+Django = "^4"
+redis = {version = "5", optional = true}
+numpy = [{version = "1", python = "<3.9"}, {version = "2", python = ">=3.9"}]
+[tool.poetry.group.docs.dependencies]
+sphinx = {git = "https://git.example/sphinx"}
+"""
+CARGO = """
+[dependencies]
+serde = {version = "1", features = ["derive"]}
+json = {package = "serde_json", version = "1.0", optional = true}
+log.workspace = true
+[dev-dependencies]
+proptest = "1"
+[target.'cfg(unix)'.build-dependencies]
+cc = "1"
+[workspace.dependencies]
+log = "0.4"
+"""
+GO = """module example.com/app // the module
+
+go 1.22
+require example.com/one v1.0.0
+require ()
+require(
+\t// a comment
+\t"example.com/two/v2" v2.1.0 // indirect
+\texample.com/three v0.3.0 // indirectly useful
+)
+replace (
+\texample.com/one v1.0.0 => ../one
+)
+exclude example.com/four v4.0.0
+retract [v1.0.0, v1.1.0]
+"""
+POM = """<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <parent><groupId>org.app</groupId><artifactId>parent</artifactId><version>7</version></parent>
+  <properties><base>4.13</base><junit.version>${base}.2</junit.version></properties>
+  <dependencyManagement><dependencies>
+    <dependency><groupId>org.bom</groupId><artifactId>bom</artifactId><version>${outer}</version></dependency>
+  </dependencies></dependencyManagement>
+  <dependencies>
+    <dependency>
+      <groupId>${project.groupId}</groupId><artifactId> core </artifactId>
+      <version>${project.version}</version>
+      <exclusions><exclusion><groupId>no</groupId><artifactId>no</artifactId></exclusion></exclusions>
+    </dependency>
+    <!-- <dependency><groupId>no</groupId><artifactId>no</artifactId></dependency> -->
+    <dependency>
+      <groupId>junit</groupId><artifactId>junit</artifactId>
+      <version>${junit.version}</version><scope>test</scope>
+    </dependency>
+  </dependencies>
+  <profiles><profile><dependencies>
+    <dependency><groupId>org.db</groupId><artifactId>h2</artifactId><optional>true</optional></dependency>
+  </dependencies></profile></profiles>
+</project>
+"""
+SAMPLES = {
+    "package.json": NPM,
+    "requirements.txt": REQUIREMENTS,
+    "pyproject.toml": PYPROJECT,
+    "Cargo.toml": CARGO,
+    "go.mod": GO,
+    "pom.xml": POM,
+}
+EXPECTED = {
+    "package.json": [
+        ("react", "^18.2.0", "runtime"),
+        ("@scope/real", "1", "runtime"),
+        ("any", None, "runtime"),
+        ("jest", "29", "development"),
+        ("fsevents", "*", "optional"),
+        ("vue", ">=3", "peer"),
+    ],
+    "requirements.txt": [
+        ("flask-login", "<1,>=0.6", "runtime"),
+        ("requests", "==2.31.0", "runtime"),
+        ("numpy", None, "runtime"),
+        ("lib", "https://files.example/lib.zip#sha1=00", "runtime"),
+        ("my-tool", "git+https://git.example/a/b.git@v1#egg=My_Tool", "runtime"),
+        (None, ".", "runtime"),
+        ("fast-io", "./wheels/fast_io-1.0-py3-none-any.whl", "runtime"),
+    ],
+    "pyproject.toml": [
+        ("click", ">=8", "runtime"),
+        ("pyyaml", None, "optional"),
+        ("pytest", None, "development"),
+        ("hatchling", None, "build"),
+        ("django", "^4", "runtime"),
+        ("redis", "5", "optional"),
+        ("numpy", "1", "runtime"),
+        ("numpy", "2", "runtime"),
+        ("sphinx", "https://git.example/sphinx", "development"),
+    ],
+    "Cargo.toml": [
+        ("serde", "1", "runtime"),
+        ("serde_json", "1.0", "optional"),
+        ("log", None, "runtime"),
+        ("proptest", "1", "development"),
+        ("cc", "1", "build"),
+        ("log", "0.4", "managed"),
+    ],
+    "go.mod": [
+        ("example.com/one", "v1.0.0", "runtime"),
+        ("example.com/two/v2", "v2.1.0", "indirect"),
+        ("example.com/three", "v0.3.0", "runtime"),
+    ],
+    "pom.xml": [
+        ("org.app:core", "7", "runtime"),
+        ("junit:junit", "4.13.2", "development"),
+        ("org.bom:bom", "${outer}", "managed"),
+        ("org.db:h2", None, "optional"),
+    ],
+}
+
+
+def read(name, text):
+    entries = declared(name, text if isinstance(text, bytes) else text.encode())
+    return [str(entry) if isinstance(entry, Malformed) else astuple(entry)[1:] for entry in entries]
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_each_format_however_it_was_saved(name):
+    text = SAMPLES[name]
+    assert read(name, text) == EXPECTED[name]
+    assert read(name, "\ufeff" + text.replace("\n", "\r\n")) == EXPECTED[name]
+    assert read(name, text.replace("UTF-8", "UTF-16").encode("utf-16")) == EXPECTED[name]
+    assert read(name, text.rstrip()) == EXPECTED[name]
+
+
+@pytest.mark.parametrize(
+    ("name", "scope"),
+    [
+        ("requirements-dev.txt", "development"),
+        ("test_requirements.txt", "development"),
+        ("docs.txt", "development"),
+        ("requirements-docker.txt", "runtime"),
+        ("requirements-latest.txt", "runtime"),
+    ],
+)
+def test_a_list_for_developers_is_known_by_its_name(name, scope):
+    assert read(name, "a") == [("a", None, scope)]
+
+
+def test_a_bad_entry_spares_its_neighbours():
+    assert read("requirements.txt", "a\nnumpy=1.19=py38\nb") == [
+        ("a", None, "runtime"),
+        "line 2: 'numpy=1.19=py38' is not a requirement",
+        ("b", None, "runtime"),
+    ]
+    assert read("package.json", '{"dependencies": {"a": 1, "b": "2"}}') == [
+        "dependencies: the version of 'a' is not text",
+        ("b", "2", "runtime"),
+    ]
+
+
+def test_old_npm_lists():
+    assert read("package.json", '{"dependencies": ["a@1", "b"], "devDependencies": null}') == [
+        ("a", "1", "runtime"),
+        ("b", None, "runtime"),
+    ]
+
+
+LAUGHS = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(12))
+DOUBLING = "<project><properties><a>" + "${a}" * 50 + "</a></properties><dependencies><dependency>"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("package.json", '{"dependencies": {"a": "1",}}', "line 1"),
+        ("package.json", "[1]", "the document is not a table"),
+        ("package.json", '{"dependencies": "a"}', "dependencies is not a table"),
+        ("package.json", "[" * 200_000, "nested too deeply"),
+        ("pyproject.toml", '[project]\ndependencies = "a"', "project.dependencies is not a list"),
+        ("pyproject.toml", "project = 1", "project is not a table"),
+        ("Cargo.toml", "[dependencies\n", "line 1"),
+        ("Cargo.toml", "a." * 500_000 + "a = 1", "limit of 32 parts"),
+        ("Cargo.toml", "x = {" + '"a" . ' * 500_000 + "a = 1}", "limit of 32 parts"),
+        ("go.mod", "require (\n a v1\n", "not closed"),
+        ("go.mod", "require a", "line 1"),
+        ("pom.xml", "<project>", "line 1"),
+        ("pom.xml", "<html/>", "not <project>"),
+        ("pom.xml", '<?xml version="1.0" encoding="x-none"?><project/>', "unknown encoding"),
+        ("pom.xml", f'<!DOCTYPE p [<!ENTITY e0 "ha">{LAUGHS}]><project>&e12;</project>', "limit"),
+        (
+            "pom.xml",
+            '<!DOCTYPE p [<!ENTITY e SYSTEM "other.xml">]><project>&e;</project>',
+            "undefined entity",
+        ),
+        (
+            "pom.xml",
+            DOUBLING + "<groupId>${a}</groupId></dependency></dependencies></project>",
+            "limit of 4,096",
+        ),
+        ("requirements.txt", "a\n" * MAX_BYTES, "limit of 4 MiB"),
+    ],
+    ids=lambda value: value[:24],
+)
+def test_a_malformed_file_names_the_cause(name, text, cause):
+    (reason,) = read(name, text)
+    assert cause in reason
+
+
+PIECES = [
+    *"{}[]()<>\"'=,.#\\/@$;\n\0\x85",
+    "\\ud800",
+    "null",
+    "1",
+    "true",
+    "[]",
+    "{}",
+    "${",
+    "-e ",
+    "require ",
+]
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_damaged_files_give_rows_or_reasons(name):
+    chance, outcomes = random.Random(name), set()
+    for _ in range(500):
+        data = bytearray(SAMPLES[name].encode())
+        for _ in range(chance.randint(1, 3)):
+            at, other = chance.randrange(len(data)), chance.randrange(len(data))
+            new = chance.choice(
+                [chance.choice(PIECES).encode(), chance.randbytes(1), data[other : other + 20]]
+            )
+            data[at : at + chance.choice([0, 1, 8])] = new
+        for entry in declared(name, bytes(data)):
+            outcomes.add(type(entry))
+            if not isinstance(entry, Malformed):
+                assert entry.scope in SCOPES
+                assert all(value is None or value.encode() for value in astuple(entry))
+    assert len(outcomes) == 2
+
+
+def test_any_shape_of_package_json():
+    values = [None, 1, True, "", "a", "npm:", [], [1], [""], [{}], {}, {"": ""}, {"a": {}}, {"a": "npm:"}]
+    for value in values:
+        for document in (value, {"dependencies": value}):
+            for entry in declared("package.json", json.dumps(document).encode()):
+                assert isinstance(entry, Malformed) or entry.package != ""
