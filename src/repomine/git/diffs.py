@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from repomine.git.history import Link
-from repomine.git.limits import MAX_DEPTH, MAX_FILES, RENAME_LIMIT
+from repomine.git.limits import MAX_BLOB, MAX_DEPTH, MAX_DIFF, MAX_FILES, RENAME_LIMIT
 from repomine.git.process import GitError, LimitError
-from repomine.git.store import PIPE_BYTES, Store
+from repomine.git.store import PIPE_BYTES, Store, too_large
 from repomine.git.trees import Gauge, too_deep, too_many_files, tree_of
 
 # Git echoes a line that is no object id, which marks the end of an answer. No repository can guess it.
@@ -17,6 +17,8 @@ _END = b"#" + os.urandom(12).hex().encode() + b"\n"
 _PATIENCE = 0.1
 """Seconds of silence after which we check that git is not expanding a tree without end."""
 _RENAMES = ("-M", f"-l{RENAME_LIMIT}")
+_Step = tuple[str, ...]
+"""A commit, then those to compare it with. None at all stands for the empty tree."""
 
 
 class Entry(NamedTuple):
@@ -32,10 +34,17 @@ class Entry(NamedTuple):
     added: int | None = None
     deleted: int | None = None
 
+    @property
+    def blobs(self) -> list[str]:
+        sides = ((self.old_mode, self.old_id), (self.new_mode, self.new_id))
+        return [id for mode, id in sides if mode.startswith(("100", "120"))]
+
 
 class Diff(NamedTuple):
     entries: list[Entry]
     rename_limit_hit: bool = False
+    refused: tuple[tuple[bytes, LimitError], ...] = ()
+    """The paths that are too large to count. Their entries have no counts."""
 
 
 Delta = list[tuple[bytes, str | None, bool]]
@@ -77,13 +86,11 @@ def deltas(store: Store, commits: Sequence[str]) -> Iterator[Delta | GitError]:
         try:
             if wary:
                 gauge.check(None, rest[0])
-            # Only the form with two trees can start from nothing. Git repeats that line in its answer.
-            first = f"{rest[0]} {base}" if base else f"{store.empty_tree} {tree_of(store, rest[0])}"
-            lines = [first, *(f"{new} {old}" for old, new in zip(rest, rest[1:], strict=False))]  # noqa: RUF007
-            for answer in _ask(store, ("--raw", "-z"), lines, lambda at: gauge.check(None, rest[at])):  # noqa: B023
+            steps = [(rest[0], *([base] if base else [])), *zip(rest[1:], rest, strict=False)]
+            for answer in _ask(store, ("--raw", "-z"), steps, lambda step: gauge.check(None, step[0])):
                 if isinstance(answer, GitError):
                     raise answer
-                delta, growth = _delta(answer if base else answer.partition(b"\n")[2])
+                delta, growth = _delta(answer)
                 if files + growth > MAX_FILES:
                     raise too_many_files()
                 yield delta
@@ -130,30 +137,57 @@ def changes(store: Store, links: Sequence[Link], *, renames: bool, counts: bool)
     rest = [link for link in links if link.id not in result]
     if renames or counts:
         _require_blobs(store, rest)
-    flags = ("--raw", "-z", *(_RENAMES if renames else ()), *(("--numstat",) if counts else ()))
-    for link, answer in zip(rest, _each(store, flags, rest, 1), strict=True):
+    for link, answer in zip(rest, _each(store, _flags(renames, counts), rest, 1), strict=True):
         try:
-            result[link.id] = (
-                answer if isinstance(answer, GitError) else _diff(answer, own.get(link.id), renames)
-            )
+            entries = _entries(answer)
+            hit = renames and _beyond_rename_limit(entries)
+            if link.id in own:
+                entries = _own(store, link, entries, own[link.id], counts)
+            result[link.id] = Diff(entries, hit, _refused(store, entries) if counts else ())
         except GitError as error:
             result[link.id] = error
     return [result[link.id] for link in links]
 
 
-def _diff(answer: bytes, own: set[bytes] | None, renames: bool) -> Diff:
+def _flags(renames: bool, counts: bool) -> tuple[str, ...]:
+    return ("--raw", "-z", *(_RENAMES if renames else ()), *(("--numstat",) if counts else ()))
+
+
+def _entries(answer: bytes | GitError) -> list[Entry]:
+    if isinstance(answer, GitError):
+        raise answer
     entries = parse(answer)
     if len(entries) > MAX_FILES:
         raise too_many_files()
     for entry in entries:
         _check_depth(entry.path)
-    hit = False
-    if renames and len(entries) > RENAME_LIMIT:
-        statuses = [entry.status for entry in entries]
-        hit = statuses.count("A") * statuses.count("D") > RENAME_LIMIT**2
-    if own is not None:
-        entries = [entry for entry in entries if entry.path in own]
-    return Diff(entries, hit)
+    return entries
+
+
+def _beyond_rename_limit(entries: list[Entry]) -> bool:
+    if len(entries) <= RENAME_LIMIT:
+        return False
+    statuses = [entry.status for entry in entries]
+    return statuses.count("A") * statuses.count("D") > RENAME_LIMIT**2
+
+
+def _own(store: Store, merge: Link, entries: list[Entry], paths: set[bytes], counts: bool) -> list[Entry]:
+    """The entries of those paths that differ from every parent."""
+    kept = [entry for entry in entries if entry.path in paths]
+    # A file that the merge deleted can look like the source of one that came in from another parent.
+    if hidden := paths & {entry.old_path for entry in entries if entry.path not in paths}:
+        (answer,) = _each(store, _flags(False, counts), [merge], 1)
+        kept += [entry for entry in _entries(answer) if entry.path in hidden]
+        kept.sort(key=lambda entry: entry.path)
+    return kept
+
+
+def _refused(store: Store, entries: list[Entry]) -> tuple[tuple[bytes, LimitError], ...]:
+    """Git calls a file beyond the limit binary, unread. Tell those from real binaries."""
+    sides = [(entry.path, id) for entry in entries if entry.added is None for id in entry.blobs]
+    found = store.look_up([id for _, id in sides]) if sides else []
+    sizes = {path: it[1] for (path, _), it in zip(sides, found, strict=True) if it and it[1] > MAX_BLOB}
+    return tuple((path, too_large(size)) for path, size in sizes.items())
 
 
 def patches(store: Store, link: Link, *, renames: bool) -> dict[bytes, bytes]:
@@ -166,7 +200,7 @@ def patches(store: Store, link: Link, *, renames: bool) -> dict[bytes, bytes]:
     raw, _, patch = answer.partition(b"\0\0")
     sections = iter(re.split(rb"(?m)^diff --git ", patch)[1:])
     hunks = {}
-    for entry in parse(raw + b"\0" if raw else b""):
+    for entry in _entries(raw + b"\0" if raw else b""):
         # Git shows a change of type as a deletion and an addition.
         parts = [next(sections, b"") for _ in range(2 if entry.status == "T" else 1)]
         hunks[entry.path] = b"".join(part[part.index(b"\n@@ ") + 1 :] for part in parts if b"\n@@ " in part)
@@ -177,8 +211,7 @@ def _require_blobs(store: Store, links: Sequence[Link]) -> None:
     if store.fetch:
         answers = _each(store, ("--raw", "-z"), links, 1)
         entries = [entry for answer in answers if isinstance(answer, bytes) for entry in parse(answer)]
-        sides = [side for e in entries for side in ((e.old_mode, e.old_id), (e.new_mode, e.new_id))]
-        store.require([id for mode, id in sides if mode.startswith(("100", "120"))])
+        store.require([id for entry in entries for id in entry.blobs])
 
 
 def _each(
@@ -187,48 +220,65 @@ def _each(
     """Diff each commit against its first `parents` parents."""
     gauge = Gauge(store)
 
-    def check(at: int) -> None:
-        link = links[start + at]
-        for parent in link.parents[:parents] or (None,):
-            gauge.check(parent, link.id)
+    def check(step: _Step) -> None:
+        for parent in step[1:] or (None,):
+            gauge.check(parent, step[0])
 
     answers: list[bytes | GitError] = []
     while (start := len(answers)) < len(links):
-        lines = [" ".join((link.id, *link.parents[:parents])) for link in links[start : start + 64]]
-        answers += _ask(store, flags, lines, check)
+        steps = [(link.id, *link.parents[:parents]) for link in links[start : start + 64]]
+        answers += _ask(store, flags, steps, check)
     return answers
 
 
 def _ask(
-    store: Store, flags: tuple[str, ...], lines: list[str], check: Callable[[int], None]
+    store: Store, flags: tuple[str, ...], steps: Sequence[_Step], check: Callable[[_Step], None]
 ) -> list[bytes | GitError]:
-    """Answer as many of the first lines as fit a pipe, stopping after the first error.
+    """Answer as many of the first steps as fit a pipe, stopping after the first error.
 
     Git holds a whole diff in memory before it prints any of it. So when it falls silent, `check`
-    measures the line that it is working on, and raises if that could never end.
+    measures the step that it is working on, and raises if that could never end.
     """
-    requests, asked = b"", 0
-    for line in lines:
-        request = line.encode() + b"\n" + _END
-        if asked and len(requests) + len(request) > PIPE_BYTES:
-            break
-        requests, asked = requests + request, asked + 1
     answers: list[bytes | GitError] = []
     try:
-        with store.server("diff-tree", "--stdin", "-r", "--root", "--no-commit-id", *flags) as server:
+        requests, asked = _requests(store, steps)
+        with store.server("diff-tree", "--stdin", "-r", "--no-commit-id", *flags) as server:
             server.ask(requests)
             pipe, pending, checked = server.answers.fileno(), bytearray(), -1
-            while len(answers) < asked:
-                if checked < len(answers) and not select.select([pipe], [], [], _PATIENCE)[0]:
-                    check(checked := len(answers))
+            while (at := len(answers)) < asked:
+                if checked < at and not select.select([pipe], [], [], _PATIENCE)[0]:
+                    check(steps[checked := at])
                 chunk = os.read(pipe, 1 << 16)
                 if not chunk:
-                    check(len(answers))
+                    check(steps[at])
                     raise EOFError
                 pending += chunk
+                if len(pending) > MAX_DIFF:
+                    raise LimitError(f"the diff has more than {MAX_DIFF:,} bytes, which is the limit")
                 if pending.find(_END, -len(chunk) - len(_END)) >= 0:
                     *whole, pending = pending.split(_END)
-                    answers += map(bytes, whole)
+                    for step, answer in zip(steps[at:], whole, strict=False):
+                        if len(step) == 1:
+                            # Git repeats a line of two trees, unless it cannot read them.
+                            if not answer:
+                                raise EOFError
+                            del answer[: answer.index(b"\n") + 1]
+                        answers.append(bytes(answer))
     except GitError as error:
         answers.append(error)
     return answers
+
+
+def _requests(store: Store, steps: Sequence[_Step]) -> tuple[bytes, int]:
+    requests, asked = b"", 0
+    for step in steps:
+        if len(step) == 1:
+            if asked:
+                break  # Its tree may be unreadable, and an error must belong to the first step.
+            # A commit alone would be compared with the parents that an earlier request gave it.
+            step = (store.empty_tree, tree_of(store, step[0]))
+        request = " ".join(step).encode() + b"\n" + _END
+        if asked and len(requests) + len(request) > PIPE_BYTES:
+            break
+        requests, asked = requests + request, asked + 1
+    return requests, asked

@@ -66,6 +66,8 @@ def cut_points(store: Store, among: Sequence[Link]) -> list[str]:
 
 def details(store: Store, commits: Sequence[str], tip: str) -> dict[str, Details]:
     """Read commits, mapping names by the `.mailmap` at `tip`."""
+    if not commits:
+        return {}
     if store.fetch:
         store.require(store.run("ls-tree", "--object-only", tip, ".mailmap").decode().split())
     answer = store.run(

@@ -6,6 +6,9 @@ MAX_BLOB = 128 * 2**20
 MAX_FILES = 1_000_000
 """Files in one snapshot, or changed by one commit."""
 
+MAX_DIFF = 256 * 2**20
+"""Bytes in one commit's patch, or in its list of changes."""
+
 MAX_DEPTH = 256
 """Folders above one file."""
 

@@ -72,6 +72,8 @@ class Store:
         views: Path,
         fetch: Callable[[list[str]], None] | None = None,
     ) -> None:
+        git_dir, views = git_dir.absolute(), views.absolute()  # A task may change the working folder.
+        self.object_format = object_format
         self.empty_tree = _EMPTY_TREES[object_format]
         self.shallow_file = git_dir / "shallow"
         self.fetch = fetch
@@ -84,9 +86,11 @@ class Store:
         }
         self._idle: dict[tuple[str, ...], Server] = {}
 
-    def run(self, *arguments: str | bytes, stdin: bytes = b"") -> bytes:
+    def run(self, *arguments: str | bytes, stdin: bytes = b"", also: Path | None = None) -> bytes:
+        """Run git to its end. It sees the objects in the folder `also` too."""
+        more = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": str(also)} if also else {}
         try:
-            return process.run(arguments, self.environment, stdin)
+            return process.run(arguments, self.environment | more, stdin)
         except GitError as error:
             raise self.damage(str(error)) from None
 

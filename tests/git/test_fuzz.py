@@ -1,0 +1,52 @@
+"""Each parser of git's output, fed real output with seeded damage, answers or raises `GitError`."""
+
+import random
+
+import pytest
+
+from repomine.git import blame, diffs, history, refs
+from repomine.git.process import GitError
+from tests.git import oracles
+from tests.repos import random_history
+
+PIECES = (b"\0", b"\n", b"\t", b" ", b":", b"-", b'"', b"\\", b"\xff", b"R", b"9" * 5000, b"filename ", b"")
+
+
+@pytest.fixture(scope="module")
+def outputs(tmp_path_factory):
+    repo = random_history(tmp_path_factory.mktemp("fuzz") / "r", 11, 40)
+    fields = "--format=%H%x00" + "%x00".join(history._FIELDS)
+    blames = (
+        repo.git("blame", "--incremental", "main", "--", it) for it in oracles.text_files(repo, repo.tip)
+    )
+    return {
+        diffs.parse: repo.git("diff-tree", "-r", "-M", "--raw", "--numstat", "-z", "main~9", "main"),
+        history.parse_details: repo.git("log", "-3", "-z", "--date=raw", fields),
+        blame.parse: b"".join(blames)[:6000].rpartition(b"\nfilename ")[0] + b'\nfilename "a\\351"\n',
+        refs.parse: repo.git("ls-remote", repo),
+    }
+
+
+@pytest.mark.filterwarnings("ignore:.*invalid .*escape sequence")
+@pytest.mark.parametrize("parse", [diffs.parse, history.parse_details, blame.parse, refs.parse])
+def test_damaged_output(outputs, parse):
+    whole, chance, noticed = parse(outputs[parse]), random.Random(0), 0
+    assert len(whole) > 2
+    for _ in range(1500):
+        damaged = bytearray(outputs[parse])
+        for _ in range(chance.randint(1, 4)):
+            at = chance.randrange(len(damaged) + 1)
+            damaged[at : at + chance.choice((0, 1, 1, 9, 999))] = chance.choice(PIECES)
+        try:
+            noticed += parse(bytes(damaged)) != whole
+        except GitError:
+            noticed += 1
+    assert noticed > 750
+
+
+def test_cut_output_is_never_taken_for_fewer_counts(outputs):
+    answer = outputs[diffs.parse]
+    counts = answer.index(b"\t", answer.rindex(b"\0:"))
+    for end in range(counts, len(answer)):
+        with pytest.raises(GitError):
+            diffs.parse(answer[:end])
