@@ -40,6 +40,7 @@ class Feed:
         self.round_trip = _Recent()
         self._sent: tuple[int, float] | None = None
         """A job that can start as soon as it arrives, and when it was assigned."""
+        self._low = 0
         self._fetches = _Recent()
         self._tasks: dict[str, _Recent] = {}
 
@@ -67,6 +68,9 @@ class Feed:
     def fill(self) -> bool:
         """Assign what is due, and say whether a slot is left with nothing to do or to wait for."""
         agenda, member = self._agenda, self._member
+        # Counting a deep queue costs its length, so it is topped up in portions.
+        if len(member.jobs) > self._low and len(member.started) >= agenda.slots:
+            return False
         shares = {task: 1 / self._depth(recent.value) for task, recent in self._tasks.items()}
         room = float(agenda.slots)
         coming = 0
@@ -84,6 +88,7 @@ class Feed:
                     break
                 self._commit(group)
                 coming += 1
+        self._low = len(member.jobs) - len(member.jobs) // 16
         return len(member.jobs) < agenda.slots or (room - coming > FULL and not agenda.counts)
 
     def _depth(self, seconds: float) -> int:

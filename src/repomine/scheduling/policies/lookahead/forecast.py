@@ -44,11 +44,13 @@ class Forecast:
         ):
             self._weighed = (now, estimator.lessons)
             plan.reweigh()
+            self.news = True
 
     def blame(self, agenda: Agenda, job: Job) -> float:
         """How far a delay is to be put down to the job itself, from 0 to 1, and not to its worker."""
         if job.id not in agenda.member.started:
-            return 0.2 if job.resource in self._controller.sizes else 0.8
+            tried = self._estimator.experience(agenda.name)
+            return 0.85 if tried and job.resource not in self._controller.sizes else 0.3
         if not self._estimator.experience(agenda.name, job):
             return 0.3
         variance = self._estimator.spread(agenda.name, job) ** 2
