@@ -15,7 +15,7 @@ from typing import Any
 from repomine.scheduling.policies.combined import combine
 from repomine.scheduling.policy import Policy, PolicyError
 
-__all__ = ["DEFAULT", "POLICIES", "PolicyError", "label", "policy", "split"]
+__all__ = ["DEFAULT", "POLICIES", "PolicyError", "label", "part", "policy", "split"]
 
 DEFAULT = "lookahead"
 POLICIES = {
@@ -43,7 +43,7 @@ def policy(spec: str | Policy, *, real: bool = False) -> Policy:
     made = (
         spec
         if isinstance(spec, Policy)
-        else combine([(part, _make(part)) for part in split(spec, "+") or [""]])
+        else combine([(text, part(text)) for text in split(spec, "+") or [""]])
     )
     if real and made.simulator_only:
         raise PolicyError(f"the policy {label(spec)} cannot serve a real run: {made.simulator_only}")
@@ -65,7 +65,8 @@ def split(text: str, separator: str = ",") -> list[str]:
     return [part.strip() for part in [*parts, text[start:]] if part.strip()]
 
 
-def _make(spec: str) -> Policy:
+def part(spec: str) -> Policy:
+    """One policy or add-on, without a `+`."""
     found = re.fullmatch(r"(.*?\w)\s*(?:\(((?:\s*\w+\s*=.*)?)\))?", spec.strip())
     if not found:
         raise PolicyError(f"cannot read the policy {spec!r}; write it as name or name(option=value, ...)")

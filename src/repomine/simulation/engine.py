@@ -18,6 +18,7 @@ from repomine.scheduling.policy import Policy, PolicyError
 from repomine.simulation.federation import Federation
 from repomine.simulation.machines import Entry, Host, Machines
 from repomine.simulation.scenario import Network, Scenario
+from repomine.simulation.workload import Workload
 
 _PATIENCE = 200_000
 """How many steps may pass, with nothing being done or still to come, before a run is called stuck."""
@@ -39,6 +40,7 @@ class Run(Struct):
     accepted: int
     given_up: int
     policy: Policy
+    workload: Workload
     log: Log
     """If asked for: every event that the controller heard and every command that it gave, with the time."""
 
@@ -123,8 +125,8 @@ class _Simulation(Machines):
     def _finish(self) -> Run:
         for event in self.inbox:  # The last copies that were cancelled have used their slots too.
             self.metrics.observe(event, self.now)
-        summary, log = self.metrics.summary(), self.log or []
-        return Run(summary, self.arrived, self.completed, self.accepted, self.given_up, self.policy, log)
+        counts = self.arrived, self.completed, self.accepted, self.given_up
+        return Run(self.metrics.summary(), *counts, self.policy, self.workload, self.log or [])
 
     def _arrive(self, jobs: list[Job], _: None) -> None:
         if jobs:

@@ -119,6 +119,11 @@ class Row(Struct, kw_only=True):
     seeds: int
     real: bool = False
     """Measured in a real run, not simulated."""
+    workers: int = 0
+    cluster: str = ""
+    """Set where several clusters are compared."""
+    label: str = ""
+    """Unique among the rows: the key of `latencies`, and the name in `orders` and `sweep`."""
 
 
 class Comparison(Struct, kw_only=True):
@@ -136,6 +141,8 @@ class Comparison(Struct, kw_only=True):
     latencies: dict[str, Latency]
     orders: list[Order]
     sweep: list[Capacity] = []
+    notes: list[str] = []
+    """What a replay had to assume."""
 
     def save(self, folder: Path) -> Path:
         path = target(folder)

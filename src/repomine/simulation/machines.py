@@ -92,7 +92,7 @@ class Machines:
         agent = self.policy.agent(info)
         if agent and scenario.controllers > 1 and not agent.many_controllers:
             raise PolicyError("its half on the workers serves one controller only; set `controllers` to 1")
-        host = Host(kind, Station(info, agent, self.seed))
+        host = Host(kind, Station(info, agent, self.seed, stale=bool(kind.refresh)))
         self.sent.append(ev.Joined(info))
         self.introduce(host)
         if agent:
@@ -138,14 +138,14 @@ class Machines:
     def _try(self, host: Host, job: Job) -> tuple[float, ev.Finished | ev.Failed]:
         """How long one try at a job takes, and how it ends."""
         scenario, kind = self.scenario, host.kind
-        if scenario.redraw:
-            if job.id in self._tried:
-                self.workload.redraw(job)
-            self._tried.add(job.id)
-        if scenario.jobs:
-            seconds = work_seconds(kind, scenario.jobs[job.id])
+        if arrivals := scenario.arrivals:
+            again = job.id in self._tried
+            seconds = self.workload.redraw(job, arrivals) if again else self.workload.seconds[job.id]
+            seconds = (seconds + kind.work.get("seconds", 0.0)) / kind.speed
+            if scenario.redraw:
+                self._tried.add(job.id)
         else:
-            seconds = (self.workload.seconds[job.id] + kind.work.get("seconds", 0.0)) / kind.speed
+            seconds = work_seconds(kind, scenario.jobs[job.id])
         if scenario.stragglers and self.random.random() < scenario.stragglers.share:
             seconds *= scenario.stragglers.slowdown
         seconds = self._vary(kind, seconds, "work")
@@ -165,9 +165,12 @@ class Machines:
 
     def _fetch(self, host: Host, resource: str) -> None:
         size, rate = self.workload.sizes[resource], host.kind.fetch_rate
-        seconds = self._vary(host.kind, size / rate if rate else 0.0, "fetch")
+        miss = resource not in host.station.cached
+        seconds = size / rate * self.workload.fetch_factors.get(resource, 1.0) if rate else 0.0
+        seconds = self._vary(host.kind, seconds if miss else host.kind.refresh, "fetch")
         self.busy_until = max(self.busy_until, self.now + seconds)
-        self.at(self.now + seconds, self._fetched, host, ev.Fetched(host.name, resource, size, size, seconds))
+        end = ev.Fetched(host.name, resource, size, size if miss else 0.0, seconds, miss)
+        self.at(self.now + seconds, self._fetched, host, end)
 
     def _fetched(self, host: Host, end: ev.Fetched) -> None:
         if not host.alive:

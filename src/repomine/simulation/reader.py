@@ -1,60 +1,112 @@
 """Reads and checks scenarios. Every error names the key, or the line and the column."""
 
 import copy
-import csv
 import difflib
 import graphlib
-import io
+import os
 import re
 import tomllib
 from collections import Counter
 from collections.abc import Mapping
+from itertools import chain, cycle, islice, zip_longest
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from repomine.errors import UsageError
 from repomine.simulation import scenario as format_
-from repomine.simulation.scenario import MAX_WORKERS, JobRow, Scenario
+from repomine.simulation.generator import generated
+from repomine.simulation.job_list import read_jobs
+from repomine.simulation.scenario import MAX_WORKERS, JobRow, Scenario, Workers
 
 SHIPPED = Path(__file__).parent / "scenarios"
-_COLUMNS = set(JobRow.__struct_fields__) - {"features"}
+MAX_TOML = 64 << 20
+
+Source = str | Path | Mapping[str, Any] | Scenario
 
 
 def shipped() -> dict[str, Path]:
     return {path.stem: path for path in sorted(SHIPPED.glob("*.toml"))}
 
 
-def load(source: str | Path | Mapping[str, Any], settings: Mapping[str, Any] | None = None) -> Scenario:
-    """Read a TOML file, a shipped scenario or a mapping with the same keys.
+def load(source: Source, settings: Mapping[str, Any] | None = None) -> Scenario:
+    """Read a TOML file, a shipped scenario, a mapping with the same keys, or a scenario to be changed.
 
     `settings` override keys: `{"noise.sd": 0.1, "workers.fast.count": 4, "workers.slots": 2}`.
     """
-    if isinstance(source, Mapping):
-        where, folder = "the scenario", Path()
+    where, folder = "the scenario", Path()
+    if isinstance(source, Scenario):
+        data = {**msgspec.to_builtins(replace(source, jobs=[])), "jobs": source.jobs}
+    elif isinstance(source, Mapping):
         data = {key: value if key == "jobs" else copy.deepcopy(value) for key, value in source.items()}
     else:
-        path = Path(source) if Path(source).is_file() else shipped().get(str(source), Path(source))
+        path = Path(source) if os.path.isfile(source) else shipped().get(str(source), Path(source))
         where, folder = str(source), path.parent
-        if not path.exists():
+        if not os.path.exists(path):
             raise UsageError(f"there is no scenario {source}; `repomine scenario` lists the shipped ones")
-        try:
-            data = tomllib.loads(_text(path))
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
-            raise UsageError(f"{where} is not TOML: {error}") from None
+        data = _toml(path)
     for key, value in (settings or {}).items():
         _set(data, key.split("."), value, key)
-    if isinstance(data.get("jobs"), str | Path):
-        if not (folder / data["jobs"]).exists():
-            raise UsageError(f"{where}: `jobs` names {folder / data['jobs']}, which does not exist")
-        data["jobs"] = _read_jobs(folder / data["jobs"])
+        if key == "jobs":  # Typed in a shell, so it is relative to there, and replaces any other jobs.
+            folder = Path()
+            data.pop("generate", None)
+            data.pop("arrivals", None)
+    listed = data.pop("jobs") if isinstance(data.get("jobs"), str | Path) else None
     try:
         scenario = msgspec.convert(data, Scenario)
+        if listed is not None:
+            if not os.path.exists(folder / listed):
+                raise ValueError(f"`jobs` names {folder / listed}, which does not exist")
+            scenario.jobs = read_jobs(
+                folder / listed, {key for kind in scenario.workers for key in kind.work}
+            )
+        if scenario.generate and not (scenario.jobs or scenario.arrivals):
+            scenario.jobs, scenario.generate = generated(scenario.generate), None
         _check(scenario)
     except ValueError as error:
         raise UsageError(f"{where}: {_explain(error)}") from None
     return scenario
+
+
+def resized(scenario: Scenario, count: int) -> Scenario:
+    """The scenario on `count` workers, taken from its kinds in turn. Those that are added have no clones."""
+    if not 0 < count <= MAX_WORKERS:
+        raise UsageError(f"a cluster has from 1 to {MAX_WORKERS:,} workers, not {count}")
+    turns = zip_longest(*([place] * kind.count for place, kind in enumerate(scenario.workers)))
+    counts = Counter(islice(cycle(place for place in chain(*turns) if place is not None), count))
+    kinds = []
+    for place, kind in enumerate(scenario.workers):
+        kinds.append(replace(kind, count=min(kind.count, counts[place])))
+        kinds.append(replace(kind, name=f"{kind.name}+", count=counts[place] - kind.count, cached=[]))
+    return _on(scenario, [kind for kind in kinds if kind.count > 0])
+
+
+def moved(scenario: Scenario, path: Path) -> Scenario:
+    """The scenario on the `[[workers]]` of another file."""
+    try:
+        return _on(scenario, msgspec.convert(_toml(path), _Cluster).workers, str(path))
+    except ValueError as error:
+        raise UsageError(f"{path}: {_explain(error)}") from None
+
+
+class _Cluster(msgspec.Struct):
+    workers: list[Workers]
+
+
+def _on(scenario: Scenario, kinds: list[Workers], where: str = "the scenario") -> Scenario:
+    """A job that was bound to workers which are all gone may now run anywhere."""
+    try:
+        names = _names(kinds)
+        jobs = [
+            replace(job, only_on=None) if job.only_on and names.isdisjoint(job.only_on) else job
+            for job in scenario.jobs
+        ]
+        _check(changed := replace(scenario, workers=kinds, jobs=jobs))
+    except ValueError as error:
+        raise UsageError(f"{where}: {error}") from None
+    return changed
 
 
 def setting(text: str) -> tuple[str, Any]:
@@ -62,11 +114,11 @@ def setting(text: str) -> tuple[str, Any]:
     key, equals, value = (part.strip() for part in text.partition("="))
     if not key or not equals:
         raise UsageError(f"--set takes KEY=VALUE, not {text!r}")
+    if value.lower() in ("true", "false"):
+        return key, value.lower() == "true"
     try:
-        return key, tomllib.loads(f"v = {value.lower() if value.lower() in ('true', 'false') else value}")[
-            "v"
-        ]
-    except tomllib.TOMLDecodeError:
+        return key, tomllib.loads(f"value = {value}")["value"]
+    except (ValueError, RecursionError):
         return key, value
 
 
@@ -84,6 +136,8 @@ def _set(node: Any, path: list[str], value: Any, key: str) -> None:
         _set(chosen[0], rest, value, key)
     elif not isinstance(node, dict):
         raise UsageError(f"cannot set `{key}`: what holds `{head}` is not a table")
+    elif len(rest) > 8:
+        raise UsageError(f"cannot set `{key}`: no key lies that deep")
     elif rest:
         _set(node.setdefault(head, {}), rest, value, key)
     else:
@@ -102,69 +156,33 @@ def _explain(error: ValueError) -> str:
     return f"`{where}: {what[0].lower()}{what[1:]}" if where else what
 
 
-def _text(path: Path) -> str:
+def _toml(path: Path) -> dict[str, Any]:
     try:
-        return path.read_text(encoding="utf-8-sig")
+        if path.stat().st_size > MAX_TOML:
+            raise UsageError(f"{path} is larger than {MAX_TOML >> 20} MiB; keep the jobs in a CSV file")
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path} is not a scenario in TOML: {error}") from None
 
 
-def _read_jobs(path: Path) -> list[JobRow]:
-    """The header is the first line that names `bytes` or `seconds`. Unknown columns are features."""
-    text = _text(path)
-    found = re.search(r'(?im)^(?:.*[,;\t|])? *"?(?:bytes|seconds)"? *(?:[,;\t|].*)?$', text)
-    if not found:
-        raise UsageError(f"{path} needs a header with a column `bytes` or `seconds`, such as resource,bytes")
-    above = text.count("\n", 0, found.start())
-    lines = csv.reader(
-        io.StringIO(text[found.start() :]), delimiter=max(",;\t|", key=found[0].count), skipinitialspace=True
-    )
-    jobs = []
-    try:
-        header = [name.strip().lower() for name in next(lines)]
-        if twice := [name for name, count in Counter(header).items() if name and count > 1]:
-            raise ValueError(f"the column `{twice[0]}` is there twice")
-        for cells in lines:
-            if any(cell.strip() for cell in cells[len(header) :]):
-                raise ValueError("there are more cells than columns")
-            if row := {
-                key: cell.strip() for key, cell in zip(header, cells, strict=False) if key and cell.strip()
-            }:
-                jobs.append(_job(row))
-    except (ValueError, csv.Error) as error:
-        raise UsageError(f"{path}, line {above + lines.line_num}: {_explain(ValueError(error))}") from None
-    return jobs
-
-
-def _job(row: dict[str, str]) -> JobRow:
-    if "bytes" not in row and "seconds" not in row:
-        raise ValueError("a job needs `bytes` or `seconds`")
-    fields: dict[str, Any] = {}
-    for key, cell in row.items():
-        if key in ("after", "only_on"):
-            fields[key] = cell.split()
-        elif key in _COLUMNS and key not in ("bytes", "seconds", "at"):
-            fields[key] = cell
-        else:
-            try:
-                number = float(cell)
-            except ValueError:
-                raise ValueError(f"`{key}` must be a plain number such as 1234.5, not {cell!r}") from None
-            (fields if key in _COLUMNS else fields.setdefault("features", {}))[key] = number
-    return msgspec.convert(fields, JobRow)
+def _names(kinds: list[Workers]) -> set[str]:
+    if not 0 < sum(kind.count for kind in kinds) <= MAX_WORKERS:
+        raise ValueError(f"`workers` must count from 1 to {MAX_WORKERS:,} in all")
+    names = Counter(name for kind in kinds for name in kind.names())
+    for name, count in names.most_common(1):
+        if count > 1:
+            raise ValueError(f"`workers.name`: two workers are called {name!r}; give each kind its own name")
+    return set(names)
 
 
 def _check(scenario: Scenario) -> None:
-    if bool(scenario.jobs) == bool(scenario.arrivals):
-        raise ValueError("give either `jobs`, with at least one job, or `arrivals`")
-    if not 0 < sum(kind.count for kind in scenario.workers) <= MAX_WORKERS:
-        raise ValueError(f"`workers` must count from 1 to {MAX_WORKERS:,} in all")
-    names = Counter(name for kind in scenario.workers for name in kind.names())
-    for name, count in names.most_common(1):
-        if count > 1:
-            raise ValueError(f"`workers.name`: two workers are called {name!r}")
+    if bool(scenario.jobs) == bool(scenario.arrivals) or scenario.generate:
+        raise ValueError("give one of `jobs` (with at least one job), `generate` and `arrivals`")
+    names = _names(scenario.workers)
     sizes: dict[str, float] = {}
     for job in scenario.jobs:
         if job.resource is not None and sizes.setdefault(job.resource, job.bytes) != job.bytes:
@@ -198,6 +216,11 @@ def _check_dependencies(jobs: list[JobRow]) -> None:
             batches.setdefault(job.batch, []).append((job.name or f"row {index + 1}", before))
     for nodes in batches.values():
         _check_graph("jobs", nodes)
+    parents = {(job.batch, job.name): job.parent for job in jobs if job.name}
+    for job in jobs:
+        for other in job.after:
+            if parents[job.batch, other] != job.parent:
+                raise ValueError(f"`jobs`: a job that is `after` {other!r} must have the same `parent`")
 
 
 def _check_graph(key: str, nodes: list[tuple[str, tuple[str, ...]]]) -> None:

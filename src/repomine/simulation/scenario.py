@@ -6,8 +6,12 @@ from msgspec import Meta, Struct
 
 MAX_JOBS = 20_000_000
 MAX_WORKERS = 1_000_000
+MAX_EDGES = 5_000_000
+"""Dependencies within one batch."""
+STREAM = 20
+"""From this many different arrival times on, a list of jobs counts as a stream."""
 
-Positive = Annotated[float, Meta(gt=0, le=1e18)]
+Positive = Annotated[float, Meta(ge=1e-12, le=1e18)]
 Amount = Annotated[float, Meta(ge=0, le=1e18)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=1, le=MAX_JOBS)]
@@ -70,6 +74,8 @@ class Workers(_Table):
     disk: Positive | None = None
     price: Amount = 0.0
     cached: list[str] = []
+    refresh: Amount = 0.0
+    """Seconds to bring a clone in `cached` up to date, before its first use."""
     drift: list[Drift] = []
     joins: Amount = 0.0
     dies: Amount | None = None
@@ -92,6 +98,8 @@ class JobRow(_Table, gc=False):
     resource: str | None = None
     bytes: Amount = 0.0
     seconds: Amount = 0.0
+    fetch_factor: Positive = 1.0
+    """How many times longer than its bytes suggest the resource takes to fetch."""
     task: str = "job"
     features: dict[str, Amount] | None = None
     at: Amount = 0.0
@@ -100,6 +108,16 @@ class JobRow(_Table, gc=False):
     after: tuple[str, ...] = ()
     parent: str | None = None
     only_on: tuple[str, ...] | None = None
+
+
+class Generate(_Table):
+    """One of the thesis's five workloads (4.3.3), in place of a list of jobs."""
+
+    workload: Literal[
+        "all_diff_equal", "all_diff_large", "all_diff_small", "repetitive_large", "repetitive_small"
+    ]
+    jobs: Annotated[int, Meta(ge=1, le=1_000_000)] = 120
+    seed: int = 0
 
 
 class Service(_Table):
@@ -142,6 +160,12 @@ class Arrivals(_Table):
             raise ValueError("give `jobs_per_batch` or `stages`, not both")
         if self.batches * sum(stage.count for stage in self.graph()) > MAX_JOBS:
             raise ValueError(f"`batches` makes more than {MAX_JOBS:,} jobs")
+        counts = {stage.name: stage.count for stage in self.stages}
+        if (
+            sum(stage.count * counts.get(name, 0) for stage in self.stages for name in stage.after)
+            > MAX_EDGES
+        ):
+            raise ValueError(f"`stages` makes more than {MAX_EDGES:,} dependencies in a batch")
 
     def graph(self) -> list[Stage]:
         return self.stages or [Stage("job", self.jobs_per_batch or 1)]
@@ -150,6 +174,8 @@ class Arrivals(_Table):
 class Scenario(_Table):
     workers: list[Workers]
     jobs: list[JobRow] = []
+    generate: Generate | None = None
+    """Loading turns it into `jobs`."""
     arrivals: Arrivals | None = None
     noise: Noise | None = None
     stragglers: Stragglers | None = None
@@ -162,7 +188,20 @@ class Scenario(_Table):
     redraw: bool = False
     """Whether a repeated job draws a new service time."""
     warmup: Annotated[float, Meta(ge=0, lt=1)] | None = None
-    """The share of the batches whose latency is discarded: a tenth of `arrivals`, none of `jobs`."""
+    """The share of the batches whose latency is discarded: a tenth of a stream, and none otherwise."""
+    policies: list[str] = []
+    """Those to compare when the call names none."""
 
     def lanes(self, kind: Workers) -> int:
         return int(self.prefetch) if kind.lanes is None else kind.lanes
+
+    def is_stream(self) -> bool:
+        return bool(self.arrivals) or len({job.at for job in self.jobs}) >= STREAM
+
+    def job_count(self) -> int:
+        if self.arrivals:
+            return self.arrivals.batches * sum(stage.count for stage in self.arrivals.graph())
+        return len(self.jobs)
+
+    def worker_count(self) -> int:
+        return sum(kind.count for kind in self.workers)

@@ -3,7 +3,6 @@
 import graphlib
 import math
 from array import array
-from collections import Counter
 from collections.abc import Callable, Iterator
 from random import Random
 from statistics import fmean
@@ -20,50 +19,27 @@ class Workload:
         self.seconds = array("d", (row.seconds for row in scenario.jobs))
         """Each job's own time on a worker of speed 1."""
         self.sizes = {row.resource: row.bytes for row in scenario.jobs if row.resource is not None}
+        self.fetch_factors = {
+            row.resource: row.fetch_factor for row in scenario.jobs if row.fetch_factor != 1
+        }
         self.children: dict[int, list[Job]] = {}
         """The jobs that are submitted when another is accepted."""
-        self.batch_sizes: list[int] = []
         self._random = Random(f"workload {seed}")
         self._redraws = Random(f"redraws {seed}")
         self.arrivals = self._poisson(scenario.arrivals) if scenario.arrivals else self._listed()
         """Each time at which jobs arrive, with those jobs."""
 
-    def redraw(self, job: Job) -> None:
-        if arrivals := self.scenario.arrivals:
-            stage = next(stage for stage in arrivals.graph() if stage.name == job.task)
-            self.seconds[job.id] = _sampler(stage.service or arrivals.service, self._redraws)()
+    def redraw(self, job: Job, arrivals: Arrivals) -> float:
+        stage = next(stage for stage in arrivals.graph() if stage.name == job.task)
+        return _sampler(stage.service or arrivals.service, self._redraws)()
 
     def _listed(self) -> Iterator[tuple[float, list[Job]]]:
-        rows, known = self.scenario.jobs, self.scenario.sizes_known
-        ids = {(row.batch, row.name): index for index, row in enumerate(rows) if row.name}
-        parents = {index: ids[row.batch, row.parent] for index, row in enumerate(rows) if row.parent}
-        after = {index: tuple(ids[row.batch, name] for name in row.after) for index, row in enumerate(rows)}
-        times = [row.at for row in rows]
-        roots = list(range(len(rows)))
-        graph = {
-            index: (*after[index], parents[index]) if index in parents else after[index] for index in after
-        }
-        for index in graphlib.TopologicalSorter({k: v for k, v in graph.items() if v}).static_order():
-            # The controller takes a job that it has not seen for one that has ended.
-            times[index] = max([times[index], *(times[other] for other in graph[index])])
-            roots[index] = roots[parents[index]] if index in parents else index
-        numbers: dict[object, int] = {}
-        batches = {}
-        for index in sorted(range(len(rows)), key=times.__getitem__):
-            key = (roots[index],) if rows[index].batch is None else rows[index].batch
-            batches[index] = numbers.setdefault(key, len(numbers))
-        self.batch_sizes = list(Counter(batches.values()).values())
         groups: dict[float, list[Job]] = {}
-        for index, batch in batches.items():
-            row, parent = rows[index], parents.get(index)
-            size = row.bytes if known and row.bytes else None
-            job = Job(
-                index, row.task, row.resource, size, row.features, batch, after[index], parent, row.only_on
-            )
-            if parent is None:
-                groups.setdefault(times[index], []).append(job)
+        for time, job in listed(self.scenario):
+            if job.parent is None:
+                groups.setdefault(time, []).append(job)
             else:
-                self.children.setdefault(parent, []).append(job)
+                self.children.setdefault(job.parent, []).append(job)
         return iter(groups.items())
 
     def _poisson(self, arrivals: Arrivals) -> Iterator[tuple[float, list[Job]]]:
@@ -81,14 +57,41 @@ class Workload:
             jobs: list[Job] = []
             for stage, draw in zip(stages, draws, strict=True):
                 task = stage.name
-                after = tuple([first + n for name in stage.after for n in places[name]])
+                after = tuple([first + n for name in dict.fromkeys(stage.after) for n in places[name]])
                 jobs += [Job(first + n, task, None, None, None, batch, after) for n in places[task]]
                 if arrivals.same_within_batch:
                     seconds.extend([draw()] * stage.count)
                 else:
                     seconds.extend([draw() for _ in places[task]])
-            self.batch_sizes.append(size)
             yield now, jobs
+
+
+def listed(scenario: Scenario) -> list[tuple[float, Job]]:
+    """The rows as jobs, in the order of their arrival times. A job's id is the index of its row."""
+    rows = scenario.jobs
+    ids = {(row.batch, row.name): index for index, row in enumerate(rows) if row.name}
+    parents = {index: ids[row.batch, row.parent] for index, row in enumerate(rows) if row.parent}
+    after = [tuple([ids[row.batch, name] for name in row.after]) for row in rows]
+    times = [row.at for row in rows]
+    roots = list(range(len(rows)))
+    graph = {index: (*after[index], parents[index]) if index in parents else after[index] for index in roots}
+    for index in graphlib.TopologicalSorter({k: v for k, v in graph.items() if v}).static_order():
+        # The controller takes a job that it has not seen for one that has ended.
+        times[index] = max([times[index], *(times[other] for other in graph[index])])
+        roots[index] = roots[parents[index]] if index in parents else index
+    numbers: dict[object, int] = {}
+    jobs = []
+    for index in sorted(range(len(rows)), key=times.__getitem__):
+        row = rows[index]
+        batch = numbers.setdefault((roots[index],) if row.batch is None else row.batch, len(numbers))
+        size = row.bytes if scenario.sizes_known and row.bytes else None
+        links = after[index], parents.get(index), row.only_on
+        jobs.append((times[index], Job(index, row.task, row.resource, size, row.features, batch, *links)))
+    return jobs
+
+
+def predecessors(job: Job) -> tuple[int, ...]:
+    return job.after if job.parent is None else (*job.after, job.parent)
 
 
 def work_seconds(kind: Workers, row: JobRow) -> float:

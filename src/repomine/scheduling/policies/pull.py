@@ -12,6 +12,8 @@ class Pull(Policy):
 
     def __init__(self) -> None:
         self._queue: deque[Job] = deque()
+        self._passed: deque[Job] = deque()
+        """Jobs that no idle worker could run. A freed slot takes one back, so no decision scans them."""
         self._idle: OrderedDict[str, Member] = OrderedDict()
 
     def ready(self, job: Job) -> None:
@@ -23,25 +25,37 @@ class Pull(Policy):
 
     def joined(self, member: Member) -> None:
         self._idle[member.name] = member
+        self._reconsider()
 
     def left(self, member: Member) -> None:
         self._idle.pop(member.name, None)
+        self._reconsider()
 
     def freed(self, member: Member, job: Job) -> None:
         self._idle[member.name] = member
+        if self._passed:
+            for place, other in enumerate(self._passed):
+                if self.controller.can_run(member, other):
+                    del self._passed[place]
+                    self._queue.appendleft(other)
+                    break
 
     def decide(self) -> None:
-        passed = []
-        while self._queue and self._idle:
-            job = self._queue.popleft()
-            for member in self._idle.values():
-                if self.controller.can_run(member, job):
+        queue, idle, controller = self._queue, self._idle, self.controller
+        while queue and idle:
+            job = queue.popleft()
+            for member in idle.values():
+                if controller.can_run(member, job):
                     break
             else:
-                passed.append(job)
+                self._passed.append(job)
                 continue
-            self.controller.assign(member, job)
-            del self._idle[member.name]
+            controller.assign(member, job)
             if len(member.jobs) < member.info.slots + member.info.lanes:
-                self._idle[member.name] = member
-        self._queue.extendleft(reversed(passed))
+                idle.move_to_end(member.name)
+            else:
+                del idle[member.name]
+
+    def _reconsider(self) -> None:
+        self._queue.extendleft(reversed(self._passed))
+        self._passed.clear()

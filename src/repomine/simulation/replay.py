@@ -1,0 +1,149 @@
+"""A real run as a scenario, to ask what another policy or another cluster would have made of it."""
+
+from collections import defaultdict
+from math import exp, inf, log, nan
+from pathlib import Path
+from statistics import fmean, median
+
+import numpy as np
+from msgspec import Struct
+
+from repomine.errors import UsageError
+from repomine.scheduling.estimators import Estimator
+from repomine.scheduling.estimators.estimator import RATES
+from repomine.scheduling.metrics import Summary
+from repomine.simulation.demand import Demand
+from repomine.simulation.history import Entry, History, histories
+from repomine.simulation.reader import load
+from repomine.simulation.scenario import JobRow, Scenario, Workers
+from repomine.simulation.schedules import Schedule, assemble
+from repomine.simulation.workload import listed
+
+_Timing = tuple[str, object, float, float]
+"""A worker, what it did, how much of it, and the seconds."""
+
+_ENOUGH = 4
+"""How many timings of a worker it takes to tell it from the others."""
+_TINY = 1e-6
+
+
+class Recorded(Struct, kw_only=True):
+    """A real run: what was measured, and a scenario with its jobs and workers."""
+
+    policy: str
+    metrics: Summary
+    given_up: int
+    schedule: Schedule
+    scenario: Scenario
+    notes: list[str]
+    """What the scenario had to assume."""
+
+
+def recorded(run_dir: str | Path) -> Recorded:
+    """Of a run that was run again after it had finished, take the time that did the most work."""
+    candidates = histories(Path(run_dir))
+    history = max(reversed(candidates), key=lambda one: sum(entry.seconds for entry in one.entries))
+    ended = [entry for entry in history.entries if entry.ended is not None]
+    if not ended:
+        raise UsageError(f"no job of the run in {run_dir} has ended, so there is nothing to replay")
+    notes = []
+    if len(candidates) > 1:
+        notes.append(f"The folder holds {len(candidates)} runs; this is the one that did the most work.")
+    if left := history.unfinished():
+        notes.append(f"The run has not ended; its {left:,} open jobs are left out.")
+    scenario = _scenario(history, ended, notes)
+    batches = {ended[job.id]: job.batch for _, job in listed(scenario)}
+    service, work = Demand(scenario).batches()
+    arrived, completed = [inf] * len(work), [0.0] * len(work)
+    for entry, batch in batches.items():
+        arrived[batch] = min(arrived[batch], entry.submitted)
+        completed[batch] = max(completed[batch], entry.ended or 0.0)
+    for entry in history.entries:
+        if entry.ended is None and entry.parent in batches:
+            completed[batches[entry.parent]] = nan
+    return Recorded(
+        policy=history.policy,
+        metrics=history.metrics.summary(),
+        given_up=sum(entry.failed for entry in ended),
+        schedule=assemble(scenario, arrived, completed, service, work),
+        scenario=scenario,
+        notes=notes,
+    )
+
+
+def _scenario(history: History, ended: list[Entry], notes: list[str]) -> Scenario:
+    measure = Estimator().measure
+    speeds = _speeds([(e.worker, *measure(e.job), e.seconds) for e in ended if not e.failed])
+    clones = [fetch for fetch in history.fetches if fetch.miss and fetch.size]
+    links = _speeds([(fetch.worker, "fetch", fetch.size, fetch.seconds) for fetch in clones])
+    sizes = {key: size for worker in history.workers.values() for key, size in worker.cached.items()}
+    sizes |= {fetch.resource: fetch.size for fetch in history.fetches}
+    times = defaultdict(list)
+    for fetch in clones:
+        times[fetch.resource].append(max(fetch.seconds, _TINY) * links.get(fetch.worker, 1.0))
+    rate = sum(sizes[key] for key in times) / sum(map(fmean, times.values())) if times else RATES["fetch"]
+    needed = {entry.job.resource for entry in ended if entry.job.resource in sizes}
+    if needed and not clones:
+        notes.append(f"The run cloned nothing, so links are taken to carry {rate / 1e6:g} MB a second.")
+    if any(entry.job.resource is None for entry in ended):
+        notes.append("Repositories that were read in place cost no fetch, on any worker.")
+    names = {entry: str(place) for place, entry in enumerate(ended)}
+    batches: dict[Entry, int] = {}
+    rows = []
+    for entry in ended:
+        job, parent = entry.job, entry.parent if entry.parent in names else None
+        batches[entry] = batches[parent] if parent else len(batches)
+        after = [other for other in entry.after if other in names and parent and other.parent is parent]
+        row = JobRow(
+            seconds=max(entry.seconds, _TINY) * speeds.get(entry.worker, 1.0),
+            task=job.task,
+            features=job.features,
+            batch=batches[entry],
+            name=names[entry],
+            after=tuple(names[other] for other in after),
+            parent=names[parent] if parent else None,
+            only_on=job.only_on if job.only_on and history.workers.keys() - set(job.only_on) else None,
+        )
+        if job.resource is not None and job.resource in needed:
+            row.resource, row.bytes = job.resource, sizes[job.resource]
+            if job.resource in times and row.bytes:
+                row.fetch_factor = fmean(times[job.resource]) * rate / row.bytes
+        rows.append(row)
+    kinds = []
+    for name, worker in history.workers.items():
+        refreshes = [fetch.seconds for fetch in history.fetches if fetch.worker == name and not fetch.miss]
+        kind = Workers(name, 1, worker.slots, worker.lanes, rate * links.get(name, 1.0), price=worker.price)
+        kind.speed, kind.disk, kind.joins = speeds.get(name, 1.0), worker.disk or None, history.joins[name]
+        kind.cached = [key for key in worker.cached if key in needed]
+        kind.refresh = fmean(refreshes) if refreshes else 0.0
+        kinds.append(kind)
+    hinted = [entry.job.size is not None for entry in ended if entry.job.resource and not entry.parent]
+    return load(Scenario(kinds, rows, sizes_known=2 * sum(hinted) > len(hinted), speeds_known=False))
+
+
+def _speeds(timings: list[_Timing]) -> dict[str, float]:
+    """Each worker's speed beside the others', where it differs by more than chance.
+
+    Jobs differ far more than their amounts say, so a difference is shrunk by its own uncertainty.
+    """
+    groups = defaultdict(list)
+    for worker, what, amount, seconds in timings:
+        groups[what].append((worker, log(max(amount, _TINY)), log(max(seconds, _TINY))))
+    lags: dict[str, list[float]] = defaultdict(list)
+    for group in groups.values():
+        workers, amounts, times = (np.array(column) for column in zip(*group, strict=True))
+        places = np.unique(workers, return_inverse=True)[1]
+        if places.any():
+            # The slope comes from within each worker, as a policy gives large jobs to fast workers.
+            x = amounts - (np.bincount(places, amounts) / np.bincount(places))[places]
+            slope = np.clip(x @ times / (x @ x), 0, 1.5) if x @ x > _TINY else 1.0
+            rest = times - slope * amounts
+            for worker, lag in zip(workers.tolist(), (rest - rest.mean()).tolist(), strict=True):
+                lags[worker].append(lag)
+    means = {worker: median(values) for worker, values in lags.items() if len(values) >= _ENOUGH}
+    if len(means) < 2:
+        return {}
+    doubts = {worker: 1.6 * float(np.var(lags[worker], ddof=1)) / len(lags[worker]) for worker in means}
+    spread = max(0.0, float(np.var(list(means.values()), ddof=1)) - fmean(doubts.values()))
+    centre = fmean(means.values())
+    return {w: exp((centre - lag) * spread / (spread + doubts[w] + _TINY)) for w, lag in means.items()}
