@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from repomine.git import blame, lineage
+from repomine.git import blame, history, lineage
 from tests.git import oracles
 from tests.repos import Symlink, random_history
 
@@ -15,7 +15,10 @@ def per_line(spans):
 
 def census(store, commits):
     return {
-        it.commit: it.lines for it in lineage.census(store, commits, lambda link: link.id, lambda _: True)
+        it.commit: it.lines
+        for it in lineage.census(
+            store, history.walk(store, commits), commits, lambda link: link.id, lambda _: True
+        )
     }
 
 

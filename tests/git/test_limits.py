@@ -56,7 +56,7 @@ def test_a_monstrous_tree_is_refused(repo, open_store, tree, limit):
     with pytest.raises(LimitError, match=limit):
         diffs.patches(opened, links[1], renames=True)
     with pytest.raises(LimitError, match=limit):
-        list(lineage.census(opened, [repo.tip], lambda link: 0, lambda path: True))
+        list(lineage.census(opened, links, [repo.tip], lambda link: 0, lambda path: True))
 
 
 def test_a_bomb_in_a_merge_is_refused(repo, open_store):
@@ -81,9 +81,9 @@ def test_a_file_beyond_the_limit_is_named_not_called_binary(repo, open_store):
     (link,) = history.walk(opened, [repo.tip])
     (diff,) = diffs.changes(opened, [link], renames=True, counts=True)
     assert [entry.added for entry in diff.entries] == [None, None, 1]
-    assert [(path, "128 MiB" in str(error)) for path, error in diff.refused] == [(b"huge", True)]
+    assert [(path, "128 MiB" in str(error)) for path, error in diff.refused.items()] == [(b"huge", True)]
     assert diffs.patches(opened, link, renames=True)[b"huge"] == b""
-    (census,) = lineage.census(opened, [repo.tip], lambda link: "all", lambda path: True)
+    (census,) = lineage.census(opened, [link], [repo.tip], lambda link: "all", lambda path: True)
     assert (census.lines, list(census.failed)) == ({"all": 1}, [b"huge"])
     assert not opened.damaged
 

@@ -54,7 +54,7 @@ def everything(store, tip):
         [diffs.patches(store, link, renames=True) for link in links],
         deltas := list(diffs.deltas(store, ids[::-1])),
         [blame.blame(store, tip, path) for path, _, _ in deltas[0][:3]],
-        list(lineage.census(store, [tip], lambda link: link.id, lambda path: True)),
+        list(lineage.census(store, links, [tip], lambda link: link.id, lambda path: True)),
     )
 
 

@@ -5,12 +5,14 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from repomine.git import process
 from repomine.git.process import GitError
 from repomine.git.store import Store
 
 IGNORE_FILE = ".git-blame-ignore-revs"
 
 _SPAN = re.compile(rb"([0-9a-f]{64}|[0-9a-f]{40}) (\d{1,10}) (\d{1,10}) (\d{1,10})")
+_WRONG_CALL = re.compile(r"no such path |file .* has only |-L invalid|usage: |'.*' is outside")
 _MAX_RANGES = 1000
 """More than this could overflow git's command line."""
 
@@ -49,7 +51,11 @@ def blame(
             ranges = [(ranges[0][0], ranges[-1][1])]
         options += [f"-L{first},{last}" for first, last in ranges]
     revisions = [commit, *(f"^{id}" for id in stop)]
-    return parse(store.run("blame", "--incremental", *options, *revisions, "--", path))
+    done = process.attempt(["blame", "--incremental", *options, *revisions, "--", path], store.environment)
+    if done.returncode:
+        cause = process.complaint(done.stderr, done.returncode)
+        raise GitError(cause) if _WRONG_CALL.match(cause) else store.damage(cause)
+    return parse(done.stdout)
 
 
 def _ranges(lines: Iterable[int]) -> list[tuple[int, int]]:

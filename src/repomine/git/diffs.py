@@ -3,7 +3,8 @@
 import os
 import re
 import select
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple
 
 from repomine.git.history import Link
@@ -43,7 +44,7 @@ class Entry(NamedTuple):
 class Diff(NamedTuple):
     entries: list[Entry]
     rename_limit_hit: bool = False
-    refused: tuple[tuple[bytes, LimitError], ...] = ()
+    refused: Mapping[bytes, LimitError] = MappingProxyType({})
     """The paths that are too large to count. Their entries have no counts."""
 
 
@@ -143,7 +144,7 @@ def changes(store: Store, links: Sequence[Link], *, renames: bool, counts: bool)
             hit = renames and _beyond_rename_limit(entries)
             if link.id in own:
                 entries = _own(store, link, entries, own[link.id], counts)
-            result[link.id] = Diff(entries, hit, _refused(store, entries) if counts else ())
+            result[link.id] = Diff(entries, hit, _refused(store, entries) if counts else {})
         except GitError as error:
             result[link.id] = error
     return [result[link.id] for link in links]
@@ -182,12 +183,12 @@ def _own(store: Store, merge: Link, entries: list[Entry], paths: set[bytes], cou
     return kept
 
 
-def _refused(store: Store, entries: list[Entry]) -> tuple[tuple[bytes, LimitError], ...]:
+def _refused(store: Store, entries: list[Entry]) -> dict[bytes, LimitError]:
     """Git calls a file beyond the limit binary, unread. Tell those from real binaries."""
     sides = [(entry.path, id) for entry in entries if entry.added is None for id in entry.blobs]
     found = store.look_up([id for _, id in sides]) if sides else []
     sizes = {path: it[1] for (path, _), it in zip(sides, found, strict=True) if it and it[1] > MAX_BLOB}
-    return tuple((path, too_large(size)) for path, size in sizes.items())
+    return {path: too_large(size) for path, size in sizes.items()}
 
 
 def patches(store: Store, link: Link, *, renames: bool) -> dict[bytes, bytes]:

@@ -28,7 +28,6 @@ def hunks(store: Store, pairs: Sequence[Pair]) -> Iterator[list[Hunk] | GitError
     for start in range(0, len(pairs), 2048):
         window = pairs[start : start + 2048]
         ids = list({id: None for pair in window for id in pair if id})
-        store.require(ids)
         sizes = {id: found and found[1] for id, found in zip(ids, store.look_up(ids), strict=True)}
         batch: list[Pair] = []
         total = 0

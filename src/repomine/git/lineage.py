@@ -7,11 +7,11 @@ Where a rename needs judging, git's blame is asked about that one step.
 """
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from repomine.git import diffs, history
+from repomine.git import diffs
 from repomine.git.blame import Span, blame
 from repomine.git.history import Link
 from repomine.git.hunks import Hunk, Pair, hunks
@@ -60,13 +60,17 @@ class Census(Generic[Label]):
 
 
 def census(
-    store: Store, commits: Sequence[str], label: Callable[[Link], Label], keep: Callable[[bytes], bool]
+    store: Store,
+    links: Sequence[Link],
+    commits: Container[str],
+    label: Callable[[Link], Label],
+    keep: Callable[[bytes], bool],
 ) -> Iterator[Census[Label]]:
-    """Count the lines of the text files to `keep` at each distinct commit, parents first."""
+    """Count the lines of the text files to `keep` at `commits`, along `links`: their whole history."""
     versions: list[_Version] = []
     samples: list[tuple[str, list[bytes], _Files]] = []
     last: _Files = {}
-    for commit, files in _walk(store, commits, versions):
+    for commit, files in _walk(store, links, commits, versions):
         changed = {path: version for path, version in files.items() - last.items() if keep(path)}
         samples.append((commit, [*(last.keys() - files.keys()), *changed], changed))
         last = files.copy()
@@ -98,10 +102,10 @@ def census(
         yield Census(commit, alive, dict(sorted(failed.items())))
 
 
-def _walk(store: Store, commits: Sequence[str], versions: list[_Version]) -> Iterator[tuple[str, _Files]]:
-    """Visit all ancestors, collect their `versions`, and yield the regular files of each of `commits`."""
-    wanted = set(commits)
-    links = history.walk(store, sorted(wanted)) if wanted else []
+def _walk(
+    store: Store, links: Sequence[Link], wanted: Container[str], versions: list[_Version]
+) -> Iterator[tuple[str, _Files]]:
+    """Collect all `versions`, and yield the regular files of each wanted commit."""
     children = Counter(parent for link in links for parent in link.parents)
     held: dict[str, _Files] = {}
     for start in range(0, len(links), 256):
@@ -173,7 +177,6 @@ def _candidates(
 
 def _binary(store: Store, blobs: list[str]) -> set[str]:
     distinct = list(dict.fromkeys(blobs))
-    store.require(distinct)
     contents = zip(distinct, store.read_many(distinct), strict=True)
     return {id for id, content in contents if isinstance(content, bytes) and b"\0" in content[:_SNIFFED]}
 
@@ -184,7 +187,6 @@ def _needed(store: Store, versions: list[_Version]) -> list[_Version]:
         if version.uses and version.candidates:
             link, candidates = version.link, version.candidates
             try:
-                store.require([version.blob, *(candidate.blob for candidate in candidates.values())])
                 version.spans = blame(store, link.id, version.path, stop=link.parents)
                 older = (span for span in version.spans if span.commit != link.id)
                 version.sources = tuple(candidates[span.commit, span.path] for span in older)

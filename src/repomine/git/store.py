@@ -173,6 +173,18 @@ class Store:
             if absent := [id for id, found in zip(unique, self.look_up(unique), strict=True) if not found]:
                 self.fetch(absent)
 
+    def complete(self, commits: Sequence[str]) -> None:
+        """Fetch every blob of these commits' history that a blobless clone lacks."""
+        if self.fetch:
+            asked = ("rev-list", "--objects", "--quiet", "--missing=print", "--stdin")
+            if (
+                absent := self.run(*asked, stdin="\n".join(commits).encode())
+                .decode()
+                .replace("?", "")
+                .split()
+            ):
+                self.fetch(absent)
+
 
 def too_large(size: int) -> LimitError:
     return LimitError(f"the file has {size:,} bytes, above the limit of {MAX_BLOB:,} (128 MiB)")
