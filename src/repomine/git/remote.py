@@ -6,19 +6,24 @@ import selectors
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from repomine.git import process, refs
+from repomine.git import packs, process, refs
 from repomine.git.process import GitError
+
+if TYPE_CHECKING:
+    import psutil
 
 BACK_OFF = (0.5, 1.5, 4.0)
 """Seconds before each further try after a passing error."""
 PINS = "refs/pins/"
 """A clone has one ref per fetched id, so no force-push or renamed branch can leave one stale."""
+FULL_DISK = re.compile(r"No space left|Out of diskspace|Disk quota exceeded")
 
 _PASSING = re.compile(
     r"error: (408|429|5\d\d)|HTTP (408|429|5\d\d)|could not resolve|couldn't connect|failed to connect"
@@ -30,6 +35,7 @@ _LOCKED_OUT = re.compile(
     r"could not read (username|password)|authentication failed|error: 40[13]|permission denied \(",
     re.IGNORECASE,
 )
+_REFUSED = re.compile(r"unadvertised object|not our ref|want [0-9a-f]+ not valid|Unable to find [0-9a-f]{40}")
 _RECEIVED = re.compile(rb"Receiving objects:[^\r\n|]*, ([\d.]+) ([KMG])iB")
 _HELPER = (
     '!f() { test "$1" != get || '
@@ -50,6 +56,14 @@ class FetchError(GitError):
     """The remote did not deliver."""
 
 
+class Refused(FetchError):
+    """The remote lacks an object, or will not give it by its id."""
+
+
+class NoShallow(FetchError):
+    """The remote gives only whole histories."""
+
+
 @dataclass
 class Remote:
     url: str
@@ -59,17 +73,13 @@ class Remote:
     progress: Callable[[float], None] | None = None
     """Told the bytes received so far."""
 
-    def list_refs(self, git_dir: Path, everything: bool) -> refs.Refs:
-        """The remote's HEAD, and with `everything` its branches and tags."""
-        patterns = ["HEAD", f"{refs.BRANCHES}*", *([f"{refs.TAGS}*"] if everything else [])]
-        listed = refs.parse(self._run(git_dir, ["ls-remote", "--", self.url, *patterns])[0])
-        return refs.with_default(
-            {
-                name: id
-                for name, id in listed.items()
-                if name == "HEAD" or name.startswith((refs.BRANCHES, refs.TAGS))
-            }
-        )
+    def list_refs(self) -> refs.Refs:
+        """The remote's HEAD, branches and tags."""
+        asked = ["ls-remote", "--", self.url, "HEAD", f"{refs.BRANCHES}*", f"{refs.TAGS}*"]
+        # Naming no repository keeps git from reading the configuration of one around the current folder.
+        listed = refs.parse(self._run(Path(os.devnull, "none"), asked)[0])
+        kinds = (refs.BRANCHES, refs.TAGS)
+        return refs.with_default({n: id for n, id in listed.items() if n == "HEAD" or n.startswith(kinds)})
 
     def fetch(
         self, git_dir: Path, ids: Iterable[str], *, history: bool, blobs: bool, again: bool = False
@@ -147,7 +157,11 @@ class Remote:
             if _LOCKED_OUT.search(reason):
                 remedy = "check the address, and your git credentials or token"
                 raise FetchError(f"it is private or does not exist: {remedy} ({reason})")
-            lasting = "No space left" in reason or "corrupt" in reason
+            if _REFUSED.search(reason):
+                raise Refused(f"cannot fetch: {reason}")
+            if "does not support shallow" in reason:
+                raise NoShallow(f"cannot fetch: {reason}")
+            lasting = FULL_DISK.search(reason) or "corrupt" in reason
             if lasting or not _PASSING.search(reason) or (pause := next(pauses, None)) is None:
                 raise FetchError(f"cannot fetch: {reason}")
             time.sleep(pause)
@@ -164,19 +178,18 @@ class Remote:
                 command, stdin=requests, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=environment
             )
         out, err = bytearray(), bytearray()
-        with child, selectors.DefaultSelector() as pipes:
+        with child, _ended_on_error(child.pid), selectors.DefaultSelector() as pipes:
             for pipe, received in ((child.stdout, out), (child.stderr, err)):
                 assert pipe
                 pipes.register(pipe, selectors.EVENT_READ, received)
-            heard = time.monotonic()
+            heard, pulse = time.monotonic(), _Pulse(child.pid, Path(environment["GIT_DIR"]))
             while pipes.get_map():
-                ready = pipes.select(min(self.stall, 1))
-                if ready:
-                    heard = time.monotonic()
-                elif child.poll() is not None:
+                ready = pipes.select(min(self.stall / 4, 2))
+                if not ready and child.poll() is not None:
                     break  # A daemon that it started, such as ssh's shared connection, holds the pipe.
+                if ready or pulse.beats():
+                    heard = time.monotonic()
                 elif time.monotonic() - heard >= self.stall:
-                    _end_tree(child.pid)
                     raise FetchError(f"the transfer stalled: nothing arrived for {self.stall:g} s")
                 for key, _ in ready:
                     chunk = os.read(key.fd, 1 << 16)
@@ -188,10 +201,40 @@ class Remote:
         return child.returncode, bytes(out), bytes(err)
 
 
-def _end_tree(pid: int) -> None:
+class _Pulse:
+    """Signs of life in a silent git: dumb HTTP only writes, and checking a history only computes."""
+
+    def __init__(self, pid: int, git_dir: Path) -> None:
+        self._pid, self._git_dir = pid, git_dir
+        self._last = (time.monotonic(), 0.0, 0)
+
+    def beats(self) -> bool:
+        import psutil
+
+        busy = 0.0
+        with suppress(psutil.Error):
+            busy = sum(sum(member.cpu_times()[:2]) for member in _family(self._pid))
+        then, was_busy, weighed = self._last
+        self._last = now, _, weight = time.monotonic(), busy, packs.weight(self._git_dir)
+        return weight != weighed or busy - was_busy > (now - then) / 10
+
+
+def _family(pid: int) -> "list[psutil.Process]":
     import psutil
 
     root = psutil.Process(pid)
-    for member in [root, *root.children(recursive=True)]:
+    return [root, *root.children(recursive=True)]
+
+
+@contextmanager
+def _ended_on_error(pid: int) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        import psutil
+
         with suppress(psutil.Error):
-            member.kill()
+            for member in _family(pid):
+                with suppress(psutil.Error):
+                    member.kill()
+        raise

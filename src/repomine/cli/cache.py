@@ -1,0 +1,70 @@
+"""`repomine cache list|prune`."""
+
+import argparse
+import time
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from rich.filesize import decimal
+
+from repomine.errors import UsageError
+from repomine.runtime.cache import Cache, Entry, default_cache, parse_size
+
+
+def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
+    actions = parser.add_subparsers(dest="action", required=True)
+    listing = actions.add_parser("list", help="show what is cached, most recently used first")
+    prune = actions.add_parser("prune", help="remove cached clones and results that are not in use")
+    for action in (listing, prune):
+        action.add_argument(
+            "names", nargs="*", metavar="NAME", help="only these, such as pallets/flask or 'psf/*'"
+        )
+        action.add_argument("--cache", type=Path, metavar="DIR", help="the cache's folder")
+    prune.add_argument(
+        "--keep", metavar="SIZE", help="keep the most recently used, up to a size such as 20GB"
+    )
+    prune.add_argument("--older-than", type=float, metavar="DAYS", help="only what was unused for so long")
+    options = parser.parse_args(argv)
+    cache = Cache(options.cache or default_cache())
+    try:
+        entries = [entry for entry in cache.entries() if _is_named(entry, options.names)]
+        if options.action == "list":
+            _list(cache, entries)
+        else:
+            _prune(cache, entries, parse_size(options.keep or "0"), options.older_than or 0)
+    except PermissionError as error:
+        raise UsageError(f"cannot use the cache in {cache.root}: {error.strerror}") from None
+    return 0
+
+
+def _is_named(entry: Entry, names: list[str]) -> bool:
+    name = entry.name.lower()
+    patterns = [name.lower().split("://")[-1].rstrip("/") for name in names]
+    patterns += [pattern.removesuffix(".git") for pattern in patterns]
+    return not names or any(fnmatchcase(name, p) or fnmatchcase(name, f"*/{p}") for p in patterns)
+
+
+def _list(cache: Cache, entries: list[Entry]) -> None:
+    if entries:
+        print(f"{'size':>9}  {'last used':<16}  {'holds':<22}  name")
+    for entry in reversed(entries):
+        used = time.strftime("%Y-%m-%d %H:%M", time.localtime(entry.used)) if entry.used else ""
+        print(f"{decimal(entry.size):>9}  {used:<16}  {entry.holds or entry.kind:<22}  {entry.name}")
+    print(f"{_total(entries)} in {cache.root}")
+
+
+def _prune(cache: Cache, entries: list[Entry], keep: int, days: float) -> None:
+    left, newest = sum(entry.size for entry in entries), time.time() - days * 86400
+    removed: list[Entry] = []
+    busy: list[Entry] = []
+    for entry in entries:
+        if (left > keep or not keep) and entry.used <= newest:
+            gone = cache.remove(entry.folder)
+            (removed if gone else busy).append(entry)
+            left -= entry.size * gone
+    print(f"Removed {_total(removed)} from {cache.root}" + (f"; left {_total(busy)} in use" if busy else ""))
+
+
+def _total(entries: list[Entry]) -> str:
+    count = "1 entry" if len(entries) == 1 else f"{len(entries):,} entries"
+    return f"{count} ({decimal(sum(entry.size for entry in entries))})"

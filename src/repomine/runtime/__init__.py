@@ -1,0 +1,1 @@
+"""Carries out a run: ledger, workers, slots, the clone cache and the drivers."""

@@ -1,0 +1,145 @@
+"""A git server on loopback: `git http-backend`, with switches for what real servers and links do.
+
+with GitServer(tmp_path) as server:  # serves the bare repositories under that folder
+    server.url("name")
+    server.login = ("user", "secret")
+"""
+
+import base64
+import gzip
+import os
+import subprocess
+import threading
+import time
+from collections import Counter
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import NamedTuple
+
+_CHUNK = 16384
+
+
+class Request(NamedTuple):
+    path: str
+    authorization: str | None
+    body: bytes
+
+
+class GitServer(ThreadingHTTPServer):
+    """Clients are told apart by their user agent, which `GIT_HTTP_USER_AGENT` sets."""
+
+    request_queue_size = 128
+
+    def __init__(self, root):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.root = Path(root)
+        self.login = None
+        """The user and secret to insist on."""
+        self.redirect = None
+        """Another `GitServer`, to which every client that passes `login` is sent."""
+        self.errors = []
+        """The statuses with which the next requests are answered."""
+        self.stall_after = None
+        """The bytes of an answer after which nothing more is sent."""
+        self.stalled = threading.Event()
+        self.dumb = False
+        """Serve plain files. The repository needs `git update-server-info`."""
+        self.old_protocol = False
+        self.rates = {}
+        """Bytes a second, by client. Its connections share them."""
+        self.sent = Counter()
+        """Bytes, by client."""
+        self.requests = []
+        self.closing = threading.Event()
+        self._free_at = {}
+        self._lock = threading.Lock()
+
+    def url(self, name=""):
+        return f"http://127.0.0.1:{self.server_port}/{name}"
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.closing.set()
+        self.shutdown()
+        self.server_close()
+
+    def pace(self, client, size):
+        with self._lock:
+            self.sent[client] += size
+            if client not in self.rates:
+                return
+            # A little slack makes up for oversleeping.
+            start = max(self._free_at.get(client, 0), time.monotonic() - 0.01)
+            due = self._free_at[client] = start + size / self.rates[client]
+        self.closing.wait(due - time.monotonic())
+
+
+class _Handler(BaseHTTPRequestHandler):
+    disable_nagle_algorithm = True
+
+    def log_message(self, *_):
+        pass
+
+    def do_GET(self):
+        with suppress(ConnectionError):
+            self._answer(self.server, self._body())
+
+    do_POST = do_GET
+
+    def _body(self):
+        body = self.rfile.read(int(self.headers["Content-Length"] or 0))
+        if self.headers["Transfer-Encoding"] == "chunked":
+            while size := int(self.rfile.readline(), 16):
+                body += self.rfile.read(size + 2)[:-2]
+            self.rfile.readline()
+        return gzip.decompress(body) if self.headers["Content-Encoding"] == "gzip" else body
+
+    def _answer(self, server, body):
+        given = self.headers["Authorization"]
+        server.requests.append(Request(self.path, given, body))
+        path, _, query = self.path.partition("?")
+        if server.errors:
+            self._send(server.errors.pop(0))
+        elif server.login and given != "Basic " + base64.b64encode(":".join(server.login).encode()).decode():
+            self._send(401, [("WWW-Authenticate", 'Basic realm="git"')])
+        elif server.redirect:
+            self._send(307, [("Location", server.redirect.url(self.path[1:]))])
+        elif server.dumb:
+            file = server.root / path[1:]
+            found = ".." not in path and file.is_file()
+            self._send(200 if found else 404, [], file.read_bytes() if found else b"")
+        else:
+            environment = {
+                "PATH": os.environ["PATH"],
+                "GIT_CONFIG_NOSYSTEM": "1",
+                "GIT_PROJECT_ROOT": str(server.root),
+                "GIT_HTTP_EXPORT_ALL": "1",
+                "GIT_PROTOCOL": "" if server.old_protocol else self.headers["Git-Protocol"] or "",
+                "REQUEST_METHOD": self.command,
+                "PATH_INFO": path,
+                "QUERY_STRING": query,
+                "CONTENT_TYPE": self.headers["Content-Type"] or "",
+            }
+            done = subprocess.run(["git", "http-backend"], input=body, capture_output=True, env=environment)
+            head, _, content = done.stdout.partition(b"\r\n\r\n")
+            headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
+            self._send(int(headers.pop("Status", "200")[:3]), headers.items(), content)
+
+    def _send(self, status, headers=(), content=b""):
+        self.send_response(status)
+        for name, value in (*headers, ("Content-Length", str(len(content)))):
+            self.send_header(name, value)
+        self.end_headers()
+        server = self.server
+        for start in range(0, len(content), _CHUNK):
+            if server.stall_after is not None and start >= server.stall_after:
+                server.stalled.set()
+                server.closing.wait(120)
+                return
+            chunk = content[start : start + _CHUNK]
+            server.pace(self.headers["User-Agent"], len(chunk))
+            self.wfile.write(chunk)
