@@ -36,6 +36,14 @@ def clear_debris(git_dir: Path) -> None:
             pack.unlink()
 
 
+def adopt(git_dir: Path, other: Path) -> None:
+    """Give a clone the packs of another."""
+    for index in other.glob("objects/pack/pack-*.idx"):
+        for file in (index.with_suffix(".pack"), index):
+            with suppress(FileExistsError):
+                os.link(file, git_dir / "objects" / "pack" / file.name)
+
+
 def tidy(git_dir: Path, store: Store) -> None:
     """Merge the small packs and the ref files that fetches pile up."""
     if len(list(git_dir.glob("refs/*/*"))) > MOST_PACKS:

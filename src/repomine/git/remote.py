@@ -32,7 +32,7 @@ _PASSING = re.compile(
     re.IGNORECASE,
 )
 _LOCKED_OUT = re.compile(
-    r"could not read (username|password)|authentication failed|error: 40[13]|permission denied \(",
+    r"(could not read|unable to get) (username|password)|authentication failed|error: 40[13]|permission denied \(",
     re.IGNORECASE,
 )
 _REFUSED = re.compile(r"unadvertised object|not our ref|want [0-9a-f]+ not valid|Unable to find [0-9a-f]{40}")
@@ -81,18 +81,16 @@ class Remote:
         kinds = (refs.BRANCHES, refs.TAGS)
         return refs.with_default({n: id for n, id in listed.items() if n == "HEAD" or n.startswith(kinds)})
 
-    def fetch(
-        self, git_dir: Path, ids: Iterable[str], *, history: bool, blobs: bool, again: bool = False
-    ) -> bool:
-        """Fetch commits or tags by id, and say whether their blobs came too.
-
-        With `again`, nothing that the clone has is taken for granted.
-        """
-        options = ["--no-filter" if blobs else "--filter=blob:none", *(["--refetch"] if again else [])]
+    def fetch(self, git_dir: Path, ids: Iterable[str], *, history: bool, blobs: bool) -> bool:
+        """Fetch commits or tags by id, and say whether their blobs came too."""
+        options = ["--no-filter" if blobs else "--filter=blob:none"]
         if not history:
             options.append("--depth=1")
+        elif (git_dir / "shallow").exists() or not (blobs or packs.weight(git_dir)):
+            # Dumb HTTP refuses any depth at once. Given a filter alone, it starts gits without end.
+            options.append(f"--depth={2**31 - 1}")
         else:
-            options.append("--unshallow" if (git_dir / "shallow").exists() else "--update-shallow")
+            options.append("--update-shallow")
         said = self._fetch(git_dir, options, [f"+{id}:{PINS}{id}" for id in ids])
         return blobs or b"filtering not recognized" in said
 
@@ -127,6 +125,7 @@ class Remote:
         environment = process.user_environment() | {
             "GIT_DIR": str(git_dir),
             "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh",
+            "GIT_NO_LAZY_FETCH": "1",
             "GIT_TERMINAL_PROMPT": "0",
             "GIT_ASKPASS": "",
             "GCM_INTERACTIVE": "never",

@@ -116,7 +116,7 @@ class Clone:
     def _copy(self, need: Need, ids: set[str]) -> State:
         """Fetch into a new copy. Going deeper would transfer nearly everything again anyway."""
         before = read_state(self.folder)
-        level = max(_level(need), before.level if before else 0)
+        level = max(_level(need), before.level if before else 0) | BLOBS * need.blobs
         state = State(self.key, f"{uuid.uuid4().hex[:8]}.git", self.run, _object_format(ids), level)
         store.create(self.folder / state.copy, state.object_format)
         self.miss = True
@@ -163,10 +163,10 @@ class Clone:
                     try:
                         self.remote.fetch_blobs(git_dir, absent)
                     except Refused:
-                        named = sorted(set(self.remote.list_refs().values()) & state.tips or state.tips)
-                        self.remote.fetch(
-                            git_dir, named, history=state.level >= HISTORY, blobs=True, again=True
-                        )
+                        # The server gives files only with their commits. Readers stay with this copy.
+                        whole = self._copy(Need(blobs=True, history=state.level >= HISTORY), state.tips)
+                        packs.adopt(git_dir, self.folder / whole.copy)
+                        self._save(whole)
             if current := read_state(self.folder):
                 self._save(current)
 
