@@ -68,3 +68,19 @@ def test_a_census_follows_renames_as_blame_does(repo, open_store):
     repo.commit({"right": b"\0" + TEXT.encode()})
     repo.commit({"right": TEXT})
     assert census(open_store(repo), repo.commits) == {id: oracles.alive(repo, id) for id in repo.commits}
+
+
+@pytest.mark.parametrize("seed, whitespace", [(4, True), (5, False)])
+def test_answers_equal_blame_that_ignores_commits(tmp_path, open_store, seed, whitespace):
+    repo = random_history(tmp_path / "r", seed, 70)
+    paths = oracles.text_files(repo, repo.tip)
+    repo.commit({path: repo.contents[repo.files[repo.tip][path][1]].replace(b" = ", b"=") for path in paths})
+    ignore = repo.commits[1:-1:3]
+    options = [f"--ignore-rev={id}" for id in ignore] + ([] if whitespace else ["-w"])
+    commits = [repo.commits[40], repo.tip]
+    asked = [lineage.Question(id, path, None) for id in commits for path in oracles.text_files(repo, id)]
+    store = open_store(repo)
+    answers = lineage.answers(store, history.walk(store, commits), asked, ignore, whitespace)
+    for (commit, path, _), spans in zip(asked, answers, strict=True):
+        assert [(span.commit, span.first) for span in spans] == oracles.origins(repo, commit, path, *options)
+        assert all(span.path in repo.files[span.commit] for span in spans)

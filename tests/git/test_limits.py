@@ -55,8 +55,9 @@ def test_a_monstrous_tree_is_refused(repo, open_store, tree, limit):
     assert kinds(diffs.deltas(opened, repo.commits[1:])) == [LimitError, None, None]
     with pytest.raises(LimitError, match=limit):
         diffs.patches(opened, links[1], renames=True)
-    with pytest.raises(LimitError, match=limit):
-        list(lineage.census(opened, links, [repo.tip], lambda link: 0, lambda path: True))
+    before, *after = lineage.census(opened, links, repo.commits, lambda link: "all", lambda path: True)
+    assert (before.lines, before.failed) == ({"all": 1}, {})
+    assert [limit in str(census.failed[b""]) for census in after] == [True] * 3
 
 
 def test_a_bomb_in_a_merge_is_refused(repo, open_store):

@@ -23,7 +23,7 @@ _BATCH_BYTES = 32 * 2**20
 _HEADER = re.compile(rb"\n(?:diff --git a/(\d+)|@@ -(\d+)(?:,(\d+))? \+\d+(?:,(\d+))? @@)")
 
 
-def hunks(store: Store, pairs: Sequence[Pair]) -> Iterator[list[Hunk] | GitError]:
+def hunks(store: Store, pairs: Sequence[Pair], whitespace: bool = True) -> Iterator[list[Hunk] | GitError]:
     """The hunks from each old blob, or from nothing, to its new one, exactly as `git blame` sees them."""
     for start in range(0, len(pairs), 2048):
         window = pairs[start : start + 2048]
@@ -43,25 +43,26 @@ def hunks(store: Store, pairs: Sequence[Pair]) -> Iterator[list[Hunk] | GitError
             if not error:
                 batch.append(pair)
             if error or total > _BATCH_BYTES:
-                yield from _compare(store, batch)
+                yield from _compare(store, batch, whitespace)
                 batch, total = [], 0
             if error:
                 yield error
-        yield from _compare(store, batch)
+        yield from _compare(store, batch, whitespace)
 
 
-def _compare(store: Store, pairs: Sequence[Pair]) -> Sequence[list[Hunk] | GitError]:
+def _compare(store: Store, pairs: Sequence[Pair], whitespace: bool) -> Sequence[list[Hunk] | GitError]:
     if not pairs:
         return []
     try:
         with tempfile.TemporaryDirectory() as scratch:
             trees = [_tree(store, Path(scratch), side) for side in zip(*pairs, strict=True)]
-            patch = store.run("diff-tree", "--patch", "--unified=0", "--text", *trees, also=Path(scratch))
+            flags = ["--patch", "--unified=0", "--text", *([] if whitespace else ["-w"])]
+            patch = store.run("diff-tree", *flags, *trees, also=Path(scratch))
     except GitError as error:
         if len(pairs) == 1:
             return [error]
         half = len(pairs) // 2
-        return [*_compare(store, pairs[:half]), *_compare(store, pairs[half:])]
+        return [*_compare(store, pairs[:half], whitespace), *_compare(store, pairs[half:], whitespace)]
     found: list[list[Hunk]] = [[] for _ in pairs]
     current = found[0]
     for index, start, old, new in _HEADER.findall(b"\n" + patch):

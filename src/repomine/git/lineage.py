@@ -1,53 +1,29 @@
-"""Blames every file of many commits at the cost of diffing each change once.
+"""Blames many files at many commits, at the cost of diffing each change once.
 
 What `git blame` says of a version of a file follows from what it says of the versions before: a line
-that is unchanged against a parent, the first such parent, keeps its origin there. So one walk records
-which versions each one comes from, and origins then flow forward through the versions that matter.
-Where a rename needs judging, git's blame is asked about that one step.
+that is unchanged against a parent, the first such parent, keeps its origin there. So origins can flow
+forward through the versions that matter. Where a rename or an ignored commit needs judging, git's
+blame is asked about that one step.
 """
 
 from collections import Counter
-from collections.abc import Callable, Container, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
-from repomine.git import diffs
 from repomine.git.blame import Span, blame
 from repomine.git.history import Link
 from repomine.git.hunks import Hunk, Pair, hunks
-from repomine.git.process import GitError
+from repomine.git.process import GitError, text
 from repomine.git.store import Store
+from repomine.git.versions import Files, Version, Walk
 
 Label = TypeVar("Label", bound=Hashable)
 
+_Mark = Callable[[int, int], Iterable[int]]
+"""Marks for lines that a version wrote itself, given the first, counted from 0, and how many."""
 _SNIFFED = 8000
 """Git calls a file binary if it has a zero among this many first bytes."""
-
-
-@dataclass(slots=True, eq=False)
-class _Version:
-    link: Link
-    path: bytes
-    blob: str
-    sources: tuple["_Version", ...] = ()
-    candidates: "dict[tuple[str, bytes], _Version] | None" = None
-    """What it may be renamed from, by commit and path. Only git can choose."""
-    spans: list[Span] | None = None
-    """Git's choice: `sources` then has a version for each span that is older than this commit."""
-    uses: int = 0
-    lines: list[int] | GitError | None = None
-    """The number of each line's label, kept while it has `uses`."""
-
-    def take(self) -> list[int] | GitError:
-        lines = self.lines
-        assert lines is not None
-        self.uses -= 1
-        if not self.uses:
-            self.lines = None
-        return lines
-
-
-_Files = dict[bytes, _Version]
 
 
 @dataclass
@@ -57,6 +33,7 @@ class Census(Generic[Label]):
     commit: str
     lines: Counter[Label]
     failed: dict[bytes, GitError]
+    """The empty path stands for all files."""
 
 
 def census(
@@ -67,33 +44,37 @@ def census(
     keep: Callable[[bytes], bool],
 ) -> Iterator[Census[Label]]:
     """Count the lines of the text files to `keep` at `commits`, along `links`: their whole history."""
-    versions: list[_Version] = []
-    samples: list[tuple[str, list[bytes], _Files]] = []
-    last: _Files = {}
-    for commit, files in _walk(store, links, commits, versions):
-        changed = {path: version for path, version in files.items() - last.items() if keep(path)}
-        samples.append((commit, [*(last.keys() - files.keys()), *changed], changed))
-        last = files.copy()
+    walk = Walk(store)
+    samples: list[tuple[str, list[bytes] | GitError, Files]] = []
+    last: Files = {}
+    for commit, files in walk.visit(links, commits):
+        if isinstance(files, GitError):
+            samples.append((commit, files, {}))
+        else:
+            changed = {path: version for path, version in files.items() - last.items() if keep(path)}
+            samples.append((commit, [*(last.keys() - files.keys()), *changed], changed))
+            last = files.copy()
     binary = _binary(store, [version.blob for *_, changed in samples for version in changed.values()])
-    for *_, changed in samples:
-        for path in [path for path, version in changed.items() if version.blob in binary]:
-            del changed[path]
-        for version in changed.values():
-            version.uses += 1
-
     numbers: dict[Label, int] = {}
-    flow = _flow(store, _needed(store, versions), lambda link: numbers.setdefault(label(link), len(numbers)))
+
+    def mark(version: Version) -> _Mark:
+        number = numbers.setdefault(label(version.link), len(numbers))
+        return lambda first, count: [number] * count
+
+    uses = Counter(v for *_, changed in samples for v in changed.values() if v.blob not in binary)
+    flow = _Flow(store, walk.versions, uses, mark)
     totals: Counter[int] = Counter()
     counted: dict[bytes, Counter[int]] = {}
     failed: dict[bytes, GitError] = {}
     for commit, gone, changed in samples:
+        if isinstance(gone, GitError):
+            yield Census(commit, Counter(), {b"": gone})
+            continue
         for path in gone:
             totals.subtract(counted.pop(path, ()))
             failed.pop(path, None)
         for path, version in changed.items():
-            while version.lines is None:
-                next(flow)
-            if isinstance(lines := version.take(), GitError):
+            if isinstance(lines := [] if version.blob in binary else flow.take(version), GitError):
                 failed[path] = lines
             else:
                 counted[path] = Counter(lines)
@@ -102,150 +83,154 @@ def census(
         yield Census(commit, alive, dict(sorted(failed.items())))
 
 
-def _walk(
-    store: Store, links: Sequence[Link], wanted: Container[str], versions: list[_Version]
-) -> Iterator[tuple[str, _Files]]:
-    """Collect all `versions`, and yield the regular files of each wanted commit."""
-    children = Counter(parent for link in links for parent in link.parents)
-    held: dict[str, _Files] = {}
-    for start in range(0, len(links), 256):
-        window = links[start : start + 256]
-        firsts = [Link(link.id, link.time, link.parents[:1]) for link in window]
-        for link, diff in zip(window, diffs.changes(store, firsts, renames=False, counts=False), strict=True):
-            if isinstance(diff, GitError):
-                raise type(diff)(f"commit {link.id}: {diff}")
-            parents = [held[parent] for parent in link.parents]
-            children.subtract(link.parents)
-            updates = _step(link, diff.entries, parents, versions)
-            # The last child takes over its parent's files. The others need a copy.
-            files = {} if not parents else parents[0].copy() if children[link.parents[0]] else parents[0]
-            for path, version in updates:
-                if version:
-                    files[path] = version
-                else:
-                    files.pop(path, None)
-            for parent in link.parents:
-                if not children[parent]:
-                    held.pop(parent, None)
-            if children[link.id]:
-                held[link.id] = files
-            if link.id in wanted:
-                yield link.id, files
-
-
-def _step(
-    link: Link, entries: list[diffs.Entry], parents: list[_Files], versions: list[_Version]
-) -> list[tuple[bytes, _Version | None]]:
-    """The version of each path that differs from the first parent."""
-    deleted = {entry.path for entry in entries if entry.status == "D" and entry.path in parents[0]}
-    movable: dict[str, list[_Version]] = {}
-    for path in deleted:
-        movable.setdefault(parents[0][path].blob, []).append(parents[0][path])
-    candidates = None
-    updates: list[tuple[bytes, _Version | None]] = []
-    for entry in entries:
-        path, blob = entry.path, entry.new_id
-        if not entry.new_mode.startswith("100"):
-            updates.append((path, None))
-            continue
-        sources = tuple(files[path] for files in parents if path in files)
-        version = next((source for source in sources if source.blob == blob), None)
-        if not version and entry.status == "A" and len(parents) == 1 and len(movable.get(blob, ())) == 1:
-            (version,) = movable[blob]
-        if not version:
-            version = _Version(link, path, blob, sources)
-            versions.append(version)
-            if len(sources) < len(parents) and (deleted or len(parents) > 1):
-                if candidates is None:
-                    candidates = _candidates(link, entries, parents)
-                version.candidates = candidates
-        updates.append((path, version))
-    return updates
-
-
-def _candidates(
-    link: Link, entries: list[diffs.Entry], parents: list[_Files]
-) -> dict[tuple[str, bytes], _Version]:
-    """The parents' versions that an added file can descend from: at a changed path, or at a vanished one."""
-    changed = {entry.path for entry in entries}
-    return {
-        (parent, path): files[path]
-        for parent, files in zip(link.parents, parents, strict=True)
-        for path in (files.keys() & changed) | (set() if files is parents[0] else files.keys() - parents[0])
-    }
-
-
 def _binary(store: Store, blobs: list[str]) -> set[str]:
     distinct = list(dict.fromkeys(blobs))
     contents = zip(distinct, store.read_many(distinct), strict=True)
     return {id for id, content in contents if isinstance(content, bytes) and b"\0" in content[:_SNIFFED]}
 
 
-def _needed(store: Store, versions: list[_Version]) -> list[_Version]:
-    """The versions that have uses, and all that they come from, oldest first."""
-    for version in reversed(versions):
-        if version.uses and version.candidates:
-            link, candidates = version.link, version.candidates
-            try:
-                version.spans = blame(store, link.id, version.path, stop=link.parents)
-                older = (span for span in version.spans if span.commit != link.id)
-                version.sources = tuple(candidates[span.commit, span.path] for span in older)
-            except GitError as error:
-                version.lines, version.sources = error, ()
-        if version.uses:
-            for source in version.sources:
-                source.uses += 1
-    return [version for version in versions if version.uses and version.lines is None]
+class Question(NamedTuple):
+    """Who wrote these lines, or all lines, of a file at a commit?"""
+
+    commit: str
+    path: bytes
+    lines: Collection[int] | None
 
 
-def _pairs(version: _Version) -> list[Pair]:
-    if version.spans is not None:
-        return []
-    return [(source.blob, version.blob) for source in version.sources] or [(None, version.blob)]
-
-
-def _flow(store: Store, versions: list[_Version], number: Callable[[Link], int]) -> Iterator[None]:
-    """Give one more version its lines at each step."""
-    differences = hunks(store, [pair for version in versions for pair in _pairs(version)])
-    for version in versions:
-        steps = [next(differences) for _ in _pairs(version)]
-        sources = [source.take() for source in version.sources]
-        if error := next((it for it in (*sources, *steps) if isinstance(it, GitError)), None):
-            version.lines = error
-        else:
-            olds = [lines for lines in sources if isinstance(lines, list)]
-            own = number(version.link)
-            if version.spans is None:
-                version.lines = _merge(olds or [[]], [it for it in steps if isinstance(it, list)], own)
+def answers(
+    store: Store,
+    links: Sequence[Link],
+    questions: Sequence[Question],
+    ignore: Collection[str],
+    whitespace: bool,
+) -> list[list[Span] | GitError]:
+    """As `blame` would answer each question, along `links`: the whole history of their commits."""
+    places: dict[str, list[int]] = {}
+    for place, question in enumerate(questions):
+        places.setdefault(question.commit, []).append(place)
+    walk = Walk(store, set(ignore))
+    found: dict[int, list[Span] | GitError] = {}
+    asked: dict[int, Version] = {}
+    for commit, files in walk.visit(links, places):
+        for place in places[commit]:
+            if isinstance(files, GitError):
+                found[place] = files
+            elif version := files.get(questions[place].path):
+                asked[place] = version
             else:
-                version.lines = _gather(olds, version.spans, version.link.id, own)
-        yield
+                found[place] = GitError(f"there is no regular file {text(questions[place].path)} in {commit}")
+    writers: list[Version] = []
+
+    def mark(version: Version) -> _Mark:
+        base = len(writers) << 32
+        writers.append(version)
+        return lambda first, count: range(base + first, base + first + count)
+
+    flow = _Flow(store, walk.versions, Counter(asked.values()), mark, ignore, whitespace)
+    for place, version in asked.items():
+        if isinstance(marks := flow.take(version), GitError):
+            found[place] = marks
+            continue
+        lines = questions[place].lines
+        numbers = (
+            range(1, len(marks) + 1) if lines is None else sorted(n for n in lines if 0 < n <= len(marks))
+        )
+        origins = ((line, *divmod(marks[line - 1], 1 << 32)) for line in numbers)
+        found[place] = [Span(line, 1, writers[w].link.id, writers[w].path, at + 1) for line, w, at in origins]
+    return [found[place] for place in range(len(questions))]
 
 
-def _apply(old: list[int], changes: list[Hunk], fill: int) -> list[int]:
+class _Flow:
+    """Gives each line of a version its origin's mark. Lines are kept only while a version has `uses`."""
+
+    def __init__(
+        self,
+        store: Store,
+        versions: list[Version],
+        uses: Counter[Version],
+        mark: Callable[[Version], _Mark],
+        ignore: Collection[str] = (),
+        whitespace: bool = True,
+    ) -> None:
+        self._uses, self._mark = uses, mark
+        self._lines: dict[Version, list[int] | GitError] = {}
+        self._spans: dict[Version, list[Span]] = {}
+        for version in reversed(versions):
+            if version in uses and version.candidates:
+                self._ask_git(store, version, version.link.id in ignore, whitespace)
+            if version in uses:
+                uses.update(version.sources)
+        due = [version for version in versions if version in uses and version not in self._lines]
+        self._due = iter(due)
+        self._hunks = hunks(store, [pair for version in due for pair in self._pairs(version)], whitespace)
+
+    def take(self, version: Version) -> list[int] | GitError:
+        while version not in self._lines:
+            self._advance(next(self._due))
+        self._uses[version] -= 1
+        return self._lines[version] if self._uses[version] else self._lines.pop(version)
+
+    def _ask_git(self, store: Store, version: Version, ignored: bool, whitespace: bool) -> None:
+        """Replace the version's sources by one for each span of lines that are older than it."""
+        link, candidates = version.link, version.candidates or {}
+        try:
+            ignore = [link.id] if ignored else []
+            spans = blame(
+                store, link.id, version.path, ignore=ignore, whitespace=whitespace, stop=link.parents
+            )
+        except GitError as error:
+            self._lines[version], version.sources = error, ()
+        else:
+            self._spans[version] = spans
+            version.sources = tuple(candidates[it.commit, it.path] for it in spans if it.commit != link.id)
+
+    def _pairs(self, version: Version) -> list[Pair]:
+        if version in self._spans:
+            return []
+        return [(source.blob, version.blob) for source in version.sources] or [(None, version.blob)]
+
+    def _advance(self, version: Version) -> None:
+        steps = [next(self._hunks) for _ in self._pairs(version)]
+        sources = [self.take(source) for source in version.sources]
+        olds = [lines for lines in sources if isinstance(lines, list)]
+        if errors := [it for it in (*sources, *steps) if isinstance(it, GitError)]:
+            self._lines[version] = errors[0]
+        elif version in self._spans:
+            self._lines[version] = _gather(
+                olds, self._spans.pop(version), version.link.id, self._mark(version)
+            )
+        else:
+            changes = [step for step in steps if isinstance(step, list)]
+            self._lines[version] = _merge(olds or [[]], changes, self._mark(version))
+
+
+def _apply(old: list[int], changes: list[Hunk], mark: _Mark) -> list[int]:
     new: list[int] = []
     at = 0
     for start, deleted, added in changes:
         new += old[at:start]
-        new += [fill] * added
+        new += mark(len(new), added)
         at = start + deleted
     new += old[at:]
     return new
 
 
-def _merge(olds: list[list[int]], changes: list[list[Hunk]], own: int) -> list[int]:
+def _merge(olds: list[list[int]], changes: list[list[Hunk]], mark: _Mark) -> list[int]:
     if len(olds) == 1:
-        return _apply(olds[0], changes[0], own)
-    lines, *others = (_apply(old, hunks, -1) for old, hunks in zip(olds, changes, strict=True))
-    for other in [*others, [own] * len(lines)]:
+        return _apply(olds[0], changes[0], mark)
+    each = zip(olds, changes, strict=True)
+    lines, *others = (_apply(old, step, lambda first, count: [-1] * count) for old, step in each)
+    for other in [*others, mark(0, len(lines))]:
         lines = [first if first >= 0 else second for first, second in zip(lines, other, strict=True)]
     return lines
 
 
-def _gather(olds: list[list[int]], spans: list[Span], commit: str, own: int) -> list[int]:
+def _gather(olds: list[list[int]], spans: list[Span], commit: str, mark: _Mark) -> list[int]:
     sources = iter(olds)
     lines: list[int] = []
     for span in spans:
         start = span.first - 1
-        lines += [own] * span.length if span.commit == commit else next(sources)[start : start + span.length]
+        lines += (
+            mark(start, span.length) if span.commit == commit else next(sources)[start : start + span.length]
+        )
     return lines

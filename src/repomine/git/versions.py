@@ -1,0 +1,107 @@
+"""The versions of every regular file in a history, and which ones each comes from, by `git blame`'s rules."""
+
+from collections import Counter
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass
+
+from repomine.git import diffs
+from repomine.git.history import Link
+from repomine.git.process import GitError
+from repomine.git.store import Store
+
+
+@dataclass(slots=True, eq=False)
+class Version:
+    """Content that the commit `link` made at `path`. Moved or merged whole, it stays one version."""
+
+    link: Link
+    path: bytes
+    blob: str
+    sources: tuple["Version", ...]
+    """The same path's versions in the parents."""
+    candidates: "dict[tuple[str, bytes], Version] | None" = None
+    """Where only git can tell what it comes from: all that it may, by parent and path."""
+
+
+Files = dict[bytes, Version]
+
+
+class Walk:
+    def __init__(self, store: Store, ignore: Container[str] = ()) -> None:
+        self.versions: list[Version] = []
+        """All so far, each after those that it may come from."""
+        self._store, self._ignore = store, ignore
+
+    def visit(self, links: Sequence[Link], wanted: Container[str]) -> Iterator[tuple[str, Files | GitError]]:
+        """Go through a whole history, parents first. The files of a wanted commit hold until the next."""
+        children = Counter(parent for link in links for parent in link.parents)
+        held: dict[str, Files | GitError] = {}
+        for link, diff in self._diffs(links):
+            parents = [held[parent] for parent in link.parents]
+            children.subtract(link.parents)
+            files: Files | GitError
+            if lost := [parent for parent in parents if isinstance(parent, GitError)]:
+                files = lost[0]
+            elif isinstance(diff, GitError):
+                files = type(diff)(f"its history cannot be followed through commit {link.id}: {diff}")
+            else:
+                known = [parent for parent in parents if isinstance(parent, dict)]
+                made = self._step(link, diff.entries, known)
+                # The last child takes over its parent's files. The others need a copy.
+                files = {} if not known else known[0].copy() if children[link.parents[0]] else known[0]
+                for entry in diff.entries:
+                    files.pop(entry.path, None)
+                files.update(made)
+            for parent in link.parents:
+                if not children[parent]:
+                    held.pop(parent, None)
+            if children[link.id]:
+                held[link.id] = files
+            if link.id in wanted:
+                yield link.id, files
+
+    def _diffs(self, links: Sequence[Link]) -> Iterator[tuple[Link, diffs.Diff | GitError]]:
+        for start in range(0, len(links), 256):
+            window = links[start : start + 256]
+            firsts = [Link(link.id, link.time, link.parents[:1]) for link in window]
+            yield from zip(
+                window, diffs.changes(self._store, firsts, renames=False, counts=False), strict=True
+            )
+
+    def _step(self, link: Link, entries: list[diffs.Entry], parents: list[Files]) -> Files:
+        """The version of each regular file that differs from the first parent's."""
+        deleted: dict[str, list[Version]] = {}
+        for entry in entries:
+            if entry.status == "D" and (gone := parents[0].get(entry.path)):
+                deleted.setdefault(gone.blob, []).append(gone)
+        candidates = None
+        made: Files = {}
+        for entry in entries:
+            path, blob = entry.path, entry.new_id
+            if not entry.new_mode.startswith("100"):
+                continue
+            sources = tuple(files[path] for files in parents if path in files)
+            if same := [source for source in sources if source.blob == blob]:
+                made[path] = same[0]
+            elif entry.status == "A" and len(parents) == 1 and len(deleted.get(blob, ())) == 1:
+                (made[path],) = deleted[blob]
+            else:
+                made[path] = Version(link, path, blob, sources)
+                self.versions.append(made[path])
+                if link.id in self._ignore or (len(sources) < len(parents) and (deleted or len(parents) > 1)):
+                    if candidates is None:
+                        candidates = _candidates(link, entries, parents)
+                    made[path].candidates = candidates
+        return made
+
+
+def _candidates(
+    link: Link, entries: list[diffs.Entry], parents: list[Files]
+) -> dict[tuple[str, bytes], Version]:
+    """The parents' versions at each path that the commit changed or lacks."""
+    changed = {entry.path for entry in entries}
+    return {
+        (parent, path): files[path]
+        for parent, files in zip(link.parents, parents, strict=True)
+        for path in (files.keys() & changed) | (set() if files is parents[0] else files.keys() - parents[0])
+    }
