@@ -10,7 +10,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from repomine.errors import UsageError
+from repomine.errors import RunError, UsageError
 
 COMMANDS = {
     "run": "mine repositories with a built-in study or your own workflow",
@@ -53,9 +53,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     try:
         return int(importlib.import_module(f"repomine.cli.{chosen.command}").main(parser, argv[1:]))
-    except UsageError as error:
+    except (UsageError, RunError) as error:
         print(f"repomine: {error}", file=sys.stderr)
-        return 2
+        return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:

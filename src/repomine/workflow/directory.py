@@ -27,16 +27,16 @@ _GIT = re.compile(r"(\.git|git~1)[. ]*(:.*)?", re.IGNORECASE | re.DOTALL)
 _BAD_NAME = (errno.EEXIST, errno.ENAMETOOLONG, errno.EILSEQ, errno.EINVAL)
 
 
-class PathError(ValueError):
-    """A path of a repository that cannot be given to a file."""
+class FileError(ValueError):
+    """A file of a repository that cannot be put on disk."""
 
 
 def check(path: bytes) -> None:
     for part in _IGNORED.sub("", path.decode(errors="replace")).split("/"):
         if part in ("", ".", ".."):
-            raise PathError("the path could lead outside its folder")
+            raise FileError("the path could lead outside its folder")
         if _GIT.fullmatch(part):
-            raise PathError("git would take the path for a repository's own data")
+            raise FileError("git would take the path for a repository's own data")
 
 
 def write(root: bytes, path: bytes, data: bytes, executable: bool, folders: set[bytes]) -> os.stat_result:
@@ -59,7 +59,7 @@ def write(root: bytes, path: bytes, data: bytes, executable: bool, folders: set[
         if error.errno not in _BAD_NAME:
             raise
         cause = "another file has that name" if error.errno == errno.EEXIST else error.strerror
-        raise PathError(f"the file system refuses the path: {cause}") from None
+        raise FileError(f"the file system refuses the path: {cause}") from None
 
 
 class Directory:
@@ -87,7 +87,7 @@ class Directory:
                     raise data
                 status = write(self._root, path, data, files[path][1], folders)
                 self._written[path] = files[path], _signature(status)
-            except (GitError, PathError) as error:
+            except (GitError, FileError) as error:
                 left_out[path] = str(error)
                 clash |= isinstance(error.__context__, FileExistsError)
         if clash and kept:

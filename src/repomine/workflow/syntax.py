@@ -1,16 +1,17 @@
 """Tree-sitter's parsers and queries, with grammars that come as ordinary packages."""
 
 import re
+from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib import import_module
-from importlib.metadata import version
 from types import ModuleType
 from typing import TYPE_CHECKING
 
 from repomine.errors import UsageError
+from repomine.workflow.languages import endings_of, extensions
 
 if TYPE_CHECKING:
-    from tree_sitter import Language, Node, Query, Tree
+    import tree_sitter
 
 GRAMMARS = {
     "C": "c",
@@ -34,43 +35,77 @@ GRAMMARS = {
 _PREDICATES = re.compile(r"(any-)?(not-)?(eq|match)\?|(not-)?any-of\?|is(-not)?\?|.*!")
 
 
-def parse(data: bytes, language: str, name: str) -> "Tree":
-    tree: Tree = _module("tree_sitter").Parser(_grammar(language, name.lower().endswith(".tsx"))).parse(data)
-    return tree
+def parse(text: str, language: str, name: str) -> "tree_sitter.Tree":
+    # From text, because the library's predicates raise on a byte that is not UTF-8.
+    parser: tree_sitter.Parser = _module("tree_sitter").Parser(
+        _grammar(language, name.lower().endswith(".tsx"))
+    )
+    return parser.parse(text.encode())
 
 
-def matches(tree: "Tree", query: str) -> "list[dict[str, list[Node]]]":
-    cursor = _module("tree_sitter").QueryCursor(_compiled(tree.language, query))
-    return [captures for _, captures in cursor.matches(tree.root_node)]
+@dataclass(frozen=True)
+class Query:
+    """A tree-sitter query for one language. A mistake in it is a `UsageError` at once."""
 
+    language: str
+    text: str
 
-def versions(language: str) -> str:
-    """Of all that decides how this language is parsed."""
-    _grammar(language, False)
-    packages = ("tree-sitter", f"tree-sitter-{GRAMMARS[language].replace('_', '-')}")
-    return ", ".join(f"{package} {version(package)}" for package in packages)
+    def __post_init__(self) -> None:
+        names = {
+            name.lower(): language for language, package in GRAMMARS.items() for name in (language, package)
+        }
+        names["csharp"] = "C#"
+        if self.language.lower() not in names:
+            raise UsageError(f"there is no grammar for {self.language!r}; there are {', '.join(GRAMMARS)}")
+        object.__setattr__(self, "language", names[self.language.lower()])
+        # The library passes over a predicate that it does not know, and so would match too much.
+        for predicate in re.findall(r'"(?:[^"\\]|\\.)*"|;.*|\(\s*[#.]([\w-]+[?!])', self.text):
+            if predicate and not _PREDICATES.fullmatch(predicate):
+                raise UsageError(
+                    f"the query has #{predicate}; use #eq?, #match?, #any-of? or their not- forms"
+                )
+        if not _compiled(_grammar(self.language, self._needs_jsx), self.text).capture_count:
+            raise UsageError("the query captures nothing; name a node, as in (comment) @comment")
+
+    @property
+    def _needs_jsx(self) -> bool:
+        return self.language == "TypeScript" and bool(re.search(r"\(\s*jsx_", self.text))
+
+    @property
+    def globs(self) -> tuple[str, ...]:
+        """For the files that it can match."""
+        return extensions(*(["tsx"] if self._needs_jsx else endings_of(self.language)))
+
+    @property
+    def version(self) -> str:
+        """The versions of the parser and the grammar, for `rm.task(version=...)`."""
+        from importlib.metadata import version
+
+        grammar = f"tree-sitter-{GRAMMARS[self.language]}"
+        return f"tree-sitter {version('tree-sitter')}, {grammar} {version(grammar)}"
+
+    def matches(self, tree: "tree_sitter.Tree") -> "list[dict[str, list[tree_sitter.Node]]]":
+        """For each match in a `Blob.syntax`, the nodes by capture."""
+        cursor = _module("tree_sitter").QueryCursor(_compiled(tree.language, self.text))
+        return [captures for _, captures in cursor.matches(tree.root_node)]
 
 
 @cache
-def _grammar(language: str, tsx: bool) -> "Language":
-    package = GRAMMARS[language]
+def _grammar(language: str, tsx: bool) -> "tree_sitter.Language":
+    package, library = GRAMMARS[language], _module("tree_sitter")
     module = _module(f"tree_sitter_{package}")
     load = getattr(module, "language", None) or getattr(module, f"language_{'tsx' if tsx else package}")
-    grammar: Language = _module("tree_sitter").Language(load())
+    grammar: tree_sitter.Language = library.Language(load())
     return grammar
 
 
 @lru_cache(maxsize=64)
-def _compiled(grammar: "Language", query: str) -> "Query":
-    tree_sitter = _module("tree_sitter")
+def _compiled(grammar: "tree_sitter.Language", text: str) -> "tree_sitter.Query":
+    library = _module("tree_sitter")
     try:
-        compiled: Query = tree_sitter.Query(grammar, query)
-    except tree_sitter.QueryError as error:
-        raise UsageError(f"the query does not fit the grammar: {error}") from None
-    # The library passes over a predicate that it does not know, and so would match too much.
-    for predicate in re.findall(r'"(?:[^"\\]|\\.)*"|;.*|\(\s*[#.]([\w-]+[?!])', query):
-        if predicate and not _PREDICATES.fullmatch(predicate):
-            raise UsageError(f"the query has #{predicate}; use #eq?, #match?, #any-of? or their not- forms")
+        compiled: tree_sitter.Query = library.Query(grammar, text)
+    except library.QueryError as error:
+        raise UsageError(f"the query does not fit the grammar (rows count from 0): {error}") from None
     return compiled
 
 

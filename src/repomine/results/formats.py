@@ -1,0 +1,85 @@
+"""The SQL that writes and reads each format."""
+
+import glob
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from repomine.workflow.columns import quote
+
+if TYPE_CHECKING:
+    import duckdb
+
+FORMATS = {
+    "parquet": "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1",
+    "jsonl": "FORMAT json",
+    "csv": "FORMAT csv, HEADER",
+}
+# A cell that a spreadsheet would run gets an apostrophe. So does such a cell that starts with
+# apostrophes already, which is what makes the guard reversible.
+_FORMULA = r"'*(?:\s*[-=+@]|[\t\r])"
+_LONGEST_ROW = 2**30
+
+
+def connect(**settings: str | int | bool) -> "duckdb.DuckDBPyConnection":
+    import duckdb
+
+    db = duckdb.connect(config={"autoinstall_known_extensions": False, **settings})
+    db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    return db
+
+
+def literal(text: object) -> str:
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+def _is_nested(sql: str) -> bool:
+    return sql.endswith("]") or sql.startswith(("STRUCT", "MAP"))
+
+
+def guarded(expression: str) -> str:
+    return f"regexp_replace({expression}, {literal(f'^({_FORMULA})')}, '''\\1')"
+
+
+def to_file(format: str, columns: Mapping[str, str]) -> str:
+    """The select list that turns a table's columns into those of its file."""
+    cells = []
+    for name, sql in columns.items():
+        cell = quote(name)
+        if format != "parquet" and sql == "BLOB":
+            cell = f"to_base64({cell})"
+        if format == "csv" and _is_nested(sql):
+            cell = f"to_json({cell})"
+        elif format == "csv" and sql in ("VARCHAR", "BLOB"):
+            cell = guarded(cell)
+        cells.append(f"{cell} AS {quote(name)}")
+    return ", ".join(cells)
+
+
+def from_file(path: Path, columns: Mapping[str, str], longest: int = 0, stored: bool = False) -> str:
+    """The query that reads a table back exactly. With `stored`, the file has the ledger's rows."""
+    file = f"{literal(glob.escape(str(path.absolute())))}, hive_partitioning = false"
+    if path.suffix == ".parquet":
+        return f"SELECT * FROM read_parquet({file})"
+    csv = path.suffix == ".csv"
+    longest = min(max(longest or path.stat().st_size, 2**20), _LONGEST_ROW)
+    cells, types = [], []
+    for place, (name, sql) in enumerate(columns.items()):
+        key = f"c{place}" if stored else name
+        cell = quote(key)
+        if csv and sql in ("VARCHAR", "BLOB"):
+            cell = f"regexp_replace({cell}, {literal(f'''^'({_FORMULA})''')}, '\\1')"
+        if csv and _is_nested(sql):
+            cell = f"json_transform({cell}, {literal(json.dumps(sql))})"
+        cells.append(f"{f'from_base64({cell})' if sql == 'BLOB' else cell} AS {quote(name)}")
+        as_text = sql == "BLOB" or (csv and _is_nested(sql))
+        types.append(f"{literal(key)}: {literal('VARCHAR' if as_text else sql)}")
+    if csv:
+        reader = (
+            f"read_csv({file}, auto_detect = false, header = true, quote = '\"', escape = '\"',"
+            f" allow_quoted_nulls = false, max_line_size = {longest}, buffer_size = {longest}"
+        )
+    else:
+        reader = f"read_json({file}, format = 'newline_delimited', maximum_object_size = {longest}"
+    return f"SELECT {', '.join(cells)} FROM {reader}, columns = {{{', '.join(types)}}})"

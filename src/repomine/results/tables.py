@@ -1,0 +1,112 @@
+"""A finished run's tables, for Python and for SQL."""
+
+import importlib.util
+import os
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from repomine.errors import UsageError
+from repomine.results import formats, manifest
+from repomine.workflow.columns import quote
+
+if TYPE_CHECKING:
+    import duckdb
+
+
+class Table:
+    """Iterating gives each row as a dict."""
+
+    def __init__(self, results: "Results", name: str) -> None:
+        self.name = name
+        self._results, self._entry = results, results.manifest.tables[name]
+        self.path = results.path / Path(self._entry.file).name
+        self.columns = list(self._entry.columns)
+
+    def relation(self) -> "duckdb.DuckDBPyRelation":
+        return self._results.sql(f"FROM {quote(self.name)}")
+
+    def df(self) -> Any:
+        """As a pandas frame."""
+        _require("pandas")
+        return self.relation().df()
+
+    def pl(self) -> Any:
+        """As a Polars frame."""
+        _require("polars", "pyarrow")
+        return self.relation().pl()
+
+    def arrow(self) -> Any:
+        """As an Arrow table."""
+        _require("pyarrow")
+        return self.relation().to_arrow_table()
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        with self._results.database.cursor() as cursor:
+            cursor.execute(f"SET TimeZone = 'UTC'; FROM {quote(self.name)}")
+            while rows := cursor.fetchmany(2048):
+                yield from (dict(zip(self.columns, row, strict=True)) for row in rows)
+
+    def __len__(self) -> int:
+        return self._entry.rows
+
+    def __repr__(self) -> str:
+        return f"{self.name}: {len(self):,} rows in {self.path}\n{self.relation().limit(10)}"
+
+
+class Results(Mapping[str, Table]):
+    """The study's tables by name. `failures` stands apart."""
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self.path = Path(folder).expanduser()
+        self._absolute = self.path.absolute()
+        self.manifest = manifest.read(self.path)
+
+    @property
+    def failures(self) -> Table:
+        return Table(self, "failures")
+
+    @cached_property
+    def database(self) -> "duckdb.DuckDBPyConnection":
+        """A DuckDB in which each table is a view."""
+        import duckdb
+
+        db = formats.connect()
+        for name, table in self.manifest.tables.items():
+            path = self._absolute / Path(table.file).name
+            try:
+                db.execute(f"CREATE VIEW {quote(name)} AS {formats.from_file(path, table.columns)}")
+            except (OSError, duckdb.Error) as error:
+                cause = getattr(error, "strerror", None) or str(error).splitlines()[0]
+                raise UsageError(f"cannot read {path}: {cause}. Run its command again to write it") from None
+        return db
+
+    def sql(self, query: str, *parameters: Any) -> "duckdb.DuckDBPyRelation":
+        return self.database.sql(query, params=parameters or None)
+
+    def __getitem__(self, name: str) -> Table:
+        if name not in self.manifest.tables:
+            raise KeyError(f"there is no table {name!r}; there are {', '.join(self)}")
+        return Table(self, name)
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name in self.manifest.tables if name != "failures")
+
+    def __len__(self) -> int:
+        return len(self.manifest.tables) - 1
+
+    def __repr__(self) -> str:
+        sizes = ", ".join(f"{name}: {table.rows:,} rows" for name, table in self.manifest.tables.items())
+        return f"Results({str(self.path)!r}; {sizes})"
+
+
+def load(folder: str | os.PathLike[str]) -> Results:
+    """The results of a finished run."""
+    return Results(folder)
+
+
+def _require(*packages: str) -> None:
+    for package in packages:
+        if importlib.util.find_spec(package) is None:
+            raise UsageError(f"this needs {package}: pip install 'repomine[frames]'")

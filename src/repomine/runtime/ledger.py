@@ -1,0 +1,203 @@
+"""The run's inbox and outbox, in SQLite. Whatever has been committed here survives any kill.
+
+A mine is one repository in one stage of the workflow. Its first job has the position "", and a job's
+children extend its position, so sorting by position gives the order of rows. A job's rows are the
+pieces of its accepted attempt. Accepting it again replaces those, and all its descendants.
+"""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from repomine.errors import UsageError
+from repomine.git.refs import Refs
+from repomine.runtime.driver import Done, Piece
+from repomine.sources.model import Source
+from repomine.workflow.output import RANGES
+
+FORMAT = 1
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL);
+CREATE TABLE mines (id INTEGER PRIMARY KEY, stage INTEGER, key TEXT, source BLOB, round INTEGER, pin BLOB,
+                    UNIQUE (stage, key));
+CREATE TABLE jobs (id INTEGER PRIMARY KEY AUTOINCREMENT, mine INTEGER, position TEXT, walk INTEGER,
+                   length INTEGER, open INTEGER, attempt TEXT, failures INTEGER DEFAULT 0, given_up TEXT,
+                   UNIQUE (mine, position));
+CREATE TABLE ranges (job INTEGER PRIMARY KEY REFERENCES jobs ON DELETE CASCADE, data BLOB);
+CREATE TABLE pieces (job INTEGER REFERENCES jobs ON DELETE CASCADE, attempt TEXT, stream INTEGER,
+                     number INTEGER, data BLOB, UNIQUE (job, attempt, stream, number));
+CREATE TABLE links (job INTEGER REFERENCES jobs ON DELETE CASCADE, mine INTEGER, PRIMARY KEY (job, mine));
+CREATE TABLE found (search TEXT, mine INTEGER, round INTEGER, PRIMARY KEY (search, mine));
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+_encode = msgspec.json.encode
+
+
+class Mine(msgspec.Struct):
+    id: int
+    stage: int
+    source: Source
+    round: int
+    """The last round that looked at the repository. A round starts when a finished run is run again."""
+    pin: Refs | None
+
+
+class Entry(NamedTuple):
+    """A job as the ledger has it."""
+
+    id: int
+    mine: int
+    position: str
+    walk: int | None
+    length: int
+    open: bool
+    attempt: str | None
+    failures: int
+    given_up: str | None
+
+
+class Ledger:
+    def __init__(self, path: Path) -> None:
+        self._db = db = sqlite3.connect(path)
+        try:
+            # One process has it, so it needs no shared memory, and works on network file systems.
+            db.executescript(
+                "PRAGMA locking_mode=EXCLUSIVE; PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;"
+                "PRAGMA foreign_keys=ON"
+            )
+            (version,) = db.execute("PRAGMA user_version").fetchone()
+            if version == 0:
+                db.executescript(_SCHEMA)
+            elif version != FORMAT:
+                raise UsageError(
+                    f"{path} has format {version}, and this repomine reads format {FORMAT}: upgrade it"
+                )
+        except BaseException:
+            db.close()
+            raise
+
+    def commit(self) -> None:
+        self._db.commit()
+
+    def close(self) -> None:
+        self._db.close()
+
+    def get(self, name: str, default: Any = None) -> Any:
+        row = self._db.execute("SELECT value FROM facts WHERE name = ?", [name]).fetchone()
+        return msgspec.json.decode(row[0]) if row else default
+
+    def set(self, name: str, value: Any) -> None:
+        self._db.execute("REPLACE INTO facts VALUES (?, ?)", [name, _encode(value)])
+
+    def has_rows(self) -> bool:
+        query = "SELECT 1 FROM pieces p JOIN jobs j ON j.id = job AND j.attempt = p.attempt WHERE stream >= 0"
+        return self._db.execute(query).fetchone() is not None
+
+    def clear(self) -> None:
+        for table in ("pieces", "ranges", "links", "jobs", "mines", "found"):
+            self._db.execute(f"DELETE FROM {table}")
+        self._db.execute("DELETE FROM facts WHERE name LIKE 'search %'")
+
+    def enter(self, stage: int, source: Source) -> Mine:
+        """The mine of a repository, with its first job if it is new."""
+        row = self._db.execute(
+            "SELECT id FROM mines WHERE stage = ? AND key = ?", [stage, source.key]
+        ).fetchone()
+        if row:
+            return self.mine(row[0])
+        values = [stage, source.key, _encode(source)]
+        id = self._db.execute("INSERT INTO mines VALUES (NULL, ?, ?, ?, 0, NULL)", values).lastrowid
+        self._db.execute("INSERT INTO jobs (mine, position, length, open) VALUES (?, '', 0, 1)", [id])
+        return Mine(int(id or 0), stage, source, 0, None)
+
+    def mine(self, id: int) -> Mine:
+        query = "SELECT stage, source, round, pin FROM mines WHERE id = ?"
+        stage, source, round, pin = self._db.execute(query, [id]).fetchone()
+        return Mine(
+            id, stage, msgspec.json.decode(source, type=Source), round, msgspec.json.decode(pin or b"null")
+        )
+
+    def save(self, mine: Mine) -> None:
+        values = [_encode(mine.source), mine.round, _encode(mine.pin), mine.id]
+        self._db.execute("UPDATE mines SET source = ?, round = ?, pin = ? WHERE id = ?", values)
+
+    def jobs(self, mine: int) -> list[Entry]:
+        """In order, so the first job is first."""
+        return list(
+            map(Entry._make, self._db.execute("SELECT * FROM jobs WHERE mine = ? ORDER BY position", [mine]))
+        )
+
+    def range(self, job: int) -> bytes | None:
+        row = self._db.execute("SELECT data FROM ranges WHERE job = ?", [job]).fetchone()
+        return row[0] if row else None
+
+    def mark(self, job: int, *, open: bool, given_up: str | None = None) -> None:
+        """Open or close a job, and keep the rows that it has."""
+        self._db.execute("UPDATE jobs SET open = ?, given_up = ? WHERE id = ?", [open, given_up, job])
+        self._db.execute(
+            "DELETE FROM pieces WHERE job = ?1 AND attempt IS NOT (SELECT attempt FROM jobs WHERE id = ?1)",
+            [job],
+        )
+
+    def add(self, piece: Piece) -> None:
+        self._db.execute(
+            "INSERT OR IGNORE INTO pieces VALUES (?, ?, ?, ?, ?)", msgspec.structs.astuple(piece)
+        )
+
+    def has_all(self, done: Done) -> bool:
+        query = "SELECT count(*) FROM pieces WHERE job = ? AND attempt = ?"
+        return bool(self._db.execute(query, [done.job, done.attempt]).fetchone()[0] == done.pieces)
+
+    def accept(self, job: Entry, done: Done) -> list[Entry]:
+        """Make an attempt's pieces the job's rows, and return its new jobs."""
+        db = self._db
+        below = [job.mine, job.position, f"{job.position}~"]
+        db.execute("DELETE FROM jobs WHERE mine = ? AND position > ? AND position < ?", below)
+        db.execute("DELETE FROM links WHERE job = ?", [job.id])
+        db.execute(
+            "UPDATE jobs SET attempt = ?, failures = ? WHERE id = ?",
+            [done.attempt, done.outcome.failures, job.id],
+        )
+        self.mark(job.id, open=False)
+        children = []
+        ranges = db.execute(
+            "SELECT rowid FROM pieces WHERE job = ? AND stream = ? ORDER BY number", [job.id, RANGES]
+        )
+        for place, ((walk, length), (row,)) in enumerate(
+            zip(done.outcome.children, ranges.fetchall(), strict=True)
+        ):
+            values = job.mine, f"{job.position}{place:08x}", walk, length
+            id = db.execute(
+                "INSERT INTO jobs (mine, position, walk, length, open) VALUES (?, ?, ?, ?, 1)", values
+            ).lastrowid
+            db.execute("INSERT INTO ranges SELECT ?, data FROM pieces WHERE rowid = ?", [id, row])
+            db.execute("DELETE FROM pieces WHERE rowid = ?", [row])
+            children.append(Entry(int(id or 0), *values, True, None, 0, None))
+        return children
+
+    def pieces(self, job: int, stream: int) -> Iterator[bytes]:
+        query = (
+            "SELECT data FROM pieces WHERE job = ?1 AND stream = ?2"
+            " AND attempt = (SELECT attempt FROM jobs WHERE id = ?1) ORDER BY number"
+        )
+        return (data for (data,) in self._db.execute(query, [job, stream]))
+
+    def link(self, job: int, mine: int) -> None:
+        """Note that a job's task yielded a repository."""
+        self._db.execute("INSERT OR IGNORE INTO links VALUES (?, ?)", [job, mine])
+
+    def linked(self, mine: int) -> list[int]:
+        query = "SELECT DISTINCT links.mine FROM jobs JOIN links ON job = id WHERE jobs.mine = ? ORDER BY 1"
+        return [id for (id,) in self._db.execute(query, [mine])]
+
+    def note_found(self, search: str, mines: Iterable[int], round: int) -> None:
+        self._db.executemany("REPLACE INTO found VALUES (?, ?, ?)", [(search, id, round) for id in mines])
+
+    def found(self, search: str, since: int) -> list[int]:
+        query = "SELECT mine FROM found WHERE search = ? AND round >= ? ORDER BY mine"
+        return [id for (id,) in self._db.execute(query, [search, since])]

@@ -1,0 +1,193 @@
+"""`rm.run`: from a study's tables to a folder of results."""
+
+import hashlib
+import os
+import platform
+import sqlite3
+import sys
+import time
+from collections.abc import Mapping
+from contextlib import ExitStack, closing, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from repomine import __version__
+from repomine.errors import RunError, UsageError
+from repomine.git import process
+from repomine.results import manifest
+from repomine.results.formats import FORMATS
+from repomine.results.tables import Results
+from repomine.results.trace import TraceWriter
+from repomine.runtime import summary
+from repomine.runtime.clones import default_cache, parse_size
+from repomine.runtime.coordinator import Coordinator
+from repomine.runtime.driver import Brief, Driver
+from repomine.runtime.folder import Folder
+from repomine.runtime.inbox import Inbox
+from repomine.runtime.outbox import Outbox
+from repomine.runtime.progress import Progress
+from repomine.runtime.searching import Searching
+from repomine.runtime.worker import Worker, cores
+from repomine.scheduling import catalog
+from repomine.scheduling.policy import Policy, PolicyError
+from repomine.sources.corpus import resolve
+from repomine.workflow import bundle, fingerprint
+from repomine.workflow import plan as planning
+from repomine.workflow.streams import Tables
+
+MOST_SLOTS = 1024
+
+
+def run(
+    tables: Tables,
+    out: str | os.PathLike[str] = "results",
+    *,
+    format: str = "parquet",
+    slots: int | None = None,
+    cache: str | os.PathLike[str] | None = None,
+    cache_budget: str | int | None = None,
+    policy: str | Policy | None = None,
+    timeout: float | None = None,
+    memory: str | int | None = None,
+    cluster: Any = None,
+    fresh: bool = False,
+    quiet: bool = False,
+    study: str | None = None,
+    options: Mapping[str, Any] | None = None,
+) -> Results:
+    """Mine a study's tables into the folder `out`. The same call resumes, or brings them up to date.
+
+    The options are those of `repomine run`. `study` and `options` only go into the manifest.
+    Failures do not raise: they are in `results.failures`.
+    """
+    began = time.monotonic()
+    format = format.lower()
+    _check_options(format, slots, timeout)
+    limit, budget = (None if size is None else parse_size(str(size)) for size in (memory, cache_budget))
+    try:
+        git, placer = process.version(), catalog.policy(policy or catalog.DEFAULT, real=True)
+    except (process.GitError, PolicyError) as error:
+        raise UsageError(str(error)) from None
+    plan, roots = planning.make(tables)
+    corpora = {root: resolve(specs) for root, specs in roots.items()}
+    if not any(corpus.sources or corpus.searches for corpus in corpora.values()):
+        raise UsageError(
+            "there is nothing to mine: give a URL, owner/name, a local repository or a list file"
+        )
+    if any(isinstance(table, planning.Derived) for table in plan.tables.values()):
+        from repomine.results.writer import check_queries
+
+        check_queries(plan)
+    workflow, packed = fingerprint.fingerprint(plan), bundle.pack(plan)
+    label = catalog.label(policy or catalog.DEFAULT)
+    cache = Path(cache).expanduser().absolute() if cache else default_cache()
+    files = [f"{name}.{format}" for name in (*plan.tables, "failures")]
+    try:
+        with ExitStack() as stack:
+            folder = stack.enter_context(closing(Folder(Path(out).expanduser())))
+            ledger = folder.ledger
+            folder.check([*files, manifest.FILE])
+            round, invocation = folder.begin(workflow, fresh), os.urandom(8).hex()
+            progress = stack.enter_context(closing(Progress(quiet)))
+            brief = Brief(packed, invocation, fingerprint.memo_keys(plan, round, invocation), timeout, limit)
+            driver: Driver
+            if cluster is None:
+                logins = {key: login for corpus in corpora.values() for key, login in corpus.logins.items()}
+                driver = Worker(brief, "local", slots or cores(), cache, budget, logins=logins, alone=True)
+            else:
+                from repomine.runtime.cluster import connect
+
+                driver = connect(cluster, brief)
+            finished = False
+            try:
+                inbox = Inbox(plan, ledger, workflow[:6], driver.readers)
+                for root, corpus in corpora.items():
+                    for source in corpus.sources:
+                        inbox.add(root, source)
+                searches = [(root, search) for root, corpus in corpora.items() for search in corpus.searches]
+                searching = Searching(searches, inbox, ledger, driver.wake)
+                stack.callback(searching.stop)
+                trace = stack.enter_context(closing(TraceWriter(folder.path, label)))
+                _recall(placer, learned := cache / "learned" / f"{type(placer).__name__}.json")
+                coordinator = Coordinator(inbox, ledger, driver, placer, trace, progress)
+                coordinator.run(searching)
+                finished = True
+            finally:
+                driver.close(finished)
+            _remember(placer, learned)
+            progress.writing()
+            outbox = Outbox(plan, ledger, inbox.mines.values(), searching.errors)
+            record = manifest.Manifest(
+                repomine=__version__,
+                study=study,
+                options=msgspec.to_builtins(dict(options or {}), enc_hook=str),
+                fingerprint=workflow,
+                finished=datetime.now(UTC),
+                versions={"git": git, "python": platform.python_version()},
+                run={"format": format, "policy": label, "slots": slots, "timeout": timeout, "memory": limit},
+                metrics=msgspec.to_builtins(coordinator.metrics.summary()),
+                repositories=outbox.repositories(),
+                gaps=searching.gaps,
+            )
+            _publish(folder, plan, outbox, record, files)
+    except (OSError, sqlite3.Error) as error:
+        cause = getattr(error, "strerror", None) or str(error)
+        raise RunError(
+            f"the run in {out} had to stop: {cause}. Nothing is lost: run it again to go on"
+        ) from error
+    results = Results(folder.path)
+    if not quiet:
+        print(summary.of(results, time.monotonic() - began), file=sys.stderr)
+    return results
+
+
+def _check_options(format: str, slots: int | None, timeout: float | None) -> None:
+    if format not in FORMATS:
+        raise UsageError(f"the format must be one of {', '.join(FORMATS)}, not {format!r}")
+    if slots is not None and not (isinstance(slots, int) and 1 <= slots <= MOST_SLOTS):
+        raise UsageError(f"slots must be a number from 1 to {MOST_SLOTS}, not {slots!r}")
+    if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
+        raise UsageError(f"the timeout must be a number of seconds above 0, not {timeout!r}")
+
+
+def _publish(
+    folder: Folder, plan: planning.Plan, outbox: Outbox, record: manifest.Manifest, files: list[str]
+) -> None:
+    """Write the tables, unless those in the folder hold these very rows already."""
+    ledger, format = folder.ledger, record.run["format"]
+    rows = hashlib.sha256(repr((outbox.digest(), plan.tables)).encode()).hexdigest()
+    written = ledger.get("written", {})
+    same = written.get("rows") == rows
+    folder.scratch.mkdir()
+    if same and written["format"] == format and folder.check(files):
+        record.tables, files = msgspec.convert(written["tables"], dict[str, manifest.Table]), []
+    else:
+        from repomine.results.writer import write_tables
+
+        record.tables = write_tables(plan, outbox, format, folder.scratch)
+        ledger.set("written", {})
+    manifest.write(record, folder.scratch)
+    folder.publish([*files, manifest.FILE], drop_others=not same)
+    ledger.set("written", {"rows": rows, "format": format, "tables": record.tables})
+    ledger.set("finished", True)
+    ledger.commit()
+
+
+def _recall(policy: Policy, path: Path) -> None:
+    """What earlier runs learned only speeds this one up, so it may be missing or unreadable."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        stored = msgspec.json.decode(path.read_bytes())
+        if stored["format"] == 1:
+            policy.recall(stored["memory"])
+
+
+def _remember(policy: Policy, path: Path) -> None:
+    if (memory := policy.memory()) is not None:
+        with suppress(OSError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft = path.with_suffix(f".{os.getpid()}")
+            draft.write_bytes(msgspec.json.encode({"format": 1, "memory": memory}))
+            draft.replace(path)

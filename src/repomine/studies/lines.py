@@ -1,0 +1,29 @@
+"""Lines of each language over history."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import repomine as rm
+from repomine.studies.options import SnapshotOptions
+
+
+@dataclass
+class Size:
+    language: str
+    lines: int
+
+
+@rm.task(version=1)
+def count_lines(file: rm.Blob) -> Iterator[Size]:
+    if not file.is_binary:
+        yield Size(file.language, file.lines)
+
+
+def study(repos: rm.Repos, every: str = "commit", options: SnapshotOptions = SnapshotOptions()) -> rm.Tables:
+    """Files and lines of each language, at every first-parent commit.
+
+    every: tip, tag, commit, day, week, month, year, or a number of snapshots.
+    """
+    snapshots = options.snapshots(repos, every)
+    sizes = options.files(snapshots).each(count_lines)
+    return {"lines": sizes.aggregate(*snapshots.origin, "language", files=rm.Count(), lines=rm.Sum("lines"))}

@@ -1,0 +1,121 @@
+"""Who wrote a file's lines, and how many of each commit's lines are alive."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+
+from repomine.git import blame, history, lineage
+from repomine.git.blame import Span
+from repomine.git.history import Link
+from repomine.git.lineage import Question
+from repomine.git.process import GitError, text
+from repomine.workflow import globs
+from repomine.workflow.access import Access
+from repomine.workflow.commit import Commit, by_id
+
+if TYPE_CHECKING:
+    from repomine.workflow.repo import Snapshot
+
+Label = TypeVar("Label", bound=Hashable)
+
+_FEW = 50
+"""Up to so many files, blaming each costs less than one walk through the whole history."""
+
+
+class Blamed(NamedTuple):
+    """A line's origin: the `commit` that wrote it, into `path`, as its line `original_line`."""
+
+    line: int
+    commit: Commit
+    path: str
+    original_line: int
+
+
+@dataclass
+class Alive(Generic[Label]):
+    """A snapshot's `lines` by label. Those older than a shallow history have the label None."""
+
+    snapshot: "Snapshot"
+    lines: Counter[Label | None]
+    failed: dict[str, str]
+    """Why each of these paths is not counted. The empty path stands for all."""
+
+
+def question(commit: str, path: str | bytes, lines: Iterable[int] | None) -> Question:
+    return Question(
+        commit, path if isinstance(path, bytes) else path.encode(), None if lines is None else {*lines}
+    )
+
+
+def one(access: Access, asked: Question, ignore_revs: bool, ignore_whitespace: bool) -> list[Blamed]:
+    (answer,) = many(access, [asked], ignore_revs, ignore_whitespace)
+    if isinstance(answer, GitError):
+        raise answer
+    return answer
+
+
+def many(
+    access: Access, questions: Sequence[Question], ignore_revs: bool, ignore_whitespace: bool
+) -> Iterator[list[Blamed] | GitError]:
+    store, ignore = access.whole, access.ignored if ignore_revs and questions else []
+    answers: list[list[Span] | GitError] = []
+    if len(questions) > _FEW:
+        links = history.walk(store, sorted({asked.commit for asked in questions}))
+        answers = lineage.answers(store, links, questions, ignore, not ignore_whitespace)
+    else:
+        for commit, path, lines in questions:
+            try:
+                spans = blame.blame(
+                    store, commit, path, lines=lines, ignore=ignore, whitespace=not ignore_whitespace
+                )
+                answers.append(spans)
+            except GitError as error:
+                answers.append(error)
+        ids = {span.commit for answer in answers if isinstance(answer, list) for span in answer}
+        links = list(history.links(store, sorted(ids)).values())
+    cut, find = set(history.cut_points(store, links)), by_id(access, links)
+    for asked, answer in zip(questions, answers, strict=True):
+        if isinstance(answer, GitError):
+            yield answer
+            continue
+        found = [
+            Blamed(span.line + step, find(span.commit), text(span.path), span.first + step)
+            for span in answer
+            for step in range(span.length)
+            if asked.lines is None or span.line + step in asked.lines
+        ]
+        if cut and any(line.commit.id in cut for line in found):
+            yield GitError("its lines cannot be blamed: the repository is shallow, and they may be older")
+        elif asked.lines is not None and len(found) < len(asked.lines):
+            yield GitError(
+                f"{text(asked.path)} has no line {min({*asked.lines} - {it.line for it in found})}"
+            )
+        else:
+            yield found
+
+
+def alive(
+    access: Access, snapshots: Sequence["Snapshot"], by: Callable[[Commit], Label], glob: globs.Glob
+) -> Iterator[Alive[Label]]:
+    matches = globs.matcher(globs.patterns(glob))
+    wanted = Counter(snapshot.commit for snapshot in snapshots)
+    if not wanted:
+        return
+    links = history.walk(access.store, sorted(wanted))
+    cut, find = set(history.cut_points(access.store, links)), by_id(access, links)
+
+    def label(link: Link) -> Label | None:
+        return None if link.id in cut else by(find(link.id))
+
+    counts = lineage.census(access.whole, links, wanted, label, lambda path: matches(text(path)))
+    # Counts come parents first, which need not be the order of the snapshots.
+    waiting: dict[str, lineage.Census[Label | None]] = {}
+    for snapshot in snapshots:
+        while snapshot.commit not in waiting:
+            census = next(counts)
+            waiting[census.commit] = census
+        wanted[snapshot.commit] -= 1
+        census = waiting[snapshot.commit] if wanted[snapshot.commit] else waiting.pop(snapshot.commit)
+        failed = {text(path): str(error) for path, error in census.failed.items()}
+        yield Alive(snapshot, census.lines, failed)

@@ -1,0 +1,188 @@
+"""From type annotations to columns, and from a task's values to what is stored.
+
+A stored value is ready for JSON: times are ISO text, bytes are base64, and "NaN" and "Infinity" are text.
+"""
+
+import base64
+import dataclasses
+import enum
+import math
+import numbers
+import operator
+import types
+import typing
+from collections.abc import Callable, Mapping, Sequence, Set
+from datetime import date, datetime
+from typing import Any, Literal, NamedTuple
+
+from repomine.errors import UsageError
+from repomine.workflow.times import stamp
+
+Convert = Callable[[Any], Any]
+
+
+class Column(NamedTuple):
+    name: str
+    sql: str
+    """DuckDB's type."""
+    convert: Convert
+
+    @property
+    def nested(self) -> bool:
+        return self.sql.endswith(("]", ")"))
+
+
+def quote(name: str) -> str:
+    """An identifier for SQL."""
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _wrong(value: Any, wanted: str) -> TypeError:
+    return TypeError(f"must be {wanted}, not {type(value).__name__} ({value!r:.40})")
+
+
+def to_text(value: Any) -> str | None:
+    if value is None or (type(value) is str and value.isascii()):
+        return value
+    if isinstance(value, enum.Enum):
+        return to_text(value.value if isinstance(value.value, str) else value.name)
+    if not isinstance(value, str):
+        raise _wrong(value, "str")
+    return value.encode("utf-8", "backslashreplace").decode()
+
+
+def to_integer(value: Any) -> int | None:
+    if value is None:
+        return None
+    if type(value) is not int:
+        if not isinstance(value, numbers.Integral):
+            raise _wrong(value, "int")
+        value = int(value)
+    if not -(2**63) <= value < 2**63:
+        raise TypeError("does not fit in 64 bits")
+    return int(value)
+
+
+def to_real(value: Any) -> float | str | None:
+    if value is None:
+        return None
+    if not isinstance(value, float | int | numbers.Real):
+        raise _wrong(value, "float")
+    real = float(value)
+    if math.isfinite(real):
+        return real
+    return "NaN" if math.isnan(real) else "Infinity" if real > 0 else "-Infinity"
+
+
+def _to_flag(value: Any) -> bool | None:
+    if value is not None and value not in (True, False):
+        raise _wrong(value, "bool")
+    return None if value is None else bool(value)
+
+
+def _checked(kind: Any, wanted: str, convert: Convert) -> Convert:
+    def checked(value: Any) -> Any:
+        if value is not None and not isinstance(value, kind):
+            raise _wrong(value, wanted)
+        return None if value is None else convert(value)
+
+    return checked
+
+
+_SCALARS: dict[type, tuple[str, Convert]] = {
+    bool: ("BOOLEAN", _to_flag),
+    int: ("BIGINT", to_integer),
+    float: ("DOUBLE", to_real),
+    str: ("VARCHAR", to_text),
+    enum.Enum: ("VARCHAR", to_text),
+    bytes: ("BLOB", _checked(bytes | bytearray, "bytes", lambda value: base64.b64encode(value).decode())),
+    datetime: ("TIMESTAMPTZ", _checked(datetime, "datetime", stamp)),
+    date: ("DATE", _checked(date, "date", lambda value: value.isoformat()[:10])),
+}
+
+
+def is_row_type(kind: Any) -> bool:
+    return isinstance(kind, type) and (
+        dataclasses.is_dataclass(kind)
+        or typing.is_typeddict(kind)
+        or hasattr(kind, "_fields")
+        or hasattr(kind, "__struct_fields__")
+    )
+
+
+def fields(kind: type, depth: int = 0) -> tuple[Column, ...]:
+    """The columns of a dataclass, NamedTuple, TypedDict or msgspec Struct."""
+    try:
+        hints = typing.get_type_hints(kind)
+    except NameError as error:
+        raise UsageError(f"cannot read the annotations of {kind.__name__}: {error}") from None
+    names = [name for name, hint in hints.items() if typing.get_origin(hint) is not typing.ClassVar]
+    if not names:
+        raise UsageError(f"{kind.__name__} has no annotated fields, so it gives no columns")
+    return tuple(column(name, hints[name], f"{kind.__name__}.{name}", depth) for name in names)
+
+
+def column(name: str, hint: Any, where: str = "", depth: int = 0) -> Column:
+    origin, arguments = typing.get_origin(hint), [a for a in typing.get_args(hint) if a is not type(None)]
+    if origin is Literal:
+        origin, arguments = typing.Union, list({type(a) for a in arguments if a is not None})
+    if origin in (typing.Union, types.UnionType) and (len(arguments) == 1 or set(arguments) == {int, float}):
+        return column(name, float if len(arguments) > 1 else arguments[0], where, depth)
+    if hasattr(hint, "__supertype__"):
+        return column(name, hint.__supertype__, where, depth)
+    if isinstance(hint, type) and not (hint is bytes and depth):
+        for kind, (sql, convert) in _SCALARS.items():
+            if issubclass(hint, kind):
+                return Column(name, sql, convert)
+    if depth < 8 and is_row_type(hint):
+        parts = fields(hint, depth + 1)
+        names, read = [part.name for part in parts], reader(parts, typing.is_typeddict(hint))
+        sql = f"STRUCT({', '.join(f'{quote(part.name)} {part.sql}' for part in parts)})"
+        return Column(name, sql, _checked(object, "", lambda v: dict(zip(names, read(v), strict=True))))
+    if depth < 8 and isinstance(origin, type) and arguments:
+        if issubclass(origin, Mapping) and arguments[0] is str:
+            item = column(name, arguments[1], where, depth + 1)
+            convert = _checked(Mapping, "dict", lambda v: {to_text(k): item.convert(v[k]) for k in v})
+            return Column(name, f"MAP(VARCHAR, {item.sql})", convert)
+        if issubclass(origin, Sequence | Set) and len(set(arguments) - {...}) == 1:
+            item = column(name, arguments[0], where, depth + 1)
+            return Column(
+                name, f"{item.sql}[]", _checked(list | tuple | Set, "a list", _lister(item.convert))
+            )
+    raise UsageError(
+        f"{where or name} cannot be a column: its type is {hint!r}. Use str, int, float, bool, bytes, "
+        "datetime, date, or a list[...], dict[str, ...] or dataclass of those other than bytes"
+    )
+
+
+def _lister(convert: Convert) -> Convert:
+    return lambda values: [
+        convert(value) for value in (sorted(values) if isinstance(values, Set) else values)
+    ]
+
+
+def reader(columns: Sequence[Column], mapping: bool = False) -> Callable[[Any], list[Any]]:
+    """Gives an object's stored values, or raises a TypeError that names the field."""
+    pairs = [
+        (operator.methodcaller("get", c.name) if mapping else operator.attrgetter(c.name), c.convert)
+        for c in columns
+    ]
+
+    def read(row: Any) -> list[Any]:
+        values = []
+        try:
+            for get, convert in pairs:
+                values.append(convert(get(row)))
+        except TypeError as error:
+            raise TypeError(f"the field {columns[len(values)].name} {error}") from None
+        return values
+
+    return read
+
+
+ORIGIN = {
+    name: column(name, datetime if name == "time" else str)
+    for name in ("repo", "commit", "time", "period", "path")
+}
+"""Where a row came from. Inside a job that is a tuple in this order, with None for what does not apply."""
+Origin = tuple[str, str | None, str | None, str | None, str | None]

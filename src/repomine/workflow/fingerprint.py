@@ -1,0 +1,159 @@
+"""A digest of what a workflow does: its steps and options, and its own code with all that it refers to.
+
+Names of files and modules, line numbers and comments are left out, so a study has one fingerprint
+whether it runs as a script, in a notebook or from the command. Libraries count by name alone.
+"""
+
+import dataclasses
+import enum
+import functools
+import hashlib
+import re
+import sys
+import types
+from typing import Any
+
+from repomine.workflow import steps
+from repomine.workflow.blob import Blob
+from repomine.workflow.columns import Column
+from repomine.workflow.own_code import Sources, imports, is_own
+from repomine.workflow.plan import Plan
+from repomine.workflow.tasks import Task
+
+THIS_RUN = "run-"
+"""Starts the key of results that no later run may use."""
+
+_PLAIN = (type(None), bool, int, float, complex, str, bytes, type(...))
+_GENERATED = re.compile(r"__(?!call__|init__|post_init__)\w+__|_abc_impl|_is_protocol")
+
+
+class Description:
+    def __init__(self) -> None:
+        self.sources = Sources()
+        """The own modules that are imported or used as a whole."""
+        self.modules: set[str] = set()
+        """Every own module that something described comes from."""
+        self._seen: dict[int, tuple[int, Any]] = {}
+
+    def digest(self, thing: Any) -> str:
+        described = repr((self.of(thing), sorted((name, text) for name, (_, text) in self.sources.items())))
+        return hashlib.sha256(described.encode("utf-8", "backslashreplace")).hexdigest()
+
+    def of(self, thing: Any) -> Any:
+        if type(thing) in _PLAIN:
+            return thing
+        if isinstance(thing, Column):
+            return thing.name, thing.sql
+        if isinstance(thing, Task):
+            return self.of(thing.function), tuple(thing.declared), thing.by_path, self.of(thing.kinds)
+        if isinstance(thing, tuple):
+            return [self.of(item) for item in thing]
+        if isinstance(thing, set | frozenset):
+            return sorted(repr(Description().of(item)) for item in thing)
+        if id(thing) in self._seen:
+            return "again", self._seen[id(thing)][0]
+        self._seen[id(thing)] = len(self._seen), thing
+        if type(thing) is list:
+            return [self.of(item) for item in thing]
+        if isinstance(thing, dict | types.MappingProxyType):
+            return [(self.of(key), self.of(value)) for key, value in list(thing.items())]
+        if isinstance(thing, types.FunctionType):
+            return self._function(thing)
+        if isinstance(thing, types.CodeType):
+            return thing.co_code, thing.co_names, self.of(thing.co_consts)
+        if isinstance(thing, types.ModuleType):
+            if is_own(thing.__name__):
+                self.modules.add(thing.__name__)
+                self.sources.add(thing.__name__)
+                settings = {k: v for k, v in vars(thing).items() if type(v) in _PLAIN and k[:2] != "__"}
+                return thing.__name__, self.of(settings)
+            return thing.__name__
+        return self._class(thing) if isinstance(thing, type) else self._instance(thing)
+
+    def _function(self, function: types.FunctionType) -> Any:
+        cells = [cell.cell_contents for cell in function.__closure__ or () if _is_filled(cell)]
+        given = self.of(cells), self.of(function.__defaults__), self.of(function.__kwdefaults__)
+        module = function.__globals__.get("__name__")
+        if not is_own(module):
+            return module, function.__qualname__, given, self.of(getattr(function, "__repomine__", None))
+        self.modules.add(str(module))
+        for name in imports(function.__code__, function.__globals__.get("__package__")):
+            self.sources.add(name)
+        used = [
+            name for name in _names(function.__code__) if name in function.__globals__ and name[:2] != "__"
+        ]
+        return (
+            self.of(function.__code__),
+            given,
+            [(name, self.of(function.__globals__[name])) for name in used],
+        )
+
+    def _class(self, kind: type) -> Any:
+        if not is_own(kind.__module__):
+            return kind.__name__
+        self.modules.add(kind.__module__)
+        if issubclass(kind, enum.Enum):
+            return kind.__name__, [(member.name, self.of(member.value)) for member in kind]
+        members = {name: value for name, value in vars(kind).items() if not _GENERATED.fullmatch(name)}
+        return kind.__name__, self.of(kind.__bases__), self.of(dict(sorted(members.items())))
+
+    def _instance(self, thing: Any) -> Any:
+        kind = self.of(type(thing))
+        if isinstance(thing, property | functools.cached_property | staticmethod | classmethod):
+            return self.of([getattr(thing, name, None) for name in ("fget", "func", "__func__")])
+        if isinstance(thing, types.MethodType):
+            return self.of(thing.__func__), self.of(thing.__self__)
+        if dataclasses.is_dataclass(thing):
+            # A later release can add a field to a step without changing the fingerprints that lack it.
+            values = ((f, getattr(thing, f.name, None)) for f in dataclasses.fields(thing))
+            ours = type(thing).__module__.startswith("repomine.")
+            return kind, [(f.name, self.of(v)) for f, v in values if not (ours and v is f.default)]
+        if "__wrapped__" in getattr(thing, "__dict__", ()):
+            return self.of(thing.__wrapped__)
+        if isinstance(thing, re.Pattern):
+            return thing.pattern, thing.flags
+        try:
+            reduced = thing.__reduce_ex__(4)
+        except Exception:
+            return kind
+        if isinstance(reduced, str):
+            return kind, reduced
+        return kind, self.of(reduced[:3]), [self.of(list(items)) for items in reduced[3:5] if items]
+
+
+def _is_filled(cell: types.CellType) -> bool:
+    return cell != types.CellType()
+
+
+def _names(code: types.CodeType) -> list[str]:
+    inner = (
+        name
+        for constant in code.co_consts
+        if isinstance(constant, types.CodeType)
+        for name in _names(constant)
+    )
+    return list(dict.fromkeys([*code.co_names, *inner]))
+
+
+def outline(plan: Plan) -> Any:
+    """What decides the stored rows. Tables' names and SQL do not: they apply as tables are written."""
+    return [(node.step, node.columns) for node in plan.nodes], plan.parents, sorted(plan.stored)
+
+
+def fingerprint(plan: Plan) -> str:
+    return Description().digest(outline(plan))
+
+
+def memo_keys(plan: Plan, run: str, invocation: str) -> dict[int, str]:
+    """The name under which each file task's results are cached."""
+    keys = {}
+    for number, node in enumerate(plan.nodes):
+        if isinstance(node.step, steps.Each) and plan.nodes[plan.parents[number] or 0].item is Blob:
+            declared = node.step.task.declared
+            if declared.volatile or declared.version is None:
+                keys[number] = f"{THIS_RUN}{invocation if declared.volatile else run}-{number}"
+            else:
+                from repomine import __version__
+
+                keys[number] = Description().digest((node.step.task, __version__, sys.version_info[:2]))[:32]
+    return keys

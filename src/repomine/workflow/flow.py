@@ -1,0 +1,204 @@
+"""Pushes items down the tree of steps, one at a time."""
+
+from collections.abc import Callable, Iterable
+from functools import lru_cache, partial
+from typing import Any
+
+import msgspec
+
+from repomine.git.process import GitError
+from repomine.git.remote import FetchError
+from repomine.workflow import columns, steps
+from repomine.workflow.access import Access
+from repomine.workflow.calls import FAILED, Caller, CallError, Made, Watch
+from repomine.workflow.columns import ORIGIN, Origin
+from repomine.workflow.folding import Fold, Row, getter
+from repomine.workflow.output import FAILURES, REPOS, Flaw, Output, row_type
+from repomine.workflow.plan import Plan
+from repomine.workflow.repo import Repo, Snapshot
+from repomine.workflow.selection import CommitChoice, SnapshotChoice, Stop
+from repomine.workflow.times import moment, stamp
+
+Consumer = Callable[[Any, Origin], None]
+
+_row_type = lru_cache(row_type)
+
+
+def time_of(seconds: int) -> str | None:
+    return stamp(time) if (time := moment(seconds)) else None
+
+
+class Flow:
+    """The steps of one job. `feed(node)` takes what a step gives, and hands it to all that follow."""
+
+    def __init__(self, plan: Plan, access: Access, output: Output, watch: Watch) -> None:
+        self.plan, self.access, self.output, self.watch = plan, access, output, watch
+        self.folds: dict[int, Fold] = {}
+        self.failures = 0
+        self.stops: dict[int, list[Stop]] = {}
+        """The snapshots that tasks have yielded, by walk."""
+        self.special: dict[int, Consumer] = {}
+        """The steps that the job's runner does itself."""
+        self._yielded: set[tuple[int, str]] = set()
+
+    def fold(self, node: int) -> Fold:
+        if node not in self.folds:
+            self.folds[node] = Fold(self.plan, node, self.output)
+        return self.folds[node]
+
+    def sink(self, node: int) -> Callable[[Row], None]:
+        """Takes the rows of an aggregate or of a table."""
+        if isinstance(self.plan.nodes[node].step, steps.Fold):
+            return self.fold(node).add
+        it, write = self.plan.nodes[node], self.output.write
+        places = [*map(list(ORIGIN).index, it.origin), *range(len(ORIGIN), len(ORIGIN) + len(it.columns))]
+        make, pick = _row_type(range(len(places))), getter(places)
+        return lambda row: write(node, make(*pick(row)))
+
+    def fail(self, node: int, origin: Origin, reason: str, path: Any = None, commit: Any = None) -> None:
+        self.record(Flaw(origin[0], commit or origin[1], path or origin[4], self.plan.name(node), reason))
+        self.gap(node, origin)
+
+    def record(self, flaw: Flaw) -> None:
+        self.failures += 1
+        self.output.write(FAILURES, flaw)
+
+    def gap(self, node: int, origin: Origin) -> None:
+        for fold, where in self.plan.gaps(node, origin):
+            self.fold(fold).gap(where)
+
+    def report_problems(self, node: int, origin: Origin) -> None:
+        problems, self.access.problems = self.access.problems, []
+        for commit, reason in dict.fromkeys(problems):
+            self.fail(node, origin, reason, commit=commit)
+
+    def feed(self, node: int) -> Consumer:
+        consumers = [self.consumer(child) for child in self.plan.children[node]]
+        if node in self.plan.stored:
+            consumers.append(_as_rows(self.sink(node)))
+        if self.plan.nodes[node].item is Snapshot:
+            consumers += [partial(_mark, self.fold(fold)) for fold in self._zeroed(node)]
+        if len(consumers) == 1:
+            return consumers[0]
+
+        def to_all(item: Any, origin: Origin) -> None:
+            for consume in consumers:
+                consume(item, origin)
+
+        return to_all
+
+    def _zeroed(self, node: int) -> list[int]:
+        """The aggregates for which this is the last step that gives snapshots."""
+        plan = self.plan
+        return [
+            fold
+            for fold in plan.below(node)
+            if isinstance(plan.nodes[fold].step, steps.Fold)
+            and node == next(n for n in plan.lineage(fold) if plan.nodes[n].item in (Snapshot, Repo))
+        ]
+
+    def consumer(self, node: int) -> Consumer:
+        """Does a step on each item that its parent gives."""
+        step = self.plan.nodes[node].step
+        if isinstance(step, CommitChoice | SnapshotChoice | steps.Files):
+            return self.special[node]
+        if isinstance(step, steps.Fold):
+            return _as_rows(self.sink(node))
+        if isinstance(step, steps.Each):
+            return self._each(node, Caller(step.task, self.watch))
+        if isinstance(step, steps.Where):
+            return self._where(node, Caller(step.task, self.watch))
+        onward = self.feed(node)
+        if isinstance(step, steps.Pick):
+            read = columns.reader(step.columns)
+            return self._reading(node, lambda item, origin: onward(read(item), origin))
+        assert isinstance(step, steps.Changes)
+
+        def changes(commit: Any, origin: Origin) -> None:
+            for change in commit.changes(step.glob, renames=step.renames):
+                onward(change, (*origin[:4], change.path))
+
+        return self._reading(node, changes)
+
+    def _reading(self, node: int, consume: Consumer) -> Consumer:
+        def reading(item: Any, origin: Origin) -> None:
+            try:
+                consume(item, origin)
+            except FetchError:
+                raise
+            except GitError as error:
+                self.fail(node, origin, str(error))
+
+        return reading
+
+    def _where(self, node: int, caller: Caller) -> Consumer:
+        onward, argument = self.feed(node), self._argument(node)
+
+        def where(item: Any, origin: Origin) -> None:
+            try:
+                passes = caller.test(self.label(node, origin), argument(item))
+            except CallError as error:
+                self.fail(node, origin, str(error))
+            else:
+                if passes:
+                    onward(item, origin)
+
+        return where
+
+    def _each(self, node: int, caller: Caller) -> Consumer:
+        deliver, argument = self.deliverer(node), self._argument(node)
+
+        def each(item: Any, origin: Origin) -> None:
+            deliver(caller.call(self.label(node, origin), argument(item)), origin)
+            if self.access.problems:
+                self.report_problems(node, origin)
+
+        return each
+
+    def label(self, node: int, origin: Origin) -> str:
+        """Names a call, alike in every job."""
+        return f"{node} {origin[1]} {origin[3]} {origin[0]} {origin[4]}"
+
+    def _argument(self, node: int) -> Callable[[Any], Any]:
+        """Rows flow as their stored values, and become objects again for a task."""
+        given = self.plan.nodes[self.plan.parents[node] or 0]
+        names, kind = [column.name for column in given.columns], given.item
+        if not names or kind is None:
+            return lambda item: item
+        if issubclass(kind, tuple):
+            return lambda values: msgspec.convert(values, kind, strict=False)
+        return lambda values: msgspec.convert(dict(zip(names, values, strict=True)), kind, strict=False)
+
+    def deliverer(self, node: int) -> Callable[[Iterable[Made], Origin], None]:
+        """Hands what one call of a task yielded to the steps for each kind."""
+        targets: dict[int, Consumer] = {}
+        for child in self.plan.children[node]:
+            it = self.plan.nodes[child]
+            assert isinstance(it.step, steps.Only)
+            fan_out = {Repo: self._new_repo, Snapshot: self._new_snapshot}.get(it.item or object)
+            targets[it.step.kind] = partial(fan_out, child) if fan_out else self.feed(child)
+
+        def deliver(made: Iterable[Made], origin: Origin) -> None:
+            for kind, values in made:
+                if kind in targets:
+                    targets[kind](values, origin)
+                elif kind == FAILED:
+                    self.fail(node, origin, *values)
+
+        return deliver
+
+    def _new_repo(self, stage: int, source: Any, origin: Origin) -> None:
+        if (stage, source["key"]) not in self._yielded:
+            self._yielded.add((stage, source["key"]))
+            self.output.write(REPOS, (stage, source))
+
+    def _new_snapshot(self, walk: int, stop: Any, origin: Origin) -> None:
+        self.stops.setdefault(walk, []).append(Stop(*stop))
+
+
+def _as_rows(sink: Callable[[Row], None]) -> Consumer:
+    return lambda values, origin: sink((*origin, *values))
+
+
+def _mark(fold: Fold, snapshot: Snapshot, origin: Origin) -> None:
+    fold.mark(origin)

@@ -1,0 +1,133 @@
+"""A file task's results by content, shared by every process of a machine.
+
+A process claims a key with a lock on one byte of a file before it computes it. So two slots never
+do the same work, and a claim ends with its process, however that ends.
+"""
+
+import fcntl
+import os
+import sqlite3
+import time
+import zlib
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from repomine.workflow.calls import FAILED, Made
+
+FORMAT = 1
+_CLAIM_SECONDS = 0.05
+"""About how much work is claimed at once. It is also the most that a crash can lose."""
+_CLAIM_KEYS = 256
+
+
+class Memo:
+    def __init__(self, folder: Path, name: str) -> None:
+        if not (folder / "name").exists():
+            (folder / "name").write_text(name)
+        self._claims = os.open(folder / "claims", os.O_RDWR | os.O_CREAT, 0o666)
+        self._appetite = 1
+        self._decode = msgspec.msgpack.Decoder(list[tuple[int, Any]]).decode
+        path = folder / f"results-{FORMAT}.sqlite"
+        fcntl.lockf(self._claims, fcntl.LOCK_EX, 1, 2**32)  # SQLite does not wait when it changes to WAL.
+        try:
+            self._db = _connect(path)
+        except sqlite3.DatabaseError as error:
+            if isinstance(error, sqlite3.OperationalError):
+                raise
+            path.unlink()  # It is damaged, and only a cache.
+            self._db = _connect(path)
+        finally:
+            fcntl.lockf(self._claims, fcntl.LOCK_UN)
+
+    def close(self) -> None:
+        self._db.close()
+        os.close(self._claims)
+
+    def known(self, keys: Sequence[bytes]) -> dict[bytes, list[Made]]:
+        found = {}
+        for start in range(0, len(keys), 500):
+            some = keys[start : start + 500]
+            query = f"SELECT key, made FROM results WHERE key IN ({','.join('?' * len(some))})"
+            found.update({key: self._decode(made) for key, made in self._db.execute(query, some)})
+        return found
+
+    def fill(
+        self, keys: Sequence[bytes], compute: Callable[[list[bytes]], list[list[Made]]], batch: int = 0
+    ) -> dict[bytes, list[Made]]:
+        """Compute these keys, but for those that another process does meanwhile. Failures are not kept."""
+        found: dict[bytes, list[Made]] = {}
+        waiting = list(reversed(keys))
+        while waiting:
+            claimed: list[bytes] = []
+            taken: list[bytes] = []
+            try:
+                while waiting and len(claimed) < (batch or self._appetite):
+                    key = waiting.pop()
+                    (claimed if self._claim(key, fcntl.LOCK_NB) else taken).append(key)
+                if not claimed:  # Nothing is held, so waiting cannot deadlock.
+                    self._claim(taken[0], 0)
+                    claimed.append(taken.pop(0))
+                waiting[:0] = reversed(taken)
+                found |= self.known(claimed)
+                if lacking := [key for key in claimed if key not in found]:
+                    found |= self._compute(lacking, compute)
+            finally:
+                fcntl.lockf(self._claims, fcntl.LOCK_UN)
+        return found
+
+    def _claim(self, key: bytes, flags: int) -> bool:
+        try:
+            fcntl.lockf(self._claims, fcntl.LOCK_EX | flags, 1, zlib.crc32(key))
+        except (BlockingIOError, PermissionError):
+            return False
+        return True
+
+    def _compute(
+        self, keys: list[bytes], compute: Callable[[list[bytes]], list[list[Made]]]
+    ) -> dict[bytes, list[Made]]:
+        began = time.monotonic()
+        results = dict(zip(keys, compute(keys), strict=True))
+        pace = len(keys) / max(time.monotonic() - began, 1e-6)
+        self._appetite = max(1, min(int(pace * _CLAIM_SECONDS), 4 * self._appetite, _CLAIM_KEYS))
+        sound = [
+            (key, msgspec.msgpack.encode(made))
+            for key, made in results.items()
+            if all(kind != FAILED for kind, _ in made)
+        ]
+        with self._db:
+            self._db.executemany("INSERT OR IGNORE INTO results VALUES (?, ?)", sound)
+        return results
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    db = sqlite3.connect(path, timeout=600)
+    db.executescript(
+        "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;"
+        "CREATE TABLE IF NOT EXISTS results (key BLOB PRIMARY KEY, made BLOB NOT NULL) WITHOUT ROWID"
+    )
+    return db
+
+
+class Memos:
+    """The memos of one process. `keys` names each file task's folder, and `hold` keeps one from eviction."""
+
+    def __init__(
+        self, folder: Path, keys: dict[int, str], hold: Callable[[Path], AbstractContextManager[object]]
+    ) -> None:
+        self._folder, self._keys, self._hold = folder, keys, hold
+        self._open: dict[str, Memo] = {}
+        self._stack = ExitStack()
+
+    def get(self, node: int, name: str) -> Memo:
+        key = self._keys[node]
+        if key not in self._open:
+            self._stack.enter_context(self._hold(self._folder / key))
+            self._open[key] = self._stack.enter_context(closing(Memo(self._folder / key, name)))
+        return self._open[key]
+
+    def close(self) -> None:
+        self._stack.close()

@@ -1,0 +1,189 @@
+"""A workflow's tree as numbered steps, with what follows from its shape: stages, fetching, tables."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from repomine.errors import UsageError
+from repomine.git.refs import Need
+from repomine.workflow import steps, streams
+from repomine.workflow.blob import Blob
+from repomine.workflow.columns import ORIGIN, Column, Origin
+from repomine.workflow.commit import Change
+from repomine.workflow.repo import Repo, Snapshot
+from repomine.workflow.selection import TIP, CommitChoice, SnapshotChoice
+from repomine.workflow.steps import Node
+from repomine.workflow.tasks import Task
+
+
+class Derived(NamedTuple):
+    query: str
+    parameters: tuple[Any, ...]
+    inputs: "dict[str, int | Derived]"
+
+
+class Plan:
+    """A stage is a step that gives repositories, with what is done to each of them.
+
+    A walk is a step that gives commits or snapshots: the place where work can be split into jobs.
+    """
+
+    def __init__(self) -> None:
+        self.nodes: list[Node] = []
+        self.parents: list[int | None] = []
+        self.children: list[list[int]] = []
+        self.stored: set[int] = set()
+        """The steps whose rows are kept."""
+        self.tables: dict[str, int | Derived] = {}
+
+    def lineage(self, node: int | None) -> Iterator[int]:
+        """The step, then its ancestors."""
+        while node is not None:
+            yield node
+            node = self.parents[node]
+
+    def below(self, node: int) -> Iterator[int]:
+        """The step and its descendants."""
+        yield node
+        for child in self.children[node]:
+            yield from self.below(child)
+
+    def stage(self, node: int) -> int:
+        return next(n for n in self.lineage(node) if self._starts(n, Repo, steps.Root))
+
+    def walk(self, node: int) -> int | None:
+        """The nearest walk within the stage."""
+        for n in self.lineage(node):
+            if self._starts(n, Snapshot, CommitChoice | SnapshotChoice):
+                return n
+            if self._starts(n, Repo, steps.Root):
+                break
+        return None
+
+    def _starts(self, node: int, item: type, step: Any) -> bool:
+        it = self.nodes[node]
+        return isinstance(it.step, step) or (isinstance(it.step, steps.Only) and it.item is item)
+
+    def columns(self, node: int) -> list[Column]:
+        return [*(ORIGIN[name] for name in self.nodes[node].origin), *self.nodes[node].columns]
+
+    def tasks(self, node: int) -> list[Task]:
+        found = (self.nodes[n].step for n in self.below(node))
+        return [step.task for step in found if isinstance(step, steps.Each | steps.Where)]
+
+    @property
+    def volatile(self) -> bool:
+        roots = (n for n, parent in enumerate(self.parents) if parent is None)
+        return any(task.declared.volatile for root in roots for task in self.tasks(root))
+
+    def name(self, node: int) -> str:
+        """The step, as the table of failures calls it."""
+        step = self.nodes[node].step
+        if isinstance(step, steps.Each | steps.Where):
+            return step.task.name
+        if isinstance(step, CommitChoice | SnapshotChoice | steps.Changes | steps.Files | steps.Root):
+            names = {CommitChoice: "commits", SnapshotChoice: "snapshots", steps.Root: "fetch"}
+            return names.get(type(step), type(step).__name__.lower())
+        return self.name(self.parents[node] or 0)
+
+    def is_open(self, node: int) -> bool:
+        """Whether this is an aggregate whose groups can span jobs, and so must be merged afterwards."""
+        fold, walk = self.nodes[node].step, self.walk(node)
+        if not isinstance(fold, steps.Fold):
+            return False
+        choice = None if walk is None else self.nodes[walk].step
+        if not isinstance(choice, CommitChoice | SnapshotChoice) or choice == TIP:
+            return True
+        unit = "period" if isinstance(choice, SnapshotChoice) and choice.has_period else "commit"
+        return not {"repo", unit} <= set(fold.by)
+
+    def gaps(self, node: int, origin: Origin) -> Iterator[tuple[int, Origin]]:
+        """The aggregates that lack something when a step fails at `origin`, and what is known of where."""
+        for fold in self.below(node):
+            if isinstance(self.nodes[fold].step, steps.Fold):
+                if self.stage(fold) != self.stage(node):
+                    yield fold, ("", None, None, None, None)  # Some repository that has no rows at all.
+                elif self.walk(fold) != self.walk(node):
+                    yield fold, (origin[0], None, None, None, None)
+                else:
+                    yield fold, origin
+
+    def need(self, stage: int) -> Need:
+        """What a stage reads. All stages pin the same refs, so that they see one repository alike."""
+        total = Need()
+        for node in range(len(self.nodes)):
+            need = self._need(node)
+            own = (parent := self.parents[node]) is not None and self.stage(parent) == stage
+            total |= need if own else Need(False, False, need.tags, need.branches, need.revisions)
+        return total
+
+    def _need(self, node: int) -> Need:
+        step, walk = self.nodes[node].step, self.walk(node)
+        choice = None if walk is None else self.nodes[walk].step
+        # One transfer of all blobs beats batches only where nearly all of them are read.
+        whole = choice in (CommitChoice.of(), CommitChoice.of(merges=False), SnapshotChoice("commit"))
+        if isinstance(step, CommitChoice):
+            return step.scope.need
+        if isinstance(step, SnapshotChoice):
+            return step.need
+        if isinstance(step, steps.Changes | steps.Files):
+            return Need(blobs=whole and (step.renames if isinstance(step, steps.Changes) else not step.glob))
+        if isinstance(step, steps.Each | steps.Where):
+            item = self.nodes[self.parents[node] or 0].item
+            free = item in (Repo, Snapshot) or (item is Change and whole and isinstance(step, steps.Each))
+            reads = step.task.declared.reads or ("everything" if free else "files")
+            every_ref = item is Repo and reads != "files"
+            return Need(reads != "files", reads == "everything", every_ref, every_ref)
+        return Need()
+
+
+def make(tables: streams.Tables) -> tuple[Plan, dict[int, tuple[Any, ...]]]:
+    """The plan, and the sources of each root. They stay apart, because a URL can hold a password."""
+    if not isinstance(tables, Mapping) or not tables:
+        raise UsageError("a study returns its tables by name, such as {'commits': repos.commits()}")
+    plan = Plan()
+    numbers: dict[Node, int] = {}
+    roots: dict[int, tuple[Any, ...]] = {}
+
+    def number(node: Node) -> int:
+        if node not in numbers:
+            parent = number(node.parent) if node.parent else None
+            index = numbers[node] = len(plan.nodes)
+            step = node.step
+            if isinstance(step, steps.Root):
+                roots[index], step = step.specs, steps.Root()
+            plan.nodes.append(replace(node, parent=None, step=step))
+            plan.parents.append(parent)
+            plan.children.append([])
+            if parent is not None:
+                plan.children[parent].append(index)
+                _check(plan, parent, index)
+        return numbers[node]
+
+    def table(name: str, given: Any) -> int | Derived:
+        if not (isinstance(name, str) and re.fullmatch(r"\w[\w-]{0,99}", name)) or name.lower() == "failures":
+            raise UsageError(
+                f"{name!r} cannot name a table: use letters, digits, _ and -, and not 'failures'"
+            )
+        if isinstance(given, streams.Sql):
+            return Derived(given.query, given.parameters, {n: table(n, s) for n, s in given.inputs.items()})
+        if isinstance(given, streams.Mixed):
+            raise UsageError(f"the table {name} has rows of several types: choose one with .only(Type)")
+        if not isinstance(given, streams.Stream | streams.Aggregated):
+            raise UsageError(f"the table {name} must be a stream or an aggregate, not {type(given).__name__}")
+        node = number(given.rows() if isinstance(given, streams.Stream) else given.node)
+        plan.stored.add(node)
+        return node
+
+    plan.tables = {name: table(name, given) for name, given in tables.items()}
+    if len({name.lower() for name in tables}) < len(tables):
+        raise UsageError("two tables' names differ only in letter case, so their files could be one")
+    return plan, roots
+
+
+def _check(plan: Plan, parent: int, node: int) -> None:
+    if isinstance(plan.nodes[node].step, steps.Only) and plan.nodes[node].item is Snapshot:
+        near = [plan.nodes[n].item for n in plan.lineage(parent) if plan.stage(n) == plan.stage(parent)]
+        if Blob in near:
+            raise UsageError(f"the task {plan.name(parent)} reads files, so it cannot yield snapshots")

@@ -1,0 +1,255 @@
+"""Which commits and snapshots of a repository a step stands for."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate, islice
+from typing import NamedTuple, Self, TypedDict, TypeVar, Unpack
+
+from repomine.errors import UsageError
+from repomine.git import history, refs
+from repomine.git.history import Link
+from repomine.git.process import GitError, LimitError
+from repomine.git.refs import Need
+from repomine.workflow import globs, times
+from repomine.workflow.access import Access
+from repomine.workflow.commit import Commit, commits
+
+MAX_PERIODS = 100_000
+ALL_BRANCHES = "*"
+_T = TypeVar("_T")
+
+
+class Stop(NamedTuple):
+    """A snapshot's place in history."""
+
+    id: str
+    time: int
+    period: str | None = None
+
+
+class ScopeOptions(TypedDict, total=False):
+    since: times.When
+    until: times.When
+    range: str | None
+    branch: str | None
+
+
+class CommitOptions(ScopeOptions, total=False):
+    author: str | None
+    message: str | None
+    path: globs.Glob
+    merges: bool | None
+    bots: bool | None
+    first_parent: bool
+    sample: int | None
+
+
+@dataclass(frozen=True)
+class Scope:
+    """A part of history: what `head` reaches and `base` does not, between two committer times."""
+
+    since: int = -(2**63)
+    until: int = 2**63
+    base: str | None = None
+    head: str = "HEAD"
+
+    @classmethod
+    def of(cls, options: ScopeOptions) -> Self:
+        since, until, between = options.get("since"), options.get("until"), options.get("range")
+        base, dots, head = (between or "").strip().rpartition("..")
+        if between and (not dots or ".." in base or base.endswith(".")):
+            raise UsageError(f"the range {between!r} must have the form A..B, A.. or ..B")
+        if head and options.get("branch"):
+            raise UsageError(f"the range {between!r} has an end already, so it cannot take a branch too")
+        scope = cls(
+            times.span(since)[0] if since else cls.since,
+            times.span(until)[1] if until else cls.until,
+            base or None,
+            head or options.get("branch") or "HEAD",
+        )
+        if scope.since > scope.until:
+            raise UsageError(f"since ({since}) is later than until ({until})")
+        return scope
+
+    @property
+    def need(self) -> Need:
+        named = {name for name in (self.base, self.head) if name and name not in ("HEAD", ALL_BRANCHES)}
+        return Need(history=True, branches=self.head == ALL_BRANCHES, revisions=tuple(sorted(named)))
+
+    def links(self, access: Access, first_parent: bool) -> list[Link]:
+        """Oldest first, whatever their dates."""
+        if not access.refs:
+            return []
+        heads = [self.head]
+        if self.head == ALL_BRANCHES:
+            heads = ["HEAD", *sorted(name for name in access.refs if name.startswith(refs.BRANCHES))]
+        wanted = [resolve(access, name) for name in heads]
+        if self.base:
+            wanted.append(f"^{resolve(access, self.base)}")
+        links = history.walk(access.store, wanted, first_parent=first_parent)
+        if cut := set(history.cut_points(access.store, links)):
+            reason = "the repository is shallow: its history before this commit is missing"
+            access.problems += [(id, f"{reason} (git fetch --unshallow brings it)") for id in sorted(cut)]
+            links = [_with_parents(access, link) if link.id in cut else link for link in links]
+        return links
+
+
+def resolve(access: Access, revision: str) -> str:
+    found = refs.resolve(access.store, access.refs, revision)
+    if found is None:
+        raise GitError(f"it has no branch, tag or commit {revision!r}")
+    return found
+
+
+def _with_parents(access: Access, link: Link) -> Link:
+    header = access.store.read(link.id).partition(b"\n\n")[0]
+    return link._replace(parents=tuple(id.decode() for id in re.findall(rb"(?m)^parent (\w+)$", header)))
+
+
+@dataclass(frozen=True)
+class CommitChoice:
+    scope: Scope
+    author: str | None
+    message: str | None
+    path: tuple[str, ...]
+    merges: bool | None
+    bots: bool | None
+    first_parent: bool
+    sample: int | None
+
+    @classmethod
+    def of(cls, **options: Unpack[CommitOptions]) -> Self:
+        _check_names("commits", options.keys() - CommitOptions.__optional_keys__, CommitOptions)
+        for pattern in (options.get("author"), options.get("message")):
+            try:
+                re.compile(pattern or "")
+            except re.error as error:
+                raise UsageError(f"{pattern!r} is not a regular expression: {error}") from None
+        sample = options.get("sample")
+        if sample is not None and not (isinstance(sample, int) and sample > 0):
+            raise UsageError(f"sample must be a number of commits above 0, not {sample!r}")
+        return cls(
+            Scope.of(options),
+            options.get("author"),
+            options.get("message"),
+            globs.patterns(options.get("path")),
+            options.get("merges"),
+            options.get("bots"),
+            options.get("first_parent", False),
+            sample,
+        )
+
+    def select(self, access: Access) -> list[Link]:
+        scope = self.scope
+        links = [
+            link
+            for link in scope.links(access, self.first_parent)
+            if scope.since <= link.time <= scope.until and self.merges in (None, len(link.parents) > 1)
+        ]
+        if self.author or self.message or self.path or self.bots is not None:
+            links = [c._link for c in commits(access, links) if self._keeps(access, c)]
+        return _spread(links, self.sample) if self.sample else links
+
+    def _keeps(self, access: Access, commit: Commit) -> bool:
+        if self.author:
+            person = f"{commit.author_name} <{commit.author_email}>"
+            if self.author.lower() not in person.lower() and not re.search(
+                self.author, person, re.IGNORECASE
+            ):
+                return False
+        if self.bots is not None and commit.is_bot != self.bots:
+            return False
+        if self.message and not re.search(self.message, commit.message, re.IGNORECASE | re.MULTILINE):
+            return False
+        try:
+            return not self.path or bool(commit.changes(self.path, renames=False))
+        except GitError as error:
+            access.problems.append((commit.id, str(error)))
+            return False
+
+
+@dataclass(frozen=True)
+class SnapshotChoice:
+    every: str | int
+    scope: Scope = Scope()
+
+    @classmethod
+    def of(cls, every: str | int, **options: Unpack[ScopeOptions]) -> Self:
+        _check_names("snapshots", options.keys() - ScopeOptions.__optional_keys__, ScopeOptions)
+        word = str(every).strip().lower()
+        if not (word in ("tip", "tag", "commit", *times.PERIODS) or (word.isdecimal() and int(word) > 0)):
+            raise UsageError(
+                f"every must be tip, tag, commit, {', '.join(times.PERIODS)} or a number, not {every!r}"
+            )
+        if options.get("branch") == ALL_BRANCHES:
+            raise UsageError("snapshots follow one branch, so the branch cannot be *")
+        return cls(int(word) if word.isdecimal() else word, Scope.of(options))
+
+    @property
+    def has_period(self) -> bool:
+        return self.every == "tag" or self.every in times.PERIODS
+
+    @property
+    def need(self) -> Need:
+        return Need() if self == TIP else self.scope.need | Need(tags=self.every == "tag")
+
+    def select(self, access: Access) -> list[Stop]:
+        scope = self.scope
+        if not access.refs:
+            return []
+        if self == TIP:
+            return [
+                Stop(link.id, link.time)
+                for link in history.links(access.store, [access.refs["HEAD"]]).values()
+            ]
+        if self.every == "tag":
+            return [stop for stop in self._tags(access) if scope.since <= stop.time <= scope.until]
+        line = scope.links(access, first_parent=True)
+        if self.every in times.PERIODS:
+            return self._periods(line) if line else []
+        stops = [Stop(link.id, link.time) for link in line if scope.since <= link.time <= scope.until]
+        return (
+            stops if self.every == "commit" else _spread(stops, 1 if self.every == "tip" else int(self.every))
+        )
+
+    def _tags(self, access: Access) -> list[Stop]:
+        tags = {name: id for name, id in access.refs.items() if name.startswith(refs.TAGS)}
+        if self.scope.base or self.scope.head != "HEAD":
+            links = {link.id: link for link in self.scope.links(access, first_parent=False)}
+        else:
+            links = history.links(access.store, sorted(set(tags.values())))
+        stops = [
+            Stop(id, links[id].time, name.removeprefix(refs.TAGS)) for name, id in tags.items() if id in links
+        ]
+        return sorted(stops, key=lambda stop: (stop.time, stop.period))
+
+    def _periods(self, line: list[Link]) -> list[Stop]:
+        scope = self.scope
+        # With wrong clocks the times are not sorted, but the earliest time from each commit onward is.
+        earliest = list(accumulate((link.time for link in reversed(line)), min))[::-1]
+        first = min(line[0].time, line[-1].time)
+        last = min(line[-1].time, scope.until)
+        if max(first, scope.since) > scope.until:
+            return []
+        ends = list(islice(times.periods(str(self.every), max(first, scope.since), last), MAX_PERIODS + 1))
+        if len(ends) > MAX_PERIODS:
+            raise LimitError(f"its dates span more than {MAX_PERIODS:,} periods, which is the limit")
+        chosen = ((name, line[bisect_right(earliest, min(end, scope.until)) - 1]) for name, end in ends)
+        return [Stop(link.id, link.time, name) for name, link in chosen]
+
+
+TIP = SnapshotChoice("tip")
+
+
+def _spread(items: Sequence[_T], count: int) -> list[_T]:
+    """So many items at even steps, from the first to the last. One alone is the last."""
+    if count >= len(items) or count == 1:
+        return list(items[-count:])
+    return [items[step * (len(items) - 1) // (count - 1)] for step in range(count)]
+
+
+def _check_names(step: str, unknown: set[str], known: type) -> None:
+    if unknown:
+        raise UsageError(f"{step}() has no option {min(unknown)}; it has {', '.join(known.__annotations__)}")

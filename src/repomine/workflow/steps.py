@@ -1,0 +1,73 @@
+"""The nodes of a workflow's tree. Equal steps on equal parents are one node, and so run once."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from repomine.workflow.aggregates import Aggregate
+from repomine.workflow.columns import Column
+from repomine.workflow.selection import CommitChoice, SnapshotChoice
+from repomine.workflow.tasks import Task
+
+
+@dataclass(frozen=True)
+class Root:
+    specs: tuple[Any, ...] = field(default=(), repr=False)
+    """Sources as the user gave them. They may hold credentials."""
+
+
+@dataclass(frozen=True)
+class Changes:
+    glob: tuple[str, ...]
+    renames: bool
+
+
+@dataclass(frozen=True)
+class Files:
+    glob: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Where:
+    task: Task
+
+
+@dataclass(frozen=True)
+class Each:
+    """Its children are `Only` steps."""
+
+    task: Task
+    batch: int = 0
+    """The most files for one call, where the task takes a list of them."""
+
+
+@dataclass(frozen=True)
+class Only:
+    kind: int
+    """A place in the task's `kinds`."""
+
+
+@dataclass(frozen=True)
+class Pick:
+    """Turns commits, changes or files into rows of their own attributes."""
+
+    columns: tuple[Column, ...]
+
+
+@dataclass(frozen=True)
+class Fold:
+    by: tuple[str, ...]
+    aggregates: tuple[tuple[str, Aggregate], ...]
+
+
+Step = Root | CommitChoice | SnapshotChoice | Changes | Files | Where | Each | Only | Pick | Fold
+
+
+@dataclass(frozen=True)
+class Node:
+    parent: "Node | None"
+    step: Step
+    item: type | None = field(default=None, compare=False)
+    """The type of what it gives."""
+    origin: tuple[str, ...] = field(default=("repo",), compare=False)
+    columns: tuple[Column, ...] = field(default=(), compare=False)
+    """Where it gives rows: their columns, after the origin."""

@@ -1,0 +1,251 @@
+"""The workflow API. A stream only describes work: nothing is read until `rm.run`."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self, Unpack
+
+from repomine.errors import UsageError
+from repomine.workflow import globs, steps, tasks
+from repomine.workflow.aggregates import Aggregate, Count
+from repomine.workflow.blob import Blob
+from repomine.workflow.columns import ORIGIN, Column, column
+from repomine.workflow.commit import Change, Commit
+from repomine.workflow.repo import Repo, Snapshot
+from repomine.workflow.selection import TIP, CommitChoice, CommitOptions, ScopeOptions, SnapshotChoice
+from repomine.workflow.steps import Node
+
+INCOMPLETE = column("incomplete", bool)
+_AT_COMMIT = ("repo", "commit", "time")
+_ITEMS = {Repo: "repos", Commit: "commits()", Change: "changes()", Snapshot: "snapshots()", Blob: "files()"}
+
+
+class Stream:
+    """Any stream can be a table. It then has its origin and its items' own columns."""
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+
+    @property
+    def origin(self) -> tuple[str, ...]:
+        """The columns that say where an item came from: `repo`, `commit`, `time`, `period`, `path`."""
+        return self.node.origin
+
+    def where(self, predicate: Callable[[Any], object]) -> Self:
+        """Keep the items for which `predicate` is true."""
+        step = steps.Where(self._checked(tasks.predicate(predicate)))
+        return type(self)(replace(self.node, parent=self.node, step=step))
+
+    def each(self, task: Callable[[Any], Iterable[Any]]) -> Any:
+        """What `task` yields for each item: rows, or `Repo`s and `Snapshot`s, which become new jobs."""
+        return self._each(steps.Each(self._checked(tasks.generator(task))))
+
+    def aggregate(self, *by: str, **aggregates: Aggregate) -> "Aggregated":
+        """One row for each value of `by`, with a column for each aggregate and the column `incomplete`."""
+        for name, aggregate in aggregates.items():
+            if not isinstance(aggregate, Aggregate):
+                raise UsageError(f"{name} must be an aggregate such as rm.Sum('lines'), not {aggregate!r}")
+        if not (by or aggregates) or not all(isinstance(name, str) for name in by):
+            raise UsageError("aggregate() takes column names, then aggregates: ('repo', n=rm.Count())")
+        compared = [*by, *(n for a in aggregates.values() if not isinstance(a, Count) for n in a.inputs())]
+        used = [*by, *(name for aggregate in aggregates.values() for name in aggregate.inputs())]
+        known = {name: ORIGIN[name] for name in self.origin} | {c.name: c for c in self.rows().columns}
+        for name in used:
+            if name not in known:
+                raise UsageError(f"aggregate() finds no column {name!r}; there are {', '.join(known)}")
+            if name in compared and known[name].nested:
+                raise UsageError(f"aggregate() cannot compare {name}, which is {known[name].sql}")
+        made = [Column(name, aggregate.bind(known)[0], repr) for name, aggregate in aggregates.items()]
+        columns = (*(known[name] for name in by), *made, INCOMPLETE)
+        _check_distinct("aggregate()", [c.name for c in columns])
+        return Aggregated(Node(self.rows(used), steps.Fold(by, tuple(aggregates.items())), None, (), columns))
+
+    def rows(self, only: Iterable[str] | None = None) -> Node:
+        """The node that gives this stream as rows. Attributes that are not asked for are never read."""
+        own: dict[str, Any] | None = getattr(self.node.item, "COLUMNS", None)
+        if own is None or self.node.columns:
+            return self.node
+        columns = tuple(column(name, hint) for name, hint in own.items() if only is None or name in only)
+        return Node(self.node, steps.Pick(columns), None, self.origin, columns)
+
+    def _checked(self, task: tasks.Task) -> tasks.Task:
+        item = self.node.item
+        wanted = next(
+            (kind for kind in _ITEMS if isinstance(task.takes, type) and issubclass(task.takes, kind)), None
+        )
+        if wanted and item and wanted is not item:
+            raise UsageError(
+                f"the task {task.name} takes a {wanted.__name__}, but this step gives {item.__name__}s: "
+                f"apply it to {_ITEMS[wanted]}"
+            )
+        return task
+
+    def _each(self, step: steps.Each) -> Any:
+        yielded = Mixed(Node(self.node, step, None, self.origin))
+        return yielded.only(step.task.kinds[0].type) if len(step.task.kinds) == 1 else yielded
+
+    def __iter__(self) -> Any:
+        raise UsageError("a stream cannot be looped over: give a task to .each(), and the stream to rm.run()")
+
+
+class Rows(Stream):
+    """What a task yielded."""
+
+
+class Mixed:
+    """What a task yielded, of several types."""
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+
+    def only(self, kind: type) -> Any:
+        """The items of one type. The task still runs once."""
+        assert isinstance(self.node.step, steps.Each)
+        task, origin = self.node.step.task, self.node.origin
+        place = next((place for place, known in enumerate(task.kinds) if known.type is kind), None)
+        if place is None:
+            raise UsageError(
+                f"the task {task.name} yields only {', '.join(k.type.__name__ for k in task.kinds)}"
+            )
+        if kind is Repo:
+            return Repos(Node(self.node, steps.Only(place), Repo))
+        if kind is Snapshot:
+            return Snapshots(Node(self.node, steps.Only(place), Snapshot, (*_AT_COMMIT, "period")))
+        columns = task.kinds[place].columns
+        if taken := [c.name for c in columns if c.name.lower() in origin]:
+            raise UsageError(
+                f"{kind.__name__} has a field {taken[0]}, but repomine adds that column to the rows of "
+                f"{task.name}: rename the field, or drop it"
+            )
+        _check_distinct(kind.__name__, [c.name for c in columns])
+        return Rows(Node(self.node, steps.Only(place), kind, origin, columns))
+
+
+class Aggregated:
+    """An aggregate's table. To go on from it, use `rm.sql`."""
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+
+
+class Files(Stream):
+    """Regular files. A task runs once for each distinct content and name, or path if it takes a `File`."""
+
+    def each_batch(self, task: Callable[[list[Any]], Iterable[tuple[Any, Any]]], size: int = 200) -> Any:
+        """For a tool that is slow to start: `task` gets up to `size` files, and yields `(file, row)`.
+
+        A file's rows must not depend on the other files. When a batch fails, its files are tried apart.
+        """
+        if not isinstance(size, int) or size < 1:
+            raise UsageError(f"a batch's size must be a number above 0, not {size!r}")
+        return self._each(steps.Each(self._checked(tasks.generator(task, batch=True)), size))
+
+
+class Changes(Stream):
+    """`Change`s, by commit and then by path."""
+
+
+class Commits(Stream):
+    """`Commit`s: parents first, and otherwise oldest first."""
+
+    def changes(self, glob: globs.Glob = None, *, renames: bool = True) -> Changes:
+        """What each commit changed. A merge lists the files that differ from every parent."""
+        step = steps.Changes(globs.patterns(glob), renames)
+        return Changes(Node(self.node, step, Change, (*self.origin, "path")))
+
+
+class Snapshots(Stream):
+    """`Snapshot`s, oldest first."""
+
+    def files(self, glob: globs.Glob = None) -> Files:
+        """The files that match one pattern or several, as in `.gitignore`."""
+        return Files(Node(self.node, steps.Files(globs.patterns(glob)), Blob, (*self.origin, "path")))
+
+
+class Repos(Stream):
+    """`Repo`s, by name."""
+
+    def commits(self, **options: Unpack[CommitOptions]) -> Commits:
+        """The commits that the default branch reaches.
+
+        since, until: committer dates in UTC, both included: `2020`, `"2020-09"`, `"2020-09-13"`, a datetime.
+        range: `"A..B"`, of tags, branches or ids. branch: another branch, or `"*"` for all.
+        author, message: regular expressions, in any letter case. path: globs, of which a commit changes one.
+        merges: True for merges alone, False for none. bots: likewise. sample: so many, spread evenly.
+        """
+        return Commits(Node(self.node, CommitChoice.of(**options), Commit, _AT_COMMIT))
+
+    def changes(self, glob: globs.Glob = None, *, renames: bool = True) -> Changes:
+        return self.commits().changes(glob, renames=renames)
+
+    def snapshots(self, every: str | int = "commit", **options: Unpack[ScopeOptions]) -> Snapshots:
+        """Every `"tag"`; or along the first-parent line every `"commit"`, `"day"`, `"week"`, `"month"`,
+        `"year"`, a number spread evenly, or just its `"tip"`. Dates, range and branch are as in `commits`.
+        """
+        step = SnapshotChoice.of(every, **options)
+        return Snapshots(Node(self.node, step, Snapshot, (*_AT_COMMIT, "period")[: 3 + step.has_period]))
+
+    def also(self, *sources: Any) -> "Repos":
+        """These repositories, and those of more sources."""
+        return repos(self, *sources)
+
+    def tip(self) -> Snapshots:
+        return self.snapshots(TIP.every)
+
+    def files(self, glob: globs.Glob = None) -> Files:
+        """The files at the tip."""
+        return self.tip().files(glob)
+
+
+@dataclass(frozen=True)
+class Sql:
+    query: str
+    parameters: tuple[Any, ...]
+    inputs: Mapping[str, "Stream | Aggregated | Sql"]
+
+
+Tables = Mapping[str, Stream | Aggregated | Sql]
+
+
+def sql(query: str, /, *parameters: Any, **inputs: Stream | Aggregated | Sql) -> Sql:
+    """A table that DuckDB derives when mining ends, from the `inputs` by name and from `failures`.
+
+    Each `?` in the query takes one of the `parameters`. End it with ORDER BY to fix the rows' order.
+    """
+    return Sql(query, parameters, inputs)
+
+
+def repos(*sources: Any) -> Repos:
+    """Repositories by URL, `owner/name`, path, list file, manifest or search, or lists of those."""
+    specs: list[Any] = []
+    for source in sources:
+        if isinstance(source, Stream):
+            if not isinstance(source.node.step, steps.Root):
+                raise UsageError("sources can be joined only before their first step")
+            specs += source.node.step.specs
+        elif isinstance(source, Iterable) and not isinstance(source, str | bytes | os.PathLike):
+            specs += repos(*source).node.step.specs  # type: ignore[union-attr]
+        else:
+            specs.append(source)
+    return Repos(Node(None, steps.Root(tuple(specs)), Repo))
+
+
+def github(query: str) -> Repos:
+    """The repositories that a GitHub repository search finds."""
+    return repos(f"github:{query}")
+
+
+def github_code(query: str) -> Repos:
+    """The repositories in which a GitHub code search finds a file."""
+    return repos(f"github-code:{query}")
+
+
+def gitlab(group: str) -> Repos:
+    """The projects of a GitLab group and its subgroups."""
+    return repos(f"gitlab:{group}")
+
+
+def _check_distinct(owner: str, names: list[str]) -> None:
+    folded = [name.lower() for name in names]
+    if twice := [name for name in names if folded.count(name.lower()) > 1]:
+        raise UsageError(f"{owner} would give two columns named {twice[0]}: rename one")

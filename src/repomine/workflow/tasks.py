@@ -1,0 +1,136 @@
+"""A user's function, and what its annotations say."""
+
+import functools
+import inspect
+import types
+import typing
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, TypeVar
+
+from repomine.errors import UsageError
+from repomine.workflow import columns
+from repomine.workflow.blob import File
+from repomine.workflow.columns import Column
+from repomine.workflow.repo import Repo, Snapshot
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+Reads = Literal["files", "history", "everything"]
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Yield one to record a failure and go on. `path` and `commit` say where, if the step does not."""
+
+    reason: str
+    path: str | None = None
+    commit: str | None = None
+
+
+class Declared(NamedTuple):
+    version: str | None = None
+    volatile: bool = False
+    reads: Reads | None = None
+
+
+def task(
+    *, version: str | int | None = None, volatile: bool = False, reads: Reads | None = None
+) -> Callable[[_F], _F]:
+    """Declare what no annotation can say. The function stays a plain function.
+
+    version: keep a file task's results for later runs. Change it when anything that they depend on does.
+    volatile: the task depends on something that may change at any time, so no later run relies on it.
+    reads: what to fetch ahead for it: `files` (only those that it reads), `history` (commits too),
+        or `everything`.
+    """
+    if reads not in (None, *typing.get_args(Reads)):
+        raise UsageError(f"reads must be files, history or everything, not {reads!r}")
+
+    def declare(function: _F) -> _F:
+        function.__dict__["__repomine__"] = Declared(
+            None if version is None else str(version), volatile, reads
+        )
+        return function
+
+    return declare
+
+
+class Kind(NamedTuple):
+    """One of the things that a task yields: a type of row, `Repo` or `Snapshot`."""
+
+    type: type
+    columns: tuple[Column, ...] = ()
+
+
+@dataclass(frozen=True)
+class Task:
+    function: Callable[..., Any]
+    name: str = field(compare=False)
+    declared: Declared = field(compare=False)
+    takes: Any = field(compare=False)
+    """The annotation of its input, if it has one."""
+    kinds: tuple[Kind, ...] = field(compare=False)
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    @property
+    def by_path(self) -> bool:
+        return self.takes is File
+
+
+def predicate(function: Callable[..., Any]) -> Task:
+    name, declared, takes, _ = _inspect(function)
+    return Task(function, name, declared, takes, ())
+
+
+def generator(function: Callable[..., Any], batch: bool = False) -> Task:
+    name, declared, takes, gives = _inspect(function)
+    example = "Iterator[tuple[rm.File, Row]]" if batch else "Iterator[Row]"
+    remedy = f"annotate it as `-> {example}`, where Row is a dataclass whose fields are the columns"
+    origin = typing.get_origin(gives)
+    if not (isinstance(origin, type) and issubclass(origin, Iterable) and typing.get_args(gives)):
+        raise UsageError(f"the task {name} does not say what it yields: {remedy}")
+    item = typing.get_args(gives)[0]
+    if batch:
+        takes, item = (typing.get_args(takes) or [File])[0], (typing.get_args(item) or [None])[-1]
+    choices = typing.get_args(item) if typing.get_origin(item) in (typing.Union, types.UnionType) else [item]
+    kinds = []
+    for choice in choices:
+        if choice in (Repo, Snapshot):
+            kinds.append(Kind(choice))
+        elif not columns.is_row_type(choice):
+            raise UsageError(f"the task {name} yields {getattr(choice, '__name__', choice)}: {remedy}")
+        elif choice is not Failure:
+            kinds.append(Kind(choice, columns.fields(choice)))
+    if not kinds or len({kind.type.__name__ for kind in kinds}) < len(kinds):
+        raise UsageError(f"the task {name} must yield one type of row, or several with different names")
+    if len(kinds) > 1 and any(typing.is_typeddict(kind.type) for kind in kinds):
+        raise UsageError(
+            f"the task {name} yields several types, and dicts cannot be told apart: use dataclasses"
+        )
+    return Task(function, name, declared, takes, tuple(kinds))
+
+
+def _inspect(function: Callable[..., Any]) -> tuple[str, Declared, Any, Any]:
+    if not callable(function):
+        raise UsageError(f"a task is a function, not {type(function).__name__}: pass it without calling it")
+    inner, declared = function, getattr(function, "__repomine__", None)
+    while isinstance(inner, functools.partial):
+        inner = inner.func
+        declared = declared or getattr(inner, "__repomine__", None)
+    name = getattr(inner, "__name__", type(inner).__name__)
+    inner = inspect.unwrap(inner if inspect.isroutine(inner) else type(inner).__call__)
+    try:
+        signature = inspect.signature(function)
+        signature.bind(None)
+    except (TypeError, ValueError) as error:
+        raise UsageError(
+            f"the task {name} must take one argument ({error}); give it others with functools.partial"
+        ) from None
+    try:
+        near = inspect.getclosurevars(inner).nonlocals if inspect.isfunction(inner) else {}
+        hints = typing.get_type_hints(inner, localns=dict(near))
+    except (NameError, ValueError, AttributeError) as error:
+        raise UsageError(f"cannot read the annotations of the task {name}: {error}") from None
+    return name, declared or Declared(), hints.get(next(iter(signature.parameters))), hints.get("return")

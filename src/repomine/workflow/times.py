@@ -1,0 +1,71 @@
+"""Dates as people type them, and the calendar's periods. Everything is in UTC."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
+
+from repomine.errors import UsageError
+
+When = str | int | date | datetime | None
+PERIODS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m", "year": "%Y"}
+
+_LAST = int(datetime(9998, 12, 1, tzinfo=UTC).timestamp())
+_SPELLINGS = {
+    "year": ["%Y"],
+    "month": ["%Y %m", "%m %Y", "%b %Y", "%B %Y"],
+    "day": ["%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"],
+}
+
+
+def moment(seconds: int | None) -> datetime | None:
+    """None for a clock that no calendar can show."""
+    return datetime.fromtimestamp(seconds, UTC) if seconds is not None and 0 <= seconds <= _LAST else None
+
+
+def stamp(value: datetime) -> str:
+    """A time as it is stored: one width and one zone, so that text order is time order."""
+    aware = value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
+    return aware.isoformat(timespec="microseconds")
+
+
+def span(value: str | int | date | datetime) -> tuple[int, int]:
+    """The first and the last second that a year, a month, a day or an instant covers."""
+    if isinstance(value, datetime):
+        second = int((value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp())
+        return second, second
+    typed = str(value).strip()
+    words = re.sub(r"[-/., ]+", " ", typed)
+    found = set()
+    for period, spellings in _SPELLINGS.items():
+        for spelling in spellings:
+            with suppress(ValueError, OverflowError):
+                start = datetime.strptime(words, spelling).replace(tzinfo=UTC)
+                found.add((int(start.timestamp()), int(_next(start, period).timestamp()) - 1))
+    if len(found) > 1:
+        raise UsageError(f"the date {typed!r} could be day first or month first; write it as YYYY-MM-DD")
+    if found:
+        return found.pop()
+    try:
+        return span(str(date.fromisoformat(typed)) if typed.isdigit() else datetime.fromisoformat(typed))
+    except ValueError:
+        raise UsageError(f"cannot read the date {typed!r}; write it as YYYY-MM-DD") from None
+
+
+def periods(period: str, first: int, last: int) -> Iterator[tuple[str, int]]:
+    """The name and the last second of each period, from the one that holds `first` to that of `last`."""
+    start = datetime.fromtimestamp(min(max(first, 0), _LAST), UTC).replace(hour=0, minute=0, second=0)
+    if period == "week":
+        start -= timedelta(days=start.weekday())
+    elif period != "day":
+        start = start.replace(day=1, month=start.month if period == "month" else 1)
+    while start.timestamp() <= min(last, _LAST):
+        name, start = start.strftime(PERIODS[period]), _next(start, period)
+        yield name, int(start.timestamp()) - 1
+
+
+def _next(start: datetime, period: str) -> datetime:
+    if period in ("day", "week"):
+        return start + timedelta(days=1 if period == "day" else 7)
+    year, month = divmod(start.year * 12 + start.month - 1 + (1 if period == "month" else 12), 12)
+    return start.replace(year=year, month=month + 1)
