@@ -53,6 +53,27 @@ def read_table(
         return table
 
 
+def read_names(path: str | os.PathLike[str], headings: Sequence[str]) -> list[str]:
+    """The column under the first of `headings` that a table has, or else a list of one name to a line."""
+    name = os.fspath(path)
+    with open_text(path) as (file, _):
+        text = list(lines(file, name))
+    found = {heading(cell) for sep in SEPARATORS[:-1] for _, cells in sample(text, sep) for cell in cells}
+    if column := next((column for column in headings if heading(column) in found), None):
+        names = [row[column] for row in read_table(path, [column])]
+    else:
+        names = [re.sub(r"(^|\s)#.*", "", line).strip().strip(',;"') for line in text]
+        for number, entry in enumerate(names, 1):
+            if re.search(r"[\s,;|]", entry):
+                raise UsageError(
+                    f"{name}, line {number}: {entry[:100]!r} is not one name; "
+                    f"give one to a line, or head their column {headings[0]!r}"
+                )
+    if not any(names):
+        raise UsageError(f"{name} lists no {headings[0]}")
+    return [entry for entry in names if entry]
+
+
 def heading(text: str) -> str:
     """`Full name`, `full_name` and `fullName` are one heading."""
     return re.sub(r"[\W_]", "", text).casefold()

@@ -1,10 +1,11 @@
 import json
 import random
 from dataclasses import astuple
+from typing import get_args
 
 import pytest
 
-from repomine.studies.support.packages import MAX_BYTES, SCOPES, Malformed, declared
+from repomine.studies.support.packages import MAX_BYTES, Malformed, Scope, declared
 
 NPM = """{
   "name": "app",
@@ -272,7 +273,7 @@ def test_damaged_files_give_rows_or_reasons(name):
         for entry in declared(name, bytes(data)):
             outcomes.add(type(entry))
             if not isinstance(entry, Malformed):
-                assert entry.scope in SCOPES
+                assert entry.scope in get_args(Scope)
                 assert all(value is None or value.encode() for value in astuple(entry))
     assert len(outcomes) == 2
 

@@ -5,7 +5,7 @@ import re
 import tomllib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 from xml.etree import ElementTree
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -15,7 +15,7 @@ GLOBS = (
     *("package.json", "pyproject.toml", "Cargo.toml", "go.mod", "pom.xml"),
     *("requirements*.txt", "*[-_.]requirements.txt", "**/requirements/*.txt"),
 )
-SCOPES = ("runtime", "development", "optional", "peer", "build", "indirect", "managed")
+Scope = Literal["runtime", "development", "optional", "peer", "build", "indirect", "managed"]
 
 MAX_BYTES = 4 << 20
 MAX_KEY_PARTS = 32
@@ -59,16 +59,18 @@ def declared(name: str, data: bytes) -> list[Dependency | Malformed]:
         "pom.xml": _maven,
     }
     try:
-        return list(readers[name](data) if name in readers else _requirements(name, data))
+        if name in readers:
+            return list(readers[name](data))
+        return list(_requirements(name, data)) if name.endswith(".txt") else []
     except (ValueError, ElementTree.ParseError) as error:
         return [Malformed(str(error))]
     except RecursionError:
         return [Malformed("nested too deeply")]
 
 
-def spelling(ecosystem: str, package: str) -> str:
+def spelling(package: str) -> str:
     """What is equal for all ways to type one package's name."""
-    return canonicalize_name(package) if ecosystem in ("pypi", "cargo") else package.casefold()
+    return canonicalize_name(package)
 
 
 def _text(data: bytes) -> str:

@@ -20,6 +20,11 @@ class Finding:
     message: str
 
 
+@dataclass
+class Placed(Finding):
+    path: str | None
+
+
 class SarifError(ValueError):
     """The log cannot be read, or says that the tool did not finish."""
 

@@ -1,0 +1,63 @@
+"""The packages that repositories declare, and how often they occur together."""
+
+from collections.abc import Iterator
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+import repomine as rm
+from repomine.studies.options import Paths
+from repomine.studies.support import packages
+from repomine.studies.support.packages import Dependency, Scope
+
+USED = """
+WITH used AS (
+    SELECT DISTINCT repo, ecosystem, package FROM declared WHERE package IS NOT NULL AND scope <> 'managed'
+)"""
+PACKAGES = f"""{USED}
+SELECT ecosystem, package, count(*) AS repos FROM used GROUP BY ALL ORDER BY repos DESC, ecosystem, package
+"""
+# A pair occurs no more often than either of its packages, so rare ones need not be paired at all.
+TOGETHER = f"""{USED},
+common AS (SELECT * FROM used QUALIFY count(*) OVER (PARTITION BY ecosystem, package) >= ?)
+SELECT a.ecosystem AS ecosystem_a, a.package AS package_a, b.ecosystem AS ecosystem_b, b.package AS package_b,
+    count(*) AS repos
+FROM common a JOIN common b ON a.repo = b.repo AND (a.ecosystem, a.package) < (b.ecosystem, b.package)
+GROUP BY ALL HAVING repos >= ? ORDER BY repos DESC, ecosystem_a, package_a, ecosystem_b, package_b
+"""
+
+
+@rm.task(version=f"1, packaging {version('packaging')}")
+def declared(file: rm.Blob) -> Iterator[Dependency | rm.Failure]:
+    for entry in packages.declared(file.name, file.data):
+        yield entry if isinstance(entry, Dependency) else rm.Failure(f"malformed: {entry}")
+
+
+def wanted(names: frozenset[str], scopes: tuple[str, ...], row: Dependency) -> bool:
+    return (not names or packages.spelling(row.package or "") in names) and (
+        not scopes or row.scope in scopes
+    )
+
+
+def study(
+    repos: rm.Repos,
+    only: Path | None = None,
+    scope: tuple[Scope, ...] = (),
+    min_repos: int = 1,
+    options: Paths = Paths(),
+) -> rm.Tables:
+    """Packages declared for npm, PyPI, Cargo, Go and Maven at each tip, and how often they occur together.
+
+    only: a file that lists the packages to keep, one to a line or in a column `package`.
+    scope: keep only dependencies of this kind.
+    min_repos: leave pairs that fewer repositories share out of `together`.
+    """
+    names = rm.read_names(only, ["package", "packages", "library", "libraries", "name"]) if only else []
+    rows = options.files(repos, *packages.GLOBS).each(declared)
+    if names or scope:
+        rows = rows.where(partial(wanted, frozenset(map(packages.spelling, names)), scope))
+    return {
+        "dependencies": rows,
+        "packages": rm.sql(PACKAGES, declared=rows),
+        "together": rm.sql(TOGETHER, min_repos, min_repos, declared=rows),
+    }

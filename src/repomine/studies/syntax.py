@@ -1,0 +1,68 @@
+"""The matches of a tree-sitter query, over history."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import repomine as rm
+from repomine.studies.options import SnapshotOptions
+
+MAX_TEXT = 500
+"""Bytes kept of a node. Nodes nest, so whole texts could add up to the square of a file's size."""
+
+
+@dataclass
+class Capture:
+    capture: str
+    line: int
+    column: int
+    end_line: int
+    text: str
+    syntax_errors: bool
+    """Whether the parser had to recover from an error anywhere in the file."""
+
+
+def captures(query: rm.Query, file: rm.Blob) -> Iterator[Capture]:
+    if file.language != query.language or (tree := file.syntax) is None:
+        return
+    source = file.text.encode()
+    found = {
+        (node.start_byte, -node.end_byte, name): node
+        for match in query.matches(tree)
+        for name, nodes in match.items()
+        for node in nodes
+        if not name.startswith("_")
+    }
+    for (start, _, name), node in sorted(found.items()):
+        text = source[start : min(node.end_byte, start + MAX_TEXT)].decode(errors="ignore")
+        (row, column), (last_row, _) = node.start_point, node.end_point
+        yield Capture(name, row + 1, column + 1, last_row + 1, text, tree.root_node.has_error)
+
+
+def study(
+    repos: rm.Repos,
+    language: str,
+    query: str,
+    every: str = "month",
+    matches: bool = False,
+    options: SnapshotOptions = SnapshotOptions(),
+) -> rm.Tables:
+    """How many nodes each capture of a tree-sitter query matches, over history.
+
+    language: such as python, java or c++.
+    query: such as '(lambda) @lambda', or a file that holds one. Captures named `@_x` are not reported.
+    every: tip, tag, commit, day, week, month, year, or a number of snapshots.
+    matches: also list each captured node of each snapshot.
+    """
+    if "@" not in query and "(" not in query:
+        try:
+            query = Path(query).expanduser().read_text("utf-8-sig", "replace")
+        except OSError as error:
+            raise rm.UsageError(f"cannot read the query file {query}: {error.strerror}") from None
+    checked = rm.Query(language, query)
+    task = rm.task(version=f"1, {checked.version}")(partial(captures, checked))
+    snapshots = options.snapshots(repos, every)
+    found = options.files(snapshots, *checked.globs).each(task)
+    counts = found.aggregate(*snapshots.origin, "capture", matches=rm.Count())
+    return {"syntax": counts} | ({"matches": found} if matches else {})

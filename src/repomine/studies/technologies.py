@@ -1,0 +1,69 @@
+"""How often technologies occur together, told by a keyword in files of one extension."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import repomine as rm
+from repomine.studies.options import Paths
+
+
+class Sign(NamedTuple):
+    technology: str
+    keyword: str
+    extension: str
+
+
+@dataclass
+class Use:
+    technology: str
+
+
+TOGETHER = """
+SELECT a.technology AS technology_a, b.technology AS technology_b, count(*) AS repos
+FROM used a JOIN used b ON a.repo = b.repo AND a.technology < b.technology
+GROUP BY ALL ORDER BY repos DESC, technology_a, technology_b
+"""
+
+
+def read_signs(table: Path) -> tuple[Sign, ...]:
+    signs = []
+    for row in rm.read_table(table, ["technology", "keyword"], optional=["extension", "file extension"]):
+        extension = (row.get("extension") or row.get("file extension", "")).lstrip("*.").lower()
+        if not row["technology"] or not extension or set(extension) & set(' ,;/"'):
+            raise rm.UsageError(
+                f"{table}: the row {', '.join(row.values())!r} needs a technology, and one extension "
+                "in the column 'extension'; give a technology several rows for several extensions"
+            )
+        signs.append(Sign(row["technology"], row["keyword"], extension))
+    if not signs:
+        raise rm.UsageError(f"{table} lists no technology")
+    return tuple(sorted(set(signs)))
+
+
+@rm.task(version=1)
+def uses(signs: tuple[Sign, ...], file: rm.Blob) -> Iterator[Use]:
+    fitting = [sign for sign in signs if file.name.lower().endswith(f".{sign.extension}")]
+    found = {sign.technology for sign in fitting if not sign.keyword or sign.keyword.encode() in file.data}
+    yield from map(Use, sorted(found))
+
+
+def query(sign: Sign) -> str:
+    words = sign.keyword.replace('"', " ").replace("\\", " ").split()
+    return (f'"{" ".join(words)}" ' if words else "") + f"extension:{sign.extension}"
+
+
+def study(repos: rm.Repos, table: Path, search: bool = False, options: Paths = Paths()) -> rm.Tables:
+    """Technologies at each repository's tip, and how often they occur together.
+
+    table: a CSV file with the columns technology, keyword and extension.
+    search: also mine the repositories that GitHub's code search finds for each row.
+    """
+    signs = read_signs(table)
+    if search:
+        repos = rm.repos(repos, [rm.github_code(query(sign)) for sign in signs])
+    files = options.files(repos, *rm.extensions(*(sign.extension for sign in signs)))
+    used = files.each(partial(uses, signs)).aggregate("repo", "technology", files=rm.Count())
+    return {"technologies": used, "together": rm.sql(TOGETHER, used=used)}

@@ -1,0 +1,76 @@
+"""A linter's findings over history, by rule."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Literal
+
+import repomine as rm
+from repomine.studies.options import SnapshotOptions
+from repomine.studies.support.linters import SETTINGS, Linter
+from repomine.studies.support.sarif import Finding, Placed
+
+# Neither reads a setting of the repository's. The rules that ruff leaves out look beyond the one file.
+TOOLS = {
+    "ruff": (
+        "ruff check --isolated --no-cache --ignore EXE001,EXE002,I001,N999,PLW0406 "
+        "--output-format sarif --output-file {output}",
+        rm.extensions("py", "pyi"),
+    ),
+    "checkstyle": ("checkstyle -c /google_checks.xml -f sarif -o {output}", rm.extensions("java")),
+}
+
+
+def lint(linter: Linter, files: list[rm.File]) -> Iterator[tuple[rm.File, Finding | rm.Failure]]:
+    for file, verdict in linter.files(files):
+        for row in verdict if isinstance(verdict, list) else [verdict]:
+            yield file, row
+
+
+def lint_project(
+    linter: Linter, glob: tuple[str, ...], options: SnapshotOptions, snapshot: rm.Snapshot
+) -> Iterator[Placed | rm.Failure]:
+    verdict = linter.project(snapshot.directory(glob))
+    if isinstance(verdict, rm.Failure):
+        yield verdict
+    else:
+        yield from (row for row in verdict if row.path is None or options.keeps(row.path))
+
+
+def study(
+    repos: rm.Repos,
+    tool: Literal["ruff", "checkstyle"] | None = None,
+    command: str | None = None,
+    glob: tuple[str, ...] = (),
+    whole_project: bool = False,
+    every: str = "month",
+    findings: bool = False,
+    options: SnapshotOptions = SnapshotOptions(),
+) -> rm.Tables:
+    """A linter's findings over history, by rule. Without --tool or --command, the linter is ruff.
+
+    tool: a linter that is set up to read none of a repository's own configuration.
+    command: any other that writes SARIF, to its output or to {output}. Paths go at its end or at {files}.
+    glob: the files that the command is given.
+    whole_project: run the command in a directory of each snapshot. It may run a repository's own code.
+    every: tip, tag, commit, day, week, month, year, or a number of snapshots.
+    findings: also list each finding of each snapshot.
+    """
+    if (tool and command) or (not command and (glob or whole_project)):
+        raise rm.UsageError(
+            "--glob and --whole-project go with --command, and --tool goes alone (see --path)"
+        )
+    if command and not (glob or whole_project):
+        raise rm.UsageError("say which files the command judges, as in --glob '*.js', or add --whole-project")
+    snapshots = options.snapshots(repos, every)
+    if not command:
+        preset, glob = TOOLS[tool or "ruff"]
+        task = rm.task(version=1)(partial(lint, Linter.of(preset, versioned=True)))
+        found = options.files(snapshots, *glob).each_batch(task)
+    elif whole_project:
+        declare = rm.task(volatile=True, reads="everything" if every == "commit" else "files")
+        found = snapshots.each(declare(partial(lint_project, Linter.of(command), glob, options)))
+    else:
+        files = options.files(snapshots, *glob, *(f"!{name}" for name in SETTINGS))
+        found = files.each_batch(rm.task(volatile=True)(partial(lint, Linter.of(command))))
+    counts = found.aggregate(*snapshots.origin, "rule", warnings=rm.Count())
+    return {"warnings": counts} | ({"findings": found} if findings else {})
