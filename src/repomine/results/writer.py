@@ -39,16 +39,15 @@ def write_tables(plan: Plan, stored: Stored, format: str, folder: Path) -> dict[
         raise OSError(errno.EIO, str(error).splitlines()[0]) from None
 
 
-def check_queries(plan: Plan) -> None:
-    """Run the workflow's SQL on empty tables, so that a mistake in it shows before the mining."""
+def check_queries(plan: Plan) -> dict[str, list[str]]:
+    """Run the SQL on empty tables, so that a mistake shows before the mining. Gives the columns."""
 
     def empty(columns: Mapping[str, str]) -> str:
         return f"SELECT {', '.join(f'NULL::{sql} AS {quote(name)}' for name, sql in columns.items())} LIMIT 0"
 
     with closing(formats.connect(threads=1)) as db:
         queries = _Queries(db, lambda node: empty(_columns(plan, node)), empty(FAILURE_COLUMNS))
-        for name, table in plan.tables.items():
-            queries.of(name, table)
+        return {name: db.sql(queries.of(name, table)).columns for name, table in plan.tables.items()}
 
 
 def _columns(plan: Plan, node: int) -> dict[str, str]:

@@ -1,0 +1,114 @@
+"""The options that the studies share. Each field is a flag, and the defaults leave nothing out."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import repomine as rm
+from repomine.workflow.globs import matcher, patterns
+
+VENDORED = (
+    *("vendor/", "vendors/", "vendored/", "_vendor/", "extern/", "external/"),
+    *("third_party/", "third-party/", "thirdparty/", "3rdparty/"),
+    *("node_modules/", "bower_components/", ".yarn/", "site-packages/", "Godeps/", "Pods/", "Carthage/"),
+    *("*.min.js", "*.min.css"),
+)
+
+
+@dataclass(frozen=True)
+class Paths:
+    """Which files count.
+
+    path: only files that match, as in .gitignore: *.py, /src/, !tests/. Repeat it for more.
+    skip_vendored: leave out other people's code: vendor/, node_modules/, third_party/, *.min.js and the like.
+    """
+
+    path: tuple[str, ...] = ()
+    skip_vendored: bool = False
+
+    @property
+    def globs(self) -> tuple[str, ...]:
+        return (*patterns(self.path), *(f"!{glob}" for glob in VENDORED if self.skip_vendored))
+
+    def keeps(self, path: str) -> bool:
+        return matcher(self.globs)(path)
+
+    def files(self, source: rm.Repos | rm.Snapshots, *globs: str) -> rm.Files:
+        """The files that match both these options and the study's own `globs`."""
+        # The last pattern that matches decides, so exclusions can follow any list. Inclusions cannot.
+        if not globs or all(glob.startswith("!") for glob in self.globs):
+            return source.files((*globs, *self.globs))
+        return source.files(globs).where(self._keeps_file)
+
+    def _keeps_file(self, file: rm.File) -> bool:
+        return self.keeps(file.path)
+
+
+@dataclass(frozen=True)
+class SnapshotOptions(Paths):
+    """Which part of history counts.
+
+    since: from this date on, by the committer's clock in UTC: 2020, 2020-09 or 2020-09-13.
+    until: up to and including this date.
+    range: A..B, the commits that B has and A lacks. Each is a tag, a branch or an id, and may be left out.
+    branch: this branch in place of the default one.
+    """
+
+    since: str | None = None
+    until: str | None = None
+    range: str | None = None
+    branch: str | None = None
+
+    @property
+    def scope(self) -> dict[str, Any]:
+        return {"since": self.since, "until": self.until, "range": self.range, "branch": self.branch}
+
+    def snapshots(self, repos: rm.Repos, every: str | int) -> rm.Snapshots:
+        return repos.snapshots(every, **self.scope)
+
+
+@dataclass(frozen=True)
+class CommitOptions(SnapshotOptions):
+    """Which commits count.
+
+    branch: this branch in place of the default one, or '*' for all.
+    author: only commits whose "name <email>" matches this regular expression, in any letter case.
+    message: only commits whose message matches this regular expression, in any letter case.
+    first_parent: only the commits made on the branch itself, or that merged into it.
+    skip_merges: leave out merges.
+    skip_bots: leave out commits by dependabot[bot], renovate and the like.
+    sample: only so many of each repository's commits, spread evenly.
+    """
+
+    author: str | None = None
+    message: str | None = None
+    first_parent: bool = False
+    skip_merges: bool = False
+    skip_bots: bool = False
+    sample: int | None = None
+
+    @property
+    def filters(self) -> dict[str, Any]:
+        """For `commits()`, of a stream or of one repository."""
+        return self.scope | {
+            "author": self.author,
+            "message": self.message,
+            "path": self.globs if self.path else None,
+            "merges": False if self.skip_merges else None,
+            "bots": False if self.skip_bots else None,
+            "first_parent": self.first_parent,
+            "sample": self.sample,
+        }
+
+    def commits(self, repos: rm.Repos) -> rm.Commits:
+        """With `path`, those that change such a file. A commit of nothing but skipped files is skipped."""
+        commits = repos.commits(**self.filters)
+        return commits.where(self._has_own_change) if self.skip_vendored and not self.path else commits
+
+    def changes(self, repos: rm.Repos) -> rm.Changes:
+        # Choosing the commits by path first would compare each twice, and only a sample depends on it.
+        return repos.commits(**self.filters | ({} if self.sample else {"path": None})).changes(self.globs)
+
+    @rm.task(reads="history")
+    def _has_own_change(self, commit: rm.Commit) -> bool:
+        changes = commit.changes(renames=False)
+        return not changes or any(self.keeps(change.path) for change in changes)

@@ -1,0 +1,53 @@
+"""Follows files through their renames."""
+
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+import repomine as rm
+
+Note = TypeVar("Note")
+
+
+@dataclass(eq=False)
+class _File(Generic[Note]):
+    names: list[str]
+    notes: list[Note] = field(default_factory=list)
+
+
+class Renames(Generic[Note]):
+    """Keeps a list of notes for each file. Show it the commits' changes, parents first.
+
+    An old name goes on standing for a renamed file until a new file takes it, because another branch
+    may still edit the file there.
+    """
+
+    def __init__(self) -> None:
+        self._files: list[_File[Note]] = []
+        self._by_name: dict[str, _File[Note]] = {}
+
+    def follow(self, changes: Sequence[rm.Change]) -> list[list[Note]]:
+        """The notes of the file behind each of one commit's changes."""
+        files = [self._find(change) for change in changes]
+        for change, file in zip(changes, files, strict=True):
+            if change.old_path is not None:
+                file.names.append(change.path)
+                self._by_name[change.path] = file
+        return [file.notes for file in files]
+
+    def _find(self, change: rm.Change) -> _File[Note]:
+        name = change.old_path or change.path
+        file = self._by_name.get(name)
+        # A merge brings old files, so only another commit can put a new one at a name that was left.
+        if file is None or (change.status == "added" and not change.is_merge and file.names[-1] != name):
+            self._files.append(file := _File([name]))
+            self._by_name[name] = file
+        return file
+
+    def by_last_name(self, alive: Container[str]) -> dict[str, list[Note]]:
+        """In name order. Of names given on different branches, one that is `alive` wins."""
+        found: dict[str, list[Note]] = {}
+        for file in self._files:
+            kept = [name for name in file.names if name in alive and self._by_name[name] is file]
+            found.setdefault((kept or file.names)[-1], []).extend(file.notes)
+        return dict(sorted(found.items()))

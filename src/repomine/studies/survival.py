@@ -1,0 +1,81 @@
+"""How much of the code of each year, and of each author, is still there over time."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from typing import Literal
+
+import repomine as rm
+from repomine.studies.options import SnapshotOptions
+
+Clock = Literal["author", "committer"]
+
+
+@dataclass
+class Sample:
+    commit: str
+    time: datetime | None
+    period: str | None
+
+
+@dataclass
+class Year(Sample):
+    year: int | None
+    lines: int
+    incomplete: bool
+
+
+@dataclass
+class Author(Sample):
+    author: str | None
+    lines: int
+    incomplete: bool
+
+
+def label(clock: Clock, skip_bots: bool, commit: rm.Commit) -> tuple[int | None, str, bool]:
+    written = commit.author_time if clock == "author" else commit.time
+    return written.year if written else None, commit.author_name, skip_bots and commit.is_bot
+
+
+def count(
+    every: str, clock: Clock, skip_bots: bool, options: SnapshotOptions, repo: rm.Repo
+) -> Iterator[Year | Author | rm.Failure]:
+    reported: dict[str, str] = {}
+    snapshots = repo.snapshots(every, **options.scope)
+    for alive in repo.alive(snapshots, partial(label, clock, skip_bots), options.globs):
+        at = alive.snapshot.commit, alive.snapshot.time, alive.snapshot.period
+        for path, reason in sorted(alive.failed.items() - reported.items()):
+            yield rm.Failure(reason, path or None, alive.snapshot.commit)
+        reported = alive.failed
+        years: Counter[int | None] = Counter()
+        authors: Counter[str | None] = Counter()
+        for origin, lines in alive.lines.items():
+            year, author, skipped = origin or (None, None, False)
+            if not skipped:
+                years[year] += lines
+                authors[author] += lines
+        # A snapshot without lines still has its row.
+        for year in sorted(years, key=lambda year: year or 0) or [None]:
+            yield Year(*at, year, years[year], bool(alive.failed))
+        for author in sorted(authors, key=lambda author: (author is not None, author)) or [None]:
+            yield Author(*at, author, authors[author], bool(alive.failed))
+
+
+def study(
+    repos: rm.Repos,
+    every: str = "month",
+    clock: Clock = "author",
+    skip_bots: bool = False,
+    options: SnapshotOptions = SnapshotOptions(),
+) -> rm.Tables:
+    """Lines alive over time, by the year in which they were written and by their author.
+
+    every: tip, tag, commit, day, week, month, year, or a number of snapshots.
+    clock: whose date gives a line its year.
+    skip_bots: leave out lines by dependabot[bot], renovate and the like.
+    """
+    options.snapshots(repos, every)  # Refuses wrong options before anything is fetched.
+    counted = repos.each(partial(count, every, clock, skip_bots, options))
+    return {"by_year": counted.only(Year), "by_author": counted.only(Author)}

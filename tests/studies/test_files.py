@@ -1,0 +1,59 @@
+import repomine as rm
+from repomine.studies import files
+from repomine.studies.options import CommitOptions
+from tests.repos import Repository, Submodule, Symlink, random_history
+
+BO = "Bo <BO@example.org>"
+
+
+def text(*changed, lines=40):
+    return "".join(f"line {number}{' changed' * (number in changed)}\n" for number in range(lines))
+
+
+def by_path(found, *columns):
+    assert not found["failures"]
+    return {row["path"]: tuple(row[column] for column in columns) for row in found["files"]}
+
+
+def test_metrics_follow_a_rename_past_a_parallel_edit(tmp_path, mine):
+    repo = Repository(tmp_path / "r")
+    root = repo.commit({"a": text(), "link": Symlink("a"), "module": Submodule()})
+    repo.commit({"a": None, "b": text(1, 3, 30)})
+    repo.commit({"a": text(20)}, author=BO, branch="side", parents=[root], time="2021-01-01")
+    repo.merge("side", {"a": None, "b": text(1, 3, 20, 30)})
+    repo.commit({"a": "new\n", "image": b"\0"})
+    repo.commit({"a": None})
+    found = mine(files.study(rm.repos(repo)))
+    assert by_path(found, "alive", "commits", "added", "deleted", "hunks", "median_hunks") == {
+        "a": (False, 2, 1, 1, 2, 1),
+        "b": (True, 3, 44, 4, 5, 1),
+        "image": (True, 1, 0, 0, 0, 0),
+    }
+    owners = by_path(found, "authors", "main_owner", "main_share", "minor_owners")
+    assert (owners["b"], owners["image"]) == ((2, "ann@example.org", 46 / 48, 1), (1, None, None, 0))
+
+
+def test_renames_are_followed_through_commits_that_do_not_count(tmp_path, mine):
+    repo = Repository(tmp_path / "r")
+    repo.commit({"old/a": text(), "other": "1\n"}, author=BO)
+    repo.commit({"old/a": None, "src/a": text()})
+    repo.commit({"src/a": text(1)}, author=BO)
+    found = mine(files.study(rm.repos(repo), options=CommitOptions(path=("/src/",), author="bo@")))
+    assert by_path(found, "commits", "churn", "main_owner") == {"src/a": (2, 42, "bo@example.org")}
+
+
+def test_coupling_leaves_out_wide_commits_and_rare_pairs(tmp_path, mine):
+    repo = Repository(tmp_path / "r")
+    for number, names in enumerate(["abcd", "ab", "ab", "ac", "a"]):
+        repo.commit({name: f"{name}{number}\n" for name in names})
+    rows = mine(files.study(rm.repos(repo), max_files=3))["coupling"]
+    assert [tuple(row.values())[1:] for row in rows] == [("a", "b", 2, 0.5), ("b", "a", 2, 1.0)]
+
+
+def test_churn_adds_up_to_numstat(tmp_path, mine):
+    repo = random_history(tmp_path / "r", 8, 80, odd=False)
+    found = by_path(mine(files.study(rm.repos(repo))), "added", "deleted", "alive")
+    counts = [line.split() for line in repo.git("log", "--numstat", "-M", "--format=").splitlines() if line]
+    for side in (0, 1):
+        assert sum(row[side] for row in found.values()) == sum(int(row[side]) for row in counts)
+    assert {path.encode() for path, row in found.items() if row[2]} == set(repo.files[repo.tip])

@@ -1,0 +1,70 @@
+from collections import Counter
+
+import repomine as rm
+from repomine.studies import survival
+from repomine.studies.options import SnapshotOptions
+from tests.git import oracles
+from tests.repos import Repository, git, random_history
+
+
+def cells(rows, *columns):
+    return [tuple(row[column] for column in columns) for row in rows]
+
+
+def test_counts_equal_git_blame(tmp_path, mine):
+    repo = random_history(tmp_path / "r", 6, 70)
+    found = mine(survival.study(rm.repos(repo), every="5"))
+    samples = list(dict.fromkeys(row["commit"] for row in found["by_year"]))
+    assert len(samples) == 5 and not found["failures"]
+    log = repo.git("log", "--format=%H %ad %an", "--date=format:%Y").decode().splitlines()
+    facts = {id: {"year": int(year), "author": name} for id, year, name in map(str.split, log)}
+    for sample in samples:
+        alive = oracles.alive(repo, sample)
+        for column in ("year", "author"):
+            counted = {row[column]: row["lines"] for row in found[f"by_{column}"] if row["commit"] == sample}
+            assert counted == (Counter(facts[id][column] for id in alive.elements()) or {None: 0})
+
+
+def test_periods_paths_bots_and_the_mailmap(tmp_path, mine):
+    repo = Repository(tmp_path / "r")
+    repo.commit({".mailmap": "Real <ann@example.org>\n"}, time="2018-05-01")
+    repo.commit({"a.py": "1\n2\n", "vendor/b.py": "1\n"}, time="2019-05-01", author_time="2014-01-01")
+    repo.commit({"a.py": "1\n3\n"}, time="2021-05-01", author="renovate[bot] <r@example.org>")
+    options = SnapshotOptions(path=("*.py",), skip_vendored=True)
+    found = mine(survival.study(rm.repos(repo.url), every="year", skip_bots=True, options=options))
+    expected = [("2018", None, 0), ("2019", 2014, 2), ("2020", 2014, 2), ("2021", 2014, 1)]
+    assert cells(found["by_year"], "period", "year", "lines") == expected
+    assert cells(found["by_author"], "author") == [(None,), ("Real",), ("Real",), ("Real",)]
+
+
+def test_tags_may_be_in_any_order_and_on_any_branch(tmp_path, mine):
+    repo = Repository(tmp_path / "r")
+    repo.tag("parent", repo.commit({"a": "1\n"}, time="2022-01-01"))
+    repo.tag("side", repo.commit({"a": "1\n2\n3\n"}, time="2021-01-01", branch="side"))
+    repo.tag("child", repo.commit({"a": "1\n2\n"}, time="2020-01-01"))
+    rows = mine(survival.study(rm.repos(repo), every="tag", clock="committer"))["by_year"]
+    expected = [
+        ("child", 2020, 1),
+        ("child", 2022, 1),
+        ("side", 2021, 2),
+        ("side", 2022, 1),
+        ("parent", 2022, 1),
+    ]
+    assert cells(rows, "period", "year", "lines") == expected
+
+
+def test_what_cannot_be_traced_is_marked(tmp_path, mine):
+    repo, broken = Repository(tmp_path / "r"), Repository(tmp_path / "broken")
+    for number in range(3):
+        repo.commit({str(number): "line\n"})
+    git("clone", "-q", "--bare", "--depth=2", repo.url, tmp_path / "shallow")
+    broken.commit({"a": "1\n"})
+    broken.commit(tree=broken.bomb())
+    Repository(tmp_path / "empty")
+    found = mine(survival.study(rm.repos(broken, tmp_path / "empty", tmp_path / "shallow"), every="commit"))
+    assert cells(found["by_year"], "year", "lines", "incomplete") == [
+        *[(2020, 1, False), (None, 0, True)],
+        *[(None, 2, False), (None, 2, False), (2020, 1, False)],
+    ]
+    first, second = (row["reason"] for row in found["failures"])
+    assert "1,000,000 paths" in first and "shallow" in second
