@@ -32,7 +32,8 @@ _PASSING = re.compile(
     re.IGNORECASE,
 )
 _LOCKED_OUT = re.compile(
-    r"(could not read|unable to get) (username|password)|authentication failed|error: 40[13]|permission denied \(",
+    r"(could not read|unable to get) (username|password)|authentication failed"
+    r"|error: 40[13]|permission denied \(",
     re.IGNORECASE,
 )
 _REFUSED = re.compile(r"unadvertised object|not our ref|want [0-9a-f]+ not valid|Unable to find [0-9a-f]{40}")

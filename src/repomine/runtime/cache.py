@@ -176,7 +176,8 @@ class Cache:
 
     def _growth(self) -> int:
         try:
-            return int.from_bytes((self.clones / "growth").read_bytes())
+            with (self.clones / "growth").open("rb") as counter:
+                return int.from_bytes(counter.read(8))
         except FileNotFoundError:
             return 0
 

@@ -134,7 +134,7 @@ class Inbox:
     def _submit(self, entry: Entry, parent: int | None = None) -> None:
         mine = self.mines[entry.mine]
         source = mine.source
-        readers = self._readers(source) if source.local else None
+        readers = self._readers(source)
         if readers is not None and not readers:
             self.give_up(entry, "no worker can read this folder: give its URL, or start a worker beside it")
             return

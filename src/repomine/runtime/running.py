@@ -66,6 +66,8 @@ def run(
     began = time.monotonic()
     format = format.lower()
     _check_options(format, slots, timeout)
+    if cluster is not None and (slots or cache_budget):
+        raise UsageError("on a cluster, slots and the cache's budget are options of each `repomine worker`")
     limit, budget = (None if size is None else parse_size(str(size)) for size in (memory, cache_budget))
     try:
         git, placer = process.version(), catalog.policy(policy or catalog.DEFAULT, real=True)
@@ -100,7 +102,8 @@ def run(
             else:
                 from repomine.runtime.cluster import connect
 
-                driver = connect(cluster, brief)
+                sources = [source for corpus in corpora.values() for source in corpus.sources]
+                driver = connect(cluster, plan, brief, sources, progress.say)
             finished = False
             try:
                 inbox = Inbox(plan, ledger, workflow[:6], driver.readers)

@@ -1,0 +1,69 @@
+"""`repomine cluster start|status`."""
+
+import argparse
+from pathlib import Path
+
+from repomine.errors import UsageError
+
+
+def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
+    actions = parser.add_subparsers(dest="action", required=True)
+    start = actions.add_parser(
+        "start", help="run the scheduler, and write its address and credentials to FILE"
+    )
+    status = actions.add_parser("status", help="show the workers, their speeds and their caches")
+    for action in (start, status):
+        action.add_argument("file", type=Path, metavar="FILE", help="the cluster file, such as team.cluster")
+    start.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: loopback)")
+    start.add_argument("--port", type=int, help="default: the port in FILE, or a free one")
+    options = parser.parse_args(argv)
+    import asyncio
+
+    if options.action == "status":
+        _status(options.file)
+        return 0
+    if not 0 <= (options.port or 0) < 65536:
+        raise UsageError(f"--port must be from 0 to 65535, not {options.port}")
+    if not options.host.strip():
+        raise UsageError("--host is empty: give this machine's name or address")
+    from repomine.runtime.cluster.serving import schedule
+
+    file, host = options.file.expanduser(), options.host.strip("[]")
+    asyncio.run(schedule(file, host, options.port, lambda text: print(text, flush=True)))
+    return 0
+
+
+def _status(file: Path) -> None:
+    import asyncio
+
+    from repomine.runtime.cluster.status import reports
+    from repomine.runtime.progress import amount, printable
+
+    found = asyncio.run(reports(file))
+    slots = sum(report.slots for report in found.values() if not isinstance(report, str))
+    lines = [f"{_count(len(found), 'worker')}, {_count(slots, 'slot')}"]
+    if not found:
+        lines.append(f"Join a machine:  repomine worker {file}")
+    for name, report in found.items():
+        if isinstance(report, str):
+            lines += ["", f"{name}: {report}"]
+            continue
+        doing = (
+            f"{_count(report.running, 'job')} running for {_count(report.runs, 'run')}"
+            if report.runs
+            else "idle"
+        )
+        lines += ["", f"{name}: {_count(report.slots, 'slot')}, {doing}"]
+        filled = f"{_count(report.clones, 'clone')}, {amount(report.cached)} of {amount(report.budget)}"
+        lines.append(f"  cache: {filled}, in {report.cache}")
+        for speed in report.speeds:
+            figure = f"{speed.per_second:,.{0 if speed.per_second >= 100 else 2}f} {speed.unit}"
+            rate = amount(speed.per_second) if speed.unit == "bytes" else figure
+            lines.append(
+                f"  {speed.task or 'fetching'}: {rate}/s, from {_count(speed.samples, 'measurement')}"
+            )
+    print(printable("\n".join(lines)))
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + "s" * (number != 1)

@@ -1,0 +1,86 @@
+"""The cluster file: where the scheduler listens, and the one certificate that every member must hold."""
+
+import os
+import ssl
+import tempfile
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from distributed import Security
+from msgspec import Struct
+
+from repomine.errors import UsageError
+
+_LONGEST = 65536
+
+
+class Access(Struct, frozen=True):
+    format: Literal["repomine cluster 1"]
+    address: str
+    certificate: str
+    key: str
+
+    def __repr__(self) -> str:
+        return f"Access({self.address})"
+
+    def security(self) -> Security:
+        roles = {
+            f"tls_{role}_{part}": value
+            for role in ("client", "scheduler", "worker")
+            for part, value in (("cert", self.certificate), ("key", self.key))
+        }
+        newest = ssl.TLSVersion.TLSv1_3
+        return Security(True, tls_ca_file=self.certificate, tls_min_version=newest, **roles)
+
+
+def read(path: Path) -> Access:
+    try:
+        with path.expanduser().open("rb") as file:
+            access = msgspec.json.decode(file.read(_LONGEST).removeprefix(b"\xef\xbb\xbf"), type=Access)
+        # Dask would take a text without a line break for a path, and connect openly given none.
+        if "\n" not in access.certificate or "\n" not in access.key:
+            raise ValueError
+        scheme, _, place = access.address.partition("://")
+        if scheme != "tls" or not 0 < int(place.rpartition(":")[2]) < 65536:
+            raise ValueError
+        access.security().get_connection_args("client")
+    except (ValueError, msgspec.DecodeError, ssl.SSLError):
+        raise UsageError(f"{path} is not a file that `repomine cluster start` wrote, or is damaged") from None
+    except OSError as error:
+        remedy = "`repomine cluster start FILE` writes it; copy it to each machine"
+        raise UsageError(f"cannot read the cluster file {path}: {error.strerror}. {remedy}") from None
+    return access
+
+
+def reuse(path: Path) -> Access | None:
+    """An earlier start's credentials, with which its workers can come back."""
+    if not os.path.lexists(path):
+        return None
+    access, status = read(path), path.stat()
+    if status.st_uid != os.geteuid() or status.st_mode & 0o077:
+        raise UsageError(f"others may have read or written {path}: delete it to get new credentials")
+    return access
+
+
+def write(path: Path, access: Access) -> None:
+    """The file appears whole, and was never readable by anyone else."""
+    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.", delete=False) as draft:
+        draft.write(msgspec.json.format(msgspec.json.encode(access)) + b"\n")
+    os.replace(draft.name, path)
+
+
+def new() -> Access:
+    """Fresh credentials, without an address yet. Dask's own would fail on a machine whose clock is behind."""
+    from cryptography import x509
+    from cryptography.hazmat.primitives import hashes, serialization
+    from cryptography.hazmat.primitives.asymmetric import ec
+
+    key, pem = ec.generate_private_key(ec.SECP256R1()), serialization.Encoding.PEM
+    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "repomine cluster")])
+    since, until = datetime(2000, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
+    draft = x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number(), since, until)
+    secret = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    certificate = draft.sign(key, hashes.SHA256()).public_bytes(pem)
+    return Access("repomine cluster 1", "", certificate.decode(), secret.decode())

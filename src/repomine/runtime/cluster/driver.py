@@ -1,0 +1,152 @@
+"""The `Driver` for a cluster. Its links live in an event loop, in a thread of their own."""
+
+import asyncio
+import os
+import queue
+import threading
+import time
+from collections.abc import Callable, Coroutine, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from repomine.errors import UsageError
+from repomine.runtime.cluster import access, libraries
+from repomine.runtime.cluster.link import Link
+from repomine.runtime.cluster.members import Batch, Members, Way
+from repomine.runtime.cluster.messages import WINDOW, Offer, Taken
+from repomine.runtime.cluster.paths import Paths, path_of
+from repomine.runtime.driver import Brief, Down, Notice, Up
+from repomine.scheduling import events as ev
+from repomine.sources.model import Source
+from repomine.workflow.plan import Plan
+
+_STRAGGLERS = 5.0
+"""How many seconds the start waits for the other workers once one is ready, so that the plan has them."""
+_T = TypeVar("_T")
+
+
+def connect(
+    cluster: Any, plan: Plan, brief: Brief, sources: Sequence[Source], say: Callable[[str], None]
+) -> "Cluster":
+    """Reach a cluster by its file or its `Client`, and wait for a worker."""
+
+    def way() -> Way:
+        if isinstance(cluster, str | os.PathLike):
+            found = access.read(Path(cluster))
+            return Way(found.address, found.security(), ours=True)
+        address = getattr(cluster, "scheduler_address", None)
+        address = address or getattr(getattr(cluster, "scheduler", None), "address", None)
+        if not address:
+            raise UsageError("cluster must be the path of a cluster file, or an open Dask client")
+        return Way(address, cluster.security, ours=False)
+
+    driver = Cluster(way, Offer(brief, libraries.used(plan)), sources, say)
+    try:
+        driver.gather()
+    except BaseException:
+        driver.close()
+        raise
+    return driver
+
+
+class Cluster:
+    def __init__(
+        self, way: Callable[[], Way], offer: Offer, sources: Sequence[Source], say: Callable[[str], None]
+    ) -> None:
+        self._say = say
+        self._arrived: queue.SimpleQueue[Batch | None] = queue.SimpleQueue()
+        self._paths = Paths(sources)
+        self._members = Members(way, offer, self._paths.vet, self._arrived.put, say)
+        self._links: dict[str, Link] = {}
+        """The workers as the coordinator knows them, so that no message reaches a later life of one."""
+        self._taken: dict[Link, int] = {}
+        self._awaited = ""
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="repomine-cluster", daemon=True)
+        self._thread.start()
+        self._watching = asyncio.run_coroutine_threadsafe(self._members.watch(), self._loop)
+
+    def gather(self) -> None:
+        members, first = self._members, None
+        while not (members.links and members.settled):
+            self._check()
+            first = first or (time.monotonic() if members.links else None)
+            if first and time.monotonic() - first > _STRAGGLERS:
+                return
+            time.sleep(0.01)
+
+    def send(self, worker: str, messages: Sequence[Down]) -> None:
+        if link := self._links.get(worker):
+            link.post(self._loop, messages)
+
+    def receive(self, timeout: float) -> list[Up]:
+        self._check()
+        batches = []
+        with suppress(queue.Empty):
+            batches.append(self._arrived.get(timeout=timeout))
+            batches += [self._arrived.get_nowait() for _ in range(self._arrived.qsize())]
+        news: list[Up] = []
+        for link, messages, size in filter(None, batches):
+            news += messages
+            self._taken[link] = self._taken.get(link, 0) + size
+            if self._taken[link] > WINDOW / 8:
+                link.post(self._loop, Taken(self._taken.pop(link)))
+            for message in messages:
+                if isinstance(message, ev.Joined):
+                    self._links[message.worker.name] = link
+                elif isinstance(message, ev.Left):
+                    del self._links[message.worker]
+                    self._taken.pop(link, None)
+                elif isinstance(message, ev.Failed) and message.reason == "the disk is full":
+                    text = f"The disk of worker {message.worker} is full; other workers get those jobs."
+                    news.append(Notice(text, text))
+        return news
+
+    def wake(self) -> None:
+        self._arrived.put(None)
+
+    def readers(self, source: Source) -> tuple[str, ...] | None:
+        if (path := path_of(source)) is None:
+            return None
+        while True:
+            if not self._members.links:
+                self.gather()
+            with suppress(OSError):
+                return self._wait(self._paths.readers(path, self._members))
+            time.sleep(0.2)
+
+    def close(self, finished: bool = False) -> None:
+        try:
+            self._wait(self._end(finished))
+        finally:
+            self._loop.call_soon_threadsafe(self._loop.stop)
+            self._thread.join()
+            self._loop.close()
+
+    async def _end(self, finished: bool) -> None:
+        self._watching.cancel()
+        await self._members.leave(finished)
+        if tasks := asyncio.all_tasks() - {asyncio.current_task()}:
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks, timeout=1)
+
+    def _wait(self, work: Coroutine[Any, Any, _T]) -> _T:
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    def _check(self) -> None:
+        """Raise what ended the watch, and say what the run waits for."""
+        if self._watching.done():
+            self._watching.result()
+        members, awaited = self._members, ""
+        if members.settled and not members.links:
+            which = "that can take part" if members.unfit else f"to join {members.way.address}"
+            how = ": start one with `repomine worker FILE`" * members.way.ours
+            awaited = f"Waiting for a worker {which}{how}."
+        elif members.settled:
+            awaited = self._paths.awaited(members.links)
+        if awaited and awaited != self._awaited:
+            self._say(awaited)
+        if members.settled:
+            self._awaited = awaited

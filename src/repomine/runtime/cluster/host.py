@@ -1,0 +1,213 @@
+"""The part in a Dask worker: it answers calls, with one `Worker` in a thread for each run."""
+
+import asyncio
+import pickle
+import queue
+import threading
+import time
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import distributed
+
+from repomine.errors import UsageError
+from repomine.git import process
+from repomine.runtime.clones import Clones, default_cache
+from repomine.runtime.cluster import libraries
+from repomine.runtime.cluster.link import SILENCE, Gate, Link, beat, encode, hear
+from repomine.runtime.cluster.messages import (
+    WINDOW,
+    Farewell,
+    Inquiry,
+    Offer,
+    Probe,
+    Report,
+    Taken,
+    mark,
+    versions,
+)
+from repomine.runtime.driver import Dispatch, Done, Unfit, Up
+from repomine.runtime.worker import Worker
+from repomine.scheduling import events as ev
+from repomine.scheduling.estimators.estimator import Estimator
+from repomine.scheduling.model import Job
+
+_LINGER = 0.003
+"""The least seconds between two sendings, so that the news of tiny jobs travels in groups."""
+
+
+class Machine(NamedTuple):
+    name: str
+    slots: int
+    cache: Path
+    budget: float | None = None
+    lanes: int | None = None
+    price: float = 0.0
+
+
+async def enlist(dask_worker: distributed.Worker) -> None:
+    """Make a worker of the user's own Dask cluster answer calls."""
+    extensions: dict[str, Any] = dask_worker.extensions
+    if "repomine" not in extensions:
+        extensions["repomine"] = Host(
+            Machine(str(dask_worker.name), dask_worker.state.nthreads, default_cache())
+        )
+    extensions["repomine"].begin(dask_worker)
+
+
+class Host:
+    def __init__(self, machine: Machine, say: Callable[[str], None] = lambda text: None) -> None:
+        self.machine, self.name, self.say = machine, machine.name, say
+        self._id = uuid.uuid4().hex
+        self._serving: asyncio.Task[None] | None = None
+        self._sessions: set[_Session] = set()
+        self._estimator = Estimator("window")
+        self._learning = threading.Lock()
+
+    def begin(self, member: distributed.Worker) -> "asyncio.Task[None]":
+        """Answer calls until the connection to the scheduler ends."""
+        if self._serving is None or self._serving.done():
+            self._serving = asyncio.create_task(self._serve(member))
+        return self._serving
+
+    def close(self) -> None:
+        if self._serving:
+            self._serving.cancel()
+
+    def learn(self, event: ev.Fetched | ev.Finished, job: Job | None = None) -> None:
+        with self._learning:
+            if job:
+                self._estimator.observe(ev.Submitted([job]))
+            self._estimator.observe(event)
+
+    async def _serve(self, member: distributed.Worker) -> None:
+        gate = Gate(member.scheduler.address, member.connection_args)
+        card = {"name": self.machine.name, "id": self._id, "address": member.address, **versions()}
+        tasks: set[asyncio.Task[None]] = set()
+        try:
+            with suppress(OSError):
+                async with gate.dial("lobby", card=card) as comm:
+                    self.name = await hear(comm)
+                    self.say(f"Joined {gate.address} as {self.name}.")
+                    tasks.add(asyncio.create_task(beat(comm)))
+                    while True:
+                        if ticket := await hear(comm):
+                            tasks.add(task := asyncio.create_task(self._answer(gate, ticket)))
+                            task.add_done_callback(tasks.discard)
+        finally:
+            for task in list(tasks):
+                task.cancel()
+
+    async def _answer(self, gate: Gate, ticket: str) -> None:
+        with suppress(OSError):
+            async with gate.dial("answer", ticket=ticket) as comm, Link.over(comm) as link:
+                request = pickle.loads(await link.receive())
+                if isinstance(request, Offer):
+                    await self._work(request, link)
+                else:
+                    await link.send(encode(await asyncio.to_thread(self._tell, request)))
+                    await link.receive()  # The caller hangs up when it has the answer.
+
+    def _tell(self, request: Probe | Inquiry) -> list[str | None] | Report | str:
+        if isinstance(request, Probe):
+            return [mark(path) for path in request.paths]
+        machine, sessions = self.machine, list(self._sessions)
+        try:
+            clones = Clones(machine.cache, machine.budget)
+        except UsageError as error:
+            return str(error)
+        with self._learning:
+            speeds = self._estimator.speeds()
+        held, running = clones.held(), sum(len(session.started) for session in sessions)
+        cache = str(machine.cache), len(held), sum(held.values()), clones.budget
+        return Report(machine.slots, len(sessions), running, *cache, speeds)
+
+    async def _work(self, offer: Offer, link: Link) -> None:
+        session = _Session(self, offer, link)
+        self._sessions.add(session)
+        session.start()
+        try:
+            while True:
+                # More patience than the run has: giving up here throws away work.
+                session.hand(pickle.loads(await link.receive(4 * SILENCE)))
+        finally:
+            session.hand(Farewell(False))
+            self._sessions.discard(session)
+
+
+class _Session(threading.Thread):
+    def __init__(self, host: Host, offer: Offer, link: Link) -> None:
+        super().__init__(name="repomine-run", daemon=True)
+        self.started: set[int] = set()
+        self._host, self._offer, self._link, self._loop = host, offer, link, asyncio.get_running_loop()
+        self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._worker: Worker | None = None
+        self._jobs: dict[int, Job] = {}
+
+    def hand(self, message: Any) -> None:
+        self._inbox.put(message)
+        if self._worker:
+            self._worker.wake()
+
+    def run(self) -> None:
+        name, machine, finished = self._host.name, self._host.machine, False
+        try:
+            process.version()
+            if reason := libraries.lacking(self._offer.libraries):
+                raise UsageError(reason)
+            self._worker = Worker(
+                self._offer.brief,
+                name,
+                machine.slots,
+                machine.cache,
+                machine.budget,
+                price=machine.price,
+                lanes=machine.lanes,
+            )
+            finished = self._pump(self._worker, name)
+        except Exception as error:  # The policy's half runs here, and may be the user's.
+            known = isinstance(error, UsageError | process.GitError | OSError)
+            self._post([Unfit(name, str(error) if known else f"{type(error).__name__}: {error}")])
+        finally:
+            if self._worker:
+                with suppress(OSError):
+                    self._worker.close(finished)
+            self._link.post(self._loop, Farewell(finished))
+
+    def _pump(self, worker: Worker, name: str) -> bool:
+        ahead, sent = 0, 0.0
+        while True:
+            # While the window is full, the slots wait with their rows.
+            while ahead > WINDOW or not self._inbox.empty():
+                message = self._inbox.get()
+                if isinstance(message, Farewell):
+                    return message.finished
+                if isinstance(message, Taken):
+                    ahead -= message.size
+                else:
+                    self._jobs.update((m.job.id, m.job) for m in message if isinstance(m, Dispatch))
+                    worker.send(name, message)
+            if news := worker.receive(1):
+                while (left := sent + _LINGER - time.monotonic()) > 0:
+                    news += worker.receive(left)
+                ahead += self._post(news)
+                sent = time.monotonic()
+
+    def _post(self, news: list[Up]) -> int:
+        size = self._link.post(self._loop, news)
+        for message in news:
+            if isinstance(message, ev.Started):
+                self.started.add(message.job)
+            elif isinstance(message, ev.Fetched):
+                self._host.learn(message)
+            elif isinstance(message, Done | ev.Failed | ev.Cancelled):
+                self.started.discard(message.job)
+                job = self._jobs.pop(message.job, None)
+                if isinstance(message, Done) and not message.outcome.unchanged:
+                    self._host.learn(ev.Finished(message.worker, message.job, message.outcome.seconds), job)
+            elif isinstance(message, Unfit):
+                self._host.say(f"Cannot take part in a run: {message.reason}")
+        return size

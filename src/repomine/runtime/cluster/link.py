@@ -1,0 +1,99 @@
+"""Connections to the hub, and the link between a run and a worker."""
+
+import asyncio
+import pickle
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import Any, NamedTuple
+
+import cloudpickle
+from distributed.comm.core import Comm, connect
+
+OPERATION = "repomine-1"
+"""The scheduler's handler. The number is the version of what is said to the hub."""
+PULSE = 2.0
+"""Seconds between signs of life."""
+SILENCE = 15.0
+"""Seconds without one, after which the other end counts as gone."""
+_CHUNK = 65536
+"""Each chunk is a sign of life, so a large message on a slow line is no silence."""
+
+
+class Gate(NamedTuple):
+    """The way to a scheduler. Every trouble on it is an `OSError`, as `TimeoutError` is."""
+
+    address: str
+    arguments: dict[str, Any]
+
+    @asynccontextmanager
+    async def dial(self, role: str, **details: Any) -> AsyncIterator[Comm]:
+        async with asyncio.timeout(SILENCE):
+            comm = await connect(self.address, timeout=PULSE, **self.arguments)
+        try:
+            await comm.write({"op": OPERATION, "role": role, **details})
+            yield comm
+        finally:
+            comm.abort()
+
+    async def ask(self, worker: str, question: Any) -> Any:
+        async with self.dial("call", worker=worker) as comm, Link.over(comm) as link:
+            await link.send(encode(question))
+            return pickle.loads(await link.receive())
+
+
+async def hear(comm: Comm, patience: float | None = None) -> Any:
+    async with asyncio.timeout(patience or SILENCE):
+        return await comm.read()
+
+
+def encode(message: Any) -> bytes:
+    return bytes(cloudpickle.dumps(message))
+
+
+class Link:
+    """Messages of any size, in order."""
+
+    def __init__(self, comm: Comm) -> None:
+        self._comm = comm
+        self._turn = asyncio.Lock()
+
+    @classmethod
+    @asynccontextmanager
+    async def over(cls, comm: Comm) -> AsyncIterator["Link"]:
+        pulse = asyncio.create_task(beat(comm))
+        try:
+            yield cls(comm)
+        finally:
+            pulse.cancel()
+
+    async def send(self, data: bytes) -> None:
+        """Never waits for the other end, and never fails: a broken link shows in `receive`."""
+        async with self._turn:
+            with suppress(OSError):
+                for start in range(0, len(data), _CHUNK):
+                    await self._comm.write((data[start : start + _CHUNK], start + _CHUNK >= len(data)))
+
+    def post(self, loop: asyncio.AbstractEventLoop, message: Any) -> int:
+        """Send from another thread, and return the size."""
+        data = encode(message)
+        sending = self.send(data)
+        try:
+            asyncio.run_coroutine_threadsafe(sending, loop)
+        except RuntimeError:  # The loop has ended, and the link with it.
+            sending.close()
+        return len(data)
+
+    async def receive(self, patience: float | None = None) -> bytes:
+        chunks = []
+        while True:
+            if heard := await hear(self._comm, patience):
+                chunks.append(heard[0])
+                if heard[1]:
+                    return b"".join(chunks)
+
+
+async def beat(comm: Comm) -> None:
+    with suppress(OSError):
+        while True:
+            await asyncio.sleep(PULSE)
+            await comm.write(None)

@@ -1,0 +1,190 @@
+"""A run's side of its links: it calls every worker that the hub lists, and calls again after a break."""
+
+import asyncio
+import pickle
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from distributed import Client, Security
+from distributed.comm.core import FatalCommClosedError
+
+from repomine import __version__
+from repomine.errors import UsageError
+from repomine.runtime.cluster import host, hub
+from repomine.runtime.cluster.link import PULSE, SILENCE, Gate, Link, encode, hear
+from repomine.runtime.cluster.messages import Farewell, Offer, mismatch
+from repomine.runtime.driver import Unfit, Up
+from repomine.scheduling import events as ev
+
+_SECOND_CHANCE = 15.0
+"""Seconds after which an unfit worker is tried again: its package may have been installed."""
+
+
+class Batch(NamedTuple):
+    link: Link
+    messages: list[Up]
+    size: int = 0
+
+
+class Way(NamedTuple):
+    address: str
+    security: Security
+    ours: bool
+    """Whether `repomine cluster start` started it."""
+
+    def gate(self) -> Gate:
+        return Gate(self.address, self.security.get_connection_args("client"))
+
+    def trouble(self, error: OSError) -> str:
+        if isinstance(error, FatalCommClosedError):
+            return f"the scheduler at {self.address} has other credentials: copy its cluster file again"
+        remedy = ": is `repomine cluster start` running there, with a --host that this machine can reach?"
+        return f"no scheduler answers at {self.address}" + remedy * self.ours
+
+
+class Members:
+    """Lives in one event loop. `vet` says why a worker must not join, and `deliver` gets what they send."""
+
+    def __init__(
+        self,
+        way: Callable[[], Way],
+        offer: Offer,
+        vet: Callable[[Gate, str], Awaitable[str | None]],
+        deliver: Callable[[Batch], None],
+        say: Callable[[str], None],
+    ) -> None:
+        self._way, self._offer, self._vet, self._deliver, self._say = way, encode(offer), vet, deliver, say
+        self.way = way()
+        self.gate = self.way.gate()
+        self.links: dict[str, Link] = {}
+        """Those who have joined."""
+        self.unfit: dict[str, str] = {}
+        self.reached = False
+        self._cards: dict[str, dict[str, str]] = {}
+        self._strangers: list[str] = []
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._ever: set[str] = set()
+        self._ending = False
+
+    @property
+    def settled(self) -> bool:
+        """Whether every worker that is there has joined or proved unfit."""
+        there = (*self._cards, *self._strangers)
+        return self.reached and all(name in self.links or name in self.unfit for name in there)
+
+    async def watch(self) -> None:
+        """Ends only with an error, or by being cancelled."""
+        ever_reached = False
+        while True:
+            try:
+                async with self.gate.dial("watch") as comm:
+                    while (roster := await hear(comm)) is not None:
+                        if ever_reached and not self.reached:
+                            self._say("The scheduler is back.")
+                        ever_reached = self.reached = True
+                        self._meet(roster["cards"], roster["strangers"])
+                await self._install()
+            except OSError as error:
+                if not ever_reached:
+                    raise UsageError(self.way.trouble(error)) from None
+                if self.reached:
+                    self._say(
+                        f"Waiting for the scheduler at {self.way.address}, which has stopped answering."
+                    )
+                self.reached, self._cards, self._strangers = False, {}, []
+                await asyncio.sleep(0.2)
+                with suppress(UsageError):  # A restart may have written another address.
+                    self.way = self._way()
+                    self.gate = self.way.gate()
+
+    async def leave(self, finished: bool) -> None:
+        self._ending = True
+        parting = [self._tasks[name] for name in self.links]
+        for link in list(self.links.values()):
+            await link.send(encode(Farewell(finished)))
+        if parting:
+            await asyncio.wait(parting, timeout=PULSE)
+
+    def _meet(self, cards: dict[str, dict[str, str]], strangers: list[str]) -> None:
+        self._cards, self._strangers = cards, strangers
+        for name, task in list(self._tasks.items()):
+            if task.done():
+                del self._tasks[name]
+                task.result()
+        for name in (*cards, *strangers):
+            if name not in self._tasks:
+                self._tasks[name] = asyncio.create_task(
+                    self._keep(name) if name in cards else self._enlist(name)
+                )
+
+    async def _keep(self, name: str) -> None:
+        while (card := self._cards.get(name)) and not self._ending:
+            reason = None
+            with suppress(OSError):
+                reason = mismatch(card) or await self._vet(self.gate, name) or await self._session(name)
+            if reason:
+                self._refuse(name, reason)
+            until = time.monotonic() + (_SECOND_CHANCE if reason else 0.2)
+            while self._cards.get(name) == card and time.monotonic() < until and not self._ending:
+                await asyncio.sleep(0.1)
+
+    async def _session(self, name: str) -> str | None:
+        """One life of a worker in this run. Returns the reason if it proved unfit."""
+        async with self.gate.dial("call", worker=name) as comm, Link.over(comm) as link:
+            await link.send(self._offer)
+            try:
+                while not isinstance(messages := pickle.loads(data := await link.receive()), Farewell):
+                    for message in messages:
+                        if isinstance(message, Unfit):
+                            return message.reason
+                        if isinstance(message, ev.Joined):
+                            self._joined(name, link)
+                    self._deliver(Batch(link, messages, len(data)))
+            finally:
+                if self.links.pop(name, None) and not self._ending:
+                    self._deliver(Batch(link, [ev.Left(name)]))
+                    self._say(f"Lost worker {name}; its jobs go to the others.")
+        return None
+
+    def _joined(self, name: str, link: Link) -> None:
+        if self.unfit.pop(name, None) or name in self._ever:
+            self._say(f"Worker {name} is back.")
+        self._ever.add(name)
+        self.links[name] = link
+
+    def _refuse(self, name: str, reason: str) -> None:
+        if self.unfit.get(name) != reason:
+            self._say(f"Worker {name} cannot take part: {reason}")
+        self.unfit[name] = reason
+
+    def _client(self) -> Any:
+        return Client(self.way.address, security=self.way.security, asynchronous=True, set_as_default=False)
+
+    async def _install(self) -> None:
+        if self.way.ours:
+            raise UsageError(f"the scheduler has another version: start it with repomine {__version__}")
+        async with self._client() as client:
+            try:
+                await client.run_on_scheduler(hub.install)
+            except OSError:
+                raise
+            except Exception as error:
+                raise UsageError(f"Dask's scheduler cannot load repomine: {_remedy(error)}") from None
+
+    async def _enlist(self, address: str) -> None:
+        while address in self._strangers:
+            try:
+                async with asyncio.timeout(SILENCE), self._client() as client:
+                    await client.run(host.enlist, workers=[address])
+            except OSError:
+                pass
+            except Exception as error:
+                self._refuse(address, _remedy(error))
+                await asyncio.sleep(_SECOND_CHANCE)
+            await asyncio.sleep(PULSE)
+
+
+def _remedy(error: Exception) -> str:
+    return f"{error}. Install repomine[cluster]=={__version__} there."

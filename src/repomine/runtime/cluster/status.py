@@ -1,0 +1,37 @@
+"""Asks every worker of a cluster how it is doing."""
+
+import asyncio
+from pathlib import Path
+
+from repomine.errors import UsageError
+from repomine.runtime.cluster import access
+from repomine.runtime.cluster.link import hear
+from repomine.runtime.cluster.members import Way
+from repomine.runtime.cluster.messages import Inquiry, Report, mismatch
+
+_PATIENCE = 5.0
+
+
+async def reports(file: Path) -> dict[str, Report | str]:
+    """Each worker's report, or why there is none."""
+    found = access.read(file)
+    way = Way(found.address, found.security(), ours=True)
+    gate = way.gate()
+    try:
+        async with gate.dial("watch") as comm:
+            roster = await hear(comm)
+    except OSError as error:
+        raise UsageError(way.trouble(error)) from None
+    if roster is None:
+        raise UsageError("the scheduler has another version of repomine: install the same here")
+
+    async def ask(name: str) -> Report | str:
+        try:
+            return mismatch(roster["cards"][name]) or await asyncio.wait_for(
+                gate.ask(name, Inquiry()), _PATIENCE
+            )
+        except OSError:
+            return "it does not answer"
+
+    names = sorted(roster["cards"])
+    return dict(zip(names, await asyncio.gather(*map(ask, names)), strict=True))
