@@ -46,8 +46,9 @@ class Request:
 
 
 class Host:
-    def __init__(self, projects=(), *, token="loopback-token", users=(), rate_limits=False):
+    def __init__(self, projects=(), *, token="loopback-token", users=(), rate_limits=False, page_size=100):
         self.projects, self.token, self.users, self.rate_limits = list(projects), token, users, rate_limits
+        self.page_size = page_size
         self.requests = []
         self.refused = 0
         """How many requests went over a rate limit."""
@@ -118,7 +119,7 @@ class Host:
                 headers,
                 {"message": "Validation Failed", "errors": [{"message": f"bad query {error}"}]},
             )
-        page, size = _page(request, 30)
+        page, size = _page(request, 30, self.page_size)
         if (page - 1) * size >= 1000:
             return 422, headers, {"message": "Only the first 1000 search results are available"}
         visible = [project for project in self.projects if credentials or not project.private]
@@ -150,7 +151,7 @@ class Host:
         if wanted.get("include_subgroups") != "true":
             projects = [project for project in projects if project.name.rpartition("/")[0] == owner]
         projects.sort(key=lambda project: project.id, reverse=wanted.get("sort") != "asc")
-        page, size = _page(request, 20)
+        page, size = _page(request, 20, self.page_size)
         if kind == "users" and wanted.get("pagination") == "keyset":
             shown = [project for project in projects if project.id > int(wanted.get("id_after", 0))][:size]
             headers = {"Link": self._link(request, id_after=shown[-1].id)} if len(shown) == size else {}
@@ -169,8 +170,8 @@ class Host:
         return f'<{self.url}{request.path}?{urlencode(request.parameters | changes)}>; rel="next"'
 
 
-def _page(request, default):
-    return int(request.parameters.get("page", 1)), min(100, int(request.parameters.get("per_page", default)))
+def _page(request, default, most):
+    return int(request.parameters.get("page", 1)), min(most, int(request.parameters.get("per_page", default)))
 
 
 def _item(project, path):

@@ -1,7 +1,7 @@
 import pytest
 
 from repomine.errors import UsageError
-from repomine.sources.table import read_table
+from repomine.sources.table import read_names, read_table
 
 
 @pytest.fixture
@@ -48,3 +48,23 @@ def test_optional_columns(read):
 def test_errors_name_their_cause(read, data, cause):
     with pytest.raises(UsageError, match=cause):
         read(data)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "react\n@types/node\n",
+        '\ufeff# Popular\r\n "react",\r\n\r\n@types/node  # types\r\n',
+        "Top packages\nrank;Package\n1;react\n2;@types/node\n",
+    ],
+)
+def test_names_come_from_a_list_or_a_column(tmp_path, text):
+    (tmp_path / "names").write_text(text)
+    assert read_names(tmp_path / "names", ["package"]) == ["react", "@types/node"]
+
+
+@pytest.mark.parametrize(("text", "cause"), [("1,react\n", "line 1.*'package'"), ("\n", "lists no package")])
+def test_a_list_of_names_that_cannot_be_read(tmp_path, text, cause):
+    (tmp_path / "names").write_text(text)
+    with pytest.raises(UsageError, match=cause):
+        read_names(tmp_path / "names", ["package"])

@@ -1,0 +1,83 @@
+import csv
+import subprocess
+import sys
+
+import pytest
+
+import repomine as rm
+from repomine.studies import complexity
+from repomine.studies.options import SnapshotOptions
+from tests.repos import Repository, git
+
+PYTHON = """\
+class A:
+    def __init__(self):
+        self.a = 1
+
+
+class B:
+    def __init__(self):
+        self.b = 1
+
+
+def pick(x):
+    return 1 if x else 2
+"""
+FIRST = "class Z:\n    def __init__(self):\n        self.z = 0 or 1\n\n\n"
+C = "int sign(int x) {\r\n  if (x > 0 && x < 9) return 1;\r\n  return 0;\r\n}\r\n"
+
+
+def test_it_equals_lizard_on_each_checkout(tmp_path, mine):
+    repo = Repository(tmp_path / "repo")
+    repo.commit({"README": "def no(): pass"})
+    repo.commit({"a.py": "\ufeff" + PYTHON, "src/sign.C": C, "chart.js/notes": "function no() {}"})
+    repo.commit({"a.py": FIRST + PYTHON, "old.py": b"def caf(): return '\xe9' or 1\n"})
+    repo.commit({"src/sign.C": None, "A.java": "class A { void f(int a, int b) { for (;;) {} } }"})
+    tables = mine(complexity.study(rm.repos(repo), every="commit"))
+    git("clone", "-q", repo.path, tmp_path / "work")
+    columns = ("nloc", "complexity", "tokens", "parameters", "path", "function", "line", "end_line")
+    for commit, total in zip(repo.commits, tables["complexity"], strict=True):
+        git("-C", tmp_path / "work", "checkout", "-q", commit)
+        command = [sys.executable, "-m", "lizard", "--csv"]
+        printed = subprocess.run(command, cwd=tmp_path / "work", capture_output=True, text=True).stdout
+        expected = [[*row[:4], row[6][2:], row[7], *row[9:11]] for row in csv.reader(printed.splitlines())]
+        found = [
+            [str(row[name]) for name in columns] for row in tables["functions"] if row["commit"] == commit
+        ]
+        assert sorted(found) == sorted(expected)
+        assert total["max_complexity"] == max((int(row[1]) for row in expected), default=None)
+    assert [row["functions"] for row in tables["complexity"]] == [0, 4, 6, 6]
+
+
+def test_the_functions_that_a_change_touched(tmp_path, mine):
+    repo = Repository(tmp_path / "repo")
+    repo.commit({"a.py": PYTHON, "gone.c": C})
+    repo.commit({"a.py": FIRST + PYTHON.replace("self.b = 1", "self.b = 1 and 2 or 3"), "gone.c": None})
+    text = (FIRST + PYTHON).replace("pick(x)", "pick(x, y)").replace("self.b = 1", "self.b = 1 and 2 or 3")
+    repo.commit({"a.py": None, "b.py": text})
+    repo.commit({"b.py": "import os\n" + text})
+    options = SnapshotOptions(range=f"{repo.commits[0]}..")
+    tables = mine(complexity.study(rm.repos(repo), "tip", totals_only=True, touched=True, options=options))
+    columns = (
+        "path",
+        "function",
+        "line",
+        "status",
+        "complexity_before",
+        "complexity_after",
+        "added",
+        "deleted",
+    )
+    assert [tuple(row[name] for name in columns) for row in tables["touched"]] == [
+        ("a.py", "__init__", 2, "added", None, 2, 2, 0),
+        ("a.py", "__init__", 12, "modified", 1, 3, 1, 1),
+        ("gone.c", "sign", 1, "deleted", 3, None, 0, 4),
+        ("b.py", "pick", 16, "modified", 2, 2, 1, 1),
+    ]
+    assert "functions" not in tables
+
+
+def test_a_file_that_lizard_gives_up_on_is_no_short_list():
+    source = "function first() {}\n" + "function f() {" * 3000 + "}" * 3000
+    with pytest.raises(ValueError, match="lizard gave up"):
+        list(complexity.measure(rm.Blob("deep.js", source)))
