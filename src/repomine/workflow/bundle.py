@@ -8,12 +8,13 @@ import functools
 import importlib.abc
 import importlib.util
 import io
+import marshal
 import os
 import pickle
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any, cast
 
 from repomine.errors import UsageError
@@ -27,6 +28,8 @@ def pack(plan: Plan) -> bytes:
 
     class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         def reducer_override(self, thing: Any) -> Any:
+            if isinstance(thing, CodeType):  # Whole, so that tracebacks name the user's file.
+                return marshal.loads, (marshal.dumps(thing),)
             if hasattr(type(thing), "cache_info") and is_own(thing.__module__):
                 return _cached, (thing.__wrapped__, thing.cache_parameters())
             return super().reducer_override(thing)

@@ -1,0 +1,35 @@
+# make test                    set everything up, and run the linters and the tests
+# make demo [LIST=repos.txt]   set up, and mine this checkout's history or a list of repositories
+
+PYTHON ?= python3
+LIST ?= .
+BIN := .venv/bin
+
+.PHONY: demo test lint
+
+demo: .venv/core
+	$(BIN)/repomine run lines "$(LIST)" --out demo-results
+	$(BIN)/repomine query demo-results --format table \
+		"SELECT repo, language, files, lines FROM lines \
+		 QUALIFY time = max(time) OVER (PARTITION BY repo) ORDER BY repo, lines DESC"
+	$(BIN)/repomine report demo-results
+
+test: lint
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest -q -n auto
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/core: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install -q -e .
+	touch $@
+
+.venv/dev: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install -q -e ".[dev]"
+	touch $@ .venv/core
