@@ -8,6 +8,13 @@ from pathlib import Path
 import repomine as rm
 from repomine.studies.options import SnapshotOptions
 
+TABLES = {
+    "syntax": "repo commit time period capture matches incomplete",
+    "matches (with --matches)": "repo commit time period path capture line column end_line text "
+    "syntax_errors",
+}
+"""For `repomine studies`, which cannot build this study without a query."""
+
 MAX_TEXT = 500
 """Bytes kept of a node. Nodes nest, so whole texts could add up to the square of a file's size."""
 

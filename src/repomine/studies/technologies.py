@@ -9,6 +9,9 @@ from typing import NamedTuple
 import repomine as rm
 from repomine.studies.options import Paths
 
+TABLES = {"technologies": "repo technology files incomplete", "together": "technology_a technology_b repos"}
+"""For `repomine studies`, which cannot build this study without a table."""
+
 
 class Sign(NamedTuple):
     technology: str

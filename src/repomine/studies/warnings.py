@@ -9,6 +9,12 @@ from repomine.studies.options import SnapshotOptions
 from repomine.studies.support.linters import SETTINGS, Linter
 from repomine.studies.support.sarif import Finding, Placed
 
+TABLES = {
+    "warnings": "repo commit time period rule warnings incomplete",
+    "findings (with --findings)": "repo commit time period path rule level line column message",
+}
+"""For `repomine studies`, which cannot build this study without a linter."""
+
 # Neither reads a setting of the repository's. The rules that ruff leaves out look beyond the one file.
 TOOLS = {
     "ruff": (

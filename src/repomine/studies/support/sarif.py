@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache, partial
 from urllib.parse import unquote
 
 import msgspec
@@ -150,6 +151,7 @@ def _findings(run: _Run, folder: str) -> Iterator[tuple[str | None, Finding]]:
         raise SarifError("its log has no list of results")
     components = (*run.tool.extensions, run.tool.driver)
     by_id = {rule.id: rule for component in components for rule in component.rules or () if rule.id}
+    path_of = cache(partial(_path, run, folder))
     for result in run.results:
         suppressed = any(entry.status == "accepted" for entry in result.suppressions or ())
         if suppressed or result.kind in ("pass", "notApplicable") or result.baseline_state == "absent":
@@ -163,7 +165,7 @@ def _findings(run: _Run, folder: str) -> Iterator[tuple[str | None, Finding]]:
             for number in (place.region.start_line, place.region.start_column)
         )
         finding = Finding(name or rule.id, result.level or usual, line, column, _text(result.message, rule))
-        yield _path(run, place.artifact_location, folder), finding
+        yield path_of(place.artifact_location), finding
 
 
 def _indexed_rule(tool: _Tool, result: _Result) -> _Rule | None:
@@ -182,7 +184,7 @@ def _text(message: _Message, rule: _Rule) -> str:
     return re.sub(r"\{\{|\}\}|\{\d+\}", lambda match: values.get(match[0], match[0]), text)
 
 
-def _path(run: _Run, address: _Address, folder: str) -> str | None:
+def _path(run: _Run, folder: str, address: _Address) -> str | None:
     if address.uri is None and 0 <= address.index < len(run.artifacts):
         address = run.artifacts[address.index].location
     if not (uri := address.uri):
