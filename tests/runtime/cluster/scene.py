@@ -1,0 +1,98 @@
+"""A study whose tasks say where they run and can be held there, so that a fault comes at a known moment."""
+
+import os
+import signal
+import subprocess
+import sys
+
+from tests.repos import Repository
+from tests.team import until
+
+STUDY = """
+import os, pathlib, time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import repomine as rm
+
+
+@dataclass
+class Row:
+    text: str
+
+
+def task(commit: rm.Commit) -> Iterator[Row]:
+    import helper
+
+    if name := os.environ.get("WORKER"):
+        signals = pathlib.Path(SIGNALS)
+        with (signals / f"calls-{name}").open("a") as calls:
+            print(os.getpid(), commit.message.strip(), file=calls)
+        for _ in range(6000):
+            if not (signals / f"hold-{name}").exists():
+                break
+            time.sleep(0.02)
+    yield Row(helper.shout(commit.message))
+
+
+def study(repos: rm.Repos) -> rm.Tables:
+    return {"rows": repos.commits().each(task), "changes": repos.commits().changes()}
+"""
+
+
+class Scene:
+    def __init__(self, folder, server):
+        self.folder, self.server = folder, server
+        self.repos = [Repository(server.root / f"{folder.name}-{index}") for index in range(4)]
+        for index, repo in enumerate(self.repos):
+            for number in range(12):
+                repo.commit({f"file-{number % 3}": f"{index}\n" * number}, f"commit {index}.{number}")
+        self.urls = [server.url(repo.path.name) for repo in self.repos]
+        (folder / "study.py").write_text(STUDY.replace("SIGNALS", repr(str(folder))))
+        (folder / "helper.py").write_text("def shout(text):\n    return text.upper()\n")
+
+    def arguments(self, out):
+        return ["run", self.folder / "study.py", *self.urls, "--out", self.folder / out, "--format", "jsonl"]
+
+    def tables(self, out):
+        return {path.name: path.read_text() for path in (self.folder / out).glob("*.jsonl")}
+
+    def on_laptop(self):
+        command = [sys.executable, "-m", "repomine", *self.arguments("laptop"), "--slots", "1", "--quiet"]
+        subprocess.run(command, check=True)
+        tables = self.tables("laptop")
+        assert tables["rows.jsonl"].count("COMMIT") == 12 * len(self.urls)
+        return tables
+
+    def start(self, team, *flags, **options):
+        return team.start(*self.arguments("cluster"), "--cluster", team.file, *flags, **options)
+
+    def result(self, run):
+        assert run.wait(90) == 0, run.said
+        assert "Traceback" not in run.said
+        return self.tables("cluster")
+
+    def hold(self, *workers):
+        for worker in workers:
+            (self.folder / f"hold-{worker}").touch()
+
+    def release(self, *workers):
+        for worker in workers:
+            (self.folder / f"hold-{worker}").unlink()
+
+    def calls(self, worker):
+        """The slot's process and the commit's message, for each call."""
+        path = self.folder / f"calls-{worker}"
+        return [line.split(" ", 1) for line in path.read_text().splitlines()] if path.exists() else []
+
+    def busy(self, *workers):
+        for worker in workers:
+            until(lambda worker=worker: self.calls(worker), f"a job on {worker}")
+
+
+def freeze(program):
+    os.kill(program.pid, signal.SIGSTOP)
+
+
+def thaw(program):
+    os.kill(program.pid, signal.SIGCONT)

@@ -1,0 +1,275 @@
+"""Runs on one cluster that stays up."""
+
+import os
+import platform
+import re
+import shutil
+import signal
+import socket
+import ssl
+import stat
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import psutil
+import pytest
+
+import repomine as rm
+from repomine import cli
+from repomine.errors import UsageError
+from repomine.runtime.cluster import access, messages
+from repomine.scheduling import catalog
+from repomine.scheduling.policies.bidding import Bidding
+from tests.repos import Repository, random_history
+from tests.team import Team, until
+
+SPECS = [f"pull+{name}" if name in ("backups", "clones") else name for name in catalog.POLICIES]
+REAL = [spec for spec in SPECS if not catalog.policy(spec).simulator_only]
+OWN_DISK = (
+    "from repomine.git import refs; find = refs.find; "
+    "refs.find = lambda path, need: find(path.replace('/laptop/', '/{}/'), need)"
+)
+"""Makes a worker look for what is in a folder `laptop` in a folder of its own, as another machine would."""
+
+
+@pytest.fixture(scope="module")
+def team(tmp_path_factory):
+    with Team(tmp_path_factory.mktemp("team")) as team:
+        for name in ("ann", "bo"):
+            team.launch(name, prelude=OWN_DISK.format(name))
+        for worker in team.workers.values():
+            worker.says("Joined")
+        yield team
+
+
+@pytest.fixture
+def on_cluster(team, mine):
+    return lambda tables, out="cluster", **options: mine(
+        tables, out, slots=None, cluster=team.file, **options
+    )
+
+
+def history(repos):
+    return {"commits": repos.commits(), "changes": repos.commits().changes()}
+
+
+@pytest.fixture(scope="module")
+def corpus(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("corpus")
+    repos = [random_history(folder / f"{seed}", seed, commits=12) for seed in range(3)]
+    tables = history(rm.repos(repos[0].url, repos[1].url, str(repos[2])))
+    results = rm.run(tables, folder / "out", slots=1, cache=folder / "cache", quiet=True)
+    return tables, {name: list(table) for name, table in results.items()} | {"failures": []}
+
+
+@pytest.mark.parametrize("policy", REAL)
+def test_every_policy_gives_a_laptops_tables(corpus, on_cluster, policy):
+    tables, expected = corpus
+    assert on_cluster(tables, policy=policy) == expected
+
+
+def test_two_runs_at_once_do_not_mix(corpus, on_cluster, tmp_path):
+    other = random_history(tmp_path / "other", 9, commits=12, odd=False)
+    with ThreadPoolExecutor() as pool:
+        second = pool.submit(on_cluster, {"commits": rm.repos(other.url).commits()}, "second")
+        assert on_cluster(corpus[0]) == corpus[1]
+    assert {row["commit"] for row in second.result()["commits"]} == set(
+        other.git("rev-list", "HEAD").decode().split()
+    )
+
+
+def one_commit(path):
+    repo = Repository(path)
+    repo.commit({"a": "a"}, path.name)
+    return repo
+
+
+def test_rows_far_beyond_the_window_all_arrive(on_cluster, tmp_path):
+    @dataclass
+    class Row:
+        text: str
+
+    count = 3 * messages.WINDOW // 50_000
+
+    def plenty(repo: rm.Repo) -> Iterator[Row]:
+        import random
+
+        for number in range(count):
+            yield Row(f"{number} {random.Random(number).randbytes(50_000).hex()}")
+
+    rows = on_cluster({"rows": rm.repos(one_commit(tmp_path / "repo").url).each(plenty)})["rows"]
+    assert [int(row["text"].split()[0]) for row in rows] == list(range(count))
+
+
+def test_a_job_that_keeps_killing_its_slots_fails_alone(on_cluster, tmp_path):
+    @dataclass
+    class Row:
+        fine: bool
+
+    def deadly(repo: rm.Repo) -> Iterator[Row]:
+        if repo.name.endswith("bad"):
+            os.kill(os.getpid(), signal.SIGKILL)
+        yield Row(True)
+
+    urls = [one_commit(tmp_path / name).url for name in ("a", "bad", "c")]
+    tables = on_cluster({"rows": rm.repos(*urls).each(deadly)})
+    assert [row["repo"][-1] for row in tables["rows"]] == ["a", "c"]
+    assert [(row["repo"][-3:], "SIGKILL" in row["reason"]) for row in tables["failures"]] == [("bad", True)]
+
+
+def test_bids_are_answered_while_every_slot_is_busy(on_cluster, tmp_path):
+    @dataclass
+    class Row:
+        released: bool
+
+    gate = tmp_path / "gate"
+
+    def held(repo: rm.Repo) -> Iterator[Row]:
+        for _ in range(3000):
+            if gate.exists():
+                break
+            time.sleep(0.02)
+        yield Row(gate.exists())
+
+    class Patient(Bidding):
+        def waiting(self):
+            members = self.controller.members.values()
+            return super().waiting() and all(member.started or not member.jobs for member in members)
+
+        def heard(self, member, note):
+            if all(member.started for member in self.controller.members.values()):
+                gate.touch()
+            super().heard(member, note)
+
+    urls = [one_commit(tmp_path / f"{index}").url for index in range(4)]
+    rows = on_cluster({"rows": rm.repos(*urls).each(held)}, policy=Patient(timeout=30))["rows"]
+    assert [row["released"] for row in rows] == [True] * 4
+
+
+def test_a_path_is_mined_only_where_the_same_repository_is(on_cluster, tmp_path):
+    @dataclass
+    class Row:
+        worker: str
+
+    def where(commit: rm.Commit) -> Iterator[Row]:
+        yield Row(os.environ["WORKER"])
+
+    both, alone = random_history(tmp_path / "laptop" / "both", 1), one_commit(tmp_path / "laptop" / "alone")
+    shutil.copytree(both.path, tmp_path / "bo" / "both")
+    for name in ("both", "alone"):
+        Repository(tmp_path / "ann" / name).commit({"a": "a"}, "another repository at the same path")
+    tables = on_cluster({"rows": rm.repos(str(both), alone.url).commits().each(where)})
+    assert [row["worker"] for row in tables["rows"]] == ["bo"] * int(both.git("rev-list", "--count", "HEAD"))
+    (failure,) = tables["failures"]
+    assert failure["repo"].endswith("alone") and "no worker can read" in failure["reason"]
+
+
+def test_status_shows_workers_caches_and_speeds(team, corpus, on_cluster, capsys):
+    on_cluster(corpus[0])
+
+    def status():
+        assert cli.main(["cluster", "status", str(team.file)]) == 0
+        said = capsys.readouterr().out
+        return said.count("idle") == 2 and said
+
+    said = until(status, "both workers to be idle")
+    assert said.startswith("2 workers, 2 slots\n\nann: 1 slot, idle")
+    assert re.search(r"cache: [1-9]\d* clones?, .* of ", said) and re.search(r"fetching: [\d.]+ .?B/s", said)
+
+
+def test_without_the_file_no_port_says_anything(team):
+    assert stat.S_IMODE(team.file.stat().st_mode) == 0o600
+    programs = [team.scheduler, *team.workers.values()]
+    open_ports = [
+        found.laddr
+        for program in programs
+        for found in psutil.Process(program.pid).net_connections()
+        if found.status == psutil.CONN_LISTEN
+    ]
+    assert [host for host, _ in open_ports] == ["127.0.0.1"] * 3
+
+    def greeting(address, context):
+        try:
+            with socket.create_connection(address, 30) as plain:
+                if context is None:
+                    plain.sendall(b"GET /health HTTP/1.0\r\n\r\n")
+                    return plain.recv(100).startswith(b"HTTP")
+                with context.wrap_socket(plain) as secured:
+                    return bool(secured.recv(100))
+        except (ssl.SSLError, ConnectionError):
+            return False
+
+    def trusting(credentials):
+        context = credentials.security().get_connection_args("client")["ssl_context"]
+        context.verify_mode = ssl.CERT_NONE
+        return context
+
+    anonymous = ssl.create_default_context()
+    anonymous.check_hostname, anonymous.verify_mode = False, ssl.CERT_NONE
+    for address in open_ports:
+        contexts = [None, anonymous, trusting(access.new()), trusting(access.read(team.file))]
+        assert [greeting(tuple(address), context) for context in contexts] == [False, False, False, True]
+
+
+def test_wrong_calls_name_their_cause(team, corpus, tmp_path, mine, capsys):
+    def refused(*arguments):
+        program = team.start(*arguments)
+        assert program.wait(60) == 2 and "Traceback" not in program.said
+        return program.said
+
+    def status(content):
+        (tmp_path / "file").write_text(content)
+        assert cli.main(["cluster", "status", str(tmp_path / "file")]) == 2
+        return capsys.readouterr().err
+
+    good, strange = team.file.read_text(), access.new()
+    for bad in ("", "[]", good[:-50], good.replace("tls://", "tcp://"), good.replace("BEGIN", "BEGUN")):
+        assert "not a file that" in status(bad)
+    access.write(
+        tmp_path / "file",
+        access.Access(strange.format, f"tls://127.0.0.1:{team.port}", strange.certificate, strange.key),
+    )
+    assert "other credentials" in status((tmp_path / "file").read_text())
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        (tmp_path / "file").write_text(good.replace(f":{team.port}", f":{closed.getsockname()[1]}"))
+        with pytest.raises(UsageError, match="no scheduler answers"):
+            mine(corpus[0], slots=None, cluster=tmp_path / "file")
+    for options, cause in (
+        ({"cluster": tmp_path / "absent"}, "cannot read"),
+        ({"cluster": 3}, "Dask client"),
+    ):
+        with pytest.raises(UsageError, match=cause):
+            mine(corpus[0], slots=None, **options)
+    assert "already in use" in refused("cluster", "start", team.file)
+    assert team.file.read_text() == good
+    (tmp_path / "file").chmod(0o644)
+    with pytest.raises(UsageError, match="others may have read"):
+        access.reuse(tmp_path / "file")
+    (tmp_path / "notes").write_text("mine")
+    with pytest.raises(UsageError, match="not a file that"):
+        access.reuse(tmp_path / "notes")
+
+
+def test_another_python_is_named():
+    reason = messages.mismatch(messages.versions() | {"python": "Python 3.2"})
+    assert "it has Python 3.2" in reason and reason.endswith(".".join(platform.python_version_tuple()[:2]))
+
+
+@pytest.mark.parametrize("processes", [True, False])
+def test_the_users_own_dask_cluster(corpus, mine, processes):
+    from distributed import Client, LocalCluster
+
+    local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(n_workers=0, threads_per_worker=1, processes=processes, **local) as cluster,
+        Client(cluster) as client,
+        ThreadPoolExecutor() as pool,
+    ):
+        first = pool.submit(mine, corpus[0], "first", slots=None, cluster=client)
+        cluster.scale(1)
+        assert first.result(90) == corpus[1]
+        assert mine(corpus[0], "second", slots=None, cluster=client) == corpus[1]
+        assert client.submit(sum, [1, 2]).result() == 3
