@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from repomine.git.process import GitError, text
+from repomine.git.remote import FetchError
 from repomine.workflow import directory, syntax
 from repomine.workflow.access import Supply
 from repomine.workflow.languages import language_of
@@ -102,6 +103,8 @@ class File(Blob):
         """Write the file at its path below `folder`, which must not exist yet. Raises `FileError`."""
         try:
             data = self.data
+        except FetchError:  # No fault of this file: the job is tried again.
+            raise
         except GitError as error:
             raise directory.FileError(str(error)) from None
         os.mkdir(folder)
