@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from repomine.errors import RunError as RunError
     from repomine.errors import UsageError as UsageError
     from repomine.git.process import GitError as GitError
+    from repomine.report import write_report as write_report
     from repomine.results.tables import Results as Results
     from repomine.results.tables import Table as Table
     from repomine.results.tables import load as load
@@ -55,6 +56,7 @@ __version__ = "0.1.0"
 _MODULES = {
     "errors": "RunError UsageError",
     "git.process": "GitError",
+    "report": "write_report",
     "results.tables": "Results Table load",
     "runtime.running": "run",
     "sources.table": "read_names read_table",

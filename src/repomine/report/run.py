@@ -1,0 +1,137 @@
+"""A run's section: the four metrics, its workers over time, the estimator's error, and the latencies."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from repomine import simulation
+from repomine.report import plots, timeline, words
+from repomine.report.activity import Activity
+from repomine.report.comparison import distributions
+from repomine.report.parts import Chart, Figures, Part, Section, Table, Text, View
+from repomine.results.trace import Trace
+from repomine.scheduling.metrics import Summary
+
+_DOTS, _STEPS, _LISTED = 1500, 40, 200
+_SHORTEST = 1e-4
+
+
+def section(folder: Path, traces: list[Trace]) -> Section:
+    parts, ended = _activity(Activity(traces))  # Let go of it before the traces are read again.
+    return Section("Run", [*parts, *(_latencies(folder) if ended else ())])
+
+
+def _activity(activity: Activity) -> tuple[list[Part], bool]:
+    jobs = sum(machine.jobs for machine in activity.machines.values())
+    slots = sum(machine.slots for machine in activity.machines.values())
+    policies = ", ".join(dict.fromkeys(invocation.trace.policy for invocation in activity.invocations))
+    told = (
+        f"{words.count(jobs, 'job')} on {words.count(len(activity.machines), 'worker')} with "
+        f"{words.count(slots, 'slot')}, placed by {words.clipped(policies, 200)}."
+    )
+    if several := len(activity.invocations) > 1:
+        told += f" The command ran {len(activity.invocations)} times; the pauses between are left out."
+    parts: list[Part] = [
+        Text(told),
+        Figures(_metrics(activity.metrics)),
+        timeline.timeline(activity),
+        timeline.load(activity),
+        _errors(activity),
+    ]
+    parts += [_workers(activity)] if len(activity.machines) > 1 else []
+    parts += [_invocations(activity)] if several else []
+    return parts, jobs > 0
+
+
+def _metrics(metrics: Summary) -> dict[str, str]:
+    return {
+        "Time": words.duration(metrics.makespan),
+        "Data fetched": words.size(metrics.bytes_fetched),
+        "Cache misses": f"{metrics.cache_misses:,}",
+        "Slots busy": f"{metrics.utilisation:.0%}",
+    } | ({"Rent": words.figure(metrics.rent)} if metrics.rent else {})
+
+
+def _errors(activity: Activity) -> Chart:
+    title = "Estimation error over time"
+    if not len(activity.estimates):
+        return Chart(title, {})
+    times = activity.estimates[:, 0] / words.time_unit(activity.now)[1]
+    predicted, actual = activity.estimates[:, 1:].clip(_SHORTEST).T
+    ratios = predicted / actual
+    groups = np.array_split(np.arange(len(times)), min(_STEPS, max(1, len(times) // 8)))
+    low, middle, high = np.array([np.percentile(ratios[group], [10, 50, 90]) for group in groups]).T
+    band: dict[str, Any] = {"mode": "lines", "line": {"width": 0}, "hoverinfo": "skip"}
+    traces: list[dict[str, Any]] = [
+        band | {"y": plots.rounded(low), "showlegend": False},
+        band
+        | {"y": plots.rounded(high), "name": "8 of 10 jobs", "fill": "tonexty", "fillcolor": "#3b6fd424"},
+        {"y": plots.rounded(middle), "name": "median", "mode": "lines", "line": {"color": plots.BLUE}},
+    ] * (len(groups) > 1)
+    if len(times) <= _DOTS:
+        dots = {"x": plots.rounded(times), "y": plots.rounded(ratios), "name": "job", "mode": "markers"}
+        traces.append(dots | {"marker": {"color": plots.INK, "size": 4, "opacity": 0.45}})
+    layout = timeline.clock(activity)
+    layout["yaxis"] = plots.axis("predicted / actual seconds", **plots.LOGARITHMIC)
+    layout["shapes"].append(
+        {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": 1, "y1": 1, "layer": "below"}
+        | {"line": {"color": plots.GREEN, "width": 1.5}}
+    )
+    view = View(traces, layout, plots.rounded([np.median(times[group]) for group in groups]))
+    note = (
+        f"1 is exact. The median error is {np.median(abs(ratios - 1)):.0%}. "
+        "Replayed with an estimator that knows nothing of earlier runs."
+    )
+    return Chart(title, {"": view}, note, wide=False)
+
+
+def _workers(activity: Activity) -> Table:
+    spans, seconds = activity.spans, np.zeros((len(activity.machines), 2))
+    np.add.at(seconds, (spans[:, 0].astype(int), spans[:, 1].astype(int) % 2), spans[:, 3] - spans[:, 2])
+    rows = [
+        (name, m.slots, m.jobs, *map(words.duration, seconds[m.number]), words.size(m.fetched), m.misses)
+        for name, m in sorted(activity.machines.items())[:_LISTED]
+    ]
+    header = "worker", "slots", "jobs", "work", "fetching", "data fetched", "cache misses"
+    note = f"The first {_LISTED} by name." * (len(activity.machines) > _LISTED)
+    return Table("Workers", header, rows, note, left=1, folded=len(rows) > 10)
+
+
+def _invocations(activity: Activity) -> Table:
+    rows = [
+        (datetime.fromtimestamp(one.trace.started, UTC), one.trace.policy, *_metrics(one.metrics).values())[
+            :6
+        ]
+        for one in activity.invocations[-_LISTED:]
+    ]
+    header = "started (UTC)", "policy", "time", "data fetched", "cache misses", "slots busy"
+    note = f"The last {_LISTED}." * (len(activity.invocations) > _LISTED)
+    return Table("Each time the command ran", header, rows, note, left=2, folded=len(rows) > 10)
+
+
+def _latencies(folder: Path) -> Iterator[Part]:
+    schedules = [simulation.recorded(folder).schedule]
+    found, sharing = simulation.latency(schedules), simulation.sharing(schedules)
+    if not found.stable:
+        yield Text(
+            "Repositories arrived faster than they were mined, so latency has no settled distribution."
+        )
+    if found.mean is None:
+        return
+    figures = {"Least": found.minimum, "Median": found.p50, "Mean": found.mean, "99th percentile": found.p99}
+    yield Figures({f"{name} latency": words.duration(value or 0.0) for name, value in figures.items()})
+    note = (
+        "From a repository's first job being submitted to its last one ending. With the cluster to itself, "
+        f"one would take {words.duration(sharing.service)} on average. "
+    )
+    if sharing.bound and sharing.ratio:
+        note += (
+            f"At load {sharing.load:.2f} the processor-sharing bound is {words.duration(sharing.bound)}, "
+            f"and the mean is {sharing.ratio:.2f} times that."
+        )
+    elif sharing.load is None:
+        note += "They came all at once, so no processor-sharing bound applies."
+    yield Chart("Latency of a repository", distributions({"this run": found}, "repositories"), note)
