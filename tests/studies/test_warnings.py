@@ -167,6 +167,15 @@ def test_a_whole_project_tool_gets_each_snapshot_afresh(tmp_path, repo, tool, mi
     assert "cannot parse" in reasons[repo.commits[1]] and ".git/config" in reasons[repo.commits[2]]
 
 
+def test_quiet_periods_cost_no_call_but_a_new_run_does(repo, tool, mine):
+    repo.commit({"a": "A"}, time="2000-01-01")
+    repo.commit({"a": "B"}, time="2003-12-31")
+    study = warnings.study(rm.repos(repo), command=f"{tool.command} .", whole_project=True)
+    for _ in range(2):
+        assert [rule for rule, _, _ in counts(mine(study))] == ["A"] * 47 + ["B"]
+        assert 2 <= len(tool.calls()) <= 12
+
+
 def judge(command, texts):
     files = [rm.File(path, text) for path, text in texts.items()]
     return {file.path: verdict for file, verdict in Linter.of(command).files(files)}

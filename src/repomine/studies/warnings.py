@@ -1,7 +1,8 @@
 """A linter's findings over history, by rule."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache, partial
+from pathlib import Path
 from typing import Literal
 
 import repomine as rm
@@ -32,10 +33,16 @@ def lint(linter: Linter, files: list[rm.File]) -> Iterator[tuple[rm.File, Findin
             yield file, row
 
 
+@lru_cache(maxsize=1)
+def judge(linter: Linter, folder: Path, commit: str) -> list[Placed] | rm.Failure:
+    """Quiet periods share a commit. Each job has a new folder, so no later run gets this verdict."""
+    return linter.project(folder)
+
+
 def lint_project(
     linter: Linter, glob: tuple[str, ...], options: SnapshotOptions, snapshot: rm.Snapshot
 ) -> Iterator[Placed | rm.Failure]:
-    verdict = linter.project(snapshot.directory(glob))
+    verdict = judge(linter, snapshot.directory(glob), snapshot.commit)
     if isinstance(verdict, rm.Failure):
         yield verdict
     else:
