@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from heapq import heapify, heappop, heappush
 from itertools import count
+from math import inf
 
 from repomine.scheduling.controller import Member
 from repomine.scheduling.policies.lookahead.bag import Bag
@@ -56,6 +57,8 @@ class Agenda:
         """The time at which the outlook was set."""
         self.ends: dict[int, float] = {}
         """When each assigned job will end."""
+        self.arrivals: dict[str | None, float] = {}
+        """When each resource that they wait for will be here."""
         self.stretch: dict[int, float] = {}
         """For the overdue ones, the expected time over the estimate."""
         self.slot_free = self.lane_free = self.queued = 0.0
@@ -109,8 +112,8 @@ class Agenda:
         self.work = sum(group.work * jobs for group, jobs in self.counts.items())
         self.fetch = sum(group.fetch for group in self.counts if group in self.missing)
         self.finish = None
-        self._warm = [self._entry(g, True) for g in self.counts if self.at_hand(g.resource)]
-        self._cold = [self._entry(g, False) for g in self.counts if not self.at_hand(g.resource)]
+        self._warm = [self._entry(g) for g in self.counts if self.at_hand(g.resource)]
+        self._cold = [self._entry(g) for g in self.counts if not self.at_hand(g.resource)]
         heapify(self._warm)
         heapify(self._cold)
 
@@ -130,8 +133,10 @@ class Agenda:
         """The first group that would start with a fetch."""
         heap = self._cold
         while heap:
-            group = heap[0][-1]
-            if group in self.counts and not self.at_hand(group.resource) and not self.awaits(group.resource):
+            since, *_, group = heap[0]
+            # An evicted clone has lost its place at the front, or each fetch would evict the next in line.
+            holds = group in self.counts and (since == inf or group.resource in self.member.cached)
+            if holds and not self.at_hand(group.resource) and group.resource not in self.ordered:
                 return group
             heappop(heap)
         return None
@@ -145,17 +150,18 @@ class Agenda:
         if len(self._warm) + len(self._cold) > 3 * len(self.counts) + 32:
             self.recount()
         elif self.at_hand(group.resource):
-            heappush(self._warm, self._entry(group, True))
+            heappush(self._warm, self._entry(group))
         else:
-            heappush(self._cold, self._entry(group, False))
+            heappush(self._cold, self._entry(group))
 
-    def _entry(self, group: Group, warm: bool) -> Entry:
+    def _entry(self, group: Group) -> Entry:
         """Long pieces first, which leaves short ones to even out the end.
 
         Before them comes whatever would otherwise keep a clone waiting on a limited disk, oldest first.
         """
-        since = float("inf")
-        if warm and (group.offspring or (group.resource is not None and self.member.info.disk is not None)):
+        since = inf
+        here = group.resource in self.member.cached
+        if (here and self.member.info.disk is not None) or (group.offspring and self.at_hand(group.resource)):
             since = self.arrived.get(group.resource or "", 0.0)
         piece = group.longest
         if group.resource is not None:
@@ -191,7 +197,7 @@ class Agenda:
 
     def chain(self, group: Group, jobs: int, missing: bool) -> float:
         """The earliest end of these jobs, if they came first."""
-        start = self.slot_free
+        start = max(self.slot_free, self.arrivals.get(group.resource, 0.0))
         if missing:
             fetch = group.fetch * self.link
             start = max(start, self.lane_free + fetch) if self.lanes else start + fetch

@@ -8,8 +8,10 @@ from repomine.scheduling.policies.lookahead.plan import Plan
 GAIN = 0.85
 """A copy must be expected to end within this share of the time that the job has left."""
 MOST = 3
-"""How often one job is copied."""
+"""How many workers may have one job at a time."""
 HELPERS = 8
+RESTART = 0.25
+"""The seconds that a copy of a running job must save at least, since stopping the loser costs a process."""
 
 
 class Backups:
@@ -18,16 +20,16 @@ class Backups:
     def __init__(self, plan: Plan, forecast: Forecast) -> None:
         self._plan = plan
         self._forecast = forecast
-        self._made: dict[int, int] = {}
+        self._copied: dict[int, None] = {}
         self._dropped: set[tuple[str, int]] = set()
 
     def review(self, delay: float) -> None:
         """Every agenda is up to date. A gain must outweigh the `delay` of messages."""
         plan = self._plan
         copies = plan.controller.copies
-        self._made = {number: made for number, made in self._made.items() if number in copies}
+        self._copied = {number: None for number in self._copied if number in copies}
         self._dropped = {(name, number) for name, number in self._dropped if name in copies.get(number, ())}
-        for number in self._made:
+        for number in self._copied:
             self._give_way(number)
         late = sorted(
             (-end, number, agenda.name)
@@ -37,7 +39,7 @@ class Backups:
         )
         refused = 0
         for _, number, name in late:
-            if self._made.get(number, 0) < MOST and self._best(number) == name:
+            if len(self._live(number)) < MOST and self._best(number) == name:
                 refused += not self._copy(plan.agendas[name], plan.controller.jobs[number], delay)
                 if refused > HELPERS:
                     return
@@ -53,7 +55,7 @@ class Backups:
         plan, random = self._plan, self._plan.controller.random
         stretch = holder.stretch.get(job.id, 1.0) ** self._forecast.blame(holder, job)
         working = job.id in holder.member.started
-        deadline = GAIN * holder.ends[job.id] - delay
+        deadline = GAIN * holder.ends[job.id] - delay - RESTART * working
         best: tuple[float, Agenda] | None = None
         for helper in plan.hungry.some(HELPERS, random) + plan.workers.some(HELPERS, random):
             member = helper.member
@@ -77,7 +79,7 @@ class Backups:
         self._forecast.update(helper)
         if len(helper.member.jobs) >= helper.slots:
             plan.hungry.discard(helper)
-        self._made[job.id] = self._made.get(job.id, 0) + 1
+        self._copied[job.id] = None
         if not working and job.resource not in holder.member.fetching:
             self._drop(holder, job)
         return True

@@ -12,6 +12,8 @@ DEEPEST = 48
 """The most jobs that a slot is given at once."""
 IDLE = 0.02
 """The share of its time that a slot may spend waiting for messages before it gets a queue."""
+AHEAD = 24
+"""How many more clones may stand in line while the backlog is long, to bridge a run of slow fetches."""
 FULL = 1e-6
 """Room below this is rounding."""
 
@@ -98,21 +100,20 @@ class Feed:
         return min(DEEPEST, 1 + ceil(2 * self.round_trip.value / seconds))
 
     def _may_fetch_ahead(self, group: Group, depth: int) -> bool:
-        agenda, member, size = self._agenda, self._member, self._plan.estimator.size
-        waiting = {job.resource for job in member.jobs.values() if job.id not in member.started}
-        limit = (agenda.slots + agenda.lanes) * depth + 1
-        if len(agenda.open) >= limit:
+        agenda, member = self._agenda, self._member
+        few = (agenda.slots + agenda.lanes) * depth + 1
+        many = few + min(AHEAD, len(agenda.counts) // 4)
+        if len(agenda.open) >= many:
             return False
-        waiting.update(other.resource for other in agenda.open)
-        waiting.discard(None)
-        if len(waiting) >= limit:
-            return False
-        if member.info.disk is None:
-            return True
+        jobs = [*member.jobs.values(), *(other.job for other in agenda.open)]
+        waiting = len({job.resource for job in jobs if job.id not in member.started} - {None})
+        if waiting >= many or member.info.disk is None:
+            return waiting < many
         # A cache drops what was used longest ago. Within half of it, that is never a clone still in line.
-        jobs = [group.job, *member.jobs.values(), *(other.job for other in agenda.open)]
-        sizes = {job.resource: size(job) for job in jobs if job.resource is not None}
-        return sum(sizes.values()) <= member.info.disk / 2
+        # One huge clone can push all others out, so the line is long only where it takes little room.
+        sizes = {job.resource: job for job in (group.job, *jobs) if job.resource is not None}
+        room = member.info.disk / (2 if waiting < few else 16)
+        return sum(map(self._plan.estimator.size, sizes.values())) <= room
 
     def _commit(self, group: Group) -> Job:
         agenda, member = self._agenda, self._member

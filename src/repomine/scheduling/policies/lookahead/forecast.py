@@ -88,7 +88,7 @@ class Forecast:
             job = member.jobs[number]
             running[slot] = ends[number] = self._left(agenda, job, estimator.work_time(name, job), began)
 
-        arrivals: dict[str | None, float] = {}
+        arrivals = agenda.arrivals = {}
         waiting = [job for job in member.jobs.values() if job.id not in ends]
         for job in waiting:
             if job.resource in member.fetching and job.resource not in arrivals:
@@ -126,6 +126,7 @@ class Forecast:
         else:
             doubt = min(1.0, self._estimator.spread(agenda.name, job))
             left = max(remaining(expected, elapsed), doubt * elapsed / 2, 1e-6)
+        left = max(left, expected * (agenda.pace_drag if working else agenda.link_drag) - elapsed)
         if elapsed > expected:
             agenda.stretch[job.id] = (elapsed + left) / expected
             drag = (elapsed / expected) ** (1 - self.blame(agenda, job))

@@ -67,7 +67,8 @@ class Group:
         self._total = 0.0
         self._kinds: dict[Hashable, _Kind] = {}
 
-    def add(self, job: Job, likeness: Hashable, estimator: Estimator) -> None:
+    def add(self, job: Job, likeness: Hashable, estimator: Estimator) -> float:
+        """Take in a job, and give its weight."""
         kind = self._kinds.get(likeness)
         if kind is None:
             kind = self._kinds[likeness] = _Kind(likeness, estimator.work_time(TYPICAL, job))
@@ -76,6 +77,7 @@ class Group:
         self.offspring |= job.parent is not None
         self.count += 1
         self._total += kind.weight
+        return kind.weight
 
     def take(self, share: int) -> Job:
         """The longest job that a worker with this many of them has time for."""

@@ -1,5 +1,6 @@
 """The backlog in groups, and who is to run how many of each."""
 
+from collections import Counter
 from collections.abc import Hashable
 from math import log2
 
@@ -15,7 +16,7 @@ GRADES = 12
 
 
 class Plan:
-    """Every unplaced job is in one group, and is counted once: on an agenda, or in `loose`."""
+    """Every unplaced job is in one group, and is on one agenda or else yet to be put on one."""
 
     def __init__(self, controller: Controller, estimator: Estimator) -> None:
         self.controller = controller
@@ -29,11 +30,16 @@ class Plan:
         self.touched: dict[Agenda, None] = {}
         """Those that have changed since they were last fed."""
         self.groups: Bag[Group] = Bag()
-        self.loose: dict[Group, int] = {}
+        self.loose: Counter[Group] = Counter()
         self.holders: dict[str, dict[Agenda, None]] = {}
         """The workers that have each resource."""
+        self.unfetched = 0
+        """How many fetches are planned and not yet ordered."""
         self._keyed: dict[Hashable, Group] = {}
         self._needing: dict[str, list[Group]] = {}
+        self._born = 0.0
+        """The weight of all jobs that other jobs have created."""
+        self._fetches = 0
 
     def join(self, member: Member) -> None:
         agenda = self.agendas[member.name] = Agenda(member)
@@ -62,16 +68,24 @@ class Plan:
             self.groups.add(group)
             if job.resource is not None:
                 self._needing.setdefault(job.resource, []).append(group)
-        group.add(job, likeness, self.estimator)
-        self.loose[group] = self.loose.get(group, 0) + 1
+        weight = group.add(job, likeness, self.estimator)
+        if job.parent is not None and job.resource is not None:
+            self._born += weight
+        self.loose[group] += 1
         self._follow(group)
+
+    def brood(self) -> float:
+        """The weight of the jobs that a resource's first jobs are likely to create."""
+        return self._born / max(1, self._fetches)
 
     def allows(self, agenda: Agenda, group: Group) -> bool:
         return not group.restricted or self.controller.can_run(agenda.member, group.job)
 
     def shift(self, agenda: Agenda, group: Group, jobs: int) -> None:
         """Plan so many more, or fewer, of the group's jobs on this worker."""
+        self.unfetched -= len(agenda.missing)
         agenda.put(group, agenda.counts.get(group, 0) + jobs)
+        self.unfetched += len(agenda.missing)
         if jobs > 0:
             self.loaded.add(agenda)
             self.touched[agenda] = None
@@ -81,7 +95,7 @@ class Plan:
     def clear(self, agenda: Agenda) -> None:
         for group, jobs in list(agenda.counts.items()):
             self.shift(agenda, group, -jobs)
-            self.loose[group] = self.loose.get(group, 0) + jobs
+            self.loose[group] += jobs
 
     def commit(self, agenda: Agenda, group: Group) -> Job:
         """Assign one of the group's planned jobs."""
@@ -114,10 +128,11 @@ class Plan:
             self._unhold(agenda, resource)
         for group in self._needing.get(resource, ()):
             if group in agenda.counts:
-                agenda.put(group, agenda.counts[group])
+                self.shift(agenda, group, 0)
 
     def resize(self, resource: str) -> None:
         """A resource has been measured."""
+        self._fetches += 1
         for group in self._needing.get(resource, ()):
             group.reweigh(self.estimator)
             self._set(group, self.estimator.fetch_time(TYPICAL, group.job), group.mean())

@@ -1,5 +1,6 @@
 """The policy: what is done on each event, and how much thought it may cost."""
 
+from collections import Counter
 from collections.abc import Callable
 from math import inf
 from typing import Any
@@ -60,14 +61,15 @@ class Lookahead(Policy):
         self._backups = Backups(self._plan, self._forecast)
         self._feeds: dict[Agenda, Feed] = {}
         self._failed: set[int] = set()
-        self._homeless: dict[Group, None] = {}
-        """The groups that no present worker can run."""
+        self._homeless: Counter[Group] = Counter()
+        """How many jobs of each group no present worker can run."""
         self._refreshing: set[Agenda] = set()
         self._steps = ALLOWANCE
         self._patience = 0
         self._turns: list[tuple[Agenda, int]] = []
         """The workers that are about to commit, with the steps that each has earned."""
         self._alarm = inf
+        """When the next review is due. Without a time, it is due now."""
 
     def memory(self) -> Any:
         return self.estimator.memory()
@@ -124,7 +126,7 @@ class Lookahead(Policy):
 
     def woke(self, token: Any) -> None:
         if token == self._alarm:
-            self._alarm = -inf
+            self._alarm = inf
 
     def decide(self) -> None:
         plan = self._plan
@@ -134,6 +136,8 @@ class Lookahead(Policy):
             self._feed()
             return
         self._forecast.check_weights()
+        if self._alarm == inf:
+            self._bench()
         self._improve()
         starved = self._feed()
         if plan.loaded and (starved or fresh):
@@ -141,16 +145,14 @@ class Lookahead(Policy):
         if not self.controller.jobs:
             return
         cost = len(plan.workers) / 4
-        if self._alarm == -inf:
-            self._alarm = inf
-            self._review()
-        elif self._alarm == inf:
+        if self._alarm == inf:
             self._review()
         elif self._steps > cost and any(agenda in plan.hungry for agenda in starved):
             self._steps -= cost
             self._review()
 
     def _members_changed(self) -> None:
+        self._plan.loose.update(self._homeless)
         self._homeless.clear()
         self._patience = PATIENCE
 
@@ -180,17 +182,15 @@ class Lookahead(Policy):
     def _place(self) -> int:
         """Put new jobs on agendas, the largest groups first, and say how many there were."""
         plan = self._plan
-        if len(plan.loose) == len(self._homeless) or not plan.workers:
+        if not plan.loose or not plan.workers:
             return 0
-        groups = [group for group in plan.loose if group not in self._homeless]
-        if len(plan.workers) > 1:
-            groups.sort(key=lambda group: -group.fetch - group.work * group.count)
+        loose, plan.loose = plan.loose, Counter()
         placed = 0
-        for group in groups:
-            if self._search.place(group, plan.loose[group]):
-                placed += plan.loose.pop(group)
+        for group in sorted(loose, key=lambda group: -group.fetch - group.work * group.count):
+            if self._search.place(group, loose[group]):
+                placed += loose[group]
             else:
-                self._homeless[group] = None
+                self._homeless[group] += loose[group]
         self._patience = max(self._patience, min(PATIENCE, 2 * placed))
         return placed
 
@@ -239,10 +239,6 @@ class Lookahead(Policy):
     def _review(self) -> None:
         """Look at every worker, since what is overdue sends no event, and set the time for the next look."""
         plan, controller = self._plan, self.controller
-        for agenda in plan.workers:
-            self._forecast.update(agenda)
-        if self._hour_value < inf and plan.loaded:
-            self._bench()
         self._steal(plan.hungry.some(64, controller.random), patience=32)
         for agenda in plan.workers:
             self._forecast.update(agenda)
@@ -261,7 +257,12 @@ class Lookahead(Policy):
                 controller.wake(alarm, alarm)
 
     def _bench(self) -> None:
+        """Keep jobs from the workers that are not worth their price."""
         plan = self._plan
+        if self._hour_value == inf or not plan.loaded:
+            return
+        for agenda in plan.workers:
+            self._forecast.update(agenda)
         dear = set(too_dear(plan, self._hour_value))
         for agenda in plan.workers:
             # A worker is judged by its price only once its speed is known.
@@ -273,4 +274,3 @@ class Lookahead(Policy):
                 if benched:
                     plan.clear(agenda)
         self._place()
-        self._feed()

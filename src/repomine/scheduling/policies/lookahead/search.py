@@ -14,6 +14,10 @@ THRIFT = 0.03
 WORKERS = 8
 GROUPS = 14
 """How many of each one step considers. This keeps its cost the same in a plan of any size."""
+SIZEABLE = 4
+FEW = 32
+"""While more than `FEW` groups await their first clone, a group gets a second only if it is a sizeable
+part of their work: one in `SIZEABLE`. Jobs that they are expected to create count however few they are."""
 EXACT = 32
 """Up to this many groups, an agenda's length is worked out piece by piece."""
 
@@ -135,6 +139,8 @@ class Search:
         jobs = giver.counts[group]
         if not whole and jobs > 1:
             jobs = _even(one, two, group) or 1 + int(self._random.random() * jobs)
+        if (jobs < giver.counts[group] or group not in giver.missing) and self._wasteful(giver, taker, group):
+            return False
         _move(one, two, group, jobs, force=True)
         late, early = (one, two) if one.end > two.end else (two, one)
         if not early.agenda.benched:
@@ -149,6 +155,16 @@ class Search:
             for changed, jobs in draft.changes.items():
                 self._plan.shift(draft.agenda, changed, jobs)
         return True
+
+    def _wasteful(self, giver: Agenda, taker: Agenda, group: Group) -> bool:
+        """Whether the taker would need a further clone, though unfetched groups could even the two out."""
+        if group in taker.counts or taker.holds(group.resource):
+            return False
+        plan = self._plan
+        cold = max(len(giver.missing) + len(taker.missing), 2 * plan.unfetched / len(plan.workers))
+        mean = (giver.work + taker.work) / (len(giver.counts) + len(taker.counts))
+        unfetched = cold * (plan.brood() + mean * (cold > FEW))
+        return unfetched > SIZEABLE * group.work * giver.counts[group]
 
     def _level(self, late: _Draft, early: _Draft, moved: Group) -> None:
         """Pass groups from the later worker to the earlier, starting where its advantage is greatest."""
@@ -167,7 +183,10 @@ class Search:
             if late.end <= early.end * 1.005:
                 return
             jobs = source.counts[group]
-            if not _move(late, early, group, jobs) and jobs > 1:
+            wasteful = self._wasteful(source, target, group)
+            if wasteful and group not in source.missing:
+                continue
+            if not _move(late, early, group, jobs) and jobs > 1 and not wasteful:
                 part = _even(late, early, group)
                 if 0 < part < jobs:
                     _move(late, early, group, part)

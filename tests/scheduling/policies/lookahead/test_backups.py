@@ -1,0 +1,58 @@
+from repomine.scheduling.commands import Accept, Cancel
+from tests.scheduling.policies.lookahead.scenes import job, placed, play, worker
+
+JOBS = [job(f"r{number}") for number in range(6)]
+
+
+def commands(run, kind):
+    return [(entry.job, entry.worker) for _, entry in run.log if isinstance(entry, kind)]
+
+
+def test_a_straggler_is_backed_up_and_the_first_to_finish_counts():
+    workers = [worker("a"), worker("stuck", drift=[{"at": 55, "work": 0.001}])]
+    run = play("lookahead", workers, JOBS)
+    *first, (time, late, helper) = placed(run)
+    assert (40, late, "stuck") in first
+    assert (helper, time > 60) == ("a", True)
+    assert commands(run, Accept)[-1] == (late, "a")
+    assert commands(run, Cancel) == [(late, "stuck")]
+    assert run.metrics.makespan < 150
+    assert play("lookahead(backups=false)", workers, JOBS).metrics.makespan > 5000
+
+
+def test_the_original_counts_if_it_recovers():
+    pause = [{"at": 55, "work": 0.001}, {"at": 0, "work": 1}]
+    stuck = play("lookahead", [worker("a"), worker("b", drift=pause)], JOBS)
+    time, late, _ = placed(stuck)[-1]
+    run = play("lookahead", [worker("a"), worker("b", drift=[*pause, {"at": time + 1}])], JOBS)
+    assert commands(run, Accept)[-1] == (late, "b")
+    assert commands(run, Cancel) == [(late, "a")]
+
+
+def test_nothing_is_copied_while_jobs_keep_their_time():
+    run = play("lookahead", [worker("w", count=4)], JOBS, noise={"sd": 0.02})
+    assert len(placed(run)) == len(JOBS)
+
+
+def test_a_lone_worker_never_repeats_a_job():
+    laptop = worker("a", slots=8, drift=[{"at": 15, "work": 0.001}])
+    assert len(placed(play("lookahead", [laptop], JOBS))) == len(JOBS)
+
+
+def test_an_endless_first_fetch_is_blamed_on_the_worker():
+    workers = [worker("a"), worker("slow", fetch_rate=0.01)]
+    run = play("lookahead", workers, JOBS, speeds_known=False, sizes_known=False)
+    assert run.metrics.makespan < 150
+
+
+def test_a_job_that_is_long_everywhere_does_not_spread_over_the_cluster():
+    jobs = [{"seconds": 10_000}] + [{"seconds": 1}] * 100
+    run = play("lookahead", [{"count": 10}], jobs, speeds_known=False)
+    assert sum(number == 0 for _, number, _ in placed(run)) <= 3
+    assert run.metrics.makespan == 10_000
+
+
+def test_a_long_job_behind_a_deep_queue_of_short_ones_is_moved():
+    jobs = [{"seconds": 0.001}] * 1000 + [{"seconds": 10}] * 8 + [{"seconds": 0.001}] * 100
+    run = play("lookahead", [{"count": 4}], jobs, speeds_known=False, network={"delay": 0.01})
+    assert run.metrics.makespan < 35

@@ -1,0 +1,44 @@
+import pytest
+
+from repomine.scheduling import catalog
+from tests.scheduling.policies.lookahead.scenes import homes, job, play, worker
+
+WORKERS = [worker("own", price=1), worker("rented", price=10)]
+JOBS = [job(f"r{number}", 90) for number in range(40)]
+"""Two hours of work."""
+
+
+@pytest.mark.parametrize(
+    ("policy", "hours", "cost"),
+    [
+        ("lookahead", 1, 11),
+        # The rented worker saves an hour for 9 more.
+        ("lookahead(hour_value=10)", 1, 11),
+        ("lookahead(hour_value=8)", 2, 2),
+        ("lookahead(hour_value=0)", 2, 2),
+    ],
+)
+def test_a_worker_is_used_if_the_time_it_saves_is_worth_its_price(policy, hours, cost):
+    metrics = play(policy, WORKERS, JOBS).metrics
+    assert (metrics.makespan / 3600, metrics.cost) == pytest.approx((hours, cost))
+
+
+def test_a_dear_worker_that_is_fast_enough_is_the_cheap_one():
+    workers = [worker("own", price=1), worker("rented", price=10, fetch_rate=20, work_rate=20)]
+    run = play("lookahead(hour_value=0)", workers, JOBS, speeds_known=False)
+    assert homes(run).count("rented") >= 38
+
+
+def test_a_dear_worker_still_runs_what_no_other_can():
+    run = play("lookahead(hour_value=0)", WORKERS, [*JOBS, job("there", only_on=["rented"])])
+    assert homes(run) == ["own"] * 40 + ["rented"]
+
+
+def test_a_dear_worker_takes_over_from_a_dead_one():
+    run = play("lookahead(hour_value=0)", [worker("own", price=1, dies=1000), WORKERS[1]], JOBS)
+    assert run.accepted == 40
+
+
+def test_a_negative_value_is_refused():
+    with pytest.raises(catalog.PolicyError, match="hour_value must be 0 or more"):
+        catalog.policy("lookahead(hour_value=-1)")
