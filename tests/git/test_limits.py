@@ -2,7 +2,7 @@
 
 import pytest
 
-from repomine.git import diffs, history, hunks, lineage, store
+from repomine.git import blame, diffs, history, hunks, lineage, store
 from repomine.git.process import GitError, LimitError
 
 
@@ -66,6 +66,14 @@ def test_a_bomb_in_a_merge_is_refused(repo, open_store):
     opened = open_store(repo)
     found = diffs.changes(opened, history.walk(opened, [repo.tip]), renames=True, counts=True)
     assert kinds(found) == [None, None, LimitError]
+
+
+def test_blame_gives_up_on_a_bomb_in_its_way(repo, open_store, monkeypatch):
+    monkeypatch.setattr(blame, "MAX_BLAME", 50 * 2**20)
+    repo.commit(tree=repo.bomb())
+    repo.commit({"a": "1\n"})
+    with pytest.raises(LimitError, match="50 MiB"):
+        blame.blame(open_store(repo), repo.tip, b"a")
 
 
 def test_a_file_beyond_the_limit_is_named_not_called_binary(repo, open_store):

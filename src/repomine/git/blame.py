@@ -1,12 +1,16 @@
 """`git blame` for one file."""
 
 import codecs
+import os
 import re
+import subprocess
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from repomine.git import process
-from repomine.git.process import GitError
+from repomine.git.limits import MAX_BLAME
+from repomine.git.process import GitError, LimitError
 from repomine.git.store import Store
 
 IGNORE_FILE = ".git-blame-ignore-revs"
@@ -51,11 +55,32 @@ def blame(
             ranges = [(ranges[0][0], ranges[-1][1])]
         options += [f"-L{first},{last}" for first, last in ranges]
     revisions = [commit, *(f"^{id}" for id in stop)]
-    done = process.attempt(["blame", "--incremental", *options, *revisions, "--", path], store.environment)
-    if done.returncode:
-        cause = process.complaint(done.stderr, done.returncode)
+    command = [process.program(), "blame", "--incremental", *options, *revisions, "--", os.fsdecode(path)]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdout=pipe, stderr=pipe, env=store.environment) as child:
+        try:
+            answer, errors = _watch(child)
+        finally:
+            child.kill()
+    if child.returncode:
+        cause = process.complaint(errors, child.returncode)
         raise GitError(cause) if _WRONG_CALL.match(cause) else store.damage(cause)
-    return parse(done.stdout)
+    return parse(answer)
+
+
+def _watch(child: "subprocess.Popen[bytes]") -> tuple[bytes, bytes]:
+    """Blame compares whole trees to find a rename, and which ones cannot be known ahead to measure them."""
+    while True:
+        with suppress(subprocess.TimeoutExpired):
+            return child.communicate(timeout=0.2)
+        import psutil
+
+        with suppress(psutil.Error):
+            if psutil.Process(child.pid).memory_info().rss > MAX_BLAME:
+                raise LimitError(
+                    f"blame needs more than {MAX_BLAME >> 20} MiB, which is the limit: "
+                    "a file or a tree in this history is too large"
+                )
 
 
 def _ranges(lines: Iterable[int]) -> list[tuple[int, int]]:

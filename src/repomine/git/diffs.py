@@ -225,11 +225,13 @@ def _each(
         for parent in step[1:] or (None,):
             gauge.check(parent, step[0])
 
+    # Newest first: packs store old versions as differences from new ones.
+    links = links[::-1]
     answers: list[bytes | GitError] = []
     while (start := len(answers)) < len(links):
         steps = [(link.id, *link.parents[:parents]) for link in links[start : start + 64]]
         answers += _ask(store, flags, steps, check)
-    return answers
+    return answers[::-1]
 
 
 def _ask(

@@ -9,6 +9,9 @@ MAX_FILES = 1_000_000
 MAX_DIFF = 256 * 2**20
 """Bytes in one commit's patch, or in its list of changes."""
 
+MAX_BLAME = 768 * 2**20
+"""Bytes of memory in which git blames one file."""
+
 MAX_DEPTH = 256
 """Folders above one file."""
 

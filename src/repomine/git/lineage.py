@@ -51,8 +51,8 @@ def census(
         if isinstance(files, GitError):
             samples.append((commit, files, {}))
         else:
-            changed = {path: version for path, version in files.items() - last.items() if keep(path)}
-            samples.append((commit, [*(last.keys() - files.keys()), *changed], changed))
+            paths = sorted({path for path, _ in files.items() ^ last.items() if keep(path)})
+            samples.append((commit, paths, {path: files[path] for path in paths if path in files}))
             last = files.copy()
     binary = _binary(store, [version.blob for *_, changed in samples for version in changed.values()])
     numbers: dict[Label, int] = {}

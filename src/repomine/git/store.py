@@ -24,10 +24,12 @@ _SETTINGS = (
     ("core.attributesFile", os.devnull),
     ("core.bigFileThreshold", str(MAX_BLOB)),
     ("core.commitGraph", "false"),
-    ("core.deltaBaseCacheLimit", "48m"),
+    ("core.deltaBaseCacheLimit", "24m"),
     ("core.packedGitLimit", "128m"),
     ("core.packedGitWindowSize", "16m"),
 )
+# glibc would hand every large buffer back to the kernel, and fault it in again for the next file.
+_ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": str(2**25), "MALLOC_MMAP_THRESHOLD_": str(2**23)}
 _EMPTY_TREES = {
     "sha1": "4b825dc642cb6eb9a060e54bf8d69288fbee4904",
     "sha256": "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321",
@@ -44,6 +46,7 @@ class Server:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._errors,
+            bufsize=1 << 16,
             env=environment,
         )
         self.answers = cast(IO[bytes], self._child.stdout)
@@ -80,6 +83,7 @@ class Store:
         self.damaged = False
         """Whether an object could not be read."""
         self.environment = process.configured(process.sealed_environment(), _SETTINGS) | {
+            **_ALLOCATOR,
             "GIT_DIR": str(_view(views, object_format)),
             "GIT_OBJECT_DIRECTORY": str(git_dir / "objects"),
             "GIT_SHALLOW_FILE": str(self.shallow_file),

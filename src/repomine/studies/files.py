@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from itertools import permutations
@@ -53,10 +53,10 @@ class Edit(NamedTuple):
     hunks: int
 
 
-def mine(
+def follow_files(
     options: CommitOptions, widest: int, least: int, repo: rm.Repo
 ) -> Iterator[Metrics | Coupling | rm.Failure]:
-    chosen = {commit.id for commit in repo.commits(**options.filters | {"path": None, "merges": False})}
+    chosen = {commit.id for commit in repo.commits(**replace(options, path=(), skip_merges=True).filters)}
     renames: Renames[Edit | None] = Renames()
     whole = True
     # A commit that does not count can still rename a file.
@@ -125,5 +125,5 @@ def study(
     min_together: list two files if at least so many commits changed both.
     """
     options.commits(repos)  # Refuses wrong options before anything is fetched.
-    mined = repos.each(partial(mine, options, max_files, min_together))
+    mined = repos.each(partial(follow_files, options, max_files, min_together))
     return {"files": mined.only(Metrics), "coupling": mined.only(Coupling)}

@@ -1,6 +1,6 @@
 """The options that the studies share. Each field is a flag, and the defaults leave nothing out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import repomine as rm
@@ -106,7 +106,8 @@ class CommitOptions(SnapshotOptions):
 
     def changes(self, repos: rm.Repos) -> rm.Changes:
         # Choosing the commits by path first would compare each twice, and only a sample depends on it.
-        return repos.commits(**self.filters | ({} if self.sample else {"path": None})).changes(self.globs)
+        choice = self if self.sample else replace(self, path=())
+        return repos.commits(**choice.filters).changes(self.globs)
 
     @rm.task(reads="history")
     def _has_own_change(self, commit: rm.Commit) -> bool:

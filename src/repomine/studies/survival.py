@@ -39,7 +39,7 @@ def label(clock: Clock, skip_bots: bool, commit: rm.Commit) -> tuple[int | None,
     return written.year if written else None, commit.author_name, skip_bots and commit.is_bot
 
 
-def count(
+def count_alive(
     every: str, clock: Clock, skip_bots: bool, options: SnapshotOptions, repo: rm.Repo
 ) -> Iterator[Year | Author | rm.Failure]:
     reported: dict[str, str] = {}
@@ -77,5 +77,5 @@ def study(
     skip_bots: leave out lines by dependabot[bot], renovate and the like.
     """
     options.snapshots(repos, every)  # Refuses wrong options before anything is fetched.
-    counted = repos.each(partial(count, every, clock, skip_bots, options))
+    counted = repos.each(partial(count_alive, every, clock, skip_bots, options))
     return {"by_year": counted.only(Year), "by_author": counted.only(Author)}

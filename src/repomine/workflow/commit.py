@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from repomine.workflow.repo import Snapshot
 
 _DETAILS_AT_ONCE = 2000
-_DIFFS_AT_ONCE = 64
+_DIFFS_AT_ONCE = 256
 _STATUSES = {"A": "added", "D": "deleted", "M": "modified", "R": "renamed", "T": "typechanged"}
 _SPECIAL_MODES = {"120000": "symlink", "160000": "submodule"}
 _CO_AUTHOR = re.compile(r"(?im)^[ \t]*co-authored-by:[ \t]*([^<\n]*)<([^<>\n]*)>")
@@ -41,8 +41,6 @@ class _Batch:
     def __init__(self, access: Access, links: Sequence[Link]) -> None:
         self.access = access
         self.links = links
-        self.counting = False
-        """Once a line count has been read, later diffs are asked for with their counts."""
         self._details: dict[str, Details] = {}
         self._diffs: dict[bool, tuple[dict[int, Diff | GitError], bool, Supply]] = {}
 
@@ -59,17 +57,17 @@ class _Batch:
         link, store = self.links[place], self.access.store
         if link.parents and link.id in self.access.shallow:
             raise GitError("its changes are unknown: the repository is shallow, and lacks its parent")
-        self.counting |= counts
+        self.access.counting |= counts
         known = self._diffs.get(renames)
         if known is None or place not in known[0] or counts > known[1]:
-            links = self._around(place, _DIFFS_AT_ONCE)
+            links, counting = self._around(place, _DIFFS_AT_ONCE), self.access.counting
             with self.access.off_the_clock():
-                found = diffs.changes(store, list(links.values()), renames=renames, counts=self.counting)
+                found = diffs.changes(store, list(links.values()), renames=renames, counts=counting)
             entries = (
                 [e for diff in found if isinstance(diff, Diff) for e in diff.entries] if store.fetch else []
             )
             supply = Supply(store, [id for entry in entries for id in entry.blobs])
-            known = self._diffs[renames] = dict(zip(links, found, strict=True)), self.counting, supply
+            known = self._diffs[renames] = dict(zip(links, found, strict=True)), counting, supply
         if isinstance(diff := known[0][place], GitError):
             raise diff
         return diff, known[1], known[2]
