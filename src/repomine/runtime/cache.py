@@ -189,7 +189,7 @@ class Cache:
             self._oldest = deque(self.entries())
             self._base = sum(entry.size for entry in self._oldest) - growth
             # Looking at every entry then takes at most a hundredth of the time.
-            self._trusted_until = began + 100 * (time.monotonic() - began)
+            self._trusted_until = began + max(1, 100 * (time.monotonic() - began))
             removed += self._shrink(budget, keep)
         return removed
 

@@ -106,6 +106,10 @@ class Worker:
         self._selector.register(self._bell, selectors.EVENT_READ)
         self._idle[False] += [self._spawn(lane=False) for _ in range(min(slots, 2))]
 
+    @property
+    def queued(self) -> int:
+        return len(self._station.queue)
+
     def send(self, worker: str, messages: Sequence[Down]) -> None:
         for message in messages:
             now = time.monotonic()
@@ -266,7 +270,7 @@ class Worker:
                 self._lost(child)  # A process that it forked keeps the connection open.
             elif timeout and call and now - max(call[1], self._awake_since) > timeout:
                 self._lost(child, f"exceeded the time limit of {timeout:g} s (--timeout)", call[0])
-            elif weighed and child.memory(whole_second and bool(call)) > self._memory:
+            elif weighed and child.memory(bool(whole_second and call and now - call[1] > 1)) > self._memory:
                 limit = f"exceeded the memory limit of {self._memory / 2**20:,.0f} MiB (--memory)"
                 self._lost(child, limit, call[0] if call else None)
 

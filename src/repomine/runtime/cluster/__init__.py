@@ -13,7 +13,7 @@ from importlib.util import find_spec
 from repomine.errors import UsageError
 
 if not (find_spec("distributed") and find_spec("cryptography")):
-    raise UsageError("clusters need Dask: pip install 'repomine[cluster]'")
+    raise UsageError("clusters need Dask. In repomine's checkout, run: pip install '.[cluster]'")
 
 from repomine.runtime.cluster.driver import connect
 

@@ -61,6 +61,7 @@ class Cluster:
         self._links: dict[str, Link] = {}
         """The workers as the coordinator knows them, so that no message reaches a later life of one."""
         self._taken: dict[Link, int] = {}
+        self._readers: dict[str, tuple[str, ...] | None] = {}
         self._awaited = ""
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="repomine-cluster", daemon=True)
@@ -95,6 +96,7 @@ class Cluster:
             for message in messages:
                 if isinstance(message, ev.Joined):
                     self._links[message.worker.name] = link
+                    self._readers.clear()
                 elif isinstance(message, ev.Left):
                     del self._links[message.worker]
                     self._taken.pop(link, None)
@@ -109,12 +111,14 @@ class Cluster:
     def readers(self, source: Source) -> tuple[str, ...] | None:
         if (path := path_of(source)) is None:
             return None
-        while True:
+        while path not in self._readers:
             if not self._members.links:
                 self.gather()
-            with suppress(OSError):
-                return self._wait(self._paths.readers(path, self._members))
-            time.sleep(0.2)
+            try:
+                self._readers[path] = self._wait(self._paths.readers(path, self._members))
+            except OSError:  # A worker left as it was asked.
+                time.sleep(0.2)
+        return self._readers[path]
 
     def close(self, finished: bool = False) -> None:
         try:

@@ -29,14 +29,14 @@ from repomine.runtime.cluster.messages import (
     mark,
     versions,
 )
-from repomine.runtime.driver import Dispatch, Done, Unfit, Up
+from repomine.runtime.driver import Dispatch, Done, Piece, Unfit, Up
 from repomine.runtime.worker import Worker
 from repomine.scheduling import events as ev
 from repomine.scheduling.estimators.estimator import Estimator
 from repomine.scheduling.model import Job
 
-_LINGER = 0.003
-"""The least seconds between two sendings, so that the news of tiny jobs travels in groups."""
+_LINGER = 0.015
+"""The least seconds between two sendings that can wait, so that tiny jobs travel in groups."""
 
 
 class Machine(NamedTuple):
@@ -178,7 +178,8 @@ class _Session(threading.Thread):
             self._link.post(self._loop, Farewell(finished))
 
     def _pump(self, worker: Worker, name: str) -> bool:
-        ahead, sent = 0, 0.0
+        news: list[Up] = []
+        ahead, size, urgent, due = 0, 0, False, 0.0
         while True:
             # While the window is full, the slots wait with their rows.
             while ahead > WINDOW or not self._inbox.empty():
@@ -190,11 +191,15 @@ class _Session(threading.Thread):
                 else:
                     self._jobs.update((m.job.id, m.job) for m in message if isinstance(m, Dispatch))
                     worker.send(name, message)
-            if news := worker.receive(1):
-                while (left := sent + _LINGER - time.monotonic()) > 0:
-                    news += worker.receive(left)
+            for message in worker.receive(max(0, due - time.monotonic()) if news else 1):
+                news.append(message)
+                size += len(message.data) if isinstance(message, Piece) else 0
+                urgent = urgent or not isinstance(message, Piece)
+            # Rows can wait for more news, and so can anything while the slots have jobs queued.
+            starving = urgent and worker.queued <= worker.info.slots
+            if news and (starving or size > WINDOW / 8 or time.monotonic() >= due):
                 ahead += self._post(news)
-                sent = time.monotonic()
+                news, size, urgent, due = [], 0, False, time.monotonic() + _LINGER
 
     def _post(self, news: list[Up]) -> int:
         size = self._link.post(self._loop, news)

@@ -187,4 +187,4 @@ class Members:
 
 
 def _remedy(error: Exception) -> str:
-    return f"{error}. Install repomine[cluster]=={__version__} there."
+    return f"{error}. Install repomine {__version__} there, with its extra `cluster`."
