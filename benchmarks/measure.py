@@ -36,7 +36,8 @@ _LAUNCHER = """
 import os, sys, time
 began = time.monotonic()
 _, status, usage = os.wait4(os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ), 0)
-os.write(int(sys.argv[1]), f"{usage.ru_utime + usage.ru_stime} {time.monotonic() - began} {usage.ru_maxrss}".encode())
+cost = usage.ru_utime + usage.ru_stime, time.monotonic() - began, usage.ru_maxrss
+os.write(int(sys.argv[1]), " ".join(map(str, cost)).encode())
 sys.exit(os.waitstatus_to_exitcode(status))
 """
 

@@ -108,12 +108,9 @@ def lines(repos, share, repeats):
         cpu, totals = check_out_and_count(repo, share)
         assert totals == {commit: ours[repo + commit] for commit in totals}, f"the lines of {repo} differ"
         baseline, compared = baseline + cpu, compared + len(totals)
-    print(
-        f"lines: {first.cpu:.2f} CPU s, {first.wall:.2f} s wall, {first.megabytes:.0f} MB; {len(ours):,} commits"
-    )
-    print(
-        f"  checking out: {baseline:.0f} CPU s, {baseline / first.cpu:.0f} times ours; {compared:,} totals equal"
-    )
+    print(f"lines: {first.cpu:.2f} CPU s, {first.wall:.2f} s wall, {first.megabytes:.0f} MB")
+    print(f"  checking out: {baseline:.0f} CPU s, {baseline / first.cpu:.0f} times ours")
+    print(f"    at {compared:,} of {len(ours):,} commits, with equal totals")
     print(f"  cat-file floor: {floor:.2f} CPU s; ours is {first.cpu / floor:.2f} times that")
     print(f"  again with nothing new: {again.cpu / first.cpu:.2f} of the first run")
     print(f"  into a new folder, with the results cached: {warm.cpu / first.cpu:.2f} of the first run")
@@ -169,9 +166,8 @@ def changes(repos, share, repeats):
         baseline, sampled = baseline + cpu, sampled + len(drilled)
     print(f"changes: {cost.cpu:.2f} CPU s, {cost.wall:.2f} s wall, {cost.megabytes:.0f} MB")
     print(f"  git log --numstat -M: {log:.2f} CPU s; ours is {cost.cpu / log:.2f} times that; all rows equal")
-    print(
-        f"  PyDriller: {baseline:.0f} CPU s, {baseline / cost.cpu:.1f} times ours; {agreed:,} of its {sampled:,} rows agree"
-    )
+    print(f"  PyDriller: {baseline:.0f} CPU s, {baseline / cost.cpu:.1f} times ours")
+    print(f"    {agreed:,} of its {sampled:,} sampled rows agree")
 
 
 def cores(repos, share, repeats):
@@ -188,8 +184,10 @@ def cores(repos, share, repeats):
     calls = Path("calls").read_text().splitlines()
     assert list(rm.load("cores1")["t"]) == list(rm.load("cores2")["t"])
     print(
-        f"parsing every Python file of {Path(repos[0]).name}: {walls[1]:.1f} s on one core, {walls[2]:.1f} s on two, "
-        f"{walls[1] / walls[2]:.2f} times faster; {len(calls) / len(set(calls)):.3f} calls for each distinct file"
+        f"parsing every Python file of {Path(repos[0]).name}: {walls[1]:.1f} s on one core, "
+        f"{walls[2]:.1f} s on two, "
+        f"{walls[1] / walls[2]:.2f} times faster; "
+        f"{len(calls) / len(set(calls)):.3f} calls for each distinct file"
     )
 
 

@@ -76,5 +76,5 @@ def test_a_wrong_query_is_refused_before_the_run(language, text, cause):
 
 def test_a_missing_extra_names_the_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "tree_sitter", None)
-    with pytest.raises(rm.UsageError, match=r"pip install '\.\[syntax\]'"):
+    with pytest.raises(rm.UsageError, match=r"pip install 'repomine\[syntax\]'"):
         _ = rm.Blob("a.py", "").syntax

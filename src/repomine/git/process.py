@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 
 OLDEST = (2, 36)
-"""The first git with `fetch --refetch`, which turns a blobless clone into a whole one."""
+"""The first git with `ls-tree --object-only`."""
 
 _LOCATING = (
     "GIT_DIR",

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from repomine.errors import UsageError
+from repomine.errors import UsageError, missing_extra
 from repomine.results import formats, manifest
 from repomine.workflow.columns import quote
 
@@ -109,4 +109,4 @@ def load(folder: str | os.PathLike[str]) -> Results:
 def _require(*packages: str) -> None:
     for package in packages:
         if importlib.util.find_spec(package) is None:
-            raise UsageError(f"this needs {package}: pip install 'repomine[frames]'")
+            raise missing_extra(f"this needs {package}", "frames")

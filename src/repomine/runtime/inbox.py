@@ -8,13 +8,10 @@ from msgspec.structs import replace
 from repomine.git.refs import Refs
 from repomine.runtime.driver import Done, Order
 from repomine.runtime.ledger import Entry, Ledger, Mine
-from repomine.scheduling.model import Job
+from repomine.scheduling.model import Job, parts
 from repomine.sources.model import Source
 from repomine.workflow import output
 from repomine.workflow.plan import Plan
-
-JOBS_PER_SLOT = 8
-"""Into how many jobs the whole run is split, so that the slots finish together."""
 
 
 class Inbox:
@@ -65,8 +62,9 @@ class Inbox:
     def order(self, job: int, slots: int) -> Order:
         entry = self.open[job]
         mine = self.mines[entry.mine]
-        parts = -(-JOBS_PER_SLOT * slots // len(self.mines)) if slots > 1 else 1
-        order = Order(mine.source, self._needs[mine.stage], mine.stage, mine.pin, parts)
+        order = Order(
+            mine.source, self._needs[mine.stage], mine.stage, mine.pin, parts(slots, len(self.mines))
+        )
         if entry.position:
             return replace(order, range=self._ledger.range(job))
         reusable = not (entry.failures or self._volatile)

@@ -113,7 +113,7 @@ def run(
                 searches = [(root, search) for root, corpus in corpora.items() for search in corpus.searches]
                 searching = Searching(searches, inbox, ledger, driver.wake)
                 stack.callback(searching.stop)
-                trace = stack.enter_context(closing(TraceWriter(folder.path, label)))
+                trace = stack.enter_context(closing(TraceWriter(folder.path, label, plan.divisible)))
                 _recall(placer, learned := cache / "learned" / f"{type(placer).__name__}.json")
                 coordinator = Coordinator(inbox, ledger, driver, placer, trace, progress)
                 coordinator.run(searching)

@@ -23,6 +23,8 @@ class Access:
     """Wraps work done for a whole batch, which must not count toward one call's time limit."""
     problems: list[tuple[str | None, str]] = field(default_factory=list)
     """Commits that a selection had to do without, with the reason. They become failures."""
+    counting: bool = False
+    """Whether diffs are asked for with their line counts at once, as they are after one has been read."""
 
     @cached_property
     def shallow(self) -> frozenset[str]:

@@ -160,7 +160,9 @@ class FileFlow(Flow):
             ]
             sample = dict(zip(keys, versions, strict=True))
             results = memo.known(list(sample))
-            if lacking := [key for key in sample if key not in results]:
+            if lacking := [key for key in reversed(sample) if key not in results]:
+                if not step.batch:  # Each file's versions from new to old, which is how packs store them.
+                    lacking.sort(key=lambda key: sample[key][0])
                 supply = Supply(self.access.store, [sample[key][1] for key in lacking])
 
                 def compute(some: list[bytes]) -> list[list[Made]]:

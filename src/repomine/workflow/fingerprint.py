@@ -13,6 +13,7 @@ import sys
 import types
 from typing import Any
 
+from repomine import __version__
 from repomine.workflow import steps
 from repomine.workflow.blob import Blob
 from repomine.workflow.columns import Column
@@ -153,7 +154,5 @@ def memo_keys(plan: Plan, run: str, invocation: str) -> dict[int, str]:
             if declared.volatile or declared.version is None:
                 keys[number] = f"{THIS_RUN}{invocation if declared.volatile else run}-{number}"
             else:
-                from repomine import __version__
-
                 keys[number] = Description().digest((node.step.task, __version__, sys.version_info[:2]))[:32]
     return keys

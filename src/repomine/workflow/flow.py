@@ -111,6 +111,7 @@ class Flow:
         onward = self.feed(node)
         if isinstance(step, steps.Pick):
             read = columns.reader(step.columns)
+            self.access.counting |= any(column.name in ("added", "deleted") for column in step.columns)
             return self._reading(node, lambda item, origin: onward(read(item), origin))
         assert isinstance(step, steps.Changes)
 

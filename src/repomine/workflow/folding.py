@@ -5,6 +5,8 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
+import msgspec
+
 from repomine.workflow import steps
 from repomine.workflow.aggregates import Maker, rank
 from repomine.workflow.columns import ORIGIN, Origin
@@ -18,6 +20,7 @@ _Gaps = dict[tuple[int, ...], set[Key]]
 """For some places of the key, the values there of the groups that lack a part."""
 
 _GROUPS_IN_MEMORY = 20_000
+_encode = msgspec.json.Encoder().encode
 _OUTER = ("repo", "time", "period", "commit")
 
 
@@ -28,23 +31,22 @@ def getter(places: Sequence[int]) -> Callable[[Sequence[Any]], Key]:
 
 
 class Group:
-    __slots__ = ("_results", "parts", "rows")
+    __slots__ = ("parts", "rows", "tail")
 
     def __init__(self, makers: Sequence[Maker], live: bool = False) -> None:
         self.parts = [make(live) for make in makers]
         self.rows = 0
-        self._results: list[Any] | None = None
+        self.tail = b""
+        """Its stored row after the outer key, for as long as that holds."""
 
     def add(self, readers: Sequence[Callable[[Row], Any]], row: Row, weight: int) -> None:
         for part, read in zip(self.parts, readers, strict=True):
             part.add(read(row), weight)
         self.rows += weight
-        self._results = None
+        self.tail = b""
 
     def results(self) -> list[Any]:
-        if self._results is None:
-            self._results = [part.result() for part in self.parts]
-        return self._results
+        return [part.result() for part in self.parts]
 
 
 class Shape:
@@ -70,6 +72,7 @@ class Shape:
         self._row = row_type(
             [*(step.by.index(c.name) for c in self.keys), *range(len(step.by), len(plan.nodes[node].columns))]
         )
+        self._head = row_type(step.by.index(name) for name in outer)
         self._gaps: _Gaps = {}
         self._outer_gaps: _Gaps = {}
 
@@ -102,6 +105,18 @@ class Shape:
             return self._row(*key, *group.results(), lacking)
         except TypeError:  # A sum that no 64-bit column can hold.
             return self._row(*key, *[None] * len(self.makers), True)
+
+    def finals(self, outer: Key, groups: dict[Key, Group]) -> bytes:
+        """The stored rows of one snapshot. Most groups are as in the last one, and are not encoded again."""
+        head = _encode(self._head(*outer))[:-1]
+        for inner, group in groups.items():
+            if self._gaps or not group.tail:
+                group.tail = _encode(self.final(outer + inner, group))[len(head) :] + b"\n"
+        lines = head + head.join([group.tail for group in groups.values()])
+        if self._gaps:
+            for group in groups.values():
+                group.tail = b""
+        return lines
 
     def zero(self, outer: Key) -> Any:
         """The row of a snapshot that has no others."""
@@ -153,10 +168,19 @@ class Fold:
         else:
             self._output.write(self._node, self.shape.final(key, group))
 
+    def write_snapshot(self, outer: Key, groups: dict[Key, Group]) -> None:
+        if self.open:
+            for inner, group in groups.items():
+                self.write(outer + inner, group)
+        elif groups:
+            self._written = outer
+            self._output.write_lines(self._node, self.shape.finals(outer, groups))
+
     def end_unit(self) -> None:
         """A commit or a snapshot is over."""
         if not self.open:
-            self._write_groups()
+            if self._groups:
+                self._write_groups()
             if self._written is None:
                 for outer in self._marks:
                     self._output.write(self._node, self.shape.zero(outer))

@@ -48,6 +48,11 @@ class Output:
         if len(buffer) >= PIECE_BYTES:
             self.flush(stream)
 
+    def write_lines(self, stream: int, lines: bytes) -> None:
+        self._buffers[stream] += lines
+        if len(self._buffers[stream]) >= PIECE_BYTES:
+            self.flush(stream)
+
     def flush(self, stream: int) -> None:
         self._send(stream, compress(self._buffers.pop(stream)))
 

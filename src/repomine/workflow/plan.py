@@ -73,6 +73,11 @@ class Plan:
         return [step.task for step in found if isinstance(step, steps.Each | steps.Where)]
 
     @property
+    def divisible(self) -> bool:
+        """Whether more slots would split a repository into more jobs."""
+        return any(self.walk(node) is not None for node in range(len(self.nodes)))
+
+    @property
     def volatile(self) -> bool:
         roots = (n for n, parent in enumerate(self.parents) if parent is None)
         return any(task.declared.volatile for root in roots for task in self.tasks(root))

@@ -24,7 +24,7 @@ _MOST_UNITS = 2000
 """Commits or snapshots in one job, which is the most that a kill can lose."""
 _FEWEST_COMMITS = 4
 _FEWEST_FILES = 16
-_VERSIONS_AHEAD = 2000
+_VERSIONS_AHEAD = 5000
 """Changed files that are fetched, looked up and read together."""
 
 _Changes = list[tuple[bytes, str | None]]

@@ -76,6 +76,4 @@ class Running(Standing):
         if not self._sorted:
             self._groups = {key: self._groups[key] for key in sorted(self._groups, key=self._shape.order)}
             self._sorted = True
-        outer, write = self._shape.outer(origin), self._fold.write
-        for inner, group in self._groups.items():
-            write(outer + inner, group)
+        self._fold.write_snapshot(self._shape.outer(origin), self._groups)

@@ -7,7 +7,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from repomine.errors import UsageError
+from repomine.errors import UsageError, missing_extra
 from repomine.workflow.languages import endings_of, extensions
 
 if TYPE_CHECKING:
@@ -113,7 +113,4 @@ def _module(name: str) -> ModuleType:
     try:
         return import_module(name)
     except ModuleNotFoundError:
-        raise UsageError(
-            f"syntax trees need the package {name.replace('_', '-')}; "
-            "in repomine's checkout, run: pip install '.[syntax]'"
-        ) from None
+        raise missing_extra(f"syntax trees need the package {name.replace('_', '-')}", "syntax") from None

@@ -10,10 +10,10 @@ leave. The run then calls again. So nothing is ever resent or recovered here; th
 
 from importlib.util import find_spec
 
-from repomine.errors import UsageError
+from repomine.errors import missing_extra
 
 if not (find_spec("distributed") and find_spec("cryptography")):
-    raise UsageError("clusters need Dask. In repomine's checkout, run: pip install '.[cluster]'")
+    raise missing_extra("clusters need Dask", "cluster")
 
 from repomine.runtime.cluster.driver import connect
 
