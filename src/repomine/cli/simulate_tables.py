@@ -36,8 +36,8 @@ def _metrics(rows: list[Row]) -> None:
     if not any(row.cache_misses for row in rows):
         del columns["data"], columns["cache misses"]
     if any(row.rent for row in rows):
-        columns["rent"] = [_figure(row.rent, row.errors.get("rent")) for row in rows]
-        columns["if released when done"] = [_figure(row.cost, row.errors.get("cost")) for row in rows]
+        columns["rent"] = [_figure(row.rent or None, row.errors.get("rent")) for row in rows]
+        columns["if released when done"] = [_figure(row.cost or None, row.errors.get("cost")) for row in rows]
     if any(row.given_up for row in rows):
         columns["jobs given up"] = [_plain(row.given_up, None, 1) for row in rows]
     _table(columns)

@@ -18,18 +18,20 @@ class _Header(msgspec.Struct):
     format: int
     policy: str = ""
     started: float = 0.0
+    divisible: bool = False
 
 
 class TraceWriter:
     """Writes the next `RUN_DIR/.repomine/trace-N.jsonl`: a header, then `[seconds, event]` on each line."""
 
-    def __init__(self, run_dir: Path, policy: str) -> None:
+    def __init__(self, run_dir: Path, policy: str, divisible: bool = False) -> None:
+        """`divisible` says that the workflow walks histories, which more slots would split into more jobs."""
         folder = run_dir / ".repomine"
         folder.mkdir(parents=True, exist_ok=True)
         self.path = folder / f"trace-{max(_numbered(run_dir), default=0) + 1}.jsonl"
         self._file = self.path.open("xb")
         self._encode = msgspec.json.Encoder().encode
-        self._file.write(self._encode(_Header(FORMAT, policy, time.time())) + b"\n")
+        self._file.write(self._encode(_Header(FORMAT, policy, time.time(), divisible)) + b"\n")
         self.flush()
 
     def write(self, event: ev.Event, now: float) -> None:
@@ -58,6 +60,7 @@ class Trace:
             raise UsageError(f"{path} has format {header.format}, and this repomine reads format {FORMAT}")
         self.policy = header.policy
         self.started = header.started
+        self.divisible = header.divisible
 
     def __iter__(self) -> Iterator[tuple[float, ev.Event]]:
         decode = msgspec.json.Decoder(tuple[float, ev.Event]).decode

@@ -2,6 +2,13 @@
 
 from msgspec import Struct
 
+JOBS_PER_SLOT = 8
+
+
+def parts(slots: int, repositories: int) -> int:
+    """Into how many jobs a run splits each history, so that its slots finish together."""
+    return -(-JOBS_PER_SLOT * slots // repositories) if slots > 1 else 1
+
 
 class Job(Struct, frozen=True, omit_defaults=True, gc=False):
     """The unit that a policy places. It may run more than once; its result counts once."""

@@ -63,6 +63,8 @@ class Station:
         self.suspended: dict[int, Job] = {}
         self._seed = seed
         self._stale = dict(info.cached) if stale else {}
+        self._parents: tuple[str, ...] = ()
+        """Resources of jobs that ended since the last fetch did. Their children may be on the way."""
         self._actions: list[Action] = []
         if agent:
             agent.attach(self)
@@ -87,7 +89,9 @@ class Station:
                 return [Work(job), ev.Started(message.worker, job.id)]
             self.queue[job.id] = job
         elif type(message) is ev.Finished or type(message) is ev.Failed:
-            del self.running[message.job]
+            job = self.running.pop(message.job)[0]
+            if job.resource is not None and job.parent is None:
+                self._parents = (*self._parents, job.resource)[-self.info.slots :]
             if not agent and not self.queue:
                 return [message]
             self._report(message)
@@ -99,6 +103,7 @@ class Station:
             self._cancel(message.job)
         elif type(message) is ev.Fetched:
             del self.fetching[message.resource]
+            self._parents = ()
             self._stale.pop(message.resource, None)
             self.cached[message.resource] = message.size
             self._report(message)
@@ -119,7 +124,9 @@ class Station:
 
     def in_use(self) -> set[str]:
         """The resources that must not be evicted: those of running jobs, and of the next ones that fit."""
-        return {*self._next_resources(), *self.fetching}
+        # Otherwise a job whose fetch outlasts its time slice would never find its clone.
+        aside = (job.resource for job in self.suspended.values() if job.resource is not None)
+        return {*self._next_resources(), *self.fetching, *aside, *self._parents}
 
     def say(self, note: Any, to: int = 0) -> None:
         self._actions.append(ev.Heard(self.info.name, note, to))
@@ -178,7 +185,11 @@ class Station:
     def _advance(self) -> None:
         info, fetching = self.info, self.fetching
         free, lanes = info.slots - len(self.running), info.lanes
-        starting, lacking = [], []
+        if fetching and not lanes:  # A fetch holds its slot even if its job is gone.
+            needed = {job.resource for job in islice(self.queue.values(), free)}
+            free = max(0, free - len(fetching.keys() - needed))
+        starting: list[Job] = []
+        lacking = []
         for job in islice(self.queue.values(), info.slots + _SIGHT if lanes else free):
             if job.resource is not None and (job.resource not in self.cached or job.resource in self._stale):
                 lacking.append((job.resource, job))

@@ -63,8 +63,7 @@ def at_load(scenario: Scenario, load: float, seed: int = 0) -> Scenario:
     stream, round after round, each round on clones of its own.
     """
     if arrivals := scenario.arrivals:
-        slots = sum(kind.count * kind.slots for kind in scenario.workers)
-        enough = max(_JOBS, 100 * slots) * arrivals.batches // scenario.job_count()
+        enough = max(_JOBS, 100 * scenario.slot_count()) * arrivals.batches // scenario.job_count()
         batches = min(arrivals.batches, max(_BATCHES, enough))
         return replace(scenario, arrivals=replace(arrivals, load=load, batches=batches))
     seconds = Demand(scenario).volume() / load

@@ -33,9 +33,11 @@ def compare(
 ) -> Comparison:
     """Run each policy with the seeds from 0. A mapping names the same jobs on several clusters.
 
-    A `real` run is set beside them, in the first row.
+    Where they are the jobs of a `real` run, it is set beside them in the first row.
     """
     clusters = dict(scenario) if isinstance(scenario, Mapping) else {"": scenario}
+    if real:
+        clusters = {name: real.divided(one) for name, one in clusters.items()}
     first = next(iter(clusters.values()))
     chosen = named(default_policies(first) if policies is None else policies)
     seeds = default_seeds(first) if seeds is None else seeds
@@ -66,13 +68,17 @@ def compare(
     if real:
         runs = [Outcome(real.metrics, real.given_up, real.schedule)]
         add(f"{real.policy} (measured)", real.policy, runs, real.scenario.worker_count()).real = True
-        found.notes = real.notes
+        found.jobs, found.notes = real.scenario.job_count(), list(real.notes)
     for cluster, one in clusters.items():
         bound = None if one.is_stream() else Demand(one).bound()
         for policy in chosen:
             label = f"{policy} on {cluster}" if cluster else policy
             row = add(label, policy, list(islice(results, seeds)), one.worker_count())
             row.cluster, row.bound = cluster, bound
+    if found.stream and any(map(_brief, schedules.values())):
+        found.notes.append(
+            "The arrivals last only a few latencies, so the run is mostly warm-up: add batches."
+        )
     found.orders = [order(schedules[a], schedules[b], (a, b)) for a, b in combinations(schedules, 2)]
     return found
 
@@ -87,6 +93,11 @@ def default_policies(scenario: Scenario) -> Sequence[str]:
     if scenario.controllers > 1:
         return FOR_MANY_CONTROLLERS
     return FOR_LISTS if any(job.resource for job in scenario.jobs) else FOR_STREAMS
+
+
+def _brief(runs: list[Schedule]) -> bool:
+    start, end = runs[0].window()
+    return end - start < 10 * float(runs[0].service.mean())
 
 
 def _row(policy: str, runs: list[Outcome], found: Latency) -> Row:

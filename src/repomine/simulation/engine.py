@@ -1,5 +1,6 @@
 """The driver that runs the real controller against simulated machines, from an event heap."""
 
+import gc
 from array import array
 from heapq import heappop, heappush
 from math import inf, nan
@@ -53,12 +54,17 @@ def simulate(
         made = catalog.policy(policy)
     except PolicyError as error:
         raise UsageError(str(error)) from None
+    # A large run holds millions of objects and makes few cycles, so collecting often only costs time.
+    thresholds = gc.get_threshold()
+    gc.set_threshold(200_000)
     try:
         return _Simulation(scenario, made, seed, log).run()
     except (PolicyError, FlowError) as error:
         raise UsageError(f"{catalog.label(policy)}: {error}") from error
     except Stalled as error:
         raise Stalled(f"{catalog.label(policy)}, seed {seed}: {error}") from None
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 class _Simulation(Machines):
@@ -119,8 +125,8 @@ class _Simulation(Machines):
 
     def _stall(self, _: None, __: None) -> None:
         alive = any(host.alive for host in self.hosts.values())
-        why = "the policy finds no worker for them" if alive else "no worker lives"
-        raise Stalled(f"{len(self.open)} jobs are left after {self.now:g} seconds, and {why}")
+        why = "the policy places no more jobs" if alive else "no worker lives"
+        raise Stalled(f"{why}; jobs left: {len(self.open):,}")
 
     def _finish(self) -> Run:
         for event in self.inbox:  # The last copies that were cancelled have used their slots too.

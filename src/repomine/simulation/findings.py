@@ -142,7 +142,7 @@ class Comparison(Struct, kw_only=True):
     orders: list[Order]
     sweep: list[Capacity] = []
     notes: list[str] = []
-    """What a replay had to assume."""
+    """What a replay had to assume, and other reasons for caution."""
 
     def save(self, folder: Path) -> Path:
         path = target(folder)

@@ -17,7 +17,6 @@ class Entry(Struct, eq=False):
     job: Job
     submitted: float
     parent: "Entry | None"
-    after: "list[Entry]"
     ended: float | None = None
     worker: str = ""
     seconds: float = 0.0
@@ -37,18 +36,23 @@ class History:
         self.joins: dict[str, float] = {}
         """Seconds after the first event. A worker of a later invocation counts as there from the start."""
         self.fetches: list[ev.Fetched] = []
+        self.round_trips: list[float] = []
+        """From a job's creation to its start, where its parent's worker had a slot free all along."""
+        self.divisible = False
         self.invocations = 0
         self._now = 0.0
+        self._last_ended: Entry | None = None
         self._latest: dict[int, Entry] = {}
 
     def unfinished(self) -> int:
         return sum(entry.ended is None for entry in self._latest.values())
 
     def add(self, trace: Trace) -> None:
-        self.policy = trace.policy
+        self.policy, self.divisible = trace.policy, trace.divisible
         self.invocations += 1
-        offset = None
-        started: dict[tuple[str, int], float] = {}
+        offset = self._last_ended = None
+        started: dict[str, dict[int, float]] = {}
+        full_until: dict[str, float] = {}
         for time, event in trace:
             offset = self._now - time if offset is None else offset
             now = self._now = offset + time
@@ -59,24 +63,37 @@ class History:
                 case ev.Joined():
                     self.workers.setdefault(event.worker.name, event.worker)
                     self.joins.setdefault(event.worker.name, now if self.invocations == 1 else 0.0)
-                case ev.Fetched() if event.worker in self.workers:
+                    started[event.worker.name], full_until[event.worker.name] = {}, now
+                case ev.Fetched() if event.worker in started:
                     self.fetches.append(event)
-                case ev.Started():
-                    started[event.worker, event.job] = now
-                case ev.Finished() | ev.Failed() if event.worker in self.workers:
-                    span = now - started.pop((event.worker, event.job), now)
+                case ev.Started() if event.worker in started:
+                    started[event.worker][event.job] = now
+                    self._time_round_trip(event, full_until[event.worker])
+                case ev.Finished() | ev.Failed() | ev.Cancelled() if event.worker in started:
+                    if len(started[event.worker]) >= self.workers[event.worker].slots:
+                        full_until[event.worker] = now
+                    span = now - started[event.worker].pop(event.job, now)
+                    if isinstance(event, ev.Cancelled):
+                        continue
                     if (entry := self._latest.get(event.job)) and (entry.ended is None or entry.failed):
+                        self._last_ended = entry
                         entry.ended, entry.worker = now, event.worker
                         entry.failed = isinstance(event, ev.Failed)
                         entry.seconds = span if isinstance(event, ev.Failed) else max(span, event.seconds)
 
+    def _time_round_trip(self, event: ev.Started, free_since: float) -> None:
+        entry = self._latest.get(event.job)
+        if entry and entry.parent and entry.parent.worker == event.worker and free_since <= entry.submitted:
+            self.round_trips.append(self._now - entry.submitted)
+
     def _submit(self, jobs: list[Job]) -> None:
+        """A repository that comes just as a job ends was yielded by that job."""
         latest = self._latest
+        cause = self._last_ended if self._last_ended and self._last_ended.ended == self._now else None
         for job in jobs:
             if job.id not in latest or latest[job.id].ended is not None:
-                parent = None if job.parent is None else latest.get(job.parent)
-                after = [latest[other] for other in job.after if other in latest]
-                self.entries.append(entry := Entry(job, self._now, parent, after))
+                parent = cause if job.parent is None else latest.get(job.parent)
+                self.entries.append(entry := Entry(job, self._now, parent))
                 latest[job.id] = entry
 
 

@@ -3,10 +3,12 @@
 import difflib
 import re
 from collections.abc import Collection, Iterator
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, time
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import msgspec
 
@@ -15,6 +17,7 @@ from repomine.scheduling.estimators.estimator import FEATURES
 from repomine.simulation.scenario import JobRow
 from repomine.sources.table import SEPARATORS, Row, heading, rows, sample
 from repomine.sources.text import head, lines, open_text
+from repomine.workflow.times import span
 
 _COLUMNS = {heading(name): name for name in JobRow.__struct_fields__ if name != "features"} | {
     "repo": "resource",
@@ -26,13 +29,13 @@ _TEXT = ("resource", "task", "batch", "name", "parent")
 _LISTS = ("after", "only_on")
 _EPOCH = 1e9
 """An arrival after this many seconds is a date, and the run starts with the earliest."""
+_SERIALS = (36526, 54789)
+"""The years 2000 to 2050, as spreadsheets count days."""
 
 _MARKS = {".": ",", ",": "."}
 """Each decimal mark, with the mark that groups thousands beside it."""
 _NUMBER = {
-    point: re.compile(
-        rf"\+?(\d*|[1-9]\d{{0,2}}([{group} '\u2019_\xa0\u202f]\d{{3}})+)([{point}]\d*)?([eE][-+]?\d+)?"
-    )
+    point: re.compile(rf"\+?(\d*|[1-9]\d{{0,2}}([{group} '\u2019_]\d{{3}})+)([{point}]\d*)?([eE][-+]?\d+)?")
     for point, group in _MARKS.items()
 }
 
@@ -42,18 +45,31 @@ def read_jobs(path: Path, features: Collection[str] = ()) -> list[JobRow]:
     columns = {heading(name): name for name in (*FEATURES, *features)} | _COLUMNS
     point = _decimal_mark(path, columns)
     jobs = []
+    spellings: dict[str, str] = {}
     for line, _, cells in _records(path, columns):
         try:
-            jobs.append(_job(cells, point))
-        except ValueError as error:
+            jobs.append(job := _job(cells, point))
+        except (ValueError, UsageError) as error:
             what, _, key = str(error).partition(" - at `$.")
             raise UsageError(f"{path}, line {line}: {f'`{key}: ' if key else ''}{what}") from None
-    if (start := min((job.at for job in jobs), default=0.0)) > _EPOCH:
+        if job.resource:
+            job.resource = spellings.setdefault(job.resource.casefold(), job.resource)
+    _start_clock(path, [job for job in jobs if job.parent is None])
+    return jobs
+
+
+def _start_clock(path: Path, jobs: list[JobRow]) -> None:
+    start, end = (pick((job.at for job in jobs), default=0.0) for pick in (min, max))
+    if start > _EPOCH:
         for job in jobs:
             job.at -= start
-    elif any(job.at > _EPOCH for job in jobs):
+    elif end > _EPOCH:
         raise UsageError(f"{path}: `at` must be a date in every row, or in none")
-    return jobs
+    elif _SERIALS[0] < start <= end < _SERIALS[1]:
+        raise UsageError(
+            f"{path}: `at` starts at {start:g}, which may be seconds or a spreadsheet's days; "
+            "save the cells as dates, or count the seconds from 0"
+        )
 
 
 def _records(path: Path, columns: dict[str, str]) -> Iterator[tuple[int, str, dict[str, str]]]:
@@ -73,7 +89,12 @@ def _records(path: Path, columns: dict[str, str]) -> Iterator[tuple[int, str, di
                 )
             if heading(cells[0]) in ("total", "sum", "subtotal", "grandtotal"):
                 raise UsageError(f"{path}, line {line}: {cells[0]!r} looks like a sum, not a job; remove it")
-            yield line, separator, {key: cell for key, cell in zip(keys, cells, strict=False) if key and cell}
+            filled = {
+                key: normalize("NFKC", cell) for key, cell in zip(keys, cells, strict=False) if key and cell
+            }
+            if "at" in keys and filled and filled.keys().isdisjoint(("at", "parent", "after")):
+                raise UsageError(f"{path}, line {line}: `at` is empty")
+            yield line, separator, filled
 
 
 def _find_header(path: Path, start: list[str], columns: dict[str, str]) -> tuple[str, Row]:
@@ -119,7 +140,7 @@ def _job(cells: dict[str, str], point: str) -> JobRow:
     fields: dict[str, Any] = {}
     for key, cell in cells.items():
         if key in _TEXT:
-            fields[key] = " ".join(cell.split())
+            fields[key] = re.sub(r"^(\d+)[.,]0$", r"\1", " ".join(cell.split()))
         elif key in _LISTS:
             fields[key] = re.findall(r"[^\s,;|]+", cell)
         elif key in JobRow.__struct_fields__:
@@ -132,13 +153,17 @@ def _job(cells: dict[str, str], point: str) -> JobRow:
 
 
 def _number(key: str, cell: str, point: str) -> float:
-    try:
-        if _NUMBER[point].fullmatch(cell):
-            return float(re.sub(rf"[^\deE+\-{point}]", "", cell).replace(point, "."))
-        if key == "at":
-            date = datetime.fromisoformat(cell)
-            return date.replace(tzinfo=date.tzinfo or UTC).timestamp()
-    except ValueError:
-        pass
+    if _NUMBER[point].fullmatch(cell) and re.search(r"^[^eE]*\d", cell):
+        return float(re.sub(rf"[^\deE+\-{point}]", "", cell).replace(point, "."))
+    if key == "at" and (found := re.fullmatch(r"(.{8,20}?),?(?:[ T](\d\d:\d\d\S*))?", cell)):
+        clock = time.fromisoformat(found[2] or "00:00")
+        return (
+            _midnight(found[1]) + datetime.combine(date(1970, 1, 1), clock, clock.tzinfo or UTC).timestamp()
+        )
     dates = ", or a date such as 2025-01-31 14:00:05" if key == "at" else ""
     raise ValueError(f"`{key}` must be a number from 0 up such as 1234{point}5{dates}, not {cell!r}")
+
+
+@lru_cache(maxsize=64)
+def _midnight(day: str) -> int:
+    return span(day)[0]

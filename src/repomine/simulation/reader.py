@@ -55,7 +55,7 @@ def load(source: Source, settings: Mapping[str, Any] | None = None) -> Scenario:
             data.pop("arrivals", None)
     listed = data.pop("jobs") if isinstance(data.get("jobs"), str | Path) else None
     try:
-        scenario = msgspec.convert(data, Scenario)
+        scenario = msgspec.convert(data, Scenario, strict=False)
         if listed is not None:
             if not os.path.exists(folder / listed):
                 raise ValueError(f"`jobs` names {folder / listed}, which does not exist")
@@ -86,7 +86,7 @@ def resized(scenario: Scenario, count: int) -> Scenario:
 def moved(scenario: Scenario, path: Path) -> Scenario:
     """The scenario on the `[[workers]]` of another file."""
     try:
-        return _on(scenario, msgspec.convert(_toml(path), _Cluster).workers, str(path))
+        return _on(scenario, msgspec.convert(_toml(path), _Cluster, strict=False).workers, str(path))
     except ValueError as error:
         raise UsageError(f"{path}: {_explain(error)}") from None
 

@@ -1,21 +1,23 @@
 """A real run as a scenario, to ask what another policy or another cluster would have made of it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from math import exp, inf, log, nan
 from pathlib import Path
 from statistics import fmean, median
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from repomine.errors import UsageError
 from repomine.scheduling.estimators import Estimator
 from repomine.scheduling.estimators.estimator import RATES
 from repomine.scheduling.metrics import Summary
+from repomine.scheduling.model import parts
 from repomine.simulation.demand import Demand
 from repomine.simulation.history import Entry, History, histories
 from repomine.simulation.reader import load
-from repomine.simulation.scenario import JobRow, Scenario, Workers
+from repomine.simulation.scenario import JobRow, Network, Scenario, Workers
 from repomine.simulation.schedules import Schedule, assemble
 from repomine.simulation.workload import listed
 
@@ -37,6 +39,35 @@ class Recorded(Struct, kw_only=True):
     scenario: Scenario
     notes: list[str]
     """What the scenario had to assume."""
+    repositories: int
+    divisible: bool
+
+    def divided(self, scenario: Scenario) -> Scenario:
+        """A changed `scenario` with its histories split as finely as a real run on its workers would."""
+        before, now = (parts(one.slot_count(), self.repositories) for one in (self.scenario, scenario))
+        if now <= before or not self.divisible:
+            return scenario
+        children = Counter(row.parent for row in scenario.jobs)
+        survey = min(row.seconds for row in scenario.jobs)
+        rows = []
+        for row in scenario.jobs:
+            # A first job that could have been split and was not has too short a history.
+            if children[row.name] or (row.parent is None and before > 1):
+                rows.append(row)
+            elif row.parent is None:
+                first = min(survey, row.seconds / now)
+                rows.append(replace(row, seconds=first))
+                rest = replace(row, seconds=row.seconds - first, task=f"{row.task} range", parent=row.name)
+                rows += _pieces(rest, now)
+            else:
+                rows += _pieces(row, max(1, round(now / max(before, children[row.parent]))))
+        return replace(scenario, jobs=rows)
+
+
+def _pieces(row: JobRow, count: int) -> list[JobRow]:
+    count = max(1, int(min([count, *(row.features or {}).values()])))
+    features = row.features and {key: amount / count for key, amount in row.features.items()}
+    return [replace(row, name=None, seconds=row.seconds / count, features=features)] * count
 
 
 def recorded(run_dir: str | Path) -> Recorded:
@@ -68,16 +99,19 @@ def recorded(run_dir: str | Path) -> Recorded:
         schedule=assemble(scenario, arrived, completed, service, work),
         scenario=scenario,
         notes=notes,
+        repositories=len({entry.job.batch for entry in ended}),
+        divisible=history.divisible,
     )
 
 
 def _scenario(history: History, ended: list[Entry], notes: list[str]) -> Scenario:
     measure = Estimator().measure
     speeds = _speeds([(e.worker, *measure(e.job), e.seconds) for e in ended if not e.failed])
-    clones = [fetch for fetch in history.fetches if fetch.miss and fetch.size]
-    links = _speeds([(fetch.worker, "fetch", fetch.size, fetch.seconds) for fetch in clones])
+    clones = [fetch for fetch in history.fetches if fetch.miss and fetch.transferred]
+    links = _speeds([(fetch.worker, "fetch", fetch.transferred, fetch.seconds) for fetch in clones])
     sizes = {key: size for worker in history.workers.values() for key, size in worker.cached.items()}
     sizes |= {fetch.resource: fetch.size for fetch in history.fetches}
+    sizes |= {fetch.resource: fetch.transferred for fetch in clones}
     times = defaultdict(list)
     for fetch in clones:
         times[fetch.resource].append(max(fetch.seconds, _TINY) * links.get(fetch.worker, 1.0))
@@ -92,15 +126,14 @@ def _scenario(history: History, ended: list[Entry], notes: list[str]) -> Scenari
     rows = []
     for entry in ended:
         job, parent = entry.job, entry.parent if entry.parent in names else None
-        batches[entry] = batches[parent] if parent else len(batches)
-        after = [other for other in entry.after if other in names and parent and other.parent is parent]
+        batches[entry] = batches[parent] if parent else job.batch
         row = JobRow(
             seconds=max(entry.seconds, _TINY) * speeds.get(entry.worker, 1.0),
             task=job.task,
+            at=0.0 if parent else entry.submitted,
             features=job.features,
             batch=batches[entry],
             name=names[entry],
-            after=tuple(names[other] for other in after),
             parent=names[parent] if parent else None,
             only_on=job.only_on if job.only_on and history.workers.keys() - set(job.only_on) else None,
         )
@@ -109,16 +142,20 @@ def _scenario(history: History, ended: list[Entry], notes: list[str]) -> Scenari
             if job.resource in times and row.bytes:
                 row.fetch_factor = fmean(times[job.resource]) * rate / row.bytes
         rows.append(row)
-    kinds = []
+    kinds, cloned = [], {(fetch.worker, fetch.resource) for fetch in clones}
     for name, worker in history.workers.items():
         refreshes = [fetch.seconds for fetch in history.fetches if fetch.worker == name and not fetch.miss]
         kind = Workers(name, 1, worker.slots, worker.lanes, rate * links.get(name, 1.0), price=worker.price)
         kind.speed, kind.disk, kind.joins = speeds.get(name, 1.0), worker.disk or None, history.joins[name]
-        kind.cached = [key for key in worker.cached if key in needed]
+        kind.cached = [key for key in worker.cached if key in needed and (name, key) not in cloned]
         kind.refresh = fmean(refreshes) if refreshes else 0.0
         kinds.append(kind)
     hinted = [entry.job.size is not None for entry in ended if entry.job.resource and not entry.parent]
-    return load(Scenario(kinds, rows, sizes_known=2 * sum(hinted) > len(hinted), speeds_known=False))
+    scenario = Scenario(kinds, rows, sizes_known=2 * sum(hinted) > len(hinted), speeds_known=False)
+    scenario.warmup = 0.0
+    if history.round_trips:
+        scenario.network = Network(float(np.quantile(history.round_trips, 0.25)) / 2)
+    return load(scenario)
 
 
 def _speeds(timings: list[_Timing]) -> dict[str, float]:

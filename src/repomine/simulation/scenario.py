@@ -203,5 +203,8 @@ class Scenario(_Table):
             return self.arrivals.batches * sum(stage.count for stage in self.arrivals.graph())
         return len(self.jobs)
 
+    def slot_count(self) -> int:
+        return sum(kind.count * kind.slots for kind in self.workers)
+
     def worker_count(self) -> int:
         return sum(kind.count for kind in self.workers)

@@ -77,7 +77,7 @@ def _straggling(scenario: Scenario) -> float:
 
 
 def _drawn(scenario: Scenario, arrivals: Arrivals, seconds: Floats) -> tuple[Floats, Floats]:
-    slots = sum(kind.count * kind.slots for kind in scenario.workers)
+    slots = scenario.slot_count()
     power = sum(kind.count * kind.slots * kind.speed for kind in scenario.workers)
     seconds = seconds.reshape(arrivals.batches, -1)
     work = seconds.sum(axis=1) / power

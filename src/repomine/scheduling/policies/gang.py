@@ -42,6 +42,7 @@ class Gang(Policy):
         self._homeless: list[Job] = []
         self._worked = 0.0
         self._finished = 0
+        self._last_end = 0.0
 
     def attach(self, controller: Controller) -> None:
         if controller.index:
@@ -55,6 +56,7 @@ class Gang(Policy):
         if type(event) is Finished:
             self._worked += event.seconds
             self._finished += 1
+            self._last_end = self.controller.now
 
     def ready(self, job: Job) -> None:
         self._new.append(job)
@@ -90,10 +92,17 @@ class Gang(Policy):
             self._admit()
         if self._rows and (grown or self._rows[0] is not self._turn):
             self._switch(self._rows[0])
-        seconds = self._slice or self._worked / max(1, self._finished) / _SLICES_PER_JOB
+        seconds = self._slice or self._default_slice()
         if len(self._rows) > 1 and seconds and not self._timed:
             self._timed = True
             self.controller.wake(self.controller.now + seconds, self._turns)
+
+    def _default_slice(self) -> float:
+        """It grows while nothing ends, or a few tiny jobs would have long ones cut into endless slices."""
+        if not self._finished:
+            return 0.0
+        usual = self._worked / self._finished / _SLICES_PER_JOB
+        return max(usual, (self.controller.now - self._last_end) / 200)
 
     def _admit(self) -> None:
         gangs: dict[int, list[Job]] = {}

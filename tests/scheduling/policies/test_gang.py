@@ -1,0 +1,31 @@
+import pytest
+
+from repomine.errors import UsageError
+from repomine.scheduling import events as ev
+from tests.scheduling.policies.scenes import job, play, worker
+
+TWO_GANGS = [{"seconds": 2, "batch": batch, "at": batch / 2} for batch in (0, 0, 1, 1)]
+
+
+def test_a_batchs_jobs_run_in_the_same_slices_and_keep_their_progress():
+    run = play("gang(slice=1)", [worker("w", count=2)], TWO_GANGS)
+    starts = [
+        [time for time, entry in run.log if isinstance(entry, ev.Started) and entry.job == n]
+        for n in range(4)
+    ]
+    assert starts == [[0, 1.5, 3.5], [0, 1.5, 3.5], [0.5, 2.5], [0.5, 2.5]]
+    assert list(run.completed) == [4, 3.5]
+
+
+def test_batches_that_fit_side_by_side_share_a_slice():
+    assert list(play("gang(slice=1)", [worker("w", count=4)], TWO_GANGS).completed) == [2, 2.5]
+
+
+def test_a_suspended_jobs_clone_is_not_evicted():
+    run = play("gang(slice=1)", [worker("w", disk=10)], [job("a"), job("b")])
+    assert run.metrics.cache_misses == 2
+
+
+def test_it_refuses_many_controllers():
+    with pytest.raises(UsageError, match="gang needs one controller"):
+        play("gang", [worker("w")], TWO_GANGS, controllers=2)

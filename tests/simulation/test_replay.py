@@ -1,0 +1,123 @@
+"""A simulated run stands in for the real one where the truth must be known."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from random import Random
+
+import pytest
+
+import repomine as rm
+from repomine.errors import UsageError
+from repomine.results.trace import TraceWriter
+from repomine.scheduling import events as ev
+from repomine.scheduling.model import Job, Worker
+from repomine.simulation import compare, latency, ledger, load, recorded, resized, sharing, simulate, sweep
+from tests.repos import random_history
+
+
+def write(folder, log, policy="pull", divisible=False):
+    writer = TraceWriter(folder, policy, divisible)
+    for time, entry in log:
+        if isinstance(entry, ev.Event):
+            writer.write(entry, time)
+    writer.close()
+
+
+def truth():
+    random, jobs = Random(1), []
+    for number in range(40):
+        first = {"resource": f"r{number}", "bytes": random.uniform(1, 9), "batch": number}
+        jobs.append({**first, "task": "survey", "name": "first", "seconds": 0.01})
+        for _ in range(3):
+            commits = random.uniform(10, 200)
+            seconds = commits / 100 * random.lognormvariate(0, 0.2)
+            jobs.append({**first, "parent": "first", "features": {"commits": commits}, "seconds": seconds})
+    workers = [
+        {"name": "slow", "slots": 2, "fetch_rate": 2},
+        {"name": "fast", "slots": 2, "fetch_rate": 10, "speed": 3},
+    ]
+    keys = {"prefetch": True, "speeds_known": False, "network": {"delay": 0.02}}
+    return load({"jobs": jobs, "workers": workers, **keys})
+
+
+def test_a_trace_predicts_another_policy_on_another_cluster(tmp_path):
+    run = simulate(truth(), "pull", log=True)
+    write(tmp_path, run.log)
+    real = recorded(tmp_path)
+    assert real.metrics.makespan == pytest.approx(run.metrics.makespan)
+    assert sorted(real.schedule.latencies()) == pytest.approx(sorted(run.completed), abs=1e-5)
+    slow, fast = real.scenario.workers
+    assert (fast.speed / slow.speed, fast.fetch_rate / slow.fetch_rate) == pytest.approx((3, 5), rel=0.1)
+    for policy, count in [("round-robin", 2), ("lookahead", 5), ("pull", 1)]:
+        predicted, actual = (
+            simulate(resized(one, count), policy).metrics for one in (real.scenario, truth())
+        )
+        assert predicted.makespan == pytest.approx(actual.makespan, rel=0.12)
+        assert predicted.bytes_fetched == pytest.approx(actual.bytes_fetched, rel=0.12)
+
+
+def test_equal_workers_are_not_told_apart_by_the_luck_of_their_jobs(tmp_path):
+    random = Random(0)
+    jobs = [{"seconds": random.lognormvariate(0, 1.5)} for _ in range(80)]
+    write(tmp_path, simulate(load({"jobs": jobs, "workers": [{"count": 4}]}), "pull", log=True).log)
+    assert [kind.speed for kind in recorded(tmp_path).scenario.workers] == pytest.approx([1] * 4, rel=0.25)
+
+
+def one_slot(jobs, submitted):
+    log = [(0, ev.Joined(Worker("w"))), (0, ev.Submitted([Job(n, batch=n) for n in submitted]))]
+    for number, seconds in jobs.items():
+        now = log[-1][0]
+        log += [(now, ev.Started("w", number)), (now + seconds, ev.Finished("w", number, seconds))]
+    return log
+
+
+@pytest.mark.parametrize(("divisible", "time"), [(False, 80), (True, 21)])
+def test_more_slots_split_a_history_as_a_real_run_would(tmp_path, divisible, time):
+    write(tmp_path, one_slot({1: 80, 2: 0.1}, [1, 2]), divisible=divisible)
+    real = recorded(tmp_path)
+    assert compare(resized(real.scenario, 4), "pull", 1, real=real).rows[1].makespan == pytest.approx(
+        time, rel=0.05
+    )
+
+
+def test_a_resumed_run_is_one_run_and_a_quiet_rerun_is_passed_over(tmp_path):
+    write(tmp_path, one_slot({1: 5}, [1, 2]))
+    halfway = recorded(tmp_path)
+    assert halfway.notes[0] == "The run has not ended; its 1 open jobs are left out."
+    write(tmp_path, one_slot({2: 7}, [2]))
+    write(tmp_path, one_slot({1: 0.1, 2: 0.1}, [1, 2]))
+    real = recorded(tmp_path)
+    assert (real.metrics.makespan, [row.seconds for row in real.scenario.jobs]) == (12, [5, 7])
+
+
+def test_a_folder_without_a_finished_job_is_refused(tmp_path):
+    with pytest.raises(UsageError, match="holds no trace of a run"):
+        recorded(tmp_path)
+    write(tmp_path, one_slot({}, [1]))
+    with pytest.raises(UsageError, match="nothing to replay"):
+        recorded(tmp_path)
+
+
+def test_the_analyses_serve_a_real_run(tmp_path):
+    sources = [random_history(tmp_path / f"r{seed}", seed, commits=12, odd=False).url for seed in range(2)]
+    rm.run({"commits": rm.repos(*sources).commits().each(lengths)}, tmp_path / "out", slots=2, quiet=True)
+    real = recorded(tmp_path / "out")
+    assert (real.policy, real.metrics.cache_misses) == ("lookahead", 2)
+    assert latency([real.schedule]).maximum == pytest.approx(real.metrics.makespan, abs=1e-3)
+    assert 0 < sharing([real.schedule]).service <= real.metrics.makespan
+    assert [row[1].split("; ")[1] for row in ledger(real.scenario, real.schedule)] == [
+        "i1.2=o1.1",
+        "i2.2=o2.1",
+    ]
+    replayed = compare(real.scenario, "pull", 1, real=real).rows[1]
+    assert replayed.bytes_fetched == real.metrics.bytes_fetched
+    assert sweep(real.scenario, "pull", [2], seeds=1)[0].reached
+
+
+@dataclass
+class Length:
+    length: int
+
+
+def lengths(commit: rm.Commit) -> Iterator[Length]:
+    yield Length(len(commit.message))
