@@ -1,7 +1,6 @@
-"""What each worker did and when, from one pass over a run's traces."""
+"""What each worker did and when, from one pass over a run's traces. Only open jobs are held whole."""
 
 from array import array
-from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -9,25 +8,27 @@ import numpy as np
 
 from repomine.results.trace import Trace
 from repomine.scheduling import events as ev
-from repomine.scheduling.estimators import Estimator, replay
+from repomine.scheduling.estimators import Estimator
 from repomine.scheduling.metrics import Metrics, Summary
+from repomine.scheduling.model import Job
 
 DETAILED = 3000
 """The most spans that are drawn and named one by one."""
 
 
 class Kind(IntEnum):
+    """Work is even, and fetching is odd. What is lost failed, was cancelled, or was cut short."""
+
     WORK = 0
     FETCH = 1
     LOST_WORK = 2
     LOST_FETCH = 3
-    """Failed, cancelled, or cut short by the end of its worker or of the run."""
 
 
 @dataclass
 class Machine:
     number: int
-    slots: int = 1
+    slots: int = 0
     lanes: int = 0
     jobs: int = 0
     fetched: float = 0.0
@@ -41,66 +42,90 @@ class Invocation:
     metrics: Summary
 
 
+@dataclass
+class _Doing:
+    start: float
+    job: Job | None = None
+    predicted: float | None = None
+
+
 class Activity:
     """Times are seconds of running: the pauses between invocations are left out."""
 
     def __init__(self, traces: list[Trace]) -> None:
         self.now = 0.0
+        self.submitted = 0
         self.machines: dict[str, Machine] = {}
         self.invocations: list[Invocation] = []
         self.names: list[str] = []
         """Of the first spans."""
-        self._spans, self._metrics = array("d"), Metrics()
-        self._open: dict[str, dict[int | str, float]] = {}
-        self._jobs: dict[int, tuple[str, str | None]] = {}
-        estimates, estimator = array("d"), Estimator()
+        self._spans, self._estimates = array("d"), array("d")
+        self._metrics, self._estimator = Metrics(), Estimator()
+        self._doing: dict[str, dict[int | str, _Doing]] = {}
+        self._jobs: dict[int, Job] = {}
+        self._arrived: dict[int, float] = {}
+        self._completed: dict[int, float] = {}
+        self._mining = True
         for trace in traces:
-            for time, _, predicted, actual in replay(self._events(trace), estimator):
-                estimates.extend((time, predicted, actual))
+            self._read(trace)
+        for job in self._jobs.values() if self._mining else ():
+            self._completed.pop(job.batch, None)
         self.metrics = self._metrics.summary()
         self.spans = np.asarray(self._spans).reshape(-1, 4)
         """Rows of the machine's number, the kind, the start and the end."""
-        self.estimates = np.asarray(estimates).reshape(-1, 3)
+        self.estimates = np.asarray(self._estimates).reshape(-1, 3)
         """Rows of the time, and of a job's predicted and actual seconds."""
+        self.batches = np.array([(self._arrived[batch], end) for batch, end in self._completed.items()])
+        """When each repository came and went, in the first run through them."""
 
-    def _events(self, trace: Trace) -> Iterator[tuple[float, ev.Event]]:
+    def _read(self, trace: Trace) -> None:
         start, offset, own = self.now, None, Metrics()
         for time, event in trace:
             offset = start - time if offset is None else offset
             self.now = offset + time
             own.observe(event, self.now)
             self._observe(event)
-            yield self.now, event
-        for worker in list(self._open):
+        for worker in list(self._doing):
             self._observe(ev.Left(worker))
         self.invocations.append(Invocation(trace, start, own.summary()))
+        self._mining &= bool(self._jobs or not self._completed)
 
     def _observe(self, event: ev.Event) -> None:
         self._metrics.observe(event, self.now)
+        self._estimator.observe(event)
         if isinstance(event, ev.Submitted):
-            if len(self.names) < DETAILED:
-                self._jobs.update((job.id, (job.task, job.resource)) for job in event.jobs)
+            self.submitted += len(event.jobs)
+            for job in event.jobs:
+                self._jobs[job.id] = job
+                self._arrived.setdefault(job.batch, self.now)
         elif isinstance(event, ev.Joined):
             self._leave(name := event.worker.name)
-            machine = self.machines.setdefault(name, Machine(len(self.machines), 0))
+            machine = self.machines.setdefault(name, Machine(len(self.machines)))
             machine.slots = max(machine.slots, event.worker.slots)
             machine.lanes = max(machine.lanes, event.worker.lanes)
-            self._open[name] = {}
-        elif not isinstance(event, ev.Woke) and event.worker in self._open:
+            self._doing[name] = {}
+        elif not isinstance(event, ev.Woke) and event.worker in self._doing:
             self._on_worker(event, event.worker)
 
     def _on_worker(self, event: ev.Event, worker: str) -> None:
-        machine = self.machines[worker]
+        machine, doing = self.machines[worker], self._doing[worker]
         match event:
             case ev.Started():
-                self._open[worker][event.job] = self.now
+                job = self._jobs.get(event.job)
+                predicted = self._estimator.work_time(worker, job) if job else None
+                doing[event.job] = _Doing(self.now, job, predicted)
             case ev.Finished():
                 machine.jobs += 1
+                if (done := doing.get(event.job)) and done.predicted is not None:
+                    self._estimates.extend((self.now, done.predicted, event.seconds))
                 self._close(worker, event.job, Kind.WORK)
+                self._end(event.job)
             case ev.Failed() | ev.Cancelled():
                 self._close(worker, event.job, Kind.LOST_WORK)
+                if isinstance(event, ev.Failed) and not event.retry:
+                    self._end(event.job)
             case ev.Fetching():
-                self._open[worker][event.resource] = self.now
+                doing[event.resource] = _Doing(self.now)
             case ev.Fetched():
                 machine.fetched += event.transferred
                 machine.misses += event.miss
@@ -110,18 +135,23 @@ class Activity:
             case ev.Left():
                 self._leave(worker)
 
+    def _end(self, id: int) -> None:
+        if (job := self._jobs.pop(id, None)) and self._mining:
+            self._completed[job.batch] = self.now
+
     def _leave(self, worker: str) -> None:
-        for what in list(self._open.get(worker, ())):
+        for what in list(self._doing.get(worker, ())):
             self._close(worker, what, Kind.LOST_FETCH if isinstance(what, str) else Kind.LOST_WORK)
-        self._open.pop(worker, None)
+        self._doing.pop(worker, None)
 
     def _close(self, worker: str, what: int | str, kind: Kind) -> None:
-        if (start := self._open[worker].pop(what, None)) is None:
+        if (done := self._doing[worker].pop(what, None)) is None:
             return
-        self._spans.extend((self.machines[worker].number, kind, start, self.now))
+        self._spans.extend((self.machines[worker].number, kind, done.start, self.now))
         if len(self.names) < DETAILED:
-            task, resource = ("fetch", what) if isinstance(what, str) else self._jobs.get(what, ("job", None))
+            job = done.job or Job(0)
             # A task's name ends with the workflow's fingerprint.
-            self.names.append(task.partition(" (")[0] + (f": {resource}" if resource else ""))
-        else:
-            self._jobs.clear()
+            task, resource = (
+                ("fetch", what) if isinstance(what, str) else (job.task.partition(" (")[0], job.resource)
+            )
+            self.names.append(f"{task}: {resource}" if resource else task)

@@ -86,7 +86,8 @@ def distributions(latencies: Mapping[str, Latency], unit: str) -> dict[str, View
         return {}
     shortest, longest = min(curve[0][0] for *_, curve in curves), max(curve[-1][0] for *_, curve in curves)
     time, length = words.time_unit(longest)
-    across = plots.axis(f"latency in {time}", **(plots.LOGARITHMIC if 0 < 30 * shortest < longest else {}))
+    title = f"latency in {time}"
+    across = plots.log_axis(title, shortest, longest) if 0 < 30 * shortest < longest else plots.axis(title)
 
     def view(tail: bool, down: dict[str, Any]) -> View:
         traces = [
@@ -181,9 +182,16 @@ def _against_load(sweep: list[Capacity], lines: list[dict[str, Any]]) -> Chart:
         }
         for line, one in zip(lines, sweep, strict=True)
     ]
-    bound = {"name": "processor-sharing bound", "y": plots.rounded([p.bound for p in sweep[0].points])}
-    down = plots.axis("mean latency in seconds", **plots.LOGARITHMIC)
+    bound: dict[str, Any] = {
+        "name": "processor-sharing bound",
+        "y": plots.rounded([p.bound for p in sweep[0].points]),
+    }
+    drawn = [value for trace in (*traces, bound) for value in trace["y"] if value] or [1]
+    down = plots.log_axis("mean latency in seconds", min(drawn), max(drawn))
     layout = {"xaxis": plots.axis("load"), "yaxis": down, "hovermode": "x unified", "height": 400}
     view = View([*traces, _BOUND | bound], layout, [point.load for point in sweep[0].points])
-    note = "The bound is E[S] / (1 - load). A curve ends where its policy becomes unstable."
+    note = (
+        "The bound, E[S] / (1 - load), is the mean if all batches shared the whole cluster equally; "
+        "a good policy stays below it. A curve ends where its policy becomes unstable."
+    )
     return Chart("Latency against load", {"": view}, note)

@@ -40,6 +40,9 @@ def _snapshots(sheet: Sheet, measures: list[str], kind: str | None) -> Iterator[
     for name, value in {name: quote(name) for name in measures}.items() or [("rows", "1")]:
         if measures and not _adds_up(sheet, name):
             yield found.curves(f"{sheet.name}: {name}, mean of a snapshot's rows", name, value, "avg", True)
+        elif sheet.has("repo") and not (sheet.has("commit") or sheet.has("incomplete")):
+            # Made by the user's SQL, this may count events, which must not be carried forward.
+            yield found.curves(f"{sheet.name}: {name} by repo", name, value, alone=True)
         else:
             yield found.layers(
                 f"{sheet.name}: {name}" + f" by {by}" * bool(by), name, value, by and quote(by)

@@ -8,7 +8,6 @@ import numpy as np
 
 from repomine.report import plots
 from repomine.report.parts import Chart, View
-from repomine.report.plots import Rest
 from repomine.report.sheets import EVERY, LARGEST, Sheet, keys, pivot, ranked_by
 from repomine.results.formats import literal
 from repomine.workflow.times import PERIODS
@@ -141,7 +140,7 @@ class Levels:
             times[step] = max(time, times.get(step, time))
         steps, moments = _held(times)
         levels = changes.cumsum(axis=1)[:, steps].round(6)
-        labels = [*names, Rest("others")] if split else [unit] * len(levels)
+        labels = [*names, plots.REST] if split else [unit] * len(levels)
         series = [(name, level) for name, level in zip(labels, levels, strict=True) if level.any()]
         series = series or [(unit, levels[0])]
         if not self._moving:

@@ -30,7 +30,7 @@ function chart(figure) {
   function draw() {
     const view = JSON.parse(figure.querySelector("script").textContent)[choice?.selectedIndex ?? 0];
     const layout = { height: 360, ...view.layout, template: TEMPLATE };
-    if (plot.clientWidth < 640) layout.legend = { ...layout.legend, orientation: "h", y: -0.25 };
+    if (plot.clientWidth < 640) layout.legend = { orientation: "h", x: 0, y: 1, yanchor: "bottom" };
     plot.style.height = `${layout.height}px`;
     const traces = view.traces.map((trace) => (view.x ? { x: view.x, ...trace } : trace));
     return Plotly.newPlot(plot, traces, layout, CONFIG);

@@ -14,18 +14,22 @@ COLOURS = (BLUE, ORANGE, GREEN, RED, "#8f6bd1", "#5cbfe0", "#d9bd3c", "#e58bbd",
 _AGES = ((44, 37, 110), (52, 104, 190), (45, 168, 160), (160, 208, 96), (250, 204, 72), (238, 116, 72))
 _HEAT = [[0, "#f1f5fc"], [0.35, "#9dbcf0"], [0.7, BLUE], [1, "#1b2f6b"]]
 
-LOGARITHMIC = {"type": "log", "tickformat": ",~r", "hoverformat": ",.3~r", "minorloglabels": "complete"}
-
 Series = Sequence[tuple[object, Sequence[float | None]]]
 """Names, each with its values along an axis that they share."""
 
 
-class Rest(str):
-    """The name of a series that gathers the small ones."""
+REST = "all the rest"
+"""The series that gathers the small ones."""
 
 
 def axis(title: str = "", **settings: Any) -> dict[str, Any]:
     return {"title": {"text": label(title, 80) if title else ""}, **settings}
+
+
+def log_axis(title: str, low: float, high: float) -> dict[str, Any]:
+    """For values from `low` to `high`, both above zero."""
+    ticks = {} if high < 4 * low else {"dtick": "D2" if high < 1000 * low else 1}
+    return axis(title, type="log", tickformat=",~r", hoverformat=",.3~r", minorloglabels="complete", **ticks)
 
 
 def named_axis(names: Sequence[object], most: int = 40, **settings: Any) -> dict[str, Any]:
@@ -47,7 +51,7 @@ def _coloured(series: Series, ordered: bool = False) -> list[tuple[dict[str, Any
     ages = np.array([np.interp(places, range(len(_AGES)), part) for part in zip(*_AGES, strict=True)])
     colours = ["#{:02x}{:02x}{:02x}".format(*age) for age in ages.T.astype(int)] if ordered else COLOURS
     return [
-        ({"name": label(name), "y": rounded(values)}, GREY if isinstance(name, Rest) else colour)
+        ({"name": label(name), "y": rounded(values)}, GREY if name is REST else colour)
         for (name, values), colour in zip(series, cycle(colours))
     ]
 
@@ -64,7 +68,7 @@ def _over_time(unit: str, dates: str, legend: bool) -> dict[str, Any]:
 def layers(times: Sequence[float], series: Series, unit: str, dates: str, ordered: bool = False) -> View:
     """Stacked areas. `times` are seconds since 1970, and `dates` is their format."""
     traces = [
-        {"stackgroup": "all", "mode": "lines", "fillcolor": colour, "line": {"width": 0.5, "color": colour}}
+        {"stackgroup": "all", "mode": "lines", "fillcolor": colour, "line": {"width": 0, "color": colour}}
         | trace
         for trace, colour in _coloured(series, ordered)
     ]
@@ -141,11 +145,14 @@ def heat(rows: Sequence[object], across: Sequence[object], values: Any, unit: st
         "colorbar": {"title": {"text": label(unit), "side": "right"}, "thickness": 10, "outlinewidth": 0},
     }
     if len(across) <= 12:
-        trace["texttemplate"] = "%{z:,.2~f}"
-    slanted = any(len(str(name)) > 3 for name in across)
+        trace |= {"texttemplate": "%{z:,.2~f}", "showscale": False}
+    longest = max(len(str(name)) for name in across)
+    slanted = longest > 2 and longest * len(across) > 80
     layout = {
-        "xaxis": named_axis(across, tickangle=-40 if slanted else 0),
+        "xaxis": named_axis(
+            across, tickangle=-40 if slanted else 0, tickfont={"size": 10 if longest <= 2 else 12}
+        ),
         "yaxis": named_axis(rows, autorange="reversed"),
-        "height": max(300, 22 * len(rows) + (180 if slanted else 60)),
+        "height": max(360, 22 * len(rows) + (180 if slanted else 60)),
     }
     return View([trace], layout)

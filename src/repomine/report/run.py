@@ -17,14 +17,12 @@ from repomine.scheduling.metrics import Summary
 
 _DOTS, _STEPS, _LISTED = 1500, 40, 200
 _SHORTEST = 1e-4
+_MODELLED = 200_000
+"""The most jobs of which a model is built for the latency bound. It takes about 2 kB for each."""
 
 
 def section(folder: Path, traces: list[Trace]) -> Section:
-    parts, ended = _activity(Activity(traces))  # Let go of it before the traces are read again.
-    return Section("Run", [*parts, *(_latencies(folder) if ended else ())])
-
-
-def _activity(activity: Activity) -> tuple[list[Part], bool]:
+    activity = Activity(traces)
     jobs = sum(machine.jobs for machine in activity.machines.values())
     slots = sum(machine.slots for machine in activity.machines.values())
     policies = ", ".join(dict.fromkeys(invocation.trace.policy for invocation in activity.invocations))
@@ -43,7 +41,8 @@ def _activity(activity: Activity) -> tuple[list[Part], bool]:
     ]
     parts += [_workers(activity)] if len(activity.machines) > 1 else []
     parts += [_invocations(activity)] if several else []
-    return parts, jobs > 0
+    parts += _latencies(folder, activity) if jobs else []
+    return Section("Run", parts)
 
 
 def _metrics(metrics: Summary) -> dict[str, str]:
@@ -71,11 +70,15 @@ def _errors(activity: Activity) -> Chart:
         | {"y": plots.rounded(high), "name": "8 of 10 jobs", "fill": "tonexty", "fillcolor": "#3b6fd424"},
         {"y": plots.rounded(middle), "name": "median", "mode": "lines", "line": {"color": plots.BLUE}},
     ] * (len(groups) > 1)
+    drawn = low.min(), high.max()
     if len(times) <= _DOTS:
+        drawn = ratios.min(), ratios.max()
         dots = {"x": plots.rounded(times), "y": plots.rounded(ratios), "name": "job", "mode": "markers"}
-        traces.append(dots | {"marker": {"color": plots.INK, "size": 4, "opacity": 0.45}})
+        traces.append(
+            dots | {"cliponaxis": False, "marker": {"color": plots.INK, "size": 4, "opacity": 0.45}}
+        )
     layout = timeline.clock(activity)
-    layout["yaxis"] = plots.axis("predicted / actual seconds", **plots.LOGARITHMIC)
+    layout["yaxis"] = plots.log_axis("predicted / actual seconds", *drawn)
     layout["shapes"].append(
         {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": 1, "y1": 1, "layer": "below"}
         | {"line": {"color": plots.GREEN, "width": 1.5}}
@@ -112,26 +115,41 @@ def _invocations(activity: Activity) -> Table:
     return Table("Each time the command ran", header, rows, note, left=2, folded=len(rows) > 10)
 
 
-def _latencies(folder: Path) -> Iterator[Part]:
-    schedules = [simulation.recorded(folder).schedule]
-    found, sharing = simulation.latency(schedules), simulation.sharing(schedules)
+def _latencies(folder: Path, activity: Activity) -> Iterator[Part]:
+    note = "From a repository's first job being submitted to its last one ending. "
+    if activity.submitted <= _MODELLED:
+        schedule = simulation.recorded(folder).schedule
+        note += _against_bound(schedule)
+        note += " Of a run that was repeated, the time that did the most work counts." * (
+            len(activity.invocations) > 1
+        )
+    else:
+        arrived, completed = activity.batches.reshape(-1, 2).T
+        unknown = np.full(len(arrived), np.nan)
+        schedule = simulation.Schedule(arrived=arrived, completed=completed, service=unknown, work=unknown)
+        note += "For the processor-sharing bound of so large a run, use `repomine simulate DIR --latency`."
+    found = simulation.latency([schedule])
     if not found.stable:
-        yield Text(
-            "Repositories arrived faster than they were mined, so latency has no settled distribution."
-        )
-    if found.mean is None:
-        return
-    figures = {"Least": found.minimum, "Median": found.p50, "Mean": found.mean, "99th percentile": found.p99}
-    yield Figures({f"{name} latency": words.duration(value or 0.0) for name, value in figures.items()})
-    note = (
-        "From a repository's first job being submitted to its last one ending. With the cluster to itself, "
-        f"one would take {words.duration(sharing.service)} on average. "
-    )
+        yield Text("Repositories came faster than they were mined, so latency has no settled distribution.")
+    if found.mean is not None:
+        figures = {
+            "Least": found.minimum,
+            "Median": found.p50,
+            "Mean": found.mean,
+            "99th percentile": found.p99,
+        }
+        yield Figures({f"{name} latency": words.duration(value or 0.0) for name, value in figures.items()})
+        yield Chart("Latency of a repository", distributions({"this run": found}, "repositories"), note)
+
+
+def _against_bound(schedule: simulation.Schedule) -> str:
+    if not len(schedule.latencies()):
+        return ""
+    sharing = simulation.sharing([schedule])
+    alone = f"With the cluster to itself, one would take {words.duration(sharing.service)} on average."
     if sharing.bound and sharing.ratio:
-        note += (
-            f"At load {sharing.load:.2f} the processor-sharing bound is {words.duration(sharing.bound)}, "
-            f"and the mean is {sharing.ratio:.2f} times that."
+        return (
+            f"{alone} At load {sharing.load:.2f} the processor-sharing bound is "
+            f"{words.duration(sharing.bound)}, and the mean is {sharing.ratio:.2f} times that."
         )
-    elif sharing.load is None:
-        note += "They came all at once, so no processor-sharing bound applies."
-    yield Chart("Latency of a repository", distributions({"this run": found}, "repositories"), note)
+    return alone + " They came all at once, so no processor-sharing bound applies." * (sharing.load is None)

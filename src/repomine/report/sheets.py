@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
 
-from repomine.report.plots import Rest, Series
+from repomine.report.plots import REST, Series
 from repomine.results.tables import Results
 from repomine.workflow.columns import quote
 
@@ -81,5 +81,5 @@ def pivot(rows: Iterable[tuple[Any, ...]], names: list[str]) -> tuple[list[float
     for time, place, value in rows:
         found[place][time] = value
     times = sorted({time for values in found.values() for time in values})
-    named = [*enumerate(names, 1), (None, Rest("others"))]
+    named = [*enumerate(names, 1), (None, REST)]
     return times, [(name, list(map(found[place].get, times))) for place, name in named if place in found]

@@ -60,13 +60,17 @@ def _warnings(sheets: list[Sheet]) -> Iterator[Text]:
 
 def _charts(sheets: list[Sheet]) -> list[Part]:
     charts: list[Chart] = []
+    notes: list[Part] = []
     filled = [sheet for sheet in sheets if sheet.results.manifest.tables[sheet.name].rows]
     for sheet in filled[:_TABLES]:
-        charts += (chart for chart in (known(sheet) or guess)(sheet) if chart.views)
+        try:
+            charts += (chart for chart in (known(sheet) or guess)(sheet) if chart.views)
+        except duckdb.Error as error:
+            notes.append(Text(f"{sheet.name} could not be drawn: {str(error).splitlines()[0]}", warning=True))
     charts.sort(key=lambda chart: not chart.wide)
     if len(filled) > _TABLES:
-        return [*charts, Text(f"Only the first {_TABLES} tables are drawn.")]
-    return [*charts] or [Text("The tables hold nothing to draw.")]
+        notes.append(Text(f"Only the first {_TABLES} tables are drawn."))
+    return [*charts, *notes] or [Text("The tables hold nothing to draw.")]
 
 
 def _preview(sheet: Sheet) -> Table:

@@ -36,16 +36,15 @@ def ranking(
 
 def paths(sheet: Sheet, title: str, unit: str, measure: str = "count(*)") -> Chart:
     """The same path in two repositories is two files."""
+    sheet = sheet.where(f"path IS NOT NULL AND {sheet.repo} IS NOT NULL")
 
     def draw(part: Sheet) -> View | None:
-        top = part.top(f"[{part.repo}, path]", measure, _BARS)
-        several = len({repo for (repo, _), _ in top}) > 1
+        top = part.top(f"[{part.repo}, path::VARCHAR]", measure, _BARS)
+        several = part is sheet and len(sheet.results.manifest.repositories) > 1 and sheet.has("repo")
         named = [(f"{repo.rpartition('/')[2]}: " * several + str(path), value) for (repo, path), value in top]
         return plots.bars(named, unit) if top else None
 
-    return Chart(
-        title, scopes(sheet.where(f"path IS NOT NULL AND {sheet.repo} IS NOT NULL"), draw), wide=False
-    )
+    return Chart(title, scopes(sheet, draw), wide=False)
 
 
 class Calendar:
@@ -117,7 +116,7 @@ def pairs(sheet: Sheet, title: str, unit: str, one: str, other: str, value: str,
 
     views = scopes(sheet, draw, together=False) if both else {"": view} if (view := draw(sheet)) else {}
     whose = f"In {words.clipped(next(iter(views)), 80)}. " if both and len(views) == 1 else ""
-    return Chart(title, views, f"{whose}Up to {_CELLS} names, from the strongest pairs.")
+    return Chart(title, views, f"{whose}Shows {unit}, for up to {_CELLS} names from the strongest pairs.")
 
 
 def _neighbourly(cells: np.ndarray) -> list[int]:
@@ -149,7 +148,7 @@ def spread(sheet: Sheet, title: str, value: str, across: str, unit: str) -> Char
 
     def name(start: float, end: float) -> str:
         end -= whole
-        return f"{start:,.10g}" if start == end else f"{start:,.10g}\N{EN DASH}{end:,.10g}"
+        return f"{start:,.14g}" if start == end else f"{start:,.14g}\N{EN DASH}{end:,.14g}"
 
     bins = [(name(*edges[i : i + 2]), counts.get(i, 0)) for i in range(min(counts), max(counts) + 1)]
     return Chart(title, {"": plots.histogram(bins, across, unit)}, wide=False)
