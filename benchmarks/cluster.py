@@ -24,8 +24,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 from emulation import POLICIES, compare
 
 import repomine as rm
-from repomine.runtime import inbox
 from repomine.runtime.cache import Cache
+from repomine.scheduling import model
 from repomine.simulation import recorded
 from tests.gitserver import GitServer
 from tests.repos import Repository, random_history
@@ -68,7 +68,7 @@ def tiny(folder, options):
     for _ in range(options.jobs):
         repo.commit()
     repo.git("repack", "-adq")
-    inbox.JOBS_PER_SLOT = options.jobs
+    model.JOBS_PER_SLOT = options.jobs
     tables = {"rows": rm.repos(repo.url).snapshots().each(tiny_task)}
     with Team(folder / "team") as team:
         team.join("ann", "bo")
@@ -80,6 +80,7 @@ def tiny(folder, options):
             assert [row["commit"] for row in results["rows"]] == repo.commits
             seconds = json.loads((out / "manifest.json").read_text())["metrics"]["makespan"]
             jobs = recorded(out).scenario.job_count()
+            assert jobs > options.jobs
             print(f"{policy}: {jobs:,} jobs in {seconds:.1f} s, {jobs / seconds:,.0f} a second", flush=True)
 
 
@@ -168,7 +169,7 @@ def main():
     add = added[placement].add_argument
     add("scenarios", nargs="+", type=Path, help="with jobs as resource,bytes, and workers with both rates")
     add("--bytes", type=float, default=1000, help="how many times smaller the repositories are")
-    add("--time", type=float, default=5, help="how many times sooner it all happens")
+    add("--time", type=float, default=2, help="how many times sooner it all happens")
     add("--policy", default=",".join(("dask", *POLICIES)))
     add("--seed", type=int, default=0)
     added[tiny].add_argument("--jobs", type=int, default=10_000)

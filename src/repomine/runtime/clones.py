@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import cached_property
@@ -27,6 +28,8 @@ class Arrival(NamedTuple):
     transferred: float
     miss: bool
     """False when a clone that was there only had to be brought up to date."""
+    seconds: float = 0.0
+    """Without the start of the lane's process, which would make every link look slow at first."""
 
 
 class Clones:
@@ -73,9 +76,10 @@ class Clones:
     ) -> Arrival:
         if source.local:
             return Arrival(0, 0, False)
+        began = time.monotonic()
         with self._clone(source, run, login, progress) as clone:
             state, _ = clone.update(need, pin)
-            return Arrival(state.size, clone.transferred, clone.miss)
+            return Arrival(state.size, clone.transferred, clone.miss, time.monotonic() - began)
 
     @contextmanager
     def open(

@@ -241,9 +241,7 @@ class Worker:
             self._carry_out(station.handle(ev.Finished(name, duty.job.id, answer.seconds), now))
         else:
             resource = str(duty.job.resource)
-            fetched = ev.Fetched(
-                name, resource, answer.size, answer.transferred, now - duty.began, answer.miss
-            )
+            fetched = ev.Fetched(name, resource, answer.size, answer.transferred, answer.seconds, answer.miss)
             self._carry_out(station.handle(fetched, now))
         if duty.job.resource is not None:
             with suppress(OSError):

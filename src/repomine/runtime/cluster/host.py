@@ -111,7 +111,7 @@ class Host:
                     await link.send(encode(await asyncio.to_thread(self._tell, request)))
                     await link.receive()  # The caller hangs up when it has the answer.
 
-    def _tell(self, request: Probe | Inquiry) -> list[str | None] | Report | str:
+    def _tell(self, request: Probe | Inquiry) -> list[str] | Report | str:
         if isinstance(request, Probe):
             return [mark(path) for path in request.paths]
         machine, sessions = self.machine, list(self._sessions)

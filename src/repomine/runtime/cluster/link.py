@@ -28,7 +28,7 @@ class Gate(NamedTuple):
     @asynccontextmanager
     async def dial(self, role: str, **details: Any) -> AsyncIterator[Comm]:
         async with asyncio.timeout(SILENCE):
-            comm = await connect(self.address, timeout=PULSE, **self.arguments)
+            comm = await connect(self.address, timeout=SILENCE / 3, **self.arguments)
         try:
             await comm.write({"op": OPERATION, "role": role, **details})
             yield comm

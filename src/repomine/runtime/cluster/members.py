@@ -18,6 +18,7 @@ from repomine.runtime.cluster.messages import Farewell, Offer, mismatch
 from repomine.runtime.driver import Unfit, Up
 from repomine.scheduling import events as ev
 
+OTHER_HUB = f"the scheduler runs another version of repomine than {__version__}: install the same on both"
 _SECOND_CHANCE = 15.0
 """Seconds after which an unfit worker is tried again: its package may have been installed."""
 
@@ -79,13 +80,15 @@ class Members:
         ever_reached = False
         while True:
             try:
+                if not self.way.ours:
+                    await self._install()
                 async with self.gate.dial("watch") as comm:
                     while (roster := await hear(comm)) is not None:
                         if ever_reached and not self.reached:
                             self._say("The scheduler is back.")
                         ever_reached = self.reached = True
                         self._meet(roster["cards"], roster["strangers"])
-                await self._install()
+                raise UsageError(OTHER_HUB)
             except OSError as error:
                 if not ever_reached:
                     raise UsageError(self.way.trouble(error)) from None
@@ -163,8 +166,6 @@ class Members:
         return Client(self.way.address, security=self.way.security, asynchronous=True, set_as_default=False)
 
     async def _install(self) -> None:
-        if self.way.ours:
-            raise UsageError(f"the scheduler has another version: start it with repomine {__version__}")
         async with self._client() as client:
             try:
                 await client.run_on_scheduler(hub.install)

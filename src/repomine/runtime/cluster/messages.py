@@ -14,6 +14,7 @@ from repomine.scheduling.estimators.estimator import Speed
 
 WINDOW = 8 * 2**20
 """The bytes that a worker may send ahead of what the run has taken."""
+UNREADABLE = "unreadable: "
 
 
 class Offer(Struct):
@@ -66,10 +67,13 @@ def mismatch(card: dict[str, str]) -> str | None:
     return None
 
 
-def mark(path: str) -> str | None:
-    """Equal on two machines only if they have the same repository, at the same refs, under this path."""
+def mark(path: str) -> str:
+    """Equal on two machines only if they have the same repository, at the same refs, under this path.
+
+    Or if they have the same trouble with it, so that the job fails as it would on a laptop.
+    """
     try:
         found = refs.find(path, refs.Need(tags=True, branches=True))
-    except GitError:
-        return None
+    except GitError as error:
+        return f"{UNREADABLE}{error}"
     return hashlib.sha256(repr(sorted(found.refs.items())).encode()).hexdigest()

@@ -5,7 +5,7 @@ from collections.abc import Container, Sequence
 
 from repomine.runtime.cluster.link import Gate
 from repomine.runtime.cluster.members import Members
-from repomine.runtime.cluster.messages import Probe, mark
+from repomine.runtime.cluster.messages import UNREADABLE, Probe, mark
 from repomine.sources.model import Source
 
 
@@ -66,6 +66,7 @@ class Paths:
         async with self._looking:
             for path in paths:
                 # A difference may only mean that the repository has moved since this machine looked.
-                if theirs[path] is not None and theirs[path] != self._marks[path]:
+                ours, readable = self._marks[path], not theirs[path].startswith(UNREADABLE)
+                if ours is None or (readable and theirs[path] != ours):
                     self._marks[path] = await asyncio.to_thread(mark, path)
-        return {path: theirs[path] is not None and theirs[path] == self._marks[path] for path in paths}
+        return {path: theirs[path] == self._marks[path] for path in paths}

@@ -19,7 +19,7 @@ from repomine.errors import UsageError
 from repomine.runtime.cluster import access, hub
 from repomine.runtime.cluster.host import Host, Machine
 from repomine.runtime.cluster.link import PULSE, SILENCE, hear
-from repomine.runtime.cluster.members import Way
+from repomine.runtime.cluster.members import OTHER_HUB, Way
 
 LOOPBACK = "127.0.0.1"
 _SETTINGS: dict[str, Any] = {
@@ -86,7 +86,7 @@ async def work(file: Path, machine: Machine, say: Callable[[str], None]) -> None
         try:
             async with way.gate().dial("watch") as comm:
                 if await hear(comm) is None:
-                    raise UsageError("the scheduler has another version of repomine: install the same here")
+                    raise UsageError(OTHER_HUB)
             await _belong(way, host)
             trouble = "the connection to the scheduler broke"
         except OSError as error:

@@ -6,7 +6,7 @@ from pathlib import Path
 from repomine.errors import UsageError
 from repomine.runtime.cluster import access
 from repomine.runtime.cluster.link import hear
-from repomine.runtime.cluster.members import Way
+from repomine.runtime.cluster.members import OTHER_HUB, Way
 from repomine.runtime.cluster.messages import Inquiry, Report, mismatch
 
 _PATIENCE = 5.0
@@ -23,7 +23,7 @@ async def reports(file: Path) -> dict[str, Report | str]:
     except OSError as error:
         raise UsageError(way.trouble(error)) from None
     if roster is None:
-        raise UsageError("the scheduler has another version of repomine: install the same here")
+        raise UsageError(OTHER_HUB)
 
     async def ask(name: str) -> Report | str:
         try:
