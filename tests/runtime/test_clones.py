@@ -118,6 +118,20 @@ def test_force_pushes_and_a_renamed_default_branch(clones, repo, need):
     assert seen(clones, repo.url, need, run="two")[0] == ([repo.commits[0], tip] if need.history else [tip])
 
 
+@pytest.mark.parametrize("need", [TIP, FILES, LOG, WHOLE])
+def test_refs_that_no_job_reads_cost_nothing(clones, repo, server, need):
+    lines = (f"{repo.tip} refs/pull/{number}/head\n" for number in range(5000))
+    (repo.path / "packed-refs").write_text("".join(lines))
+    first = clones.fetch(source(server.url("repo")), need, None, "one")
+    assert not clones.fetch(source(server.url("repo")), need, None, "two").miss
+    assert server.sent.total() < first.transferred + 5000
+
+
+def test_a_remote_without_a_default_branch_gives_its_only_one(clones, repo):
+    (repo.path / "HEAD").write_text("ref: refs/heads/master\n")
+    assert seen(clones, repo.url, LOG)[0] == repo.commits
+
+
 def test_tags_and_revisions_are_pinned_as_commits(clones, repo, server):
     repo.tag("v1", repo.commits[0], annotated=True)
     side = repo.commit({"name": "side"}, branch="side")
@@ -148,7 +162,8 @@ def test_a_pin_holds_on_every_kind_of_server_after_the_remote_moved(clones, repo
     repo.git("update-server-info")
     url = server.url("repo")
     assert seen(clones, url, need, {"HEAD": repo.commits[1]})[1] == (b"01" if need.history else b"1")
-    assert seen(clones, url, need, run="two")[1] == (b"012" if need.history else b"2")
+    for cache in (clones, Clones(clones.cache.root / "empty", stall=20)):
+        assert seen(cache, url, need, run="two")[1] == (b"012" if need.history else b"2")
 
 
 def test_the_tip_from_a_server_that_filters_but_gives_no_file_by_id(clones, repo, server):

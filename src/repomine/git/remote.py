@@ -61,6 +61,10 @@ class Refused(FetchError):
     """The remote lacks an object, or will not give it by its id."""
 
 
+class NoHead(FetchError):
+    """The remote is empty, has no default branch, or has ids of another length than the clone."""
+
+
 class NoShallow(FetchError):
     """The remote gives only whole histories."""
 
@@ -83,7 +87,7 @@ class Remote:
         return refs.with_default({n: id for n, id in listed.items() if n == "HEAD" or n.startswith(kinds)})
 
     def fetch(self, git_dir: Path, ids: Iterable[str], *, history: bool, blobs: bool) -> bool:
-        """Fetch commits or tags by id, and say whether their blobs came too."""
+        """Fetch commits or tags by id, or `HEAD`, and say whether their blobs came too."""
         options = ["--no-filter" if blobs else "--filter=blob:none"]
         if not history:
             options.append("--depth=1")
@@ -94,6 +98,10 @@ class Remote:
             options.append("--update-shallow")
         said = self._fetch(git_dir, options, [f"+{id}:{PINS}{id}" for id in ids])
         return blobs or b"filtering not recognized" in said
+
+    def fetched_head(self, git_dir: Path) -> str:
+        asked = ["--git-dir", str(git_dir), "rev-parse", "--verify", f"{PINS}HEAD"]
+        return process.run(asked, process.sealed_environment()).decode().strip()
 
     def fetch_blobs(self, git_dir: Path, ids: Sequence[str]) -> None:
         for start in range(0, len(ids), 20_000):
@@ -159,6 +167,8 @@ class Remote:
                 raise FetchError(f"it is private or does not exist: {remedy} ({reason})")
             if _REFUSED.search(reason):
                 raise Refused(f"cannot fetch: {reason}")
+            if re.search(r"couldn't find remote ref|mismatched algorithms|object format", reason):
+                raise NoHead(f"cannot fetch: {reason}")
             if "does not support shallow" in reason:
                 raise NoShallow(f"cannot fetch: {reason}")
             lasting = FULL_DISK.search(reason) or "corrupt" in reason

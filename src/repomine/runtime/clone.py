@@ -14,7 +14,7 @@ import msgspec
 from repomine.git import packs, store
 from repomine.git.process import GitError
 from repomine.git.refs import Need, Refs
-from repomine.git.remote import FULL_DISK, FetchError, NoShallow, Refused, Remote
+from repomine.git.remote import FULL_DISK, FetchError, NoHead, NoShallow, Refused, Remote
 from repomine.git.store import Store
 from repomine.runtime.cache import BLOBS, HISTORY, Cache, State, locked, measure, read_state
 
@@ -40,7 +40,7 @@ class Clone:
 
     def update(self, need: Need, pin: Refs | None) -> tuple[State, Refs]:
         with self._writing():
-            listed = self._listed() if pin is None else pin
+            listed = self._listed(need) if pin is None else pin
             ids = set((need.select(listed) if pin is None else pin).values())
             state = self._sound(need)
             if state and pin is None and state.level & HISTORY and self._is_shallow(state):
@@ -87,16 +87,31 @@ class Clone:
     def _is_shallow(self, state: State) -> bool:
         return (self.folder / state.copy / "shallow").exists()
 
-    def _listed(self) -> Refs:
+    def _listed(self, need: Need) -> Refs:
         """The remote's refs, asked for once in a run."""
-        note = self.folder / "listed.json"
+        note, everything = self.folder / "listed.json", bool(need.tags or need.branches or need.revisions)
         with suppress(FileNotFoundError, msgspec.DecodeError):
-            run, refs = msgspec.json.decode(note.read_bytes(), type=tuple[str, Refs])
-            if run == self.run:
+            run, complete, refs = msgspec.json.decode(note.read_bytes(), type=tuple[str, bool, Refs])
+            if run == self.run and complete >= everything:
                 return refs
-        refs = self.remote.list_refs()
-        note.write_bytes(msgspec.json.encode((self.run, refs)))
+        head = None if everything else self._follow_head(need)
+        refs = {"HEAD": head} if head else self.remote.list_refs()
+        note.write_bytes(msgspec.json.encode((self.run, not head, refs)))
         return refs
+
+    def _follow_head(self, need: Need) -> str | None:
+        """Fetch HEAD by name, if that works. A listing would bring a line for every pull request too."""
+        state = self._sound(need) or self._blank(need, "sha1")
+        try:
+            self._fetch(state, {"HEAD"})
+            head = self.remote.fetched_head(self.folder / state.copy)
+        except GitError as error:
+            if isinstance(error, NoHead | NoShallow | Refused) or _BROKEN.search(str(error)):
+                return None
+            raise
+        state.tips = state.tips - {"HEAD"} | {head}
+        self._save(state)
+        return head
 
     def _extend(self, state: State, ids: set[str]) -> State | None:
         """Add to the present copy. None means that it takes a new one."""
@@ -115,11 +130,7 @@ class Clone:
 
     def _copy(self, need: Need, ids: set[str]) -> State:
         """Fetch into a new copy. Going deeper would transfer nearly everything again anyway."""
-        before = read_state(self.folder)
-        level = max(_level(need), before.level if before else 0) | BLOBS * need.blobs
-        state = State(self.key, f"{uuid.uuid4().hex[:8]}.git", self.run, _object_format(ids), level)
-        store.create(self.folder / state.copy, state.object_format)
-        self.miss = True
+        state = self._blank(need, _object_format(ids))
         try:
             self._fetch(state, ids)
         except NoShallow:
@@ -128,6 +139,14 @@ class Clone:
         except Refused:
             state.level |= HISTORY
             self._fetch(state, ids)
+        return state
+
+    def _blank(self, need: Need, object_format: str) -> State:
+        before = read_state(self.folder)
+        level = max(_level(need), before.level if before else 0) | BLOBS * need.blobs
+        state = State(self.key, f"{uuid.uuid4().hex[:8]}.git", self.run, object_format, level)
+        store.create(self.folder / state.copy, state.object_format)
+        self.miss = True
         return state
 
     def _fetch(self, state: State, ids: set[str]) -> None:

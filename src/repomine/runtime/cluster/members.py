@@ -3,8 +3,8 @@
 import asyncio
 import pickle
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
 from typing import Any, NamedTuple
 
 from distributed import Client, Security
@@ -68,6 +68,7 @@ class Members:
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._ever: set[str] = set()
         self._ending = False
+        self._client: Any = None
 
     @property
     def settled(self) -> bool:
@@ -80,9 +81,7 @@ class Members:
         ever_reached = False
         while True:
             try:
-                if not self.way.ours:
-                    await self._install()
-                async with self.gate.dial("watch") as comm:
+                async with self._installed(), self.gate.dial("watch") as comm:
                     while (roster := await hear(comm)) is not None:
                         if ever_reached and not self.reached:
                             self._say("The scheduler is back.")
@@ -162,27 +161,34 @@ class Members:
             self._say(f"Worker {name} cannot take part: {reason}")
         self.unfit[name] = reason
 
-    def _client(self) -> Any:
-        return Client(self.way.address, security=self.way.security, asynchronous=True, set_as_default=False)
-
-    async def _install(self) -> None:
-        async with self._client() as client:
+    @asynccontextmanager
+    async def _installed(self) -> AsyncIterator[None]:
+        """Put the hub into a scheduler of the user's. Their own client belongs to another event loop."""
+        if self.way.ours:
+            yield
+            return
+        self._client = Client(
+            self.way.address, security=self.way.security, asynchronous=True, set_as_default=False
+        )
+        async with self._client:
             try:
-                await client.run_on_scheduler(hub.install)
+                await self._client.run_on_scheduler(hub.install)
             except OSError:
                 raise
             except Exception as error:
                 raise UsageError(f"Dask's scheduler cannot load repomine: {_remedy(error)}") from None
+            yield
 
     async def _enlist(self, address: str) -> None:
         while address in self._strangers:
             try:
-                async with asyncio.timeout(SILENCE), self._client() as client:
-                    await client.run(host.enlist, workers=[address])
+                async with asyncio.timeout(SILENCE):
+                    await self._client.run(host.enlist, workers=[address])
             except OSError:
                 pass
             except Exception as error:
-                self._refuse(address, _remedy(error))
+                if address in self._strangers:
+                    self._refuse(address, _remedy(error))
                 await asyncio.sleep(_SECOND_CHANCE)
             await asyncio.sleep(PULSE)
 
