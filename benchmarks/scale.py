@@ -54,7 +54,7 @@ def repositories(size):
     paths = (build(f"r{n}", ([file(k, 5 * n + k)] for k in range(5))) for n in range(size))
     Path("list.txt").write_text("\n".join(paths))
     cost, results = run("lines", "list.txt")
-    assert results.sql("SELECT count(*), sum(lines) FROM lines").fetchone() == (5 * size, 30 * size)
+    assert results.sql("SELECT count(*), sum(lines) FROM lines").fetchall() == [(5 * size, 30 * size)]
     yield "lines", cost
 
 
@@ -75,7 +75,7 @@ def files(size):
 def rows(size):
     Path("all_files.py").write_text(FILES)
     cost, results = run("all_files.py", build("r", history(size // 10_000, 10_000)))
-    assert results.sql("SELECT count(*) FROM files").fetchone() == (size,)
+    assert results.sql("SELECT count(*) FROM files").fetchall() == [(size,)]
     yield "every file of every commit", cost
 
 

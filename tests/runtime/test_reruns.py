@@ -195,6 +195,21 @@ def test_a_finished_run_retries_its_failures_and_fetches_what_is_new(tmp_path, m
     assert messages(reproduced) == [*names, "b0", "b1", "c0"]
 
 
+def test_a_manifest_pins_the_refs_that_its_study_read_and_no_others(tmp_path, mine):
+    first = (repo := Repository(tmp_path / "r")).commit()
+
+    def study(source):
+        return {"tip": rm.repos(source).tip(), "tags": rm.repos(source).snapshots("tag")}
+
+    mine({"commits": rm.repos(repo.url).commits()}, "without")
+    mine(study(repo.url), "with")
+    repo.tag("later", repo.commit())
+    for folder, tags in (("without", ["later"]), ("with", [])):
+        tables = mine(study(tmp_path / folder / "manifest.json"), f"from-{folder}")
+        assert [row["commit"] for row in tables["tip"]] == [first]
+        assert [row["period"] for row in tables["tags"]] == tags
+
+
 def test_a_volatile_task_runs_every_time(tmp_path, mine):
     (repo := Repository(tmp_path / "r")).commit(message="m")
     for _ in range(2):

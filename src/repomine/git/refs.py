@@ -55,8 +55,13 @@ class Need(Struct, frozen=True):
                 pinned[revision] = id
         return {"HEAD": refs["HEAD"], **dict(sorted(pinned.items()))}
 
+    @property
+    def whole(self) -> tuple[str, ...]:
+        """The prefixes under which every ref is pinned."""
+        return (BRANCHES,) * self.branches + (TAGS,) * self.tags
+
     def _all_of(self, name: str) -> bool:
-        return (self.tags and name.startswith(TAGS)) or (self.branches and name.startswith(BRANCHES))
+        return name.startswith(self.whole)
 
 
 def _split(revision: str) -> tuple[str, str]:

@@ -20,6 +20,7 @@ FORMATS = {
 # apostrophes already, which is what makes the guard reversible.
 _FORMULA = r"'*(?:\s*[-=+@]|[\t\r])"
 _LONGEST_ROW = 2**30
+_SMALL_FILE = 2**24
 
 
 def connect(**settings: str | int | bool) -> "duckdb.DuckDBPyConnection":
@@ -55,6 +56,20 @@ def to_file(format: str, columns: Mapping[str, str]) -> str:
             cell = guarded(cell)
         cells.append(f"{cell} AS {quote(name)}")
     return ", ".join(cells)
+
+
+def row_limit(path: Path) -> int:
+    """Bytes that hold any row of a large text file, so that a reader need not buffer all of it. Else 0."""
+    if path.suffix == ".parquet" or path.stat().st_size <= _SMALL_FILE:
+        return 0
+    csv, longest, size, quotes = path.suffix == ".csv", _SMALL_FILE, 0, 0
+    with path.open("rb") as file:
+        for line in file:
+            size += len(line)
+            quotes += csv and line.count(b'"')
+            if not quotes % 2:  # Otherwise the line ends inside a cell.
+                longest, size = max(longest, size + 1), 0
+    return longest
 
 
 def from_file(path: Path, columns: Mapping[str, str], longest: int = 0, stored: bool = False) -> str:

@@ -23,11 +23,13 @@ class Repository(Struct):
     """A task yielded it."""
 
 
-class Table(Struct):
+class Table(Struct, omit_defaults=True):
     file: str
     rows: int
     columns: dict[str, str]
     """DuckDB's types."""
+    row_limit: int = 0
+    """Bytes that hold any row, for a large CSV or JSONL file."""
 
 
 class Manifest(Struct, kw_only=True):
@@ -44,6 +46,8 @@ class Manifest(Struct, kw_only=True):
     """Of the last invocation."""
     tables: dict[str, Table] = {}
     gaps: list[Gap]
+    pinned: tuple[str, ...]
+    """The prefixes under which each repository's `refs` are complete."""
     repositories: list[Repository]
 
 

@@ -76,7 +76,8 @@ class Results(Mapping[str, Table]):
         for name, table in self.manifest.tables.items():
             path = self._absolute / Path(table.file).name
             try:
-                db.execute(f"CREATE VIEW {quote(name)} AS {formats.from_file(path, table.columns)}")
+                query = formats.from_file(path, table.columns, table.row_limit)
+                db.execute(f"CREATE VIEW {quote(name)} AS {query}")
             except (OSError, duckdb.Error) as error:
                 cause = getattr(error, "strerror", None) or str(error).splitlines()[0]
                 raise UsageError(f"cannot read {path}: {cause}. Run its command again to write it") from None

@@ -111,7 +111,7 @@ class _Writer:
         ((rows,),) = self._db.execute(
             f"COPY ({selection}) TO {formats.literal(path.absolute())} ({options})"
         ).fetchall()
-        return Table(path.name, rows, columns)
+        return Table(path.name, rows, columns, formats.row_limit(path))
 
     def _rows(self, node: int) -> str:
         pieces = self._stored.pieces(node)

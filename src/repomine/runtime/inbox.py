@@ -68,7 +68,10 @@ class Inbox:
         if entry.position:
             return replace(order, range=self._ledger.range(job))
         reusable = not (entry.failures or self._volatile)
-        pin = mine.source.refs or self._pins.get(mine.source.key)
+        source, need = mine.source, order.need
+        # A manifest has only the refs that its own study read. The slot adds the others as they are now.
+        enough = set(need.whole) <= set(source.whole) and set(need.revisions) <= set(source.refs or ())
+        pin = (source.refs if enough else None) if source.refs else self._pins.get(source.key)
         return replace(order, pin=pin, previous=mine.pin if reusable else None)
 
     def objection(self, done: Done) -> str | None:

@@ -41,6 +41,8 @@ class Progress:
         self._start: tuple[float, float] | None = None
         self._shown = 0.0
         self._bar: rich.progress.Progress | None = None
+        self._notebook = not quiet and hasattr(sys.stderr, "set_parent")
+        """Jupyter's streams are no terminals, but do write over a line."""
         if not quiet and sys.stderr.isatty():
             from rich import console, progress
 
@@ -71,7 +73,7 @@ class Progress:
 
     def show(self, inbox: Inbox, workers: int, searching: bool) -> None:
         now = time.monotonic()
-        if self._bar is None or now - self._shown < _REFRESH:
+        if not (self._bar or self._notebook) or now - self._shown < _REFRESH:
             return
         self._shown = now
         total = len(inbox.mines)
@@ -86,12 +88,18 @@ class Progress:
             parts.append(f"{workers} workers")
         if (done := total - left - done_before) > 0 and now - began > 2 and not searching:
             parts.append(f"about {duration(round((now - began) * left / done))} left")
-        self._bar.update(self._task, completed=1 - left / max(total, 1), description="  ".join(parts))
+        self._draw(1 - left / max(total, 1), "  ".join(parts))
 
     def writing(self) -> None:
+        self._draw(0.999, "writing the tables")
+
+    def _draw(self, share: float, text: str) -> None:
         if self._bar:
-            self._bar.update(self._task, completed=0.999, description="writing the tables")
+            self._bar.update(self._task, completed=share, description=text)
+        elif self._notebook:
+            print(f"\r{text:<90}\r", end="", file=sys.stderr, flush=True)
 
     def close(self) -> None:
+        self._draw(1, "")
         if self._bar:
             self._bar.stop()

@@ -134,6 +134,7 @@ def run(
                 metrics=msgspec.to_builtins(coordinator.metrics.summary()),
                 repositories=outbox.repositories(),
                 gaps=searching.gaps,
+                pinned=plan.need(0).whole,
             )
             _publish(folder, plan, outbox, record, files)
     except (OSError, sqlite3.Error) as error:

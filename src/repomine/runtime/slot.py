@@ -11,13 +11,15 @@ import sqlite3
 import sys
 import time
 from collections.abc import Callable, Mapping
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from repomine.git.process import GitError
+from repomine.git.refs import Refs
 from repomine.git.remote import FetchError
+from repomine.git.store import Store
 from repomine.runtime.beacon import Beacon
 from repomine.runtime.clones import Clones, using
 from repomine.runtime.driver import Brief, Notice, Order, Outcome
@@ -77,13 +79,19 @@ class _Slot:
         self._watch = _Watch(beacon, send)
         self.memos = Memos(setup.cache / "results", setup.brief.memo_keys, using)
 
+    def _open(self, order: Order, login: Login | None) -> AbstractContextManager[tuple[Store, Refs]]:
+        source, pin = order.source, order.pin
+        if pin is None and source.refs:
+            with self._clones.open(source, order.need, None, self._invocation, login) as (_, now):
+                pin = {
+                    name: id for name, id in now.items() if not name.startswith(source.whole)
+                } | source.refs
+        return self._clones.open(source, order.need, pin, self._invocation, login)
+
     def work(self, request: Request) -> Outcome | Trouble:
         order, watch, began = request.order, self._watch, time.monotonic()
         watch.skip = request.skip
-        with self._clones.open(
-            order.source, order.need, order.pin, self._invocation, request.login
-        ) as opened:
-            store, pin = opened
+        with self._open(order, request.login) as (store, pin):
             if order.range is None and pin == order.previous:
                 return Outcome(time.monotonic() - began, pin, unchanged=True)
             if store.fetch:

@@ -4,7 +4,6 @@ import heapq
 import itertools
 import os
 import pickle
-import select
 import selectors
 import shutil
 import signal
@@ -264,7 +263,7 @@ class Worker:
                 continue
             call = child.beacon.read()
             weighed = not duty.lane and (self._brief.memory or now - duty.began > 1)
-            if child.ended and not select.select([child.connection], [], [], 0)[0]:
+            if child.ended and not child.connection.poll():
                 self._lost(child)  # A process that it forked keeps the connection open.
             elif timeout and call and now - max(call[1], self._awake_since) > timeout:
                 self._lost(child, f"exceeded the time limit of {timeout:g} s (--timeout)", call[0])

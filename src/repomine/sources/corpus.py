@@ -73,4 +73,5 @@ def _merged(first: Source, second: Source, login: Login | None) -> Source:
         size=first.size or second.size,
         commits=first.commits or second.commits,
         refs={**(first.refs or {}), **(second.refs or {})} or None,
+        whole=tuple(sorted({*first.whole, *second.whole})),
     )

@@ -35,17 +35,18 @@ def pinned(document: dict[str, Any]) -> list[Source]:
         )
     try:
         entries = msgspec.convert(document.get("repositories"), list[_Entry])
-        msgspec.json.encode(entries)  # JSON can spell text that cannot be stored.
+        whole = msgspec.convert(document.get("pinned", ()), tuple[str, ...])
+        msgspec.json.encode([entries, whole])  # JSON can spell text that cannot be stored.
     except (msgspec.ValidationError, UnicodeEncodeError) as error:
         raise UsageError(f"the manifest's repositories are malformed: {error}") from None
-    return [_source(entry) for entry in entries if not entry.fanned_out]
+    return [_source(entry, whole) for entry in entries if not entry.fanned_out]
 
 
-def _source(entry: _Entry) -> Source:
+def _source(entry: _Entry, whole: tuple[str, ...]) -> Source:
     source = local(entry.location) if entry.location.startswith("/") else parse(entry.location)[0]
     refs = entry.refs or ({"HEAD": entry.commit} if entry.commit else None)
     # Manifests are passed around, and these strings reach git's arguments and input.
     for name, target in (refs or {}).items():
         if not _OBJECT_ID.fullmatch(target) or not re.fullmatch(r"[^\x00-\x1f-][^\x00-\x1f]*", name):
             raise UsageError(f"{shown(entry.name)} has a malformed pin: {shown(name)} at {shown(target)}")
-    return msgspec.structs.replace(source, name=entry.name, refs=refs)
+    return msgspec.structs.replace(source, name=entry.name, refs=refs, whole=whole if refs else ())

@@ -22,6 +22,8 @@ class Source(Struct, frozen=True, omit_defaults=True):
     """A hint of the history's length."""
     refs: dict[str, str] | None = None
     """From a manifest: the object ids to mine, by `HEAD`, full ref name or revision."""
+    whole: tuple[str, ...] = ()
+    """The prefixes, such as `refs/tags/`, under which `refs` has all that there were."""
 
 
 class Gap(Struct, frozen=True):

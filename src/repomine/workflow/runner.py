@@ -10,6 +10,7 @@ from repomine.git import diffs
 from repomine.git.history import Link
 from repomine.git.process import GitError, text
 from repomine.git.remote import FetchError
+from repomine.scheduling.model import JOBS_PER_SLOT
 from repomine.workflow import globs, steps
 from repomine.workflow.columns import Origin
 from repomine.workflow.commit import commits
@@ -24,6 +25,7 @@ _MOST_UNITS = 2000
 """Commits or snapshots in one job, which is the most that a kill can lose."""
 _FEWEST_COMMITS = 4
 _FEWEST_FILES = 16
+_LARGE_TREE = 2000
 _VERSIONS_AHEAD = 5000
 """Changed files that are fetched, looked up and read together."""
 
@@ -86,19 +88,27 @@ class Runner:
 
     def _size(self, walk: int, units: Sequence[Any]) -> int:
         fewest = _FEWEST_COMMITS if isinstance(self.plan.nodes[walk].step, CommitChoice) else 1
-        jobs = max(self._parts, -(-len(units) // _MOST_UNITS))
+        parts = self._parts
+        if parts > 1 and len(units) > 1 and (files := self._files(walk, units[-1])) > _LARGE_TREE:
+            # Each job starts by reading a whole tree, so a large one gets only enough jobs to fill the slots.
+            parts = max(-(-parts // JOBS_PER_SLOT), parts * _LARGE_TREE // files)
+        jobs = max(parts, -(-len(units) // _MOST_UNITS))
         return max(fewest, -(-len(units) // jobs))
+
+    def _files(self, walk: int, stop: Stop) -> int:
+        """The most files that one step after this walk sees in a snapshot."""
+        nodes = [n for n in self.plan.children[walk] if isinstance(self.plan.nodes[n].step, steps.Files)]
+        (listing,) = diffs.deltas(self.access.store, [stop.id]) if nodes else ([],)
+        if isinstance(listing, GitError):
+            return 0
+        return max((len(self._matching(node, listing)) for node in nodes), default=0)
 
     def _shares(self, walk: int, tip: Stop) -> int:
         """One snapshot can be shared out only where nothing but its files is looked at."""
         choices = [self.plan.nodes[child].step for child in self.plan.children[walk]]
         if self._parts == 1 or not all(isinstance(step, steps.Files) for step in choices):
             return 1
-        (listing,) = diffs.deltas(self.access.store, [tip.id])
-        if isinstance(listing, GitError):
-            return 1
-        files = max(len(self._matching(child, listing)) for child in self.plan.children[walk])
-        return min(self._parts, files // _FEWEST_FILES)
+        return min(self._parts, self._files(walk, tip) // _FEWEST_FILES)
 
     def _split(self, walk: int, units: list[Any], size: int) -> None:
         for start in range(0, len(units), size):
