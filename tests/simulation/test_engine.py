@@ -26,6 +26,14 @@ def test_prefetching_hides_all_but_the_first_fetch():
     assert play("pull", [worker("w")], jobs, prefetch=True).metrics.makespan == 40
 
 
+@pytest.mark.parametrize(("shared", "ends"), [(False, [4, 10]), (True, [8, 14])])
+def test_lanes_have_a_link_each_or_share_one(shared, ends):
+    run = play("pull", [worker("w", lanes=2, shared_link=shared)], [job("x"), job("y", 4)])
+    assert [(time, e.seconds) for time, e in run.log if isinstance(e, ev.Fetched)] == [
+        (end, end) for end in ends
+    ]
+
+
 def test_a_small_disk_drops_the_clone_that_was_used_longest_ago():
     run = play("pull", [worker("w", disk=20)], [job(name) for name in "xyxzxy"])
     assert [entry.resource for _, entry in run.log if isinstance(entry, ev.Fetched)] == list("xyzy")

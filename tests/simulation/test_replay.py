@@ -56,6 +56,14 @@ def test_a_trace_predicts_another_policy_on_another_cluster(tmp_path):
         assert predicted.bytes_fetched == pytest.approx(actual.bytes_fetched, rel=0.12)
 
 
+@pytest.mark.parametrize("shared", [False, True])
+def test_a_trace_shows_whether_lanes_share_their_link(tmp_path, shared):
+    scenario = load(truth(), {"workers.lanes": 3, "workers.shared_link": shared})
+    write(tmp_path, simulate(scenario, "pull", log=True).log)
+    found = [(kind.shared_link, kind.fetch_rate) for kind in recorded(tmp_path).scenario.workers]
+    assert found == [(shared, pytest.approx(2, rel=0.05)), (shared, pytest.approx(10, rel=0.05))]
+
+
 def test_equal_workers_are_not_told_apart_by_the_luck_of_their_jobs(tmp_path):
     random = Random(0)
     jobs = [{"seconds": random.lognormvariate(0, 1.5)} for _ in range(80)]
@@ -102,7 +110,7 @@ def test_the_analyses_serve_a_real_run(tmp_path):
     sources = [random_history(tmp_path / f"r{seed}", seed, commits=12, odd=False).url for seed in range(2)]
     rm.run({"commits": rm.repos(*sources).commits().each(lengths)}, tmp_path / "out", slots=2, quiet=True)
     real = recorded(tmp_path / "out")
-    assert (real.policy, real.metrics.cache_misses) == ("lookahead", 2)
+    assert (real.policy, real.metrics.cache_misses, real.divisible) == ("lookahead", 2, True)
     assert latency([real.schedule]).maximum == pytest.approx(real.metrics.makespan, abs=1e-3)
     assert 0 < sharing([real.schedule]).service <= real.metrics.makespan
     assert [row[1].split("; ")[1] for row in ledger(real.scenario, real.schedule)] == [

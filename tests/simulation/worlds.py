@@ -17,6 +17,7 @@ def hostile(seed):
             "fetch_rate": random.choice([1, 10, 100]),
             "work_rate": random.choice([2, 20, 200]),
             "disk": random.choice([None, None, 10, 80]),
+            "shared_link": random.random() < 0.5,
             "price": random.choice([0, 1]),
             "joins": random.choice([0, 0, 0, random.uniform(0, 20)]),
         }

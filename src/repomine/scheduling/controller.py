@@ -176,6 +176,8 @@ class Controller:
                 member.cached[event.resource] = self.sizes[event.resource] = event.size
             case ev.FetchFailed():
                 member.fetching.pop(event.resource, None)
+            case ev.Grew() if event.resource in member.cached:
+                member.cached[event.resource] = self.sizes[event.resource] = event.size
             case ev.Evicted():
                 member.cached.pop(event.resource, None)
         self.policy.observe(event)

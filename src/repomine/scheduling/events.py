@@ -45,6 +45,15 @@ class FetchFailed(_Event):
     resource: str
 
 
+class Grew(_Event):
+    """A job fetched more of its resource as it worked, such as the files that it read."""
+
+    worker: str
+    resource: str
+    size: float
+    transferred: float
+
+
 class Evicted(_Event):
     worker: str
     resource: str
@@ -98,6 +107,7 @@ Event = (
     | Fetching
     | Fetched
     | FetchFailed
+    | Grew
     | Evicted
     | Started
     | Finished

@@ -58,6 +58,8 @@ class Metrics:
                 stay.active = now
                 if not stay.worker.lanes:
                     self._busy += event.seconds
+            case ev.Grew():
+                self._bytes += event.transferred
             case ev.Failed() if stay := self._present.get(event.worker):
                 self._end = stay.active = now
             case ev.Joined():

@@ -37,7 +37,7 @@ class Stop(Struct, gc=False):
 Action = Fetch | Work | Stop | Wake | ev.Event
 """An event among the actions is to be sent to the controller."""
 
-Happening = ev.Fetched | ev.Evicted | ev.Finished | ev.Failed | ev.Woke
+Happening = ev.Fetched | ev.Grew | ev.Evicted | ev.Finished | ev.Failed | ev.Woke
 
 _SIGHT = 64
 """How far past its slots a station looks into its queue, so that a long queue costs no more."""
@@ -106,6 +106,10 @@ class Station:
             self._parents = ()
             self._stale.pop(message.resource, None)
             self.cached[message.resource] = message.size
+            self._report(message)
+        elif type(message) is ev.Grew:
+            if message.resource in self.cached:
+                self.cached[message.resource] = message.size
             self._report(message)
         elif type(message) is ev.Evicted:
             self.cached.pop(message.resource, None)

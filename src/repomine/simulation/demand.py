@@ -61,7 +61,9 @@ class Demand:
         amounts, counts = np.unique(self._shared, axis=0, return_counts=True)
         amounts *= counts[:, None]
         paces, size = self._best_paces(), len(self._kinds)
-        lanes = np.array([kind.count * self._scenario.lanes(kind) for kind in self._kinds], dtype=float)
+        lanes = np.array([self._scenario.lanes(kind) for kind in self._kinds], dtype=float)
+        lanes = np.where([kind.shared_link for kind in self._kinds], np.minimum(lanes, 1), lanes)
+        lanes *= [kind.count for kind in self._kinds]
         capacity = np.concatenate([self._slots, np.maximum(lanes, 1e-300)])
         fetcher = np.arange(size) + size * (lanes > 0)
         alone = paces @ amounts.sum(axis=0)

@@ -1,6 +1,7 @@
 """What happened in a real run, gathered from its traces."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -9,6 +10,7 @@ from repomine.results.trace import Trace, read_traces
 from repomine.scheduling import events as ev
 from repomine.scheduling.metrics import Metrics
 from repomine.scheduling.model import Job, Worker
+from repomine.simulation.link import Link
 
 
 class Entry(Struct, eq=False):
@@ -24,6 +26,14 @@ class Entry(Struct, eq=False):
     failed: bool = False
 
 
+class Transfer(NamedTuple):
+    fetch: ev.Fetched
+    seconds: float
+    """For how long it held its lane."""
+    alone: float
+    """What it would have taken alone, if it shared the link with the worker's other fetches."""
+
+
 class History:
     """One invocation, and those that resumed it. The time between them is left out."""
 
@@ -35,7 +45,8 @@ class History:
         """As each first joined."""
         self.joins: dict[str, float] = {}
         """Seconds after the first event. A worker of a later invocation counts as there from the start."""
-        self.fetches: list[ev.Fetched] = []
+        self.transfers: list[Transfer] = []
+        self.departures = 0
         self.round_trips: list[float] = []
         """From a job's creation to its start, where its parent's worker had a slot free all along."""
         self.divisible = False
@@ -53,6 +64,7 @@ class History:
         offset = self._last_ended = None
         started: dict[str, dict[int, float]] = {}
         full_until: dict[str, float] = {}
+        links: dict[str, Link[None]] = {}
         for time, event in trace:
             offset = self._now - time if offset is None else offset
             now = self._now = offset + time
@@ -64,8 +76,16 @@ class History:
                     self.workers.setdefault(event.worker.name, event.worker)
                     self.joins.setdefault(event.worker.name, now if self.invocations == 1 else 0.0)
                     started[event.worker.name], full_until[event.worker.name] = {}, now
-                case ev.Fetched() if event.worker in started:
-                    self.fetches.append(event)
+                    links[event.worker.name] = Link()
+                case ev.Left():
+                    self.departures += 1
+                case ev.Fetching() if event.worker in links:
+                    links[event.worker].start(event.resource, now, None)
+                case ev.Fetched() | ev.FetchFailed() if link := links.get(event.worker):
+                    if event.resource in link.fetches:
+                        _, seconds, alone = link.end(event.resource, now)
+                        if isinstance(event, ev.Fetched):
+                            self.transfers.append(Transfer(event, seconds, alone))
                 case ev.Started() if event.worker in started:
                     started[event.worker][event.job] = now
                     self._time_round_trip(event, full_until[event.worker])

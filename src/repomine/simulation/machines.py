@@ -13,6 +13,7 @@ from repomine.scheduling.commands import ToWorker, Wake
 from repomine.scheduling.model import Job, Worker
 from repomine.scheduling.policy import Policy, PolicyError
 from repomine.scheduling.station import Action, Fetch, Happening, Station, Stop, Work
+from repomine.simulation.link import Link
 from repomine.simulation.scenario import Scenario, Workers
 from repomine.simulation.workload import Workload, work_seconds
 
@@ -27,7 +28,7 @@ _OWN = {Work, Stop, Fetch, Wake}
 class Host:
     """One life of a worker."""
 
-    __slots__ = ("alive", "kind", "name", "station", "used", "working")
+    __slots__ = ("alive", "kind", "link", "name", "station", "used", "working")
 
     def __init__(self, kind: Workers, station: Station) -> None:
         self.kind = kind
@@ -37,6 +38,7 @@ class Host:
         self.working: dict[int, Entry] = {}
         """When and how each running job is going to end."""
         self.used: dict[str, float] = {}
+        self.link: Link[ev.Fetched] | None = Link() if kind.shared_link else None
 
 
 class Machines:
@@ -168,9 +170,31 @@ class Machines:
         miss = resource not in host.station.cached
         seconds = size / rate * self.workload.fetch_factors.get(resource, 1.0) if rate else 0.0
         seconds = self._vary(host.kind, seconds if miss else host.kind.refresh, "fetch")
-        self.busy_until = max(self.busy_until, self.now + seconds)
         end = ev.Fetched(host.name, resource, size, size if miss else 0.0, seconds, miss)
-        self.at(self.now + seconds, self._fetched, host, end)
+        if host.link:
+            host.link.start(resource, self.now, end)
+            self._watch_link(host, host.link)
+        else:
+            self.busy_until = max(self.busy_until, self.now + seconds)
+            self.at(self.now + seconds, self._fetched, host, end)
+
+    def _watch_link(self, host: Host, link: Link[ev.Fetched]) -> None:
+        """Each start and end moves the next end, and voids the time that was set for it."""
+        if link.fetches:
+            left, resource = min(
+                (end.seconds - link.alone(key), key) for key, (_, _, end) in link.fetches.items()
+            )
+            time = self.now + max(0.0, left) * len(link.fetches)
+            self.busy_until = max(self.busy_until, time)
+            self.at(time, self._link_due, host, (link, link.changes, resource))
+
+    def _link_due(self, host: Host, due: tuple[Link[ev.Fetched], int, str]) -> None:
+        link, changes, resource = due
+        if changes == link.changes:
+            end, seconds, _ = link.end(resource, self.now)
+            end.seconds = seconds
+            self._watch_link(host, link)
+            self._fetched(host, end)
 
     def _fetched(self, host: Host, end: ev.Fetched) -> None:
         if not host.alive:

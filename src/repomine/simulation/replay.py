@@ -1,6 +1,6 @@
 """A real run as a scenario, to ask what another policy or another cluster would have made of it."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from math import exp, inf, log, nan
 from pathlib import Path
 from statistics import fmean, median
@@ -15,7 +15,8 @@ from repomine.scheduling.estimators.estimator import RATES
 from repomine.scheduling.metrics import Summary
 from repomine.scheduling.model import parts
 from repomine.simulation.demand import Demand
-from repomine.simulation.history import Entry, History, histories
+from repomine.simulation.history import Entry, History, Transfer, histories
+from repomine.simulation.ranges import recut
 from repomine.simulation.reader import load
 from repomine.simulation.scenario import JobRow, Network, Scenario, Workers
 from repomine.simulation.schedules import Schedule, assemble
@@ -43,31 +44,9 @@ class Recorded(Struct, kw_only=True):
     divisible: bool
 
     def divided(self, scenario: Scenario) -> Scenario:
-        """A changed `scenario` with its histories split as finely as a real run on its workers would."""
+        """A changed `scenario`, with its histories split as finely as a real run on its workers would."""
         before, now = (parts(one.slot_count(), self.repositories) for one in (self.scenario, scenario))
-        if now <= before or not self.divisible:
-            return scenario
-        children = Counter(row.parent for row in scenario.jobs)
-        survey = min(row.seconds for row in scenario.jobs)
-        rows = []
-        for row in scenario.jobs:
-            # A first job that could have been split and was not has too short a history.
-            if children[row.name] or (row.parent is None and before > 1):
-                rows.append(row)
-            elif row.parent is None:
-                first = min(survey, row.seconds / now)
-                rows.append(replace(row, seconds=first))
-                rest = replace(row, seconds=row.seconds - first, task=f"{row.task} range", parent=row.name)
-                rows += _pieces(rest, now)
-            else:
-                rows += _pieces(row, max(1, round(now / max(before, children[row.parent]))))
-        return replace(scenario, jobs=rows)
-
-
-def _pieces(row: JobRow, count: int) -> list[JobRow]:
-    count = max(1, int(min([count, *(row.features or {}).values()])))
-    features = row.features and {key: amount / count for key, amount in row.features.items()}
-    return [replace(row, name=None, seconds=row.seconds / count, features=features)] * count
+        return replace(scenario, jobs=recut(scenario.jobs, before, now)) if self.divisible else scenario
 
 
 def recorded(run_dir: str | Path) -> Recorded:
@@ -82,6 +61,8 @@ def recorded(run_dir: str | Path) -> Recorded:
         notes.append(f"The folder holds {len(candidates)} runs; this is the one that did the most work.")
     if left := history.unfinished():
         notes.append(f"The run has not ended; its {left:,} open jobs are left out.")
+    if history.departures:
+        notes.append("Workers left during the run; the replay keeps them to the end.")
     scenario = _scenario(history, ended, notes)
     batches = {ended[job.id]: job.batch for _, job in listed(scenario)}
     service, work = Demand(scenario).batches()
@@ -107,14 +88,18 @@ def recorded(run_dir: str | Path) -> Recorded:
 def _scenario(history: History, ended: list[Entry], notes: list[str]) -> Scenario:
     measure = Estimator().measure
     speeds = _speeds([(e.worker, *measure(e.job), e.seconds) for e in ended if not e.failed])
-    clones = [fetch for fetch in history.fetches if fetch.miss and fetch.transferred]
-    links = _speeds([(fetch.worker, "fetch", fetch.transferred, fetch.seconds) for fetch in clones])
+    clones = [one for one in history.transfers if one.fetch.miss and one.fetch.transferred]
+    shared = _misfit(clones, shared=True) < _misfit(clones, shared=False)
+    timings = [
+        (f.worker, f.resource, f.transferred, alone if shared else seconds) for f, seconds, alone in clones
+    ]
+    links = _speeds([(worker, "fetch", size, seconds) for worker, _, size, seconds in timings])
     sizes = {key: size for worker in history.workers.values() for key, size in worker.cached.items()}
-    sizes |= {fetch.resource: fetch.size for fetch in history.fetches}
-    sizes |= {fetch.resource: fetch.transferred for fetch in clones}
+    sizes |= {one.fetch.resource: one.fetch.size for one in history.transfers}
+    sizes |= {resource: size for _, resource, size, _ in timings}
     times = defaultdict(list)
-    for fetch in clones:
-        times[fetch.resource].append(max(fetch.seconds, _TINY) * links.get(fetch.worker, 1.0))
+    for name, resource, _, seconds in timings:
+        times[resource].append(max(seconds, _TINY) * links.get(name, 1.0))
     rate = sum(sizes[key] for key in times) / sum(map(fmean, times.values())) if times else RATES["fetch"]
     needed = {entry.job.resource for entry in ended if entry.job.resource in sizes}
     if needed and not clones:
@@ -142,10 +127,15 @@ def _scenario(history: History, ended: list[Entry], notes: list[str]) -> Scenari
             if job.resource in times and row.bytes:
                 row.fetch_factor = fmean(times[job.resource]) * rate / row.bytes
         rows.append(row)
-    kinds, cloned = [], {(fetch.worker, fetch.resource) for fetch in clones}
+    kinds, cloned = [], {timing[:2] for timing in timings}
     for name, worker in history.workers.items():
-        refreshes = [fetch.seconds for fetch in history.fetches if fetch.worker == name and not fetch.miss]
+        refreshes = [
+            alone if shared else seconds
+            for fetch, seconds, alone in history.transfers
+            if fetch.worker == name and not fetch.miss
+        ]
         kind = Workers(name, 1, worker.slots, worker.lanes, rate * links.get(name, 1.0), price=worker.price)
+        kind.shared_link = shared
         kind.speed, kind.disk, kind.joins = speeds.get(name, 1.0), worker.disk or None, history.joins[name]
         kind.cached = [key for key in worker.cached if key in needed and (name, key) not in cloned]
         kind.refresh = fmean(refreshes) if refreshes else 0.0
@@ -156,6 +146,19 @@ def _scenario(history: History, ended: list[Entry], notes: list[str]) -> Scenari
     if history.round_trips:
         scenario.network = Network(float(np.quantile(history.round_trips, 0.25)) / 2)
     return load(scenario)
+
+
+def _misfit(clones: list[Transfer], shared: bool) -> float:
+    """How much of each worker's times for cloning the bytes leave unexplained."""
+    groups = defaultdict(list)
+    for fetch, seconds, alone in clones:
+        groups[fetch.worker].append((log(fetch.transferred), log(max(alone if shared else seconds, _TINY))))
+    misfit = 0.0
+    for group in groups.values():
+        if len(group) >= _ENOUGH:
+            sizes, times = (column - column.mean() for column in np.array(group).T)
+            misfit += float(times @ times - (sizes @ times) ** 2 / (sizes @ sizes + _TINY))
+    return misfit
 
 
 def _speeds(timings: list[_Timing]) -> dict[str, float]:

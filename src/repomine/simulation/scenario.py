@@ -68,6 +68,8 @@ class Workers(_Table):
     lanes: Annotated[int, Meta(ge=0, le=1000)] | None = None
     fetch_rate: Positive | None = None
     work_rate: Positive | None = None
+    shared_link: bool = False
+    """Whether fetches at the same time share `fetch_rate`, or each has it."""
     work: dict[str, Amount] = {}
     """Seconds for each unit of a feature; the key `seconds` is the fixed part."""
     speed: Positive = 1.0

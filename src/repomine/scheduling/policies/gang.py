@@ -1,11 +1,15 @@
 """`gang`: the jobs of a batch run in the same time slices, which makes the cluster one shared processor.
 
 The rows of Ousterhout's matrix (1982) take turns. A row holds at most one job for each slot.
+
+A new row goes first, and the turn passes by a clock that no arrival or departure resets. That makes a
+symmetric queue (Kelly, 1979), whose mean latency is E[S] / (1 - load) for slices of any length.
 """
 
 from collections import Counter, deque
 from collections.abc import Sequence
 from itertools import islice
+from math import inf
 
 from repomine.scheduling.controller import Controller, Member
 from repomine.scheduling.events import Event, Finished
@@ -29,13 +33,13 @@ class Gang(Policy):
     simulator_only = "only the simulator can suspend and resume a job"
 
     def __init__(self, slice: float | None = None) -> None:
-        if slice is not None and not slice > 0:
-            raise ValueError("slice must be above 0")
+        if slice is not None and not 1e-9 <= slice < inf:
+            raise ValueError("slice must be a number of seconds above 0")
         self._slice = slice
         self._rows: deque[_Row] = deque()
         """The first one has the turn."""
         self._turn: _Row = {}
-        self._turns = 0
+        self._tick = 0.0
         self._timed = False
         self._row_of: dict[int, _Row] = {}
         self._new: list[Job] = []
@@ -80,11 +84,9 @@ class Gang(Policy):
         if not row:
             del self._rows[next(place for place, other in enumerate(self._rows) if other is row)]
 
-    def woke(self, token: int) -> None:
-        if token == self._turns:
-            self._timed = False
-            if self._rows and self._rows[0] is self._turn:
-                self._rows.rotate(-1)
+    def woke(self, token: None) -> None:
+        self._timed = False
+        self._rows.rotate(-1)
 
     def decide(self) -> None:
         grown = bool(self._new)
@@ -95,7 +97,8 @@ class Gang(Policy):
         seconds = self._slice or self._default_slice()
         if len(self._rows) > 1 and seconds and not self._timed:
             self._timed = True
-            self.controller.wake(self.controller.now + seconds, self._turns)
+            self._tick += seconds * (max(0.0, self.controller.now - self._tick) // seconds + 1)
+            self.controller.wake(self._tick)
 
     def _default_slice(self) -> float:
         """It grows while nothing ends, or a few tiny jobs would have long ones cut into endless slices."""
@@ -119,7 +122,6 @@ class Gang(Policy):
                     break
             else:
                 while jobs:  # A batch that is wider than the cluster takes several rows.
-                    # A new row goes first: waiting for a whole round would lift the mean above the bound.
                     self._rows.appendleft({})
                     self._enter(self._fit(jobs, self._rows[0]), self._rows[0])
                     jobs = [job for job in jobs if job.id not in self._row_of]
@@ -152,8 +154,7 @@ class Gang(Policy):
         if row is not self._turn:
             for member in self._turn | row:
                 controller.tell(member, [job.id for job in row.get(member, ())])
-            self._turn, self._timed = row, False
-            self._turns += 1
+            self._turn = row
         for member, jobs in row.items():
             for job in jobs:
                 if job.id not in member.jobs:
