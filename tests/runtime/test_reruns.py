@@ -236,6 +236,14 @@ def test_nothing_is_replaced_unasked(tmp_path, mine):
     assert json.loads((out / "manifest.json").read_text())["repositories"][0]["commit"] == repo.tip
 
 
+def test_only_the_files_that_are_read_are_fetched_and_their_bytes_count(tmp_path, mine):
+    chance, repo = random.Random(0), Repository(tmp_path / "r")
+    for _ in range(2):
+        repo.commit({name: chance.randbytes(100_000) for name in ("read", "unread")})
+    assert len(mine({"files": rm.repos(repo.url).files("read")})["files"]) == 1
+    assert 100_000 < rm.load(tmp_path / "out").manifest.metrics["bytes_fetched"] < 110_000
+
+
 def test_a_corpus_larger_than_the_cache_stays_within_its_budget(tmp_path, mine):
     chance = random.Random(0)
     repos = [Repository(tmp_path / f"r{n}") for n in range(8)]

@@ -130,6 +130,8 @@ class Activity:
                 machine.fetched += event.transferred
                 machine.misses += event.miss
                 self._close(worker, event.resource, Kind.FETCH)
+            case ev.Grew():
+                machine.fetched += event.transferred
             case ev.FetchFailed():
                 self._close(worker, event.resource, Kind.LOST_FETCH)
             case ev.Left():

@@ -3,6 +3,7 @@
 import glob
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,7 +28,9 @@ def connect(**settings: str | int | bool) -> "duckdb.DuckDBPyConnection":
     import duckdb
 
     db = duckdb.connect(config={"autoinstall_known_extensions": False, **settings})
-    db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    db.execute("SET TimeZone = 'UTC'")
+    with suppress(duckdb.InvalidInputException):  # A notebook without widgets has no bar to turn off.
+        db.execute("SET enable_progress_bar = false")
     return db
 
 
@@ -93,7 +96,8 @@ def from_file(path: Path, columns: Mapping[str, str], longest: int = 0, stored: 
     if csv:
         reader = (
             f"read_csv({file}, auto_detect = false, header = true, quote = '\"', escape = '\"',"
-            f" allow_quoted_nulls = false, max_line_size = {longest}, buffer_size = {longest}"
+            f" allow_quoted_nulls = false, max_line_size = {longest}, buffer_size = {longest},"
+            " parallel = false"  # The parallel reader gives up on long cells that hold line breaks.
         )
     else:
         reader = f"read_json({file}, format = 'newline_delimited', maximum_object_size = {longest}"

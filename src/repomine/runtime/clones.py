@@ -15,7 +15,7 @@ from repomine.git import refs
 from repomine.git.refs import Need, Refs
 from repomine.git.remote import Remote
 from repomine.git.store import Store
-from repomine.runtime.cache import Cache, default_cache, parse_size, using
+from repomine.runtime.cache import Cache, default_cache, parse_size, read_state, using
 from repomine.runtime.clone import Clone, disk_errors, gone
 from repomine.sources.model import Login, Source
 from repomine.sources.tokens import login_for
@@ -42,6 +42,8 @@ class Clones:
     def __init__(self, cache: Path, budget: float | None = None, stall: float = 120) -> None:
         self.cache = Cache(cache)
         self.stall = stall
+        self.grown: tuple[float, float] | None = None
+        """The clone's size and the bytes transferred, if anything was fetched while it was last open."""
         self._budget = budget
         self._found: tuple[tuple[str, str, str], refs.Local] | None = None
         try:
@@ -86,6 +88,7 @@ class Clones:
         self, source: Source, need: Need, pin: Refs | None, run: str, login: Login | None = None
     ) -> Iterator[tuple[Store, Refs]]:
         """The repository's objects and its pin. Whatever is missing is fetched first."""
+        self.grown = None
         if source.local:
             with self._in_place(source, need, pin, run) as opened:
                 yield opened
@@ -102,6 +105,8 @@ class Clones:
                 store.close()
                 if store.damaged:
                     clone.mark_damaged(state)
+                if clone.transferred:
+                    self.grown = (read_state(clone.folder) or state).size, clone.transferred
 
     @contextmanager
     def _in_place(

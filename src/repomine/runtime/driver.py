@@ -68,6 +68,8 @@ class Outcome(Struct):
     failures: int = 0
     children: list[tuple[int, int]] = []
     """The walk and the length of each new job."""
+    grown: tuple[float, float] | None = None
+    """The clone's size and the bytes transferred, if the job fetched anything itself."""
 
 
 class Done(Struct):

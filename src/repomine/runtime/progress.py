@@ -25,9 +25,9 @@ def amount(size: float) -> str:
     return f"{size / 1000**power:.{1 if power else 0}f} {('B', 'kB', 'MB', 'GB', 'TB')[power]}"
 
 
-def duration(seconds: float) -> str:
+def duration(seconds: float, decimals: int = 1) -> str:
     if seconds < 60:
-        return f"{seconds:.{1 if seconds < 10 else 0}f} s"
+        return f"{seconds:.{decimals if seconds < 10 else 0}f} s"
     hours, minutes = divmod(round(seconds / 60), 60)
     return f"{hours} h {minutes} min" if hours else f"{int(seconds // 60)} min {int(seconds % 60)} s"
 
@@ -67,6 +67,8 @@ class Progress:
         elif isinstance(news, ev.Fetched | ev.FetchFailed):
             self._receiving.pop((news.worker, news.resource), None)
             self._fetched += getattr(news, "transferred", 0)
+        elif isinstance(news, ev.Grew):
+            self._fetched += news.transferred
         elif isinstance(news, Notice) and news.topic not in self._topics:
             self._topics.add(news.topic)
             self.say(news.text)
@@ -84,10 +86,10 @@ class Progress:
             f"{amount(self._fetched + sum(self._receiving.values()))} fetched",
             f"{inbox.failures:,} failures",
         ]
-        if workers != 1:
+        if workers > 1:
             parts.append(f"{workers} workers")
         if (done := total - left - done_before) > 0 and now - began > 2 and not searching:
-            parts.append(f"about {duration(round((now - began) * left / done))} left")
+            parts.append(f"about {duration((now - began) * left / done + 1, 0)} left")
         self._draw(1 - left / max(total, 1), "  ".join(parts))
 
     def writing(self) -> None:

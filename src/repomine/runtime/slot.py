@@ -114,7 +114,8 @@ class _Slot:
             if store.damaged and not order.source.local:
                 return Trouble("its clone is damaged, and fetching it again did not help", passing=True)
         seconds = time.monotonic() - began
-        return Outcome(seconds, pin if order.range is None else None, False, flow.failures, runner.children)
+        pinned = pin if order.range is None else None
+        return Outcome(seconds, pinned, False, flow.failures, runner.children, self._clones.grown)
 
 
 def _off_the_clock(watch: Beacon, fetch: Callable[[list[str]], None]) -> Callable[[list[str]], None]:

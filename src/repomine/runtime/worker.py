@@ -236,6 +236,8 @@ class Worker:
         if isinstance(answer, Trouble):
             self._carry_out(self._failure(duty, answer))
         elif isinstance(answer, Outcome):
+            if answer.grown:
+                self._carry_out(station.handle(ev.Grew(name, str(duty.job.resource), *answer.grown), now))
             self._out.append(Done(name, duty.job.id, duty.attempt, duty.pieces, answer))
             self._carry_out(station.handle(ev.Finished(name, duty.job.id, answer.seconds), now))
         else:
