@@ -45,13 +45,13 @@ def write_tables(folder: Path, repositories: int, commits: int) -> None:
         ((rows,),) = db.execute(f"COPY ({query}) TO {formats.literal(folder / f'{name}.parquet')}").fetchall()
         columns = {row[0]: row[1] for row in db.execute(f"DESCRIBE {query}").fetchall()}
         tables[name] = manifest.Table(f"{name}.parquet", rows, columns)
-    pinned = [
+    listed = [
         manifest.Repository(f"{NAME}{r}", f"https://{NAME}{r}", f"{r:040x}", {"HEAD": f"{r:040x}"}, False)
         for r in range(repositories)
     ]
     facts = {"repomine": "0", "study": "lines", "options": {}, "fingerprint": "0", "versions": {}, "gaps": []}
     run = {"run": {"format": "parquet"}, "metrics": {}, "finished": datetime.now(UTC)}
-    manifest.write(manifest.Manifest(**facts, **run, tables=tables, repositories=pinned), folder)
+    manifest.write(manifest.Manifest(**facts, **run, tables=tables, pinned=(), repositories=listed), folder)
 
 
 def write_trace(folder: Path, repositories: int, jobs: int, workers: int) -> None:

@@ -88,6 +88,7 @@ def results(folder, repositories=("r",), study=None, options=None, **queries):
         metrics={},
         tables=tables,
         gaps=[],
+        pinned=(),
         repositories=[manifest.Repository(name, name, "0" * 40, {}, False) for name in repositories],
     )
     manifest.write(record, folder)

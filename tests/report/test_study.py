@@ -3,8 +3,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import repomine as rm
 from repomine.cli import main
+from repomine.report import page
+from repomine.results import formats
 from tests.report.pages import Report, results
 from tests.repos import Repository
 
@@ -89,6 +93,30 @@ def test_a_run_in_which_everything_failed(tmp_path):
     report = Report(tmp_path / "out")
     assert "nothing to draw" in report.text
     assert "missing" in report.tables["1 failure"][1][0]
+
+
+@pytest.mark.parametrize("format", ["csv", "jsonl"])
+def test_a_large_text_table_is_read_without_buffering_all_of_it(tmp_path, monkeypatch, format):
+    monkeypatch.setattr(formats, "_SMALL_FILE", 1000)
+    (repo := Repository(tmp_path / "repo")).commit({"a": "1"})
+    lines = "repeat('\"x\"' || chr(10) || repeat('y', 996), if(i = 9, 2000, 5))"
+    query = f"SELECT {lines} AS text FROM commits, range(1000) t(i)"
+    tables = {"texts": rm.sql(query, commits=rm.repos(repo).commits())}
+    found = rm.run(tables, tmp_path / "out", format=format, slots=1, quiet=True)
+    assert 2e6 < found.manifest.tables["texts"].row_limit < 2.1e6
+    assert found.sql("SELECT count(*), max(length(text)) FROM texts").fetchall() == [(1000, 2_000_000)]
+    assert "could not be drawn" not in Report(found.path).text
+
+
+def test_the_largest_parts_give_way_to_the_size_limit(tmp_path, monkeypatch):
+    failures = "SELECT 'r' AS repo, 'c' AS commit, 'p' AS path, 's' AS step, repeat('<', 300) AS reason"
+    folder = results(tmp_path / "out", failures=f"{failures} FROM range(300)", own="SELECT 1 AS n")
+    limit = rm.write_report(folder).stat().st_size - 100_000
+    monkeypatch.setattr(page, "_LARGEST", limit)
+    report = Report(folder)
+    assert report.path.stat().st_size < limit
+    assert "to keep this file small: 300 failures" in report.text
+    assert "The most common causes" in report.tables
 
 
 def test_ten_thousand_repositories_give_a_small_page(tmp_path):

@@ -87,7 +87,10 @@ def distributions(latencies: Mapping[str, Latency], unit: str) -> dict[str, View
     shortest, longest = min(curve[0][0] for *_, curve in curves), max(curve[-1][0] for *_, curve in curves)
     time, length = words.time_unit(longest)
     title = f"latency in {time}"
-    across = plots.log_axis(title, shortest, longest) if 0 < 30 * shortest < longest else plots.axis(title)
+    if shortest > 0 and any(one.p50 and 15 * one.p50 < longest for one in latencies.values()):
+        across = plots.log_axis(title, shortest, longest)
+    else:
+        across = plots.axis(title, range=[0, 1.02 * longest / length])
 
     def view(tail: bool, down: dict[str, Any]) -> View:
         traces = [

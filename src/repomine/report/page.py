@@ -12,8 +12,7 @@ from repomine import __version__
 from repomine.report import words
 from repomine.report.parts import Chart, Command, Figures, Page, Part, Section, Table, Text
 
-_BUDGET = 4_000_000
-"""Bytes for the charts and tables of the first section, which grows with a study's number of tables."""
+_LARGEST = 9_500_000
 _LONGEST_CELL = 300
 
 
@@ -43,7 +42,7 @@ def render(page: Page) -> str:
         _tag("nav", _tag("div", _tag("b", "repomine"), *links)),
         _tag("header", _tag("h1", page.title), _tag("p", page.subtitle)),
         _tag("noscript", _tag("p", "The charts need JavaScript.", class_="warning")),
-        _tag("main", *map(_section, page.sections)),
+        _tag("main", *_sections(page.sections, _LARGEST - len(scripts[0]))),
         _tag("footer", f"Made by repomine {__version__}. Drag to zoom, double-click to go back."),
         *map(_script, scripts),
     )
@@ -72,17 +71,25 @@ def _anchor(section: Section) -> str:
     return re.sub(r"\W+", "-", section.title.lower())
 
 
-def _section(section: Section) -> Element:
-    element, room = _tag("section", _tag("h2", section.title), id=_anchor(section)), _BUDGET
-    for part in section.parts:
-        if isinstance(part, Chart) and not part.views:
-            continue
-        made = _part(part)
-        if (room := room - len(tostring(made, "utf-8", "html"))) < 0:
-            element.append(_part(Text("The rest is left out, to keep this file small.", warning=True)))
-            break
-        element.append(made)
-    return element
+def _sections(sections: list[Section], room: int) -> list[Element]:
+    """Each part is bounded, but their number is not. Where they do not fit, the largest give way."""
+    made = [
+        [_part(part) for part in section.parts if not isinstance(part, Chart) or part.views]
+        for section in sections
+    ]
+    sizes = [
+        (len(tostring(element, "utf-8", "html")), i, j)
+        for i, elements in enumerate(made)
+        for j, element in enumerate(elements)
+    ]
+    for size, i, j in sorted(sizes):
+        if (room := room - size) < 0:
+            title = made[i][j].findtext(".//h3") or made[i][j].findtext("summary") or "a part"
+            made[i][j] = _part(Text(f"Left out, to keep this file small: {title}", warning=True))
+    return [
+        _tag("section", _tag("h2", section.title), *elements, id=_anchor(section))
+        for section, elements in zip(sections, made, strict=True)
+    ]
 
 
 def _part(part: Part) -> Element:

@@ -115,7 +115,7 @@ def bars(ranking: Sequence[tuple[Any, ...]], unit: str) -> View:
     }
     layout = {
         "xaxis": axis(unit, showticklabels=False, showgrid=False, showline=False, ticks=""),
-        "yaxis": named_axis(names, 36, autorange="reversed"),
+        "yaxis": named_axis(names, 42, autorange="reversed"),
         "height": 60 + 24 * max(len(names), 3),
         "margin": {"r": 50},
         "bargap": 0.25,

@@ -75,7 +75,7 @@ def _errors(activity: Activity) -> Chart:
         drawn = ratios.min(), ratios.max()
         dots = {"x": plots.rounded(times), "y": plots.rounded(ratios), "name": "job", "mode": "markers"}
         traces.append(
-            dots | {"cliponaxis": False, "marker": {"color": plots.INK, "size": 4, "opacity": 0.45}}
+            dots | {"cliponaxis": False, "marker": {"color": plots.INK, "size": 5, "opacity": 0.45}}
         )
     layout = timeline.clock(activity)
     layout["yaxis"] = plots.log_axis("predicted / actual seconds", *drawn)
@@ -139,6 +139,7 @@ def _latencies(folder: Path, activity: Activity) -> Iterator[Part]:
             "99th percentile": found.p99,
         }
         yield Figures({f"{name} latency": words.duration(value or 0.0) for name, value in figures.items()})
+    if len(found.curve) > 1:
         yield Chart("Latency of a repository", distributions({"this run": found}, "repositories"), note)
 
 

@@ -40,7 +40,7 @@ def paths(sheet: Sheet, title: str, unit: str, measure: str = "count(*)") -> Cha
 
     def draw(part: Sheet) -> View | None:
         top = part.top(f"[{part.repo}, path::VARCHAR]", measure, _BARS)
-        several = part is sheet and len(sheet.results.manifest.repositories) > 1 and sheet.has("repo")
+        several = part is sheet and len(sheet.top(sheet.repo, "count(*)", 2)) > 1
         named = [(f"{repo.rpartition('/')[2]}: " * several + str(path), value) for (repo, path), value in top]
         return plots.bars(named, unit) if top else None
 
