@@ -8,10 +8,10 @@ BIN := .venv/bin
 .PHONY: demo test lint
 
 demo: .venv/core
-	$(BIN)/repomine run lines "$(LIST)" --out demo-results
+	$(BIN)/repomine run lines "$(LIST)" --out demo-results || test $$? = 1
 	$(BIN)/repomine query demo-results --format table \
 		"SELECT repo, language, files, lines FROM lines \
-		 QUALIFY time = max(time) OVER (PARTITION BY repo) ORDER BY repo, lines DESC"
+		 QUALIFY commit = arg_max(commit, time) OVER (PARTITION BY repo) ORDER BY repo, lines DESC"
 	$(BIN)/repomine report demo-results
 
 test: lint

@@ -25,7 +25,7 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
     parser.add_argument(
         "--rows", type=int, default=40, metavar="N", help="the most that a table shows (default: 40)"
     )
-    parsed = parser.parse_args(argv)
+    parsed = parser.parse_intermixed_args(argv)
     results = Results(parsed.folder)
     if not parsed.sql:
         for name, table in results.manifest.tables.items():
