@@ -13,14 +13,8 @@ from repomine.studies.support.comments import code_lines
 
 FIX = r"(?<![a-z])(bug|hot)?fix(e[sd]|ing)?(?![a-z])"
 HEADINGS = (
-    "fix_commit_hash",
-    "fix_commit",
-    "fixing_commit",
-    "commit",
-    "commit_hash",
-    "commit_id",
-    "sha",
-    "hash",
+    *("fix_commit", "fix_commit_hash", "fixing_commit", "fix_sha"),
+    *("commit", "commit_hash", "commit_id", "commit_sha", "sha", "hash"),
 )
 WITH_UNFOUND = """
     FROM found UNION ALL BY NAME (

@@ -19,6 +19,12 @@ CASES = {
     "a.js": ["+s = `", "+// in a template", "+`;", "-// a", "+/* b */ c()", "+r = /\\/*/;", "+d()"],
     "a.rs": ["-/// doc", "+#[derive(A)]", "-/* a /* nested */", "-still */", "+struct S;"],
     "a.java": ["-/**", "- * doc", "- */", '+String s = "/*";', "+int a"],
+    "a.cpp": ['+s = R"x(', '+// )" in a string', '+)x";', "+n = 1'000; c = '\"';", "-// a"],
+    "a.cs": ['+s = @"\\', '+// ""in a string', '+";', "-/// a"],
+    "a.go": ["+s := `\\", "+// in a string", "+`", "-// a"],
+    "a.kt": ['+s = """\\', "+// in a string", '+"""', "-/* a /* b */", "-c */"],
+    "a.ts": ["+s = `${f(`/*`)}`;", "+a = b / c; /* d", "-e */", "+r = /[/*'`]/;", "-// f"],
+    "b.rs": ["+fn f<'a>(s: &'a str) {", "-// it's", '+r#"a"', "+// in a string", "+\"#; '\"';", "-// a"],
     "a.php": ["+<?php", "-/** doc */", "-# a", "+echo 1;"],
     "a.sh": ["+cat <<END", "+# in a document", "+END", "-# a"],
     "a.rb": ["-=begin", "-a", "-=end", "+b = 1"],
@@ -40,3 +46,11 @@ def test_only_comments_and_blank_lines_are_skipped(name, ending):
 def test_lines_are_counted_as_git_counts_them():
     file = rm.Blob("a.c", "\ufeff\n\nint a;\rint b;\f\n// c\nint d;\n")
     assert code_lines(file, {4: "// c", 5: "int d;"}) == [5]
+
+
+@pytest.mark.parametrize("name", ["a.c", "a.cs", "a.go", "a.java", "a.js", "a.kt", "a.py", "a.rs"])
+def test_what_never_ends_is_read_once(name):
+    """A pattern that searched on from each of these would not finish."""
+    for piece in ("/* ", '\\"', '"""\\', "`${", "`${{", "=/[", 'R"(', ' r#"', "'\\", "#", "( "):
+        text = "x\n" + piece * 50_000
+        assert code_lines(rm.Blob(name, text), {1: "x"}) == [1]

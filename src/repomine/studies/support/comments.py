@@ -1,45 +1,90 @@
-"""Tells comments from code with Pygments. No prefix can: in C, `*p = 0` and `#define` are code."""
+"""Tells comments from code. No prefix can: in C, `*p = 0` and `#define` are code, and so is `//` in a string.
 
-from collections.abc import Mapping
+Pygments knows hundreds of languages, but would take most of the time of SZZ. So in the commonest ones a
+single pattern finds the comments, stepping over the literals that could hide or mimic one.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any
 
 import repomine as rm
 
 _PROSE = {"Markdown", "reStructuredText", "Text", "CSV", "JSON", "Jupyter Notebook"}
-_ONLY_HASH = {"Python", "Cython", "Shell", "YAML", "TOML", "Makefile", "R", "Elixir"}
-_DOCUMENTED_IN_COMMENTS = {"Rust", "PHP"}
-"""Pygments calls their `///` and `/** */` documentation strings. Python's really are strings."""
+
+
+def _quoted(quote: str, ends: str = r"\n") -> str:
+    return rf"{quote}(?:\\.|(?!{quote})[^\\{ends}])*+(?:{quote})?"
+
+
+def _block(depth: int) -> str:
+    inner = rf"/(?!\*)|{_block(depth - 1)}" if depth > 1 else "/"
+    return rf"/\*(?:[^*/]++|\*(?!/)|{inner})*+(?:\*/)?"
+
+
+_FLAT, _NESTED = rf"//[^\n]*|{_block(1)}", rf"//[^\n]*|{_block(8)}"
+_STRING, _LONG = _quoted('"'), _quoted('"""', "")
+_CHARACTER = r"'(?:\\.[^'\n]{0,9}|[^'\\\n])'"
+_RAW_LONG = r'""".*?(?:"{3,}|\Z)'
+_TEMPLATE = r"`(?:\\.|\$\{(?:[^{}`]++|`[^`]*+`|\{[^{}]*+\})*+\}?|[^`\\])*+`?"
+_REGEX = r"(?:[(,=:\[!&|?{;]|=>|\breturn)\s*+/(?![*/])(?:\\.|\[(?:\\.|[^\]\\\n])*+\]?|[^/\\\n])*+/?"
+_C = _FLAT, r'R"(?P<end>[^\s()\\]{0,16})\(.*?(?:\)(?P=end)"|\Z)', _STRING, _CHARACTER
+_SCRIPT = _FLAT, _STRING, _quoted("'"), _TEMPLATE, _REGEX
+_SYNTAX = {
+    "C": _C,
+    "C#": (_FLAT, _RAW_LONG, r'@\$?"(?:[^"]|"")*+"?', _STRING, _CHARACTER),
+    "C++": _C,
+    "Go": (_FLAT, r"`[^`]*+`?", _STRING, _CHARACTER),
+    "Java": (_FLAT, _LONG, _STRING, _CHARACTER),
+    "JavaScript": _SCRIPT,
+    "Kotlin": (_NESTED, _RAW_LONG, _STRING, _CHARACTER),
+    "Python": (r"(?!\A#!)#[^\n]*", _LONG, _quoted("'''", ""), _STRING, _quoted("'")),
+    "Rust": (_NESTED, r'\b[bc]?r(?P<end>#*+)".*?(?:"(?P=end)|\Z)', _quoted('"', ""), _CHARACTER),
+    "Scala": (_NESTED, _RAW_LONG, _STRING, _CHARACTER),
+    "TypeScript": _SCRIPT,
+}
+"""For each language its comments, then its literals."""
 
 
 def code_lines(file: rm.Blob, lines: Mapping[int, str]) -> list[int]:
     """Of these lines of a file, those that hold more than comments and white space."""
     filled = [number for number, line in lines.items() if line.strip()]
-    doubtful = filled
-    if file.language in _ONLY_HASH:
-        doubtful = [number for number in filled if lines[number].lstrip().startswith("#")]
-    if not doubtful or file.language in _PROSE or not (lexer := _lexer(file.name)):
+    if not filled or file.language in _PROSE:
         return filled
-    comments = set(doubtful) - _with_code(file, lexer, max(doubtful))
-    return [number for number in filled if number not in comments]
+    # Only a newline ends a line for git, while Pygments would count a lone carriage return too.
+    text = file.text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", " ")
+    if file.language in _SYNTAX:
+        bare = _pattern(file.language).sub(lambda it: _blank(it[0]) if it["comment"] else it[0], text)
+    elif lexer := _lexer(file.name):
+        bare = "".join(_lexed(lexer, text, max(filled)))
+    else:
+        return filled
+    left = {number for number, line in enumerate(bare.split("\n"), 1) if line.strip()}
+    return [number for number in filled if number in left]
 
 
-def _with_code(file: rm.Blob, lexer: Any, last: int) -> set[int]:
+def _blank(comment: str) -> str:
+    return "\n" * comment.count("\n")
+
+
+@cache
+def _pattern(language: str) -> re.Pattern[str]:
+    comment, *literals = _SYNTAX[language]
+    return re.compile("|".join([f"(?P<comment>{comment})", *literals]), re.DOTALL)
+
+
+def _lexed(lexer: Any, text: str, last: int) -> Iterator[str]:
+    """The text up to the line `last`, without its comments."""
     from pygments.token import Comment, String
 
     directives = (Comment.Preproc, Comment.PreprocFile, Comment.Hashbang)
-    documented = file.language in _DOCUMENTED_IN_COMMENTS
-    found: set[int] = set()
-    number = 1
-    # Pygments would take a lone carriage return for the end of a line, which git does not.
-    for kind, value in lexer.get_tokens(file.text.replace("\r\n", "\n").replace("\r", " ")):
-        parts = value.split("\n")
-        if not ((kind in Comment and kind not in directives) or (documented and kind is String.Doc)):
-            found.update(number + step for step, part in enumerate(parts) if part.strip())
-        number += len(parts) - 1
-        if number > last:
+    for kind, value in lexer.get_tokens(text):
+        # Pygments calls PHP's `/** */` a string.
+        skipped = (kind in Comment and kind not in directives) or (kind is String.Doc and value[:2] == "/*")
+        yield _blank(value) if skipped else value
+        if (last := last - value.count("\n")) <= 0:
             break
-    return found
 
 
 @cache
