@@ -50,7 +50,8 @@ def test_examples_run(page, tmp_path):
         for r, n in zip(repos, names, strict=True)
         for end in ("", ".git")
     )
-    (tmp_path / "gitconfig").write_text("".join(redirects))
+    nowhere = f'[url "{(tmp_path / "nowhere").as_uri()}/"]\ninsteadOf = https://\n'
+    (tmp_path / "gitconfig").write_text("".join([*redirects, nowhere]))
     path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
     done = subprocess.run(
         [sys.executable, "-c", READER],

@@ -98,6 +98,11 @@ class Ledger:
         query = "SELECT 1 FROM pieces p JOIN jobs j ON j.id = job AND j.attempt = p.attempt WHERE stream >= 0"
         return self._db.execute(query).fetchone() is not None
 
+    def count_mined(self, other_than: Iterable[int]) -> int:
+        """How many other repositories have been mined."""
+        query = "SELECT mine FROM jobs WHERE position = '' AND attempt IS NOT NULL"
+        return len({mine for (mine,) in self._db.execute(query)}.difference(other_than))
+
     def clear(self) -> None:
         for table in ("pieces", "ranges", "links", "jobs", "mines", "found"):
             self._db.execute(f"DELETE FROM {table}")

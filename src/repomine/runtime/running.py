@@ -121,6 +121,11 @@ def run(
             finally:
                 driver.close(finished)
             _remember(placer, learned)
+            if unlisted := ledger.count_mined(other_than=inbox.mines):
+                progress.say(
+                    f"Earlier repositories that are not listed now, and so not in the tables: {unlisted:,}. "
+                    "Their rows come back when you list them again."
+                )
             progress.writing()
             outbox = Outbox(plan, ledger, inbox.mines.values(), searching.errors)
             record = manifest.Manifest(

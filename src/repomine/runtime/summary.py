@@ -9,8 +9,12 @@ _EXAMPLES = 3
 def of(results: Results, seconds: float) -> str:
     record, failures = results.manifest, len(results.failures)
     metrics = record.metrics
+    total = len(record.repositories)
+    lost = "SELECT DISTINCT repo FROM failures WHERE step = 'repository'"
+    mined = total - len(results.sql(lost).fetchall()) if failures else total
     lines = [
-        f"Mined {_count(len(record.repositories), 'repository', 'repositories')} in {duration(seconds)}: "
+        f"Mined {f'{mined:,} of ' * (mined < total)}{_count(total, 'repository', 'repositories')} "
+        f"in {duration(seconds)}: "
         f"{amount(metrics['bytes_fetched'])} fetched, "
         f"{_count(metrics['cache_misses'], 'cache miss', 'cache misses')}"
         f", slots {metrics['utilisation']:.0%} busy."
