@@ -30,6 +30,7 @@ def test_commit_options(repo, mine):
         CommitOptions(path=("src/",), skip_vendored=True): "root last",
         CommitOptions(skip_vendored=True): "root bot merge last",
         CommitOptions(first_parent=True, skip_merges=True): "root vendor last",
+        CommitOptions(first_parent=True, path=("b.py",)): "root merge",
         CommitOptions(author="dependabot[bot]"): "bot",
         CommitOptions(message="^(ROOT|last)$"): "root last",
         CommitOptions(skip_bots=True): "root vendor merge last",

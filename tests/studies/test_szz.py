@@ -64,7 +64,8 @@ def test_listed_fixes_are_found_anywhere_or_said_to_be_missing(tmp_path, mine):
     listed.write_text(
         f"Bugs\n\nIssue;Fix Commit\n1;{merge[:8].upper()}\n2;https://x.org/a/b/commit/{unmerged}\n"
     )
-    rows = mine(szz.study(rm.repos(repo), fixes=(str(listed), "abcdef123")))["szz"]
+    options = CommitOptions(path=("*.py",))
+    rows = mine(szz.study(rm.repos(repo), fixes=(str(listed), "abcdef123"), options=options))["szz"]
     found = [(row["commit"], row["path"], row["introduced_by"]) for row in rows]
     assert found == [(unmerged, "b.py", bug), (merge, "a.py", bug), ("abcdef123", None, None)]
     assert "no repository has" in rows[-1]["reason"]

@@ -85,7 +85,9 @@ def suspects(
     options: CommitOptions, ids: set[str], loose: bool, repo: rm.Repo
 ) -> Iterator[Suspect | rm.Failure]:
     sizes = {len(id) for id in ids}
-    fixes = (it for it in repo.commits(**options.filters) if not ids or any(it.id[:n] in ids for n in sizes))
+    # A listed merge changes no path by itself, so paths choose only among a listed fix's files.
+    commits = repo.commits(**(replace(options, path=()) if ids else options).filters)
+    fixes = (it for it in commits if not ids or any(it.id[:n] in ids for n in sizes))
     found = [item for fix in fixes for item in clues(fix, options.globs, bool(ids) or options.first_parent)]
     asked = ((clue.parent, clue.path_bytes, clue.lines) for clue in found if isinstance(clue, Clue))
     answers = repo.blame(asked, ignore_revs=True, ignore_whitespace=loose)

@@ -164,7 +164,9 @@ class CommitChoice:
         if self.message and not re.search(self.message, commit.message, re.IGNORECASE | re.MULTILINE):
             return False
         try:
-            return not self.path or bool(commit.changes(self.path, renames=False))
+            # On the first-parent line a merge stands for all that it brings, as in `git log`.
+            base = commit.parents[0] if self.first_parent and commit.is_merge else None
+            return not self.path or bool(commit.changes(self.path, renames=False, base=base))
         except GitError as error:
             access.problems.append((commit.id, str(error)))
             return False
