@@ -54,8 +54,11 @@ def failed(reason: str) -> list[Made]:
 
 
 class Caller:
-    def __init__(self, task: Task, watch: Watch) -> None:
+    """`prepare` makes the task's argument from an item, where they differ."""
+
+    def __init__(self, task: Task, watch: Watch, prepare: Callable[[Any], Any] | None = None) -> None:
         self.task = task
+        self._function = (lambda item: task.function(prepare(item))) if prepare else task.function
         self._watch = watch
         self._kinds: dict[str, tuple[int, Callable[[Any], Any]]] = {"Failure": (FAILED, _failure)}
         for place, (kind, its_columns) in enumerate(task.kinds):
@@ -79,7 +82,7 @@ class Caller:
             watch.end()
 
     def test(self, label: str, item: Any) -> bool:
-        return bool(self.guarded(label, lambda item: bool(self.task.function(item)), item))
+        return bool(self.guarded(label, lambda item: bool(self._function(item)), item))
 
     def call(self, label: str, item: Any) -> Iterable[Made]:
         """All that the task yields, or a failure alone: half of a call's rows would mislead."""
@@ -91,7 +94,7 @@ class Caller:
     def call_batch(self, label: str, files: list[Any]) -> list[list[Made]]:
         def collect(files: list[Any]) -> list[list[Made]]:
             made: dict[int, list[Made]] = {id(file): [] for file in files}
-            for pair in self.task.function(list(files)):
+            for pair in self._function(list(files)):
                 if not (isinstance(pair, tuple) and len(pair) == 2 and id(pair[0]) in made):
                     raise _WrongRowError("it must yield pairs of one of the files that it got, and a row")
                 made[id(pair[0])].append(self._stored(pair[1]))
@@ -100,7 +103,7 @@ class Caller:
         return typing.cast(list[list[Made]], self.guarded(label, collect, files))
 
     def _collect(self, item: Any) -> Iterable[Made]:
-        yielded = self.task.function(item)
+        yielded = self._function(item)
         if yielded is None or type(yielded).__name__ in self._kinds:
             raise _WrongRowError("it must yield its rows, not return one")
         made = map(self._stored, yielded)

@@ -105,9 +105,9 @@ class Flow:
         if isinstance(step, steps.Fold):
             return _as_rows(self.sink(node))
         if isinstance(step, steps.Each):
-            return self._each(node, Caller(step.task, self.watch))
+            return self._each(node, Caller(step.task, self.watch, self._rebuilder(node)))
         if isinstance(step, steps.Where):
-            return self._where(node, Caller(step.task, self.watch))
+            return self._where(node, Caller(step.task, self.watch, self._rebuilder(node)))
         onward = self.feed(node)
         if isinstance(step, steps.Pick):
             read = columns.reader(step.columns)
@@ -133,11 +133,11 @@ class Flow:
         return reading
 
     def _where(self, node: int, caller: Caller) -> Consumer:
-        onward, argument = self.feed(node), self._argument(node)
+        onward = self.feed(node)
 
         def where(item: Any, origin: Origin) -> None:
             try:
-                passes = caller.test(self.label(node, origin), argument(item))
+                passes = caller.test(self.label(node, origin), item)
             except CallError as error:
                 self.fail(node, origin, str(error))
             else:
@@ -147,10 +147,10 @@ class Flow:
         return where
 
     def _each(self, node: int, caller: Caller) -> Consumer:
-        deliver, argument = self.deliverer(node), self._argument(node)
+        deliver = self.deliverer(node)
 
         def each(item: Any, origin: Origin) -> None:
-            deliver(caller.call(self.label(node, origin), argument(item)), origin)
+            deliver(caller.call(self.label(node, origin), item), origin)
             if self.access.problems:
                 self.report_problems(node, origin)
 
@@ -160,12 +160,12 @@ class Flow:
         """Names a call, alike in every job."""
         return f"{node} {origin[1]} {origin[3]} {origin[0]} {origin[4]}"
 
-    def _argument(self, node: int) -> Callable[[Any], Any]:
+    def _rebuilder(self, node: int) -> Callable[[Any], Any] | None:
         """Rows flow as their stored values, and become objects again for a task."""
         given = self.plan.nodes[self.plan.parents[node] or 0]
         names, kind = [column.name for column in given.columns], given.item
         if not names or kind is None:
-            return lambda item: item
+            return None
         if issubclass(kind, tuple):
             return lambda values: msgspec.convert(values, kind, strict=False)
         return lambda values: msgspec.convert(dict(zip(names, values, strict=True)), kind, strict=False)

@@ -9,8 +9,9 @@ import os
 import sqlite3
 import time
 import zlib
+from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,8 @@ import msgspec
 from repomine.workflow.calls import FAILED, Made
 
 FORMAT = 1
+PATIENCE = 20.0
+"""Seconds after which another process's claim is ignored, since that process may be frozen."""
 _CLAIM_SECONDS = 0.05
 """About how much work is claimed at once. It is also the most that a crash can lose."""
 _CLAIM_KEYS = 256
@@ -60,28 +63,31 @@ class Memo:
     ) -> dict[bytes, list[Made]]:
         """Compute these keys, but for those that another process does meanwhile. Failures are not kept."""
         found: dict[bytes, list[Made]] = {}
-        waiting = list(reversed(keys))
+        waiting = deque(keys)
+        waited = 0.0
         while waiting:
             claimed: list[bytes] = []
-            taken: list[bytes] = []
             try:
-                while waiting and len(claimed) < (batch or self._appetite):
-                    key = waiting.pop()
-                    (claimed if self._claim(key, fcntl.LOCK_NB) else taken).append(key)
-                if not claimed:  # Nothing is held, so waiting cannot deadlock.
-                    self._claim(taken[0], 0)
-                    claimed.append(taken.pop(0))
-                waiting[:0] = reversed(taken)
+                for _ in range(len(waiting)):
+                    key = waiting.popleft()
+                    (claimed if self._claim(key) or waited > PATIENCE else waiting).append(key)
+                    if len(claimed) >= (batch or self._appetite):
+                        break
                 found |= self.known(claimed)
                 if lacking := [key for key in claimed if key not in found]:
                     found |= self._compute(lacking, compute)
             finally:
                 fcntl.lockf(self._claims, fcntl.LOCK_UN)
+            if not claimed:
+                time.sleep(pause := 0.002 + waited / 10)
+                waited += pause
+            elif waited <= PATIENCE:
+                waited = 0.0
         return found
 
-    def _claim(self, key: bytes, flags: int) -> bool:
+    def _claim(self, key: bytes) -> bool:
         try:
-            fcntl.lockf(self._claims, fcntl.LOCK_EX | flags, 1, zlib.crc32(key))
+            fcntl.lockf(self._claims, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, zlib.crc32(key))
         except (BlockingIOError, PermissionError):
             return False
         return True
@@ -98,13 +104,13 @@ class Memo:
             for key, made in results.items()
             if all(kind != FAILED for kind, _ in made)
         ]
-        with self._db:
+        with suppress(sqlite3.OperationalError), self._db:  # A full or busy cache costs only time.
             self._db.executemany("INSERT OR IGNORE INTO results VALUES (?, ?)", sound)
         return results
 
 
 def _connect(path: Path) -> sqlite3.Connection:
-    db = sqlite3.connect(path, timeout=600)
+    db = sqlite3.connect(path, timeout=PATIENCE)
     db.executescript(
         "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;"
         "CREATE TABLE IF NOT EXISTS results (key BLOB PRIMARY KEY, made BLOB NOT NULL) WITHOUT ROWID"

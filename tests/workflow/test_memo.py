@@ -1,0 +1,46 @@
+import subprocess
+import sys
+
+from repomine.workflow import memo
+from repomine.workflow.calls import failed
+from repomine.workflow.memo import Memo
+
+HOLDER = """
+import pathlib, sys
+from repomine.workflow.memo import Memo
+
+def compute(keys):
+    print(flush=True)
+    sys.stdin.read()
+    return [[(0, ["theirs"])]]
+
+Memo(pathlib.Path(sys.argv[1]), "task").fill([b"held"], compute)
+"""
+
+
+def test_a_claim_is_awaited_but_not_for_ever(tmp_path, monkeypatch):
+    def ours(keys):
+        computed.extend(keys)
+        if release:
+            holder.stdin.close()
+        return [[(0, ["ours"])] for _ in keys]
+
+    for release, patience, expected in ((True, 60, "theirs"), (False, 0.05, "ours")):
+        monkeypatch.setattr(memo, "PATIENCE", patience)
+        (folder := tmp_path / expected).mkdir()
+        computed = []
+        command = [sys.executable, "-c", HOLDER, folder]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+            holder.stdout.readline()
+            found = Memo(folder, "task").fill([b"held", b"free"], ours)
+        assert found == {b"free": [(0, ["ours"])], b"held": [(0, [expected])]}
+        assert computed[0] == b"free"
+
+
+def test_failures_are_not_kept_and_a_damaged_memo_starts_anew(tmp_path):
+    first = Memo(tmp_path, "task")
+    first.fill([b"good", b"bad"], lambda keys: [failed("no") if key == b"bad" else [] for key in keys])
+    assert first.known([b"good", b"bad"]) == {b"good": []}
+    first.close()
+    (tmp_path / "results-1.sqlite").write_bytes(b"junk" * 1000)
+    assert Memo(tmp_path, "task").known([b"good"]) == {}
