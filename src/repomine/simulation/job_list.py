@@ -27,6 +27,8 @@ _COLUMNS = {heading(name): name for name in JobRow.__struct_fields__ if name != 
 }
 _TEXT = ("resource", "task", "batch", "name", "parent")
 _LISTS = ("after", "only_on")
+_WHOLE = re.compile(r"\d+[.,]0")
+_SUMS = ("total", "sum", "subtotal", "grand total")
 _EPOCH = 1e9
 """An arrival after this many seconds is a date, and the run starts with the earliest."""
 _SERIALS = (36526, 54789)
@@ -87,7 +89,7 @@ def _records(path: Path, columns: dict[str, str]) -> Iterator[tuple[int, str, di
                     f"{path}, line {line}: {len(cells)} cells under {len(header)} headings; "
                     f"put quotes around a value that holds {separator!r}"
                 )
-            if heading(cells[0]) in ("total", "sum", "subtotal", "grandtotal"):
+            if cells[0].lower().rstrip(":") in _SUMS:
                 raise UsageError(f"{path}, line {line}: {cells[0]!r} looks like a sum, not a job; remove it")
             filled = {
                 key: normalize("NFKC", cell) for key, cell in zip(keys, cells, strict=False) if key and cell
@@ -140,7 +142,7 @@ def _job(cells: dict[str, str], point: str) -> JobRow:
     fields: dict[str, Any] = {}
     for key, cell in cells.items():
         if key in _TEXT:
-            fields[key] = re.sub(r"^(\d+)[.,]0$", r"\1", " ".join(cell.split()))
+            fields[key] = cell[:-2] if _WHOLE.fullmatch(cell) else " ".join(cell.split())
         elif key in _LISTS:
             fields[key] = re.findall(r"[^\s,;|]+", cell)
         elif key in JobRow.__struct_fields__:
@@ -153,6 +155,8 @@ def _job(cells: dict[str, str], point: str) -> JobRow:
 
 
 def _number(key: str, cell: str, point: str) -> float:
+    if cell.replace(point, "", 1).isdecimal():
+        return float(cell.replace(point, "."))
     if _NUMBER[point].fullmatch(cell) and re.search(r"^[^eE]*\d", cell):
         return float(re.sub(rf"[^\deE+\-{point}]", "", cell).replace(point, "."))
     if key == "at" and (found := re.fullmatch(r"(.{8,20}?),?(?:[ T](\d\d:\d\d\S*))?", cell)):
