@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from repomine.workflow import memo
 from repomine.workflow.calls import failed
 from repomine.workflow.memo import Memo
@@ -18,23 +20,22 @@ Memo(pathlib.Path(sys.argv[1]), "task").fill([b"held"], compute)
 """
 
 
-def test_a_claim_is_awaited_but_not_for_ever(tmp_path, monkeypatch):
+@pytest.mark.parametrize(("release", "patience", "expected"), [(True, 60, "theirs"), (False, 0.05, "ours")])
+def test_a_claim_is_awaited_but_not_for_ever(tmp_path, monkeypatch, release, patience, expected):
     def ours(keys):
         computed.extend(keys)
         if release:
             holder.stdin.close()
         return [[(0, ["ours"])] for _ in keys]
 
-    for release, patience, expected in ((True, 60, "theirs"), (False, 0.05, "ours")):
-        monkeypatch.setattr(memo, "PATIENCE", patience)
-        (folder := tmp_path / expected).mkdir()
-        computed = []
-        command = [sys.executable, "-c", HOLDER, folder]
-        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
-            holder.stdout.readline()
-            found = Memo(folder, "task").fill([b"held", b"free"], ours)
-        assert found == {b"free": [(0, ["ours"])], b"held": [(0, [expected])]}
-        assert computed[0] == b"free"
+    monkeypatch.setattr(memo, "PATIENCE", patience)
+    computed = []
+    command = [sys.executable, "-c", HOLDER, tmp_path]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        holder.stdout.readline()
+        found = Memo(tmp_path, "task").fill([b"held", b"free"], ours)
+    assert found == {b"free": [(0, ["ours"])], b"held": [(0, [expected])]}
+    assert computed[0] == b"free"
 
 
 def test_failures_are_not_kept_and_a_damaged_memo_starts_anew(tmp_path):
