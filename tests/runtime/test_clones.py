@@ -302,15 +302,18 @@ def test_small_packs_are_merged_under_a_reader(clones, tmp_path, monkeypatch):
     assert seen(clones, repo.url, LOG, run="two")[1] == b"01"
 
 
-def test_a_full_disk_is_not_the_repositorys_fault(clones, repo):
+def test_a_full_disk_is_told_apart_and_room_is_made(clones, repo):
+    for key in ("oldest", "old"):
+        clones.fetch(Source(key, key, repo.url), FILES, None, "one")
     seen(clones, repo.url, FILES)
     repo.commit({"name": "3"})
     if not os.path.exists("/dev/full"):
         pytest.skip("this system has no /dev/full")
-    (copy_of(clones).parent / "state.new").symlink_to("/dev/full")
+    (clones.cache.entries()[-1].folder / "state.new").symlink_to("/dev/full")
     with pytest.raises(OSError) as caught:
         clones.fetch(source(repo.url), FILES, None, "two")
     assert caught.value.errno == errno.ENOSPC
+    assert list(clones.held()) == [repo.url]
 
 
 @pytest.mark.parametrize(("side", "error"), [("fatal", OSError), ("remote", GitError)])

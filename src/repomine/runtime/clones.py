@@ -1,5 +1,6 @@
 """The clone cache, as workers use it. Any number of processes may share one."""
 
+import errno
 import hashlib
 import os
 import shutil
@@ -140,5 +141,9 @@ class Clones:
         try:
             with using(folder):
                 yield clone
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):  # Make room for the next try.
+                self.cache.shrink(sum(entry.size for entry in self.cache.entries()) / 2, set())
+            raise
         finally:
             clone.sweep()
