@@ -19,10 +19,13 @@ MB = 1e6
 RIVALS = ("pull", "bidding")
 NOISE = {"mean": 0.85, "sd": 0.05}
 CASES = {
+    "speeds known": ({"speeds_known": True}, "bound"),
     "speeds unknown": ({}, "bound"),
     "sizes unknown too": ({"sizes_known": False}, "bound"),
+    "speeds known, prefetch": ({"speeds_known": True, "prefetch": True}, "bound"),
     "prefetch, over the bound without": ({"prefetch": True}, "bound"),
     "prefetch, over its own bound": ({"prefetch": True}, "bound_prefetch"),
+    "the same, speeds known": ({"speeds_known": True, "prefetch": True}, "bound_prefetch"),
 }
 
 
@@ -38,7 +41,7 @@ def against_bounds(folder, seeds):
         for policy in ("lookahead", *RIVALS):
             ratios = []
             for row in rows:
-                key = (row["scenario"], policy, *changes)
+                key = (row["scenario"], policy, *changes.items())
                 if key not in makespans:
                     scenario = load(folder / f"{row['scenario']}.toml", {"speeds_known": False, **changes})
                     runs = (simulate(scenario, policy, seed) for seed in range(seeds))
