@@ -9,6 +9,7 @@ import heapq
 import multiprocessing
 import os
 import random
+import re
 import sys
 import tempfile
 from datetime import UTC, datetime
@@ -102,6 +103,8 @@ def measure(folder: Path, out: Path) -> None:
     _, status, usage = os.wait4(os.posix_spawn(sys.executable, argv, os.environ, file_actions=quiet), 0)
     if status:
         sys.exit(f"the report of {folder} failed")
+    for warning in re.findall(r'<p class="warning">([^<]*)', out.read_text("utf-8").partition("<main>")[2]):
+        print(f"{folder.name}: {warning}")
     memory = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     print(
         f"{folder.name}: a file of {out.stat().st_size / 1e6:.2f} MB, "
