@@ -9,7 +9,7 @@ from repomine.scheduling.policies.lookahead.plan import Plan
 
 POWER = 24
 """Two workers are judged by this norm of their ends: nearly the later end, with some regard for the other."""
-THRIFT = 0.03
+THRIFT = 0.12
 """What a second of fetching must save, in seconds of the plan, to be worth a further clone."""
 WORKERS = 8
 GROUPS = 14
