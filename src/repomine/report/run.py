@@ -139,8 +139,8 @@ def _latencies(folder: Path, activity: Activity) -> Iterator[Part]:
             "99th percentile": found.p99,
         }
         yield Figures({f"{name} latency": words.duration(value or 0.0) for name, value in figures.items()})
-    if len(found.curve) > 1:
-        yield Chart("Latency of a repository", distributions({"this run": found}, "repositories"), note)
+        views = distributions({"this run": found}, "repositories")
+        yield Chart("Latency of a repository", views, note) if len(found.curve) > 1 else Text(note)
 
 
 def _against_bound(schedule: simulation.Schedule) -> str:
