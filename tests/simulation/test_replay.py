@@ -28,13 +28,14 @@ def truth():
     for number in range(40):
         first = {"resource": f"r{number}", "bytes": random.uniform(1, 9), "batch": number}
         jobs.append({**first, "task": "survey", "name": "first", "seconds": 0.01})
+        hardness = random.lognormvariate(0, 0.5)
         for _ in range(3):
             commits = random.uniform(10, 200)
-            seconds = commits / 100 * random.lognormvariate(0, 0.2)
+            seconds = commits / 100 * hardness * random.lognormvariate(0, 0.2)
             jobs.append({**first, "parent": "first", "features": {"commits": commits}, "seconds": seconds})
     workers = [
-        {"name": "slow", "slots": 2, "fetch_rate": 2},
         {"name": "fast", "slots": 2, "fetch_rate": 10, "speed": 3},
+        {"name": "slow", "slots": 2, "fetch_rate": 2},
     ]
     keys = {"prefetch": True, "speeds_known": False, "network": {"delay": 0.02}}
     return load({"jobs": jobs, "workers": workers, **keys})
@@ -46,12 +47,11 @@ def test_a_trace_predicts_another_policy_on_another_cluster(tmp_path):
     real = recorded(tmp_path)
     assert real.metrics.makespan == pytest.approx(run.metrics.makespan)
     assert sorted(real.schedule.latencies()) == pytest.approx(sorted(run.completed), abs=1e-5)
-    slow, fast = real.scenario.workers
-    assert (fast.speed / slow.speed, fast.fetch_rate / slow.fetch_rate) == pytest.approx((3, 5), rel=0.1)
+    fast, slow = real.scenario.workers
+    assert (fast.speed / slow.speed, fast.fetch_rate / slow.fetch_rate) == pytest.approx((3, 5), rel=0.2)
     for policy, count in [("round-robin", 2), ("lookahead", 5), ("pull", 1)]:
-        predicted, actual = (
-            simulate(resized(one, count), policy).metrics for one in (real.scenario, truth())
-        )
+        worlds = real.scenario, load(truth(), {"noise.sd": 0.05})
+        predicted, actual = (compare(resized(one, count), policy, 3).rows[0] for one in worlds)
         assert predicted.makespan == pytest.approx(actual.makespan, rel=0.12)
         assert predicted.bytes_fetched == pytest.approx(actual.bytes_fetched, rel=0.12)
 
@@ -61,7 +61,7 @@ def test_a_trace_shows_whether_lanes_share_their_link(tmp_path, shared):
     scenario = load(truth(), {"workers.lanes": 3, "workers.shared_link": shared})
     write(tmp_path, simulate(scenario, "pull", log=True).log)
     found = [(kind.shared_link, kind.fetch_rate) for kind in recorded(tmp_path).scenario.workers]
-    assert found == [(shared, pytest.approx(2, rel=0.05)), (shared, pytest.approx(10, rel=0.05))]
+    assert found == [(shared, pytest.approx(10, rel=0.05)), (shared, pytest.approx(2, rel=0.05))]
 
 
 def test_equal_workers_are_not_told_apart_by_the_luck_of_their_jobs(tmp_path):

@@ -106,8 +106,7 @@ def _plain(spec: str) -> str | None:
 def _capacity(policy: str, loads: Sequence[float], runs: list[list[Schedule]]) -> Capacity:
     points = [_point(load, schedules) for load, schedules in zip(loads, runs, strict=True)]
     most = max(
-        point.load if point.stable else fmean(map(_carried, schedules))
-        for point, schedules in zip(points, runs, strict=True)
+        min(load, fmean(map(_carried, schedules))) for load, schedules in zip(loads, runs, strict=True)
     )
     work = fmean(float(run.work.mean()) for run in runs[0])
     return Capacity(
@@ -135,7 +134,7 @@ def _rate(run: Schedule, times: np.ndarray, weights: np.ndarray | float) -> floa
 
 
 def _carried(run: Schedule) -> float:
-    """The load that an overloaded run got done. It is weighed by work, as some policies favour small batches.
+    """The load that a run got done. It is weighed by work, as some policies favour small batches.
 
     Time slicing leaves much work half done until the backlog drains, so the rate up to then counts too.
     """

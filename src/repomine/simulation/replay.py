@@ -1,9 +1,9 @@
 """A real run as a scenario, to ask what another policy or another cluster would have made of it."""
 
 from collections import defaultdict
-from math import exp, inf, log, nan
+from math import inf, log, nan
 from pathlib import Path
-from statistics import fmean, median
+from statistics import fmean
 
 import numpy as np
 from msgspec import Struct
@@ -18,15 +18,15 @@ from repomine.simulation.demand import Demand
 from repomine.simulation.history import Entry, History, Transfer, histories
 from repomine.simulation.ranges import recut
 from repomine.simulation.reader import load
-from repomine.simulation.scenario import JobRow, Network, Scenario, Workers
+from repomine.simulation.scenario import JobRow, Network, Noise, Scenario, Workers
 from repomine.simulation.schedules import Schedule, assemble
+from repomine.simulation.speeds import Timing, speeds
 from repomine.simulation.workload import listed
 
-_Timing = tuple[str, object, float, float]
-"""A worker, what it did, how much of it, and the seconds."""
-
 _ENOUGH = 4
-"""How many timings of a worker it takes to tell it from the others."""
+"""How many clones of a worker it takes to see a trend in them."""
+_NOISE = 0.05
+"""No run repeats exactly. A little noise lets the seeds differ in the luck of their placements."""
 _TINY = 1e-6
 
 
@@ -87,13 +87,14 @@ def recorded(run_dir: str | Path) -> Recorded:
 
 def _scenario(history: History, ended: list[Entry], notes: list[str]) -> Scenario:
     measure = Estimator().measure
-    speeds = _speeds([(e.worker, *measure(e.job), e.seconds) for e in ended if not e.failed])
+    done = [(entry, *measure(entry.job)) for entry in ended if not entry.failed]
+    paces = speeds([Timing(e.worker, task, e.job.batch, amount, e.seconds) for e, task, amount in done])
     clones = [one for one in history.transfers if one.fetch.miss and one.fetch.transferred]
     shared = _misfit(clones, shared=True) < _misfit(clones, shared=False)
     timings = [
         (f.worker, f.resource, f.transferred, alone if shared else seconds) for f, seconds, alone in clones
     ]
-    links = _speeds([(worker, "fetch", size, seconds) for worker, _, size, seconds in timings])
+    links = speeds([Timing(worker, "fetch", key, size, seconds) for worker, key, size, seconds in timings])
     sizes = {key: size for worker in history.workers.values() for key, size in worker.cached.items()}
     sizes |= {one.fetch.resource: one.fetch.size for one in history.transfers}
     sizes |= {resource: size for _, resource, size, _ in timings}
@@ -113,7 +114,7 @@ def _scenario(history: History, ended: list[Entry], notes: list[str]) -> Scenari
         job, parent = entry.job, entry.parent if entry.parent in names else None
         batches[entry] = batches[parent] if parent else job.batch
         row = JobRow(
-            seconds=max(entry.seconds, _TINY) * speeds.get(entry.worker, 1.0),
+            seconds=max(entry.seconds, _TINY) * paces.get(entry.worker, 1.0),
             task=job.task,
             at=0.0 if parent else entry.submitted,
             features=job.features,
@@ -128,7 +129,7 @@ def _scenario(history: History, ended: list[Entry], notes: list[str]) -> Scenari
                 row.fetch_factor = fmean(times[job.resource]) * rate / row.bytes
         rows.append(row)
     kinds, cloned = [], {timing[:2] for timing in timings}
-    for name, worker in history.workers.items():
+    for name, worker in sorted(history.workers.items()):
         refreshes = [
             alone if shared else seconds
             for fetch, seconds, alone in history.transfers
@@ -136,13 +137,13 @@ def _scenario(history: History, ended: list[Entry], notes: list[str]) -> Scenari
         ]
         kind = Workers(name, 1, worker.slots, worker.lanes, rate * links.get(name, 1.0), price=worker.price)
         kind.shared_link = shared
-        kind.speed, kind.disk, kind.joins = speeds.get(name, 1.0), worker.disk or None, history.joins[name]
+        kind.speed, kind.disk, kind.joins = paces.get(name, 1.0), worker.disk or None, history.joins[name]
         kind.cached = [key for key in worker.cached if key in needed and (name, key) not in cloned]
         kind.refresh = fmean(refreshes) if refreshes else 0.0
         kinds.append(kind)
     hinted = [entry.job.size is not None for entry in ended if entry.job.resource and not entry.parent]
     scenario = Scenario(kinds, rows, sizes_known=2 * sum(hinted) > len(hinted), speeds_known=False)
-    scenario.warmup = 0.0
+    scenario.warmup, scenario.noise = 0.0, Noise(sd=_NOISE)
     if history.round_trips:
         scenario.network = Network(float(np.quantile(history.round_trips, 0.25)) / 2)
     return load(scenario)
@@ -159,31 +160,3 @@ def _misfit(clones: list[Transfer], shared: bool) -> float:
             sizes, times = (column - column.mean() for column in np.array(group).T)
             misfit += float(times @ times - (sizes @ times) ** 2 / (sizes @ sizes + _TINY))
     return misfit
-
-
-def _speeds(timings: list[_Timing]) -> dict[str, float]:
-    """Each worker's speed beside the others', where it differs by more than chance.
-
-    Jobs differ far more than their amounts say, so a difference is shrunk by its own uncertainty.
-    """
-    groups = defaultdict(list)
-    for worker, what, amount, seconds in timings:
-        groups[what].append((worker, log(max(amount, _TINY)), log(max(seconds, _TINY))))
-    lags: dict[str, list[float]] = defaultdict(list)
-    for group in groups.values():
-        workers, amounts, times = (np.array(column) for column in zip(*group, strict=True))
-        places = np.unique(workers, return_inverse=True)[1]
-        if places.any():
-            # The slope comes from within each worker, as a policy gives large jobs to fast workers.
-            x = amounts - (np.bincount(places, amounts) / np.bincount(places))[places]
-            slope = np.clip(x @ times / (x @ x), 0, 1.5) if x @ x > _TINY else 1.0
-            rest = times - slope * amounts
-            for worker, lag in zip(workers.tolist(), (rest - rest.mean()).tolist(), strict=True):
-                lags[worker].append(lag)
-    means = {worker: median(values) for worker, values in lags.items() if len(values) >= _ENOUGH}
-    if len(means) < 2:
-        return {}
-    doubts = {worker: 1.6 * float(np.var(lags[worker], ddof=1)) / len(lags[worker]) for worker in means}
-    spread = max(0.0, float(np.var(list(means.values()), ddof=1)) - fmean(doubts.values()))
-    centre = fmean(means.values())
-    return {w: exp((centre - lag) * spread / (spread + doubts[w] + _TINY)) for w, lag in means.items()}
