@@ -168,7 +168,7 @@ def main():
         added[part].set_defaults(part=part)
     add = added[placement].add_argument
     add("scenarios", nargs="+", type=Path, help="with jobs as resource,bytes, and workers with both rates")
-    add("--bytes", type=float, default=1000, help="how many times smaller the repositories are")
+    add("--bytes", type=float, default=200, help="how many times smaller the repositories are")
     add("--time", type=float, default=4, help="how many times sooner it all happens")
     add("--policy", default=",".join(("dask", *POLICIES)))
     add("--seed", type=int, default=0)

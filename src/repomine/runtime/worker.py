@@ -104,6 +104,8 @@ class Worker:
         self._ringer.setblocking(False)
         self._selector.register(self._bell, selectors.EVENT_READ)
         self._idle[False] += [self._spawn(lane=False) for _ in range(min(slots, 2))]
+        if not alone:  # A policy judges a new worker by how soon its first fetch begins and ends.
+            self._idle[True].append(self._spawn(lane=True))
 
     @property
     def queued(self) -> int:
