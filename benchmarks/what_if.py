@@ -61,13 +61,14 @@ def show(first, second, predicted, out):
 
 
 def corpus(root, count, seed):
+    """About a minute of work and 20 MB in all, however many repositories share it."""
     chance = random.Random(seed)
     for number in range(count):
         repo = Repository(root / f"r{number}")
         commits, hardness = 5 + int(25 * chance.lognormvariate(0, 0.8)), chance.lognormvariate(0, 0.5)
         for _ in range(commits):
-            seconds = 0.1 * hardness * chance.lognormvariate(0, 0.3)
-            repo.commit({"data": chance.randbytes(20_000)}, f"{seconds:.4f}")
+            seconds = 2.4 / count * hardness * chance.lognormvariate(0, 0.3)
+            repo.commit({"data": chance.randbytes(480_000 // count)}, f"{seconds:.4f}")
         repo.git("repack", "-adq")
         yield f"r{number}"
 

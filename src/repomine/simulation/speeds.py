@@ -62,7 +62,8 @@ def _detrended(group: list[Timing]) -> np.ndarray:
     places = _numbered([timing.worker for timing in group])[1]
     x = amounts - (np.bincount(places, amounts) / np.bincount(places))[places]
     rest: np.ndarray = times - (np.clip(x @ times / (x @ x), 0, 1.5) if x @ x > _TINY else 1.0) * amounts
-    return rest - float(rest.mean())
+    rest -= rest.mean()
+    return rest
 
 
 def _numbered(keys: list[object]) -> tuple[list[object], np.ndarray]:
