@@ -77,3 +77,9 @@ def test_tiny_jobs_are_queued_deep_enough_for_a_slow_network(workers, remote):
     run = play("lookahead", cluster, jobs, network={"delay": 0.01}, **UNKNOWN)
     # One job to a slot at a time would pass under 100 a second on each worker.
     assert len(jobs) / run.metrics.makespan > 1000 * workers
+
+
+def test_a_short_first_job_does_not_deepen_the_queue_for_long_ones():
+    jobs = [job("tiny", 0.01, at=0)] + [job(f"r{number}", at=0.5) for number in range(6)]
+    run = play("lookahead", [worker("a")], jobs, network={"delay": 0.05}, speeds_known=False)
+    assert [time < 20 for time, _, _ in placed(run)] == [True] * 2 + [False] * 5

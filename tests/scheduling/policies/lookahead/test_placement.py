@@ -102,3 +102,9 @@ def test_an_untried_worker_starts_small_and_the_next_run_knows_it():
     policy.recall(json.loads(json.dumps(first.policy.memory())))
     second = play(policy, workers, [job(f"new{n}", 50) for n in range(6)], speeds_known=False)
     assert {name for _, _, name in placed(second)} == {"fast"}
+
+
+def test_an_untried_worker_with_only_a_huge_job_planned_borrows_a_small_one():
+    jobs = [job("huge", 1000)] + [job(f"r{number}") for number in range(20)]
+    run = play("lookahead", PAIR, jobs, speeds_known=False)
+    assert [number > 0 for time, number, _ in placed(run) if time == 0] == [True, True]

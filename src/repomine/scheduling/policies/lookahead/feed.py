@@ -44,11 +44,9 @@ class Feed:
         """A job that can start as soon as it arrives, and when it was assigned."""
         self._low = 0
         self._fetches = _Recent()
-        self._tasks: dict[str, _Recent] = {}
-
-    @property
-    def timed(self) -> bool:
-        return bool(self._tasks)
+        self._shares: dict[int, float] = {}
+        """How much of a slot's queue each assigned job takes up."""
+        self.timed = False
 
     def observe(self, event: ev.Event) -> None:
         if isinstance(event, ev.Started):
@@ -62,10 +60,8 @@ class Feed:
                 self._sent = None
         elif isinstance(event, ev.Fetched):
             self._fetches.add(event.seconds)
-        elif isinstance(event, ev.Finished) and (job := self._member.jobs.get(event.job)):
-            if job.task not in self._tasks:
-                self._tasks[job.task] = _Recent()
-            self._tasks[job.task].add(event.seconds)
+        elif isinstance(event, ev.Finished):
+            self.timed = True
 
     def fill(self) -> bool:
         """Assign what is due, and say whether a slot is left with nothing to do or to wait for."""
@@ -73,16 +69,16 @@ class Feed:
         # Counting a deep queue costs its length, so it is topped up in portions.
         if len(member.jobs) > self._low and len(member.started) >= agenda.slots:
             return False
-        shares = {task: 1 / self._depth(recent.value) for task, recent in self._tasks.items()}
+        shares = self._shares = {number: self._shares.get(number, 1.0) for number in member.jobs}
         room = float(agenda.slots)
         coming = 0
         for job in member.jobs.values():
             if agenda.lanes and not agenda.at_hand(job.resource):
                 coming += 1
             else:
-                room -= shares.get(job.task, 1.0)
+                room -= shares[job.id]
         while room > FULL and (group := agenda.next_warm() if agenda.lanes else agenda.next()):
-            room -= shares.get(self._commit(group).task, 1.0)
+            room -= shares[self._commit(group).id]
         if agenda.lanes:
             depth = self._depth(self._fetches.value)
             while len(agenda.ordered) < agenda.lanes * depth and (group := agenda.next_cold()):
@@ -117,12 +113,15 @@ class Feed:
 
     def _commit(self, group: Group) -> Job:
         agenda, member = self._agenda, self._member
-        if len(self._plan.workers) > 1 and not self._tasks and not group.offspring:
+        if len(self._plan.workers) > 1 and not self.timed and not group.offspring:
             group = self._trial(group)
         prompt = len(member.jobs) < agenda.slots
         if agenda.lanes and not agenda.at_hand(group.resource):
             prompt = len(agenda.ordered) < agenda.lanes and member.info.disk is None
+        spared = bool(agenda.lanes) or agenda.holds(group.resource)
         job = self._plan.commit(agenda, group)
+        seconds = self._plan.estimator.cost(agenda.name, job, spared) if self.timed else 0.0
+        self._shares[job.id] = 1 / self._depth(seconds)
         if prompt and (self._sent is None or self._sent[0] not in member.jobs):
             self._sent = (job.id, self._plan.controller.now)
         return job
@@ -140,4 +139,17 @@ class Feed:
             for group in agenda.groups.items[-64:]
             if agenda.at_hand(group.resource) == warm and not agenda.awaits(group.resource)
         ]
-        return min([first, *groups], key=lambda group: abs(log((group.fetch + group.longest) / aim)))
+
+        def misfit(group: Group) -> float:
+            return abs(log((group.fetch + group.longest) / aim))
+
+        best = min([first, *groups], key=misfit)
+        if warm or best.fetch + best.longest < 10 * aim:
+            return best
+        # All that is planned here is large, so borrow a job that would have to be fetched for anyway.
+        others = [g for g in sample if g.agendas and g in g.agendas[0].missing and not g.restricted]
+        best = min([best, *others], key=misfit)
+        if best not in agenda.counts:
+            plan.shift(best.agendas[0], best, -1)
+            plan.shift(agenda, best, 1)
+        return best
