@@ -3,9 +3,12 @@
 import os
 import re
 import select
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from repomine.git.history import Link
 from repomine.git.limits import MAX_BLOB, MAX_DEPTH, MAX_DIFF, MAX_FILES, RENAME_LIMIT
@@ -17,12 +20,14 @@ from repomine.git.trees import Gauge, too_deep, too_many_files, tree_of
 _END = b"#" + os.urandom(12).hex().encode() + b"\n"
 _PATIENCE = 0.1
 """Seconds of silence after which we check that git is not expanding a tree without end."""
+_NAP, _FEW = 0.002, 24
+"""Being woken for each commit costs more than reading it. So we let answers gather until few are left."""
 _RENAMES = ("-M", f"-l{RENAME_LIMIT}")
 _Step = tuple[str, ...]
 """A commit, then those to compare it with. None at all stands for the empty tree."""
 
 
-class Entry(NamedTuple):
+class Entry(Struct, gc=False):
     """One changed path. A side that does not exist has the mode 000000."""
 
     path: bytes
@@ -64,13 +69,13 @@ def parse(answer: bytes) -> list[Entry]:
             at += 2 if old_path is None else 3
             entries.append(Entry(fields[at - 1], old_path, status[0], old_mode, new_mode, old_id, new_id))
         if fields[at]:
-            for index, entry in enumerate(entries):
+            for entry in entries:
                 added, deleted, path = fields[at].split(b"\t", 2)
                 at += 1 if path else 3
                 if (path or fields[at - 1]) != entry.path:
                     raise ValueError
                 if added != b"-":
-                    entries[index] = Entry(*entry[:7], int(added), int(deleted))
+                    entry.added, entry.deleted = int(added), int(deleted)
         if fields[at:] != [b""]:
             raise ValueError
     except (ValueError, IndexError):
@@ -267,6 +272,8 @@ def _ask(
                                 raise EOFError
                             del answer[: answer.index(b"\n") + 1]
                         answers.append(bytes(answer))
+                    if asked - len(answers) > _FEW and len(chunk) < PIPE_BYTES:
+                        time.sleep(_NAP)
     except GitError as error:
         answers.append(error)
     return answers

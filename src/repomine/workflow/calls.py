@@ -58,7 +58,9 @@ class Caller:
 
     def __init__(self, task: Task, watch: Watch, prepare: Callable[[Any], Any] | None = None) -> None:
         self.task = task
-        self._function = (lambda item: task.function(prepare(item))) if prepare else task.function
+        self._function: Callable[[Any], Any] = task.function
+        if prepare:
+            self._function = lambda item: task.function(prepare(item))
         self._watch = watch
         self._kinds: dict[str, tuple[int, Callable[[Any], Any]]] = {"Failure": (FAILED, _failure)}
         for place, (kind, its_columns) in enumerate(task.kinds):

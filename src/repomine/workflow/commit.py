@@ -282,11 +282,11 @@ class Change:
     @property
     def added(self) -> int | None:
         """Lines; None for a binary or a submodule."""
-        return None if self.kind == "submodule" else self._with_counts().added
+        return None if self.mode == "160000" else self._with_counts().added
 
     @property
     def deleted(self) -> int | None:
-        return None if self.kind == "submodule" else self._with_counts().deleted
+        return None if self.mode == "160000" else self._with_counts().deleted
 
     @property
     def before(self) -> File | None:

@@ -1,7 +1,9 @@
 """The steps that follow `files`. They see a file only when it changes, and a content only once."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from repomine.git.process import text
 from repomine.workflow import steps
@@ -19,7 +21,7 @@ Version = tuple[bytes, str]
 """A path and its blob."""
 
 
-class _Yield(NamedTuple):
+class _Yield(Struct, gc=False):
     """All that one version gives, in any snapshot."""
 
     origin: Origin
