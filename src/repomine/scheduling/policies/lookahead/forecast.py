@@ -10,6 +10,10 @@ from repomine.scheduling.policies.lookahead.plan import Plan
 
 DRIFT = 1.1
 """An estimate that has moved by this factor is news."""
+CROWD = 32
+GLANCE = 0.05
+"""For every `CROWD` workers, one that has reported nothing keeps its outlook `GLANCE` seconds longer, and
+its rates until the others have taught the estimator a few things each."""
 
 
 class Forecast:
@@ -24,10 +28,13 @@ class Forecast:
         self._weighed = (0.0, 0)
 
     def update(self, agenda: Agenda) -> None:
-        if agenda.seen != self._controller.now:
-            agenda.seen = self._controller.now
+        now, crowd = self._controller.now, len(self._plan.workers) // CROWD
+        own_news = agenda.seen < 0
+        if own_news or now - agenda.seen > crowd * GLANCE:
+            agenda.seen = now
             self._look(agenda)
-        if agenda.priced != self._estimator.lessons:
+        unheard = self._estimator.lessons - agenda.priced
+        if agenda.priced < 0 or unheard > (0 if own_news else crowd * CROWD * 8):
             self._price(agenda)
 
     def check_weights(self) -> None:
