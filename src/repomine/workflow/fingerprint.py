@@ -25,7 +25,8 @@ THIS_RUN = "run-"
 """Starts the key of results that no later run may use."""
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, type(...))
-_GENERATED = re.compile(r"__(?!call__|init__|post_init__)\w+__|_abc_impl|_is_protocol")
+_GENERATED = re.compile(r"__\w+__|_abc_impl|_is_protocol")
+_METHODS = (types.FunctionType, property, functools.cached_property, staticmethod, classmethod)
 
 
 class Description:
@@ -48,20 +49,27 @@ class Description:
         if isinstance(thing, Task):
             return self.of(thing.function), tuple(thing.declared), thing.by_path, self.of(thing.kinds)
         if isinstance(thing, tuple):
-            return [self.of(item) for item in thing]
+            return self.of(type(thing)), [self.of(item) for item in thing]
         if isinstance(thing, set | frozenset):
-            return sorted(repr(Description().of(item)) for item in thing)
+            return sorted(repr(self._apart(item)) for item in thing)
         if id(thing) in self._seen:
             return "again", self._seen[id(thing)][0]
         self._seen[id(thing)] = len(self._seen), thing
         if type(thing) is list:
             return [self.of(item) for item in thing]
-        if isinstance(thing, dict | types.MappingProxyType):
+        if type(thing) in (dict, types.MappingProxyType):
             return [(self.of(key), self.of(value)) for key, value in list(thing.items())]
         if isinstance(thing, types.FunctionType):
             return self._function(thing)
         if isinstance(thing, types.CodeType):
-            return thing.co_code, thing.co_names, self.of(thing.co_consts)
+            parameters = thing.co_varnames[: thing.co_argcount + thing.co_kwonlyargcount]
+            return (
+                thing.co_code,
+                thing.co_exceptiontable,
+                parameters,
+                thing.co_names,
+                self.of(thing.co_consts),
+            )
         if isinstance(thing, types.ModuleType):
             if is_own(thing.__name__):
                 self.modules.add(thing.__name__)
@@ -70,6 +78,14 @@ class Description:
                 return thing.__name__, self.of(settings)
             return thing.__name__
         return self._class(thing) if isinstance(thing, type) else self._instance(thing)
+
+    def _apart(self, item: Any) -> Any:
+        """A set's member, described alike whichever members came before it."""
+        known = len(self._seen)
+        described = self.of(item)
+        while len(self._seen) > known:
+            self._seen.popitem()
+        return described
 
     def _function(self, function: types.FunctionType) -> Any:
         cells = [cell.cell_contents for cell in function.__closure__ or () if _is_filled(cell)]
@@ -80,37 +96,41 @@ class Description:
         self.modules.add(str(module))
         for name in imports(function.__code__, function.__globals__.get("__package__")):
             self.sources.add(name)
-        used = [
-            name for name in _names(function.__code__) if name in function.__globals__ and name[:2] != "__"
-        ]
-        return (
-            self.of(function.__code__),
-            given,
-            [(name, self.of(function.__globals__[name])) for name in used],
-        )
+        names = [name for name in _names(function.__code__) if name[:2] != "__"]
+        used = [(name, function.__globals__[name]) for name in names if name in function.__globals__]
+        # What it reads as `module.NAME` may have been set by a script, or loaded from a file.
+        reached, opened = [*cells, *(value for _, value in used)], set()
+        for value in reached:
+            if isinstance(value, types.ModuleType) and value not in opened and is_own(value.__name__):
+                opened.add(value)
+                used += (found := [(name, vars(value)[name]) for name in names if name in vars(value)])
+                reached += [value for _, value in found]
+        return self.of(function.__code__), given, self.of(used), self.of(vars(function))
 
     def _class(self, kind: type) -> Any:
         if not is_own(kind.__module__):
             return kind.__name__
         self.modules.add(kind.__module__)
+        members = {name: value for name, value in vars(kind).items() if isinstance(value, _METHODS)}
         if issubclass(kind, enum.Enum):
-            return kind.__name__, [(member.name, self.of(member.value)) for member in kind]
-        members = {name: value for name, value in vars(kind).items() if not _GENERATED.fullmatch(name)}
+            members |= {member.name: member.value for member in kind}
+        else:
+            members |= {name: value for name, value in vars(kind).items() if not _GENERATED.fullmatch(name)}
         return kind.__name__, self.of(kind.__bases__), self.of(dict(sorted(members.items())))
 
     def _instance(self, thing: Any) -> Any:
         kind = self.of(type(thing))
-        if isinstance(thing, property | functools.cached_property | staticmethod | classmethod):
+        if isinstance(thing, _METHODS):
             return self.of([getattr(thing, name, None) for name in ("fget", "func", "__func__")])
         if isinstance(thing, types.MethodType):
             return self.of(thing.__func__), self.of(thing.__self__)
-        if dataclasses.is_dataclass(thing):
+        if dataclasses.is_dataclass(thing) and type(thing).__module__.startswith("repomine."):
             # A later release can add a field to a step without changing the fingerprints that lack it.
             values = ((f, getattr(thing, f.name, None)) for f in dataclasses.fields(thing))
-            ours = type(thing).__module__.startswith("repomine.")
-            return kind, [(f.name, self.of(v)) for f, v in values if not (ours and v is f.default)]
+            return kind, [(f.name, self.of(v)) for f, v in values if v is not f.default]
         if "__wrapped__" in getattr(thing, "__dict__", ()):
-            return self.of(thing.__wrapped__)
+            state = {name: value for name, value in vars(thing).items() if name[:2] != "__"}
+            return kind, self.of(thing.__wrapped__), is_own(type(thing).__module__) and self.of(state)
         if isinstance(thing, re.Pattern):
             return thing.pattern, thing.flags
         try:
