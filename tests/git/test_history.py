@@ -45,7 +45,9 @@ def test_malformed_people_and_dates_do_not_lose_the_commit(repo, open_store):
     store = open_store(repo)
     ids = [link.id for link in history.walk(store, [repo.tip])]
     assert len(ids) == 6
-    assert list(history.details(store, ids, repo.tip)) == ids
+    details = history.details(store, ids, repo.tip)
+    assert list(details) == ids
+    assert details[ids[0]][:2] == (history.Person(b"", b"", b"", b"", None, None),) * 2
 
 
 def test_a_shallow_boundary_is_told_from_a_root(repo, tmp_path, open_store):

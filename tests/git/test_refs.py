@@ -61,7 +61,7 @@ def test_the_default_branch(repo):
 def test_a_folder_inside_a_repository_is_not_that_repository(repo, tmp_path):
     repo.commit({"inside/a": "a"})
     git("clone", "-q", repo, tmp_path / "work")
-    with pytest.raises(GitError, match="not a git repository"):
+    with pytest.raises(GitError, match=r"a folder in one: give .*/work,"):
         refs.find(str(tmp_path / "work/inside"), Need())
 
 

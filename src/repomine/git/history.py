@@ -91,6 +91,8 @@ def parse_details(answer: bytes) -> dict[str, Details]:
 
 
 def _person(name: bytes, email: bytes, recorded_name: bytes, recorded_email: bytes, date: bytes) -> Person:
+    if email in (b"%aE", b"%cE") and not recorded_email:  # Git's answer where it cannot parse a person.
+        return Person(b"", b"", b"", b"", None, None)
     time = offset = None
     if date:
         time, zone = map(int, date.split())

@@ -122,6 +122,10 @@ def find(path: str, need: Need) -> Local:
     asked = ["rev-parse", "--show-object-format", "--git-common-dir", "--verify", "--quiet", "HEAD"]
     done = process.attempt([*there, *asked], environment)
     if done.returncode not in (0, 1):
+        here = Path(path).resolve()
+        top = next((folder for folder in (here, *here.parents) if os.path.lexists(folder / ".git")), here)
+        if top != here:
+            raise GitError(f"not a git repository, but a folder in one: give {top}, and choose files by path")
         raise GitError(process.complaint(done.stderr, done.returncode))
     object_format, _, git_dir = os.fsdecode(done.stdout).removesuffix("\n").partition("\n")
     refs: Refs = {}
