@@ -133,6 +133,14 @@ def test_quiet_snapshots_are_zero_and_groups_that_lack_a_file_are_incomplete(tmp
     )
 
 
+def test_a_file_that_fails_in_two_steps_is_listed_alike_however_the_work_is_split(tmp_path, mine):
+    repo = Repository(tmp_path / "r")
+    ids = [repo.commit({"a.py": "bad"}) for _ in range(4)]
+    repos = rm.repos(repo)
+    tables = {"history": repos.snapshots().files().each(picky), "tip": repos.files().each(picky)}
+    assert [row["commit"] for row in mine(tables, slots=2)["failures"]] == ids[:1]
+
+
 def test_a_missing_repository_marks_only_the_groups_that_it_could_be_in(tmp_path, mine):
     repo = Repository(tmp_path / "r")
     repo.commit({"a": "1\n2\n"})
@@ -144,7 +152,16 @@ def test_a_missing_repository_marks_only_the_groups_that_it_could_be_in(tmp_path
     assert tables["each"] == [{"repo": str(repo), "n": 1, "incomplete": False}]
 
 
-@pytest.mark.parametrize("aggregate", [rm.Sum("x"), rm.Mean("x"), rm.Min("x"), rm.Max("x"), rm.Top("x", 3)])
+def test_an_infinite_amount_leads_the_top():
+    top = rm.Top("x", by="x").bind({"x": column("x", float)})[1](False)
+    for pair in ((1, 5.0), (2, "-Infinity"), (3, "Infinity")):
+        top.add(pair, 1)
+    assert [tuple(entry.values()) for entry in top.result()] == [(3, "Infinity"), (1, 5.0), (2, "-Infinity")]
+
+
+@pytest.mark.parametrize(
+    "aggregate", [rm.Sum("x"), rm.Mean("x"), rm.Min("x"), rm.Max("x"), rm.Top("x", 3), rm.Top("x", 3, "x")]
+)
 def test_taking_values_out_or_merging_leaves_no_trace(aggregate):
     chance = random.Random(7)
     make = aggregate.bind({"x": column("x", float)})[1]
@@ -152,7 +169,7 @@ def test_taking_values_out_or_merging_leaves_no_trace(aggregate):
         pool = [None, 1e308, -1e308, 0.1, 5e-324, 3.0, math.inf, -math.inf, math.nan]
         kept, removed = ([to_real(x) for x in chance.choices(pool, k=chance.randrange(6))] for _ in range(2))
         if isinstance(aggregate, rm.Top):
-            kept, removed = ([(x, "") for x in values] for values in (kept, removed))
+            kept, removed = ([(x, x) for x in values] for values in (kept, removed))
         direct, live, merged = make(False), make(True), make(False)
         for value in removed + kept[::-1]:
             live.add(value, 1)

@@ -59,9 +59,10 @@ class Outbox:
             first: dict[Any, Flaw] = {}
             for mine, job in jobs:
                 for flaw in self._flaws(mine, job):
-                    first.setdefault(
-                        (flaw.step, flaw.path or "", flaw.blob or flaw.commit or "", flaw.reason), flaw
-                    )
+                    key = flaw.step, flaw.path or "", flaw.blob or flaw.commit or "", flaw.reason
+                    # The order of different steps' flaws depends on how the work was split.
+                    if key not in first or flaw.node < first[key].node:
+                        first[key] = flaw
             yield from (first[key] for key in sorted(first))
 
     def _flaws(self, mine: Mine, job: Entry) -> Iterator[Flaw]:

@@ -42,6 +42,9 @@ class _Total:
         self.total += int(state[0], 16)
         self.count += state[1]
 
+    def order(self) -> Any:
+        return 0, -self.total
+
     def result(self) -> Any:
         return to_integer(self.total)
 
@@ -67,6 +70,7 @@ class _Real(_Total):
     def add(self, value: Any, weight: int) -> None:
         if isinstance(value, str):
             self.odd[value] = self.odd.get(value, 0) + weight
+            self.count += weight
         elif value is not None:
             top, bottom = value.as_integer_ratio()
             super().add(top << (_SCALE + 1 - bottom.bit_length()), weight)
@@ -77,7 +81,13 @@ class _Real(_Total):
     def merge(self, state: Any) -> None:
         super().merge(state)
         for value, weight in state[2].items():
-            self.add(value, weight)
+            self.odd[value] = self.odd.get(value, 0) + weight
+
+    def order(self) -> Any:
+        """Larger sums first, and NaN before all."""
+        if not any(self.odd.values()):
+            return super().order()
+        return {"NaN": -2, "Infinity": -1, "-Infinity": 1}[self.result()], 0
 
     def result(self) -> Any:
         if odd := [float(value) for value, weight in self.odd.items() if weight]:
@@ -166,14 +176,14 @@ class _Top:
         if self.sorted is not None and value in self.totals:
             del self.sorted[bisect_left(self.sorted, self._entry(value))]
         total = self.totals.get(value) or self.totals.setdefault(value, self.total())
-        total.add(0 if isinstance(amount, str) else amount, weight)
+        total.add(amount, weight)
         if not total.count:
             del self.totals[value]
         elif self.sorted is not None:
             insort(self.sorted, self._entry(value))
 
     def _entry(self, value: Any) -> tuple[Any, ...]:
-        return -self.totals[value].total, rank(value, self.sql), value
+        return self.totals[value].order(), rank(value, self.sql), value
 
     def state(self) -> Any:
         return [[value, total.state()] for value, total in self.totals.items()]

@@ -80,7 +80,7 @@ class FileFlow(Flow):
                 where = broken.origin[4]
                 if blob:
                     self._outer.record(
-                        Flaw(origin[0], origin[1], named or where, self.plan.name(node), reason, blob)
+                        Flaw(origin[0], origin[1], named or where, self.plan.name(node), reason, blob, node)
                     )
                 self._outer.gap(node, (*origin[:4], where))
         for standing in self._standings:

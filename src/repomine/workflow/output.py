@@ -28,6 +28,8 @@ class Flaw(msgspec.Struct, frozen=True, array_like=True):
     reason: str
     blob: str | None = None
     """A file's content. It fails once, however many commits hold it."""
+    node: int = 0
+    """The step in which the file failed, since several can have one task."""
 
 
 def row_type(places: Iterable[int]) -> Callable[..., Any]:
