@@ -6,7 +6,7 @@ import math
 import os
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from datetime import UTC, date, datetime, timedelta, timezone
 from typing import NamedTuple, TypedDict
 
@@ -187,6 +187,57 @@ def test_every_type_comes_back_from_every_format(tmp_path, mine, format):
         assert ",'=1+1," in written and ",' @x," in written and ",'+wA=," in written and ",'plain," in written
 
 
+class Size(enum.Enum):
+    SMALL = enum.auto()
+    LARGE = enum.auto()
+
+
+@dataclass
+class Again:
+    doubled: int
+    _: KW_ONLY
+    sizes: frozenset[Size]
+    edit: Edit
+    inner: Inner
+    absent: int = None
+
+    def __post_init__(self):
+        self.doubled *= 2
+
+
+def again(repo: rm.Repo) -> Iterator[Again]:
+    yield Again(1, sizes=frozenset(Size), edit=Edit("c", None, "d"), inner={"when": NOON, "tags": []})
+
+
+def misspelt(repo: rm.Repo) -> Iterator[Inner]:
+    yield {"when": NOON, "tag": []}
+
+
+def null_key(repo: rm.Repo) -> Iterator[Everything]:
+    yield Everything("", counts={None: 1})
+
+
+def test_a_later_step_gets_the_row_that_was_yielded_and_a_wrong_key_fails(tmp_path, mine):
+    repos = rm.repos(Repository(tmp_path / "r"))
+    same = repos.each(again).where(lambda row: row == next(again(None)))
+    every = repos.each(everything).where(lambda row: row in list(everything(None)))
+    tables = mine({"same": same, "every": every, "a": repos.each(misspelt), "b": repos.each(null_key)})
+    assert len(tables["every"]) == 1 + len(TEXTS)
+    assert [(row["doubled"], row["sizes"]) for row in tables["same"]] == [(2, ["LARGE", "SMALL"])]
+    assert [row["reason"] for row in tables["failures"]] == [
+        "in a dict, the key 'tag' is not a field",
+        "in a Everything, the field counts must be a dict whose keys are str, not NoneType (None)",
+    ]
+
+
+def test_sql_sees_a_file_that_changed_since_the_last_run(tmp_path, mine):
+    repos, file = rm.repos(Repository(tmp_path / "r")), tmp_path / "stars.csv"
+    for stars in (1, 2):
+        file.write_text(f"stars\n{stars}\n")
+        joined = rm.sql("SELECT stars FROM repos, read_csv(?)", str(file), repos=repos)
+        assert mine({"joined": joined})["joined"] == [{"stars": stars}]
+
+
 def many(repo: rm.Repo) -> Iterator[Text]:
     yield from (Text(f"{n:0200}") for n in range(45_000))
 
@@ -234,6 +285,10 @@ def numbers(file: rm.Blob) -> Iterator[int]: ...
         (lambda r: r.commits(since=2021, until=2020), "later than"),
         (lambda r: r.commits(range="a...b"), "must have the form"),
         (lambda r: r.commits(autor="x"), "no option autor"),
+        (lambda r: r.commits(author=["a", "b"]), "author of commits.. must be text"),
+        (lambda r: r.commits(merges="no"), "must be True or False"),
+        (lambda r: r.files().where(whole_path), "returns True or False"),
+        (lambda r: r.files(5), "not a path pattern"),
         (lambda r: r.snapshots("fortnight"), "every must be"),
         (lambda r: r.files(""), "not a path pattern"),
         (lambda r: rm.sql("SELECT nope FROM c", c=r.commits()), "SQL of the table t failed"),

@@ -65,6 +65,7 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
             **{name: getattr(parsed, name) for name in names},
         )
     except KeyboardInterrupt:
-        print("repomine: stopped. The same command goes on from here.", file=sys.stderr)
+        again = "The same command" + " without --fresh" * parsed.fresh
+        print(f"repomine: stopped. {again} goes on from here.", file=sys.stderr)
         raise
     return 1 if len(results.failures) else 0

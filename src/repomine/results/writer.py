@@ -108,9 +108,12 @@ class _Writer:
         path = self._folder / f"{name}.{format}"
         options = formats.FORMATS[format] + (", ROW_GROUP_SIZE_BYTES '32MB'" if format == "parquet" else "")
         selection = f"SELECT {formats.to_file(format, columns)} FROM ({query})"
-        ((rows,),) = self._db.execute(
-            f"COPY ({selection}) TO {formats.literal(path.absolute())} ({options})"
-        ).fetchall()
+        try:
+            ((rows,),) = self._db.execute(
+                f"COPY ({selection}) TO {formats.literal(path.absolute())} ({options})"
+            ).fetchall()
+        except duckdb.ConversionException as error:
+            raise UsageError(f"the table {name} cannot be written: {str(error).splitlines()[0]}") from None
         return Table(path.name, rows, columns, formats.row_limit(path))
 
     def _rows(self, node: int) -> str:

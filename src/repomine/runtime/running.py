@@ -145,7 +145,8 @@ def run(
     except (OSError, sqlite3.Error) as error:
         cause = getattr(error, "strerror", None) or str(error)
         raise RunError(
-            f"the run in {out} had to stop: {cause}. Nothing is lost: run it again to go on"
+            f"the run in {out} had to stop: {cause}. "
+            f"Nothing is lost: run it again{' without --fresh' * fresh} to go on"
         ) from error
     results = Results(folder.path)
     if not quiet:
@@ -171,7 +172,9 @@ def _publish(
     written = ledger.get("written", {})
     same = written.get("rows") == rows
     folder.scratch.mkdir()
-    if same and written["format"] == format and folder.check(files):
+    derived = any(isinstance(table, planning.Derived) for table in plan.tables.values())
+    # SQL can read files of the user's, which may have changed.
+    if same and not derived and written["format"] == format and folder.check(files):
         record.tables, files = msgspec.convert(written["tables"], dict[str, manifest.Table]), []
     else:
         from repomine.results.writer import write_tables

@@ -11,7 +11,7 @@ import numbers
 import operator
 import types
 import typing
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from datetime import date, datetime
 from typing import Any, Literal, NamedTuple
 
@@ -26,6 +26,8 @@ class Column(NamedTuple):
     sql: str
     """DuckDB's type."""
     convert: Convert
+    restore: Convert = lambda value: value
+    """From a stored value that is not null, back to what a task would have yielded."""
 
     @property
     def nested(self) -> bool:
@@ -89,6 +91,12 @@ def _checked(kind: Any, wanted: str, convert: Convert) -> Convert:
     return checked
 
 
+def _to_key(key: Any) -> str | None:
+    if key is None:
+        raise _wrong(key, "a dict whose keys are str")
+    return to_text(key)
+
+
 _SCALARS: dict[type, tuple[str, Convert]] = {
     bool: ("BOOLEAN", _to_flag),
     int: ("BIGINT", to_integer),
@@ -98,6 +106,12 @@ _SCALARS: dict[type, tuple[str, Convert]] = {
     bytes: ("BLOB", _checked(bytes | bytearray, "bytes", lambda value: base64.b64encode(value).decode())),
     datetime: ("TIMESTAMPTZ", _checked(datetime, "datetime", stamp)),
     date: ("DATE", _checked(date, "date", lambda value: value.isoformat()[:10])),
+}
+_RESTORERS: dict[type, Convert] = {
+    float: float,
+    bytes: base64.b64decode,
+    datetime: datetime.fromisoformat,
+    date: date.fromisoformat,
 }
 
 
@@ -117,6 +131,8 @@ def fields(kind: type, depth: int = 0) -> tuple[Column, ...]:
     except NameError as error:
         raise UsageError(f"cannot read the annotations of {kind.__name__}: {error}") from None
     names = [name for name, hint in hints.items() if typing.get_origin(hint) is not typing.ClassVar]
+    if dataclasses.is_dataclass(kind):
+        names = [field.name for field in dataclasses.fields(kind)]
     if not names:
         raise UsageError(f"{kind.__name__} has no annotated fields, so it gives no columns")
     return tuple(column(name, hints[name], f"{kind.__name__}.{name}", depth) for name in names)
@@ -133,22 +149,27 @@ def column(name: str, hint: Any, where: str = "", depth: int = 0) -> Column:
     if isinstance(hint, type) and not (hint is bytes and depth):
         for kind, (sql, convert) in _SCALARS.items():
             if issubclass(hint, kind):
-                return Column(name, sql, convert)
+                if issubclass(hint, enum.Enum):
+                    members = {convert(member): member for member in hint}
+                    return Column(name, sql, convert, lambda value: members.get(value, value))  # noqa: B023
+                return Column(name, sql, convert, _RESTORERS.get(kind, lambda value: value))
     if depth < 8 and is_row_type(hint):
         parts = fields(hint, depth + 1)
         names, read = [part.name for part in parts], reader(parts, typing.is_typeddict(hint))
         sql = f"STRUCT({', '.join(f'{quote(part.name)} {part.sql}' for part in parts)})"
-        return Column(name, sql, _checked(object, "", lambda v: dict(zip(names, read(v), strict=True))))
+        convert = _checked(object, "", lambda v: dict(zip(names, read(v), strict=True)))
+        return Column(name, sql, convert, lambda v: rebuild(hint, parts, v.values()))
     if depth < 8 and isinstance(origin, type) and arguments:
         if issubclass(origin, Mapping) and arguments[0] is str:
             item = column(name, arguments[1], where, depth + 1)
-            convert = _checked(Mapping, "dict", lambda v: {to_text(k): item.convert(v[k]) for k in v})
-            return Column(name, f"MAP(VARCHAR, {item.sql})", convert)
+            convert = _checked(Mapping, "dict", lambda v: {_to_key(k): item.convert(v[k]) for k in v})
+            sql = f"MAP(VARCHAR, {item.sql})"
+            return Column(name, sql, convert, lambda v: {k: _restored(item, v[k]) for k in v})
         if issubclass(origin, Sequence | Set) and len(set(arguments) - {...}) == 1:
             item = column(name, arguments[0], where, depth + 1)
-            return Column(
-                name, f"{item.sql}[]", _checked(list | tuple | Set, "a list", _lister(item.convert))
-            )
+            convert = _checked(list | tuple | Set, "a list", _lister(item.convert))
+            make = origin if origin in (tuple, set, frozenset) else list
+            return Column(name, f"{item.sql}[]", convert, lambda v: make(_restored(item, x) for x in v))
     raise UsageError(
         f"{where or name} cannot be a column: its type is {hint!r}. Use str, int, float, bool, bytes, "
         "datetime, date, or a list[...], dict[str, ...] or dataclass of those other than bytes"
@@ -156,9 +177,28 @@ def column(name: str, hint: Any, where: str = "", depth: int = 0) -> Column:
 
 
 def _lister(convert: Convert) -> Convert:
-    return lambda values: [
-        convert(value) for value in (sorted(values) if isinstance(values, Set) else values)
-    ]
+    def lister(values: Any) -> list[Any]:
+        stored = [convert(value) for value in values]
+        if isinstance(values, Set):
+            stored.sort(key=lambda value: (0, value) if isinstance(value, int | float) else (1, str(value)))
+        return stored
+
+    return lister
+
+
+def _restored(column: Column, value: Any) -> Any:
+    return None if value is None else column.restore(value)
+
+
+def rebuild(kind: Any, columns: Sequence[Column], stored: Iterable[Any]) -> Any:
+    """A row from its stored values. A dataclass's `__post_init__` has run on them already."""
+    values = {c.name: _restored(c, value) for c, value in zip(columns, stored, strict=True)}
+    if not dataclasses.is_dataclass(kind):
+        return kind(**values)
+    row: Any = object.__new__(typing.cast(type, kind))
+    for name, value in values.items():
+        object.__setattr__(row, name, value)
+    return row
 
 
 def reader(columns: Sequence[Column], mapping: bool = False) -> Callable[[Any], list[Any]]:
@@ -177,7 +217,14 @@ def reader(columns: Sequence[Column], mapping: bool = False) -> Callable[[Any], 
             raise TypeError(f"the field {columns[len(values)].name} {error}") from None
         return values
 
-    return read
+    names = {column.name for column in columns}
+
+    def read_mapping(row: Any) -> list[Any]:
+        if not row.keys() <= names:  # A misspelt key would leave its column null.
+            raise TypeError(f"the key {next(key for key in row if key not in names)!r} is not a field")
+        return read(row)
+
+    return read_mapping if mapping else read
 
 
 ORIGIN = {

@@ -198,7 +198,7 @@ class Commit:
     ) -> list["Change"]:
         """Against the first parent. For a merge, only the files that differ from every parent.
 
-        With `base`, an id, tag or branch: all files that differ from that commit.
+        With `base`: all files that differ from that commit. It is an id, or in a task on a `Repo` any ref.
         """
         if base is not None:
             access = self._batch.access

@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
 from typing import Any
 
-import msgspec
-
 from repomine.git.process import GitError
 from repomine.git.remote import FetchError
 from repomine.workflow import columns, steps
@@ -140,9 +138,11 @@ class Flow:
                 passes = caller.test(self.label(node, origin), item)
             except CallError as error:
                 self.fail(node, origin, str(error))
-            else:
-                if passes:
-                    onward(item, origin)
+                passes = False
+            if self.access.problems:
+                self.report_problems(node, origin)
+            if passes:
+                onward(item, origin)
 
         return where
 
@@ -150,9 +150,10 @@ class Flow:
         deliver = self.deliverer(node)
 
         def each(item: Any, origin: Origin) -> None:
-            deliver(caller.call(self.label(node, origin), item), origin)
+            made = caller.call(self.label(node, origin), item)
             if self.access.problems:
                 self.report_problems(node, origin)
+            deliver(made, origin)
 
         return each
 
@@ -163,12 +164,7 @@ class Flow:
     def _rebuilder(self, node: int) -> Callable[[Any], Any] | None:
         """Rows flow as their stored values, and become objects again for a task."""
         given = self.plan.nodes[self.plan.parents[node] or 0]
-        names, kind = [column.name for column in given.columns], given.item
-        if not names or kind is None:
-            return None
-        if issubclass(kind, tuple):
-            return lambda values: msgspec.convert(values, kind, strict=False)
-        return lambda values: msgspec.convert(dict(zip(names, values, strict=True)), kind, strict=False)
+        return partial(columns.rebuild, given.item, given.columns) if given.columns else None
 
     def deliverer(self, node: int) -> Callable[[Iterable[Made], Origin], None]:
         """Hands what one call of a task yielded to the steps for each kind."""

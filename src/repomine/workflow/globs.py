@@ -1,8 +1,9 @@
 """Path patterns, as in `.gitignore`."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Set
 from functools import cache, lru_cache
+from typing import Any
 
 from repomine.errors import UsageError
 
@@ -11,7 +12,12 @@ Glob = str | Iterable[str] | None
 
 def patterns(glob: Glob) -> tuple[str, ...]:
     """Check what a user gave. No pattern at all matches every path."""
-    given = () if glob is None else (glob,) if isinstance(glob, str) else tuple(glob)
+    several = isinstance(glob, Iterable) and not isinstance(glob, str)
+    given: tuple[Any, ...] = tuple(glob or ()) if several else () if glob is None else (glob,)
+    if not all(isinstance(pattern, str) for pattern in given):
+        raise UsageError(f"{glob!r} is not a path pattern: give text, such as '*.py', or a list of texts")
+    if isinstance(glob, Set):  # Its order differs from run to run.
+        given = tuple(sorted(given, key=lambda pattern: (pattern.startswith("!"), pattern)))
     given = tuple(re.sub(r"^(!?)\./", r"\1/", pattern) for pattern in given)
     if given == ("*",):
         return ()

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, islice
 from typing import NamedTuple, Self, TypedDict, TypeVar, Unpack
@@ -121,7 +121,7 @@ class CommitChoice:
 
     @classmethod
     def of(cls, **options: Unpack[CommitOptions]) -> Self:
-        _check_names("commits", options.keys() - CommitOptions.__optional_keys__, CommitOptions)
+        _check_options("commits", options, CommitOptions)
         for pattern in (options.get("author"), options.get("message")):
             try:
                 re.compile(pattern or "")
@@ -179,7 +179,7 @@ class SnapshotChoice:
 
     @classmethod
     def of(cls, every: str | int, **options: Unpack[ScopeOptions]) -> Self:
-        _check_names("snapshots", options.keys() - ScopeOptions.__optional_keys__, ScopeOptions)
+        _check_options("snapshots", options, ScopeOptions)
         word = str(every).strip().lower()
         if not (word in ("tip", "tag", "commit", *times.PERIODS) or (word.isdecimal() and int(word) > 0)):
             raise UsageError(
@@ -252,6 +252,11 @@ def _spread(items: Sequence[_T], count: int) -> list[_T]:
     return [items[step * (len(items) - 1) // (count - 1)] for step in range(count)]
 
 
-def _check_names(step: str, unknown: set[str], known: type) -> None:
-    if unknown:
-        raise UsageError(f"{step}() has no option {min(unknown)}; it has {', '.join(known.__annotations__)}")
+def _check_options(step: str, options: Mapping[str, object], known: type) -> None:
+    hints = known.__annotations__
+    for name, value in options.items():
+        if name not in hints:
+            raise UsageError(f"{step}() has no option {name}; it has {', '.join(hints)}")
+        if hints[name] in (str | None, bool | None, bool) and not isinstance(value, hints[name] | None):
+            wanted = "text" if hints[name] == str | None else "True or False"
+            raise UsageError(f"the option {name} of {step}() must be {wanted}, not {value!r}")

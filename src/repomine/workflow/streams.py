@@ -98,6 +98,9 @@ class Mixed:
     def __init__(self, node: Node) -> None:
         self.node = node
 
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(f"the task yields several types: choose one with .only(Type) before .{name}")
+
     def only(self, kind: type) -> Any:
         """The items of one type. The task still runs once."""
         assert isinstance(self.node.step, steps.Each)
@@ -126,6 +129,9 @@ class Aggregated:
 
     def __init__(self, node: Node) -> None:
         self.node = node
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(f"an aggregate has no .{name}: go on with rm.sql('FROM t WHERE ...', t=it)")
 
 
 class Files(Stream):

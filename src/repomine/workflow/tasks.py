@@ -81,6 +81,8 @@ class Task:
 
 def predicate(function: Callable[..., Any]) -> Task:
     name, declared, takes, _ = _inspect(function)
+    if inspect.isgeneratorfunction(function) or inspect.iscoroutinefunction(function):
+        raise UsageError(f"where() needs a function that returns True or False, and {name} does not")
     return Task(function, name, declared, takes, ())
 
 
