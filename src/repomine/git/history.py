@@ -69,7 +69,7 @@ def details(store: Store, commits: Sequence[str], tip: str) -> dict[str, Details
     if not commits:
         return {}
     if store.fetch:
-        store.require(store.run("ls-tree", "--object-only", tip, ".mailmap").decode().split())
+        store.require(store.run("ls-tree", tip, ".mailmap").decode().split()[2:3])
     answer = store.run(
         *("-c", f"mailmap.blob={tip}:.mailmap", "log", "--no-walk=unsorted", "--stdin", "-z"),
         *("--encoding=UTF-8", "--date=raw", "--format=%H%x00" + "%x00".join(_FIELDS)),

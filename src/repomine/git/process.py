@@ -7,8 +7,8 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from functools import cache
 
-OLDEST = (2, 36)
-"""The first git with `ls-tree --object-only`."""
+OLDEST = (2, 34)
+"""The oldest git that the tests have been run on."""
 
 _LOCATING = (
     "GIT_DIR",
