@@ -1,11 +1,12 @@
 # make test                    set everything up, and run the linters and the tests
 # make demo [LIST=repos.txt]   set up, and mine this checkout's history or a list of repositories
+# make bench ARGS="REPO..."    set up with the peers, and run every benchmark
 
 PYTHON ?= python3
 LIST ?= .
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint bench
 
 demo: .venv/core
 	$(BIN)/repomine run lines "$(LIST)" --out demo-results || test $$? = 1
@@ -22,6 +23,10 @@ lint: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: .venv/dev
+	$(BIN)/pip install -q pydriller git-of-theseus
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python benchmarks/all.py $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -7,14 +7,13 @@ python benchmarks/report.py --repositories 10000 --jobs 1000000 [--keep DIR]
 import argparse
 import heapq
 import multiprocessing
-import os
 import random
 import re
-import sys
 import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
 
+from measure import REPOMINE, measure
 from msgspec.structs import replace
 
 from repomine.results import formats, manifest
@@ -97,18 +96,13 @@ def make(folder: Path, options: argparse.Namespace) -> None:
     write_trace(folder, options.repositories, options.jobs, options.workers)
 
 
-def measure(folder: Path, out: Path) -> None:
-    argv = [sys.executable, "-m", "repomine", "report", str(folder), "--out", str(out)]
-    quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
-    _, status, usage = os.wait4(os.posix_spawn(sys.executable, argv, os.environ, file_actions=quiet), 0)
-    if status:
-        sys.exit(f"the report of {folder} failed")
+def draw(folder: Path, out: Path) -> None:
+    cost = measure([*REPOMINE, "report", folder, "--out", out])
     for warning in re.findall(r'<p class="warning">([^<]*)', out.read_text("utf-8").partition("<main>")[2]):
         print(f"{folder.name}: {warning}")
-    memory = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     print(
         f"{folder.name}: a file of {out.stat().st_size / 1e6:.2f} MB, "
-        f"{usage.ru_utime + usage.ru_stime:.1f} CPU seconds, {memory / 1e6:.0f} MB of memory"
+        f"{cost.cpu:.1f} CPU seconds, {cost.megabytes:.0f} MB of memory"
     )
 
 
@@ -123,14 +117,14 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         for folder in options.folders:
-            measure(folder, Path(scratch, "report.html"))
+            draw(folder, Path(scratch, "report.html"))
         if not options.folders:
             folder = options.keep or Path(scratch, "made-up")
             # In a process of its own, since a child's peak memory starts from its parent's.
             maker = multiprocessing.Process(target=make, args=(folder, options))
             maker.start()
             maker.join()
-            measure(folder, folder / "report.html")
+            draw(folder, folder / "report.html")
 
 
 if __name__ == "__main__":
