@@ -1,5 +1,6 @@
 """Which edits make a study another workflow."""
 
+import random
 import sys
 
 import pytest
@@ -9,9 +10,17 @@ from repomine.cli.study import Study
 from repomine.workflow import fingerprint, plan
 
 STUDY = """
-import collections, dataclasses, enum, functools, typing
+import collections, dataclasses, enum, functools, logging, typing
+from os import environ
+from random import choice
+import msgspec
 import repomine as rm
-import lexicon
+import folder.lexicon
+
+log = logging.getLogger(__name__)
+
+class Shape(msgspec.Struct):
+    word: str = "struct"
 
 class Bag:
     def __contains__(self, word): return word == "dunder"
@@ -40,11 +49,12 @@ less.word = "attribute"
 THINGS = Bag(), Level.LOW, Pair(1), Rule("state"), Wrapper(less, "wrapper"), collections.defaultdict(int)
 
 def keep(commit):
-    return THINGS and less(a=1, b=2) and lexicon.WORDS and lexicon.known()  # comment
+    print(log, environ, choice, Shape, THINGS)
+    return less(a=1, b=2), folder.lexicon.WORDS, folder.lexicon.known()  # comment
 
 def study(repos):
-    lexicon.WORDS = ["list"]
-    lexicon.KNOWN = {"indirect"}
+    folder.lexicon.WORDS = ["list"]
+    folder.lexicon.KNOWN = {"indirect"}
     return {"table": repos.commits().where(keep)}
 """
 
@@ -53,7 +63,7 @@ def study(repos):
     ("old", "new", "noticed"),
     [
         *((f'"{word}"', '"other"', True) for word in ("dunder", "enum", "tuple", "state", "wrapper")),
-        *((f'"{word}"', '"other"', True) for word in ("attribute", "list", "indirect")),
+        *((f'"{word}"', '"other"', True) for word in ("attribute", "list", "indirect", "struct")),
         ("(a, b): return a - b", "(b, a): return b - a", True),
         ("defaultdict(int)", "defaultdict(list)", True),
         ("# comment", "# remark\n\n", False),
@@ -62,14 +72,17 @@ def study(repos):
 )
 def test_an_edit_is_noticed_if_it_can_change_a_row(tmp_path, monkeypatch, old, new, noticed):
     monkeypatch.setattr(sys, "path", list(sys.path))
-    (tmp_path / "lexicon.py").write_text("def known(): return KNOWN")
+    (tmp_path / "folder").mkdir()
+    (tmp_path / "folder/lexicon.py").write_text("def known(): return KNOWN")
 
     def digest(name, text):
+        monkeypatch.setenv("STARTED_AS", name)
+        random.random()
         (tmp_path / f"{name}.py").write_text(text)
         try:
             tables = Study(str(tmp_path / f"{name}.py")).tables(rm.repos(), {})
             return fingerprint.fingerprint(plan.make(tables)[0])
         finally:
-            del sys.modules[name], sys.modules["lexicon"]
+            del sys.modules[name], sys.modules["folder"], sys.modules["folder.lexicon"]
 
     assert (digest("before", STUDY) != digest("after", STUDY.replace(old, new))) == noticed

@@ -4,15 +4,20 @@ import enum
 import functools
 import math
 import os
+import subprocess
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 from datetime import UTC, date, datetime, timedelta, timezone
+from os import environ
 from typing import NamedTuple, TypedDict
 
+import msgspec
 import pytest
 
 import repomine as rm
+from repomine.workflow import bundle, plan
 from tests.repos import Repository, random_history
 
 
@@ -209,6 +214,24 @@ def again(repo: rm.Repo) -> Iterator[Again]:
     yield Again(1, sizes=frozenset(Size), edit=Edit("c", None, "d"), inner={"when": NOON, "tags": []})
 
 
+class Named(msgspec.Struct, rename="camel"):
+    full_name: str
+
+    def __post_init__(self):
+        self.full_name = self.full_name.upper()
+
+
+class Package(Named, kw_only=True):
+    needs: "list[Package]" = msgspec.field(default_factory=list)
+
+    def first(self):
+        return Named(self.needs[0].full_name)
+
+
+def package(repo: rm.Repo) -> Iterator[Named]:
+    yield msgspec.json.decode('{"fullName": "a", "needs": [{"fullName": "b"}]}', type=Package).first()
+
+
 def misspelt(repo: rm.Repo) -> Iterator[Inner]:
     yield {"when": NOON, "tag": []}
 
@@ -221,13 +244,46 @@ def test_a_later_step_gets_the_row_that_was_yielded_and_a_wrong_key_fails(tmp_pa
     repos = rm.repos(Repository(tmp_path / "r"))
     same = repos.each(again).where(lambda row: row == next(again(None)))
     every = repos.each(everything).where(lambda row: row in list(everything(None)))
-    tables = mine({"same": same, "every": every, "a": repos.each(misspelt), "b": repos.each(null_key)})
+    wrong = {"a": repos.each(misspelt), "b": repos.each(null_key)}
+    tables = mine({"same": same, "every": every, "struct": repos.each(package), **wrong})
+    assert [row["full_name"] for row in tables["struct"]] == ["B"]
     assert len(tables["every"]) == 1 + len(TEXTS)
     assert [(row["doubled"], row["sizes"]) for row in tables["same"]] == [(2, ["LARGE", "SMALL"])]
     assert [row["reason"] for row in tables["failures"]] == [
         "in a dict, the key 'tag' is not a field",
         "in a Everything, the field counts must be a dict whose keys are str, not NoneType (None)",
     ]
+
+
+def test_a_study_travels_whole_and_without_the_environment(monkeypatch):
+    class Language(enum.Enum):
+        PYTHON = "py", "#"
+
+        def __init__(self, ending, comment):
+            self.comment = comment
+
+    class Lazy:
+        @functools.cached_property
+        def one(self):
+            return 1
+
+    @functools.singledispatch
+    def name(thing):
+        return "other"
+
+    name.register(int, lambda thing: "number")
+
+    def task(repo):
+        return Language.PYTHON.comment, Lazy().one, name(1), name(""), environ.get("GH_TOKEN")
+
+    monkeypatch.setenv("GH_TOKEN", "hush-hush")
+    packed = bundle.pack(plan.make({"t": rm.repos().where(task)})[0])
+    assert b"hush-hush" not in packed
+    script = "import sys; from repomine.workflow.bundle import unpack; "
+    script += "print(unpack(sys.stdin.buffer.read()).tasks(0)[0].function(None))"
+    monkeypatch.delenv("GH_TOKEN")
+    done = subprocess.run([sys.executable, "-c", script], input=packed, capture_output=True, check=True)
+    assert done.stdout == b"('#', 1, 'number', 'other', None)\n"
 
 
 def test_sql_sees_a_file_that_changed_since_the_last_run(tmp_path, mine):

@@ -8,6 +8,8 @@ import dataclasses
 import enum
 import functools
 import hashlib
+import logging
+import os
 import re
 import sys
 import types
@@ -26,6 +28,7 @@ THIS_RUN = "run-"
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, type(...))
 _GENERATED = re.compile(r"__\w+__|_abc_impl|_is_protocol")
+_STRUCT = ("__struct_fields__", "__struct_encode_fields__", "__struct_defaults__")
 _METHODS = (types.FunctionType, property, functools.cached_property, staticmethod, classmethod)
 
 
@@ -116,12 +119,18 @@ class Description:
             members |= {member.name: member.value for member in kind}
         else:
             members |= {name: value for name, value in vars(kind).items() if not _GENERATED.fullmatch(name)}
+        members |= {name: getattr(kind, name) for name in _STRUCT if hasattr(kind, name)}
         return kind.__name__, self.of(kind.__bases__), self.of(dict(sorted(members.items())))
 
     def _instance(self, thing: Any) -> Any:
         kind = self.of(type(thing))
         if isinstance(thing, _METHODS):
             return self.of([getattr(thing, name, None) for name in ("fget", "func", "__func__")])
+        if isinstance(thing, types.MethodType | types.BuiltinMethodType):
+            home, name = type(thing.__self__).__module__, getattr(thing, "__name__", "")
+            # Such as `random.choice`, whose hidden generator differs in every process.
+            if not is_own(home) and getattr(sys.modules[home], name, None) is thing:
+                return home, name
         if isinstance(thing, types.MethodType):
             return self.of(thing.__func__), self.of(thing.__self__)
         if dataclasses.is_dataclass(thing) and type(thing).__module__.startswith("repomine."):
@@ -131,6 +140,8 @@ class Description:
         if "__wrapped__" in getattr(thing, "__dict__", ()):
             state = {name: value for name, value in vars(thing).items() if name[:2] != "__"}
             return kind, self.of(thing.__wrapped__), is_own(type(thing).__module__) and self.of(state)
+        if isinstance(thing, logging.Logger) or thing is os.environ:  # They tell only how it was started.
+            return kind
         if isinstance(thing, re.Pattern):
             return thing.pattern, thing.flags
         try:

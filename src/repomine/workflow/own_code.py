@@ -19,7 +19,9 @@ def is_own(module: str | None) -> bool:
     """A script, a notebook, code that belongs to no module, or a module that was not installed."""
     if module == "__main__" or module not in sys.modules:
         return True
-    file = getattr(sys.modules[module], "__file__", None)
+    known = getattr(sys.modules[module], "__dict__", {})
+    # A folder of modules needs no `__init__.py`.
+    file = known.get("__file__") or next((f"{it}/__init__.py" for it in known.get("__path__") or ()), None)
     return bool(file) and _is_own_file(str(file))
 
 
