@@ -115,6 +115,8 @@ class Description:
             return kind.__name__
         self.modules.add(kind.__module__)
         members = {name: value for name, value in vars(kind).items() if isinstance(value, _METHODS)}
+        for name in ("__annotate__", "__annotate_func__"):  # Python 3.14's, which see the module's name.
+            members.pop(name, None)
         if issubclass(kind, enum.Enum):
             members |= {member.name: member.value for member in kind}
         else:
