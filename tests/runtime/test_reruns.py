@@ -17,6 +17,7 @@ import psutil
 import pytest
 
 import repomine as rm
+from repomine.runtime.inbox import Inbox
 from repomine.studies import lines
 from tests.repos import Repository, random_history
 
@@ -193,6 +194,26 @@ def test_a_finished_run_retries_its_failures_and_fetches_what_is_new(tmp_path, m
 
     reproduced = mine(study(tmp_path, tmp_path / "manifest.json"), "copy", cache=tmp_path / "new")
     assert messages(reproduced) == [*names, "b0", "b1", "c0"]
+
+
+def test_a_half_mined_repository_that_vanishes_is_incomplete(tmp_path, mine, monkeypatch):
+    repo, other = random_history(tmp_path / "r", 1), Repository(tmp_path / "other")
+    accept = Inbox.accept
+
+    def stop_at_a_range(inbox, done):
+        if inbox.open[done.job].position.endswith("2"):
+            raise KeyboardInterrupt
+        accept(inbox, done)
+
+    def count(source):
+        return mine({"n": rm.repos(source.url).commits().aggregate(n=rm.Count())}, slots=2)["n"]
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Inbox, "accept", stop_at_a_range)
+        count(repo)
+    count(other)
+    shutil.rmtree(repo)
+    assert count(repo)[0]["incomplete"]
 
 
 def test_a_manifest_pins_the_refs_that_its_study_read_and_no_others(tmp_path, mine):

@@ -45,7 +45,7 @@ class Outbox:
     def gaps(self) -> Iterator[tuple[int, Origin]]:
         yield from output.read(self.pieces(output.GAPS), tuple[int, Any])
         for mine, job in self._jobs:
-            if job.given_up is not None and job.attempt is None:
+            if job.attempt is None:  # Given up, or left by a stopped run whose repository has vanished.
                 step = mine.stage if job.walk is None else job.walk
                 yield from self._plan.gaps(step, (mine.source.name, None, None, None, None))
         for root in (node for node, parent in enumerate(self._plan.parents) if parent is None):
