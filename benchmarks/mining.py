@@ -172,15 +172,17 @@ def changes(repos, share, repeats):
 
 def cores(repos, share, repeats):
     Path("costly.py").write_text(COSTLY)
-    walls = {}
-    for count in (1, 2):
+    runs = {1: [], 2: []}
+    for count in (1, 2) * repeats:
         Path("calls").write_text("")
         pinned = (
             ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:count]))]
             if shutil.which("taskset")
             else []
         )
-        walls[count] = run("costly.py", repos[0], "--slots", count, out=f"cores{count}", pinned=pinned).wall
+        shutil.rmtree(f"cores{count}", ignore_errors=True)
+        runs[count].append(run("costly.py", repos[0], "--slots", count, out=f"cores{count}", pinned=pinned))
+    walls = {count: median(costs).wall for count, costs in runs.items()}
     calls = Path("calls").read_text().splitlines()
     assert list(rm.load("cores1")["t"]) == list(rm.load("cores2")["t"])
     print(

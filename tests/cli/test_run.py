@@ -139,6 +139,7 @@ def test_query(here, capfd):
     assert query(sql) == (0, "path,n\n'=1+1,0\na.js,1\na.py,1\n", "")
     assert json.loads(query(sql, "--format", "jsonl")[1].splitlines()[0]) == {"path": "=1+1", "n": 0}
     assert "│ a.js" in query("--format", "table", sql)[1]
+    assert query("SELECT '=x'::ENUM('=x') AS e")[1] == "e\n'=x\n"
     assert query()[1].startswith("changes (4 rows): repo, commit")
     status, _, said = query("FROM nowhere")
     assert status == 2 and "The tables are: changes, failures" in said

@@ -42,6 +42,10 @@ def _is_nested(sql: str) -> bool:
     return sql.endswith("]") or sql.startswith(("STRUCT", "MAP"))
 
 
+def _is_text(sql: str) -> bool:
+    return sql in ("VARCHAR", "BLOB") or (sql.startswith("ENUM") and not _is_nested(sql))
+
+
 def guarded(expression: str) -> str:
     return f"regexp_replace({expression}, {literal(f'^({_FORMULA})')}, '''\\1')"
 
@@ -55,8 +59,8 @@ def to_file(format: str, columns: Mapping[str, str]) -> str:
             cell = f"to_base64({cell})"
         if format == "csv" and _is_nested(sql):
             cell = f"to_json({cell})"
-        elif format == "csv" and sql in ("VARCHAR", "BLOB"):
-            cell = guarded(cell)
+        elif format == "csv" and _is_text(sql):
+            cell = guarded(f"{cell}::VARCHAR")
         cells.append(f"{cell} AS {quote(name)}")
     return ", ".join(cells)
 
@@ -86,12 +90,12 @@ def from_file(path: Path, columns: Mapping[str, str], longest: int = 0, stored: 
     for place, (name, sql) in enumerate(columns.items()):
         key = f"c{place}" if stored else name
         cell = quote(key)
-        if csv and sql in ("VARCHAR", "BLOB"):
+        if csv and _is_text(sql):
             cell = f"regexp_replace({cell}, {literal(f'''^'({_FORMULA})''')}, '\\1')"
         if csv and _is_nested(sql):
             cell = f"json_transform({cell}, {literal(json.dumps(sql))})"
         cells.append(f"{f'from_base64({cell})' if sql == 'BLOB' else cell} AS {quote(name)}")
-        as_text = sql == "BLOB" or (csv and _is_nested(sql))
+        as_text = sql == "BLOB" or (csv and (_is_text(sql) or _is_nested(sql)))
         types.append(f"{literal(key)}: {literal('VARCHAR' if as_text else sql)}")
     if csv:
         reader = (
