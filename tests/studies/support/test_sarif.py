@@ -21,13 +21,13 @@ RUN = {
         },
         "extensions": [{"rules": [{"id": "X", "defaultConfiguration": {"level": "note"}}]}],
     },
-    "originalUriBaseIds": {"ROOT": {"uri": "file:///work/"}, "SRC": {"uri": "src/", "uriBaseId": "ROOT"}},
+    "originalUriBaseIds": {"ROOT": {"uri": "file:///checkout/"}, "SRC": {"uri": "src/", "uriBaseId": "ROOT"}},
     "artifacts": [{"location": {"uri": "listed.c"}}],
     "invocations": [
         {"executionSuccessful": True, "toolExecutionNotifications": [{"message": {"text": "slow"}}]}
     ],
     "results": [
-        {"ruleId": "A", "message": {"text": "{0}"}, "locations": at(uri="file:///work/a%20b/%C3%A9.c")},
+        {"ruleId": "A", "message": {"text": "{0}"}, "locations": at(uri="file:///checkout/a%20b/%C3%A9.c")},
         {"ruleIndex": 1, "message": {"id": "m", "arguments": ["x", "y"]}, "locations": at(index=0)},
         {"rule": {"index": 0, "toolComponent": {"index": 0}}, "locations": at(uri="b.c", uriBaseId="SRC")},
         {"ruleId": "A", "level": "note", "locations": at(uri="./c.c", uriBaseId="%SRCROOT%")},
@@ -41,7 +41,7 @@ RUN = {
 
 
 def read(*runs):
-    return findings(json.dumps({"version": "2.1.0", "runs": runs}).encode("utf-8-sig"), "/work")
+    return findings(json.dumps({"version": "2.1.0", "runs": runs}).encode("utf-8-sig"), "/checkout")
 
 
 def test_rules_levels_messages_and_places_as_the_standard_defines_them():
@@ -79,7 +79,7 @@ def test_an_unfinished_analysis_is_not_a_clean_one(run, cause):
 @pytest.mark.parametrize("log", [b"", b"a.py:1: unused", b"[]", b"{}", b'{"runs": []}', b'{"a":' * 100_000])
 def test_other_output_is_refused(log):
     with pytest.raises(SarifError):
-        findings(log, "/work")
+        findings(log, "/checkout")
 
 
 def test_damaged_logs_give_findings_or_a_reason():
