@@ -2,7 +2,6 @@
 
 from collections import OrderedDict
 from collections.abc import Iterator
-from itertools import count
 
 from repomine.scheduling.controller import Member
 from repomine.scheduling.model import Job
@@ -19,7 +18,7 @@ class GeneralQueue:
     def __init__(self) -> None:
         # A line for each `only_on`, so that no worker searches through jobs that it can never run.
         self._lines: dict[tuple[bool, tuple[str, ...] | None], OrderedDict[int, tuple[int, Job]]] = {}
-        self._tickets = count()
+        self._tickets = 0  # A policy gets copied, which `itertools.count` cannot be.
 
     def __bool__(self) -> bool:
         return bool(self._lines)
@@ -28,7 +27,8 @@ class GeneralQueue:
         key = (job.parent is None, job.only_on)
         if key not in self._lines:
             self._lines[key] = OrderedDict()
-        self._lines[key][job.id] = (next(self._tickets), job)
+        self._tickets += 1
+        self._lines[key][job.id] = (self._tickets, job)
 
     def discard(self, job: Job) -> None:
         key = (job.parent is None, job.only_on)
