@@ -66,6 +66,17 @@ def commits(size):
         yield study, cost
 
 
+def blamed(size):
+    """Commits, for the studies that read a whole history in one pass."""
+    repo = build("r", history(size, 300))
+    cost, results = run("survival", repo, "--every", "tip")
+    assert results.sql("SELECT sum(lines) FROM by_year").fetchall() == [(600,)]
+    yield "survival", cost
+    cost, results = run("files", repo)
+    assert results.sql("SELECT sum(commits) FROM files").fetchall() == [(size + 299,)]
+    yield "files", cost
+
+
 def files(size):
     cost, results = run("lines", build("r", history(100, size)))
     assert results.sql("SELECT DISTINCT files, lines FROM lines").fetchall() == [(size, 2 * size)]
@@ -116,7 +127,14 @@ def refusals():
     print(f"a list line of 1 GB: {cost.wall:.1f} s, {cost.megabytes:.0f} MB")
 
 
-SIZES = {repositories: 10_000, commits: 500_000, files: 200_000, rows: 20_000_000, megabytes: 500}
+SIZES = {
+    repositories: 10_000,
+    commits: 500_000,
+    blamed: 500_000,
+    files: 200_000,
+    rows: 20_000_000,
+    megabytes: 500,
+}
 
 
 def in_scratch(work):
