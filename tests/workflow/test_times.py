@@ -2,7 +2,7 @@ from datetime import UTC, date, datetime
 
 import pytest
 
-from repomine.workflow.times import span
+from repomine.workflow.times import moment, span, stamp, time_of
 
 DAY = int(datetime(2020, 9, 13, tzinfo=UTC).timestamp())
 
@@ -13,6 +13,10 @@ DAY = int(datetime(2020, 9, 13, tzinfo=UTC).timestamp())
 )
 def test_spellings_of_a_day(typed):
     assert span(typed) == span(date(2020, 9, 13)) == (DAY, DAY + 86399)
+
+
+def test_a_commits_time_is_stored_as_any_other():
+    assert time_of(DAY + 1) == stamp(moment(DAY + 1))
 
 
 def test_longer_and_shorter_spans():

@@ -20,8 +20,7 @@ from repomine.git.trees import Gauge, too_deep, too_many_files, tree_of
 _END = b"#" + os.urandom(12).hex().encode() + b"\n"
 _PATIENCE = 0.1
 """Seconds of silence after which we check that git is not expanding a tree without end."""
-_NAP, _FEW = 0.002, 24
-"""Being woken for each commit costs more than reading it. So we let answers gather until few are left."""
+_NAP = 0.005
 _RENAMES = ("-M", f"-l{RENAME_LIMIT}")
 _Step = tuple[str, ...]
 """A commit, then those to compare it with. None at all stands for the empty tree."""
@@ -165,8 +164,9 @@ def _entries(answer: bytes | GitError) -> list[Entry]:
     entries = parse(answer)
     if len(entries) > MAX_FILES:
         raise too_many_files()
-    for entry in entries:
-        _check_depth(entry.path)
+    if answer.count(b"/") > MAX_DEPTH:
+        for entry in entries:
+            _check_depth(entry.path)
     return entries
 
 
@@ -191,7 +191,9 @@ def _own(store: Store, merge: Link, entries: list[Entry], paths: set[bytes], cou
 def _refused(store: Store, entries: list[Entry]) -> dict[bytes, LimitError]:
     """Git calls a file beyond the limit binary, unread. Tell those from real binaries."""
     sides = [(entry.path, id) for entry in entries if entry.added is None for id in entry.blobs]
-    found = store.look_up([id for _, id in sides]) if sides else []
+    if not sides:
+        return {}
+    found = store.look_up([id for _, id in sides])
     sizes = {path: it[1] for (path, _), it in zip(sides, found, strict=True) if it and it[1] > MAX_BLOB}
     return {path: too_large(size) for path, size in sizes.items()}
 
@@ -234,7 +236,7 @@ def _each(
     links = links[::-1]
     answers: list[bytes | GitError] = []
     while (start := len(answers)) < len(links):
-        steps = [(link.id, *link.parents[:parents]) for link in links[start : start + 64]]
+        steps = [(link.id, *link.parents[:parents]) for link in links[start : start + 128]]
         answers += _ask(store, flags, steps, check)
     return answers[::-1]
 
@@ -252,6 +254,7 @@ def _ask(
         requests, asked = _requests(store, steps)
         with store.server("diff-tree", "--stdin", "-r", "--no-commit-id", *flags) as server:
             server.ask(requests)
+            began = time.monotonic()
             pipe, pending, checked = server.answers.fileno(), bytearray(), -1
             while (at := len(answers)) < asked:
                 if checked < at and not select.select([pipe], [], [], _PATIENCE)[0]:
@@ -272,8 +275,10 @@ def _ask(
                                 raise EOFError
                             del answer[: answer.index(b"\n") + 1]
                         answers.append(bytes(answer))
-                    if asked - len(answers) > _FEW and len(chunk) < PIPE_BYTES:
-                        time.sleep(_NAP)
+                    if len(answers) > 2 and asked - len(answers) > 8 and len(chunk) < PIPE_BYTES:
+                        # Being woken for each commit costs more than reading it, so let some answers gather.
+                        pace = (time.monotonic() - began) / len(answers)
+                        time.sleep(min(_NAP, pace * (asked - len(answers)) / 3))
     except GitError as error:
         answers.append(error)
     return answers

@@ -84,6 +84,7 @@ class Store:
         """Whether an object could not be read."""
         self.environment = process.configured(process.sealed_environment(), _SETTINGS) | {
             **_ALLOCATOR,
+            "GIT_FLUSH": "0",  # Not after each commit. The end of an answer is flushed anyway.
             "GIT_DIR": str(_view(views, object_format)),
             "GIT_OBJECT_DIRECTORY": str(git_dir / "objects"),
             "GIT_SHALLOW_FILE": str(self.shallow_file),

@@ -14,7 +14,9 @@ from typing import Any
 
 from repomine.runtime.beacon import Beacon
 
-_START = "import sys; sys.path[:] = sys.argv[3:]; from repomine.runtime.slot import main; main()"
+_START = (
+    "import gc, sys; gc.disable(); sys.path[:] = sys.argv[3:]; import repomine.runtime.slot as s; s.main()"
+)
 # The shell's input ends when the worker does, however it does. A thread in the child could not do this
 # while a task holds the interpreter.
 _GUARD = 'read _; kill -9 "-$1" 2>/dev/null; sleep 0.2; rm -rf "$2"'

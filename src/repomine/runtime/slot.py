@@ -139,6 +139,9 @@ def _answer(work: Callable[[Request], Any], request: Request) -> Any:
 
 
 def main() -> None:
+    gc.set_threshold(20_000, 20, 20)  # Jobs make many small objects, and few cycles.
+    gc.freeze()
+    gc.enable()  # It was off for the imports.
     connection = Connection(int(sys.argv[1]))
     os.set_inheritable(connection.fileno(), False)
     with suppress(EOFError, ConnectionError):
@@ -161,7 +164,6 @@ def main() -> None:
             connection.send(Trouble(f"{type(error).__name__}: {error}.{remedy}"))
             return
         gc.freeze()
-        gc.set_threshold(20_000, 20, 20)  # Jobs make many small objects, and few cycles.
         connection.send(None)
         with closing(slot.memos):
             while True:

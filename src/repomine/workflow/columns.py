@@ -227,6 +227,13 @@ def reader(columns: Sequence[Column], mapping: bool = False) -> Callable[[Any], 
     return read_mapping if mapping else read
 
 
+def own_reader(columns: Sequence[Column]) -> Callable[[Any], Sequence[Any]]:
+    """For repomine's own objects, whose values need no check. Only their times differ from what is stored."""
+    if len(columns) < 2 or any(column.sql == "TIMESTAMPTZ" for column in columns):
+        return reader(columns)
+    return operator.attrgetter(*(column.name for column in columns))
+
+
 ORIGIN = {
     name: column(name, datetime if name == "time" else str)
     for name in ("repo", "commit", "time", "period", "path")

@@ -15,15 +15,10 @@ from repomine.workflow.output import FAILURES, REPOS, Flaw, Output, row_type
 from repomine.workflow.plan import Plan
 from repomine.workflow.repo import Repo, Snapshot
 from repomine.workflow.selection import CommitChoice, SnapshotChoice, Stop
-from repomine.workflow.times import moment, stamp
 
 Consumer = Callable[[Any, Origin], None]
 
 _row_type = lru_cache(row_type)
-
-
-def time_of(seconds: int) -> str | None:
-    return stamp(time) if (time := moment(seconds)) else None
 
 
 class Flow:
@@ -108,7 +103,7 @@ class Flow:
             return self._where(node, Caller(step.task, self.watch, self._rebuilder(node)))
         onward = self.feed(node)
         if isinstance(step, steps.Pick):
-            read = columns.reader(step.columns)
+            read = columns.own_reader(step.columns)
             self.access.counting |= any(column.name in ("added", "deleted") for column in step.columns)
             return self._reading(node, lambda item, origin: onward(read(item), origin))
         assert isinstance(step, steps.Changes)

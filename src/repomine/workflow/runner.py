@@ -15,11 +15,12 @@ from repomine.workflow import globs, steps
 from repomine.workflow.columns import Origin
 from repomine.workflow.commit import commits
 from repomine.workflow.file_flow import FileFlow
-from repomine.workflow.flow import Flow, time_of
+from repomine.workflow.flow import Flow
 from repomine.workflow.memo import Memos
 from repomine.workflow.output import RANGES
 from repomine.workflow.repo import Repo, Snapshot
 from repomine.workflow.selection import TIP, CommitChoice, SnapshotChoice, Stop
+from repomine.workflow.times import time_of
 
 _MOST_UNITS = 2000
 """Commits or snapshots in one job, which is the most that a kill can lose."""

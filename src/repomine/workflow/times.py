@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
+from time import gmtime, strftime
 
 from repomine.errors import UsageError
 
@@ -27,6 +28,11 @@ def stamp(value: datetime) -> str:
     """A time as it is stored: one width and one zone, so that text order is time order."""
     aware = value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
     return aware.isoformat(timespec="microseconds")
+
+
+def time_of(seconds: int) -> str | None:
+    """The stamp of a commit's time, without the cost of a datetime."""
+    return strftime("%Y-%m-%dT%H:%M:%S.000000+00:00", gmtime(seconds)) if 0 <= seconds <= _LAST else None
 
 
 def span(value: str | int | date | datetime) -> tuple[int, int]:
