@@ -1,4 +1,4 @@
-"""Every benchmark beside its peers, one after the other. It takes about two hours on two cores."""
+"""Every benchmark beside its peers, one after the other."""
 
 import argparse
 import subprocess

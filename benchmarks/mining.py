@@ -109,7 +109,7 @@ def lines(repos, share, repeats):
         assert totals == {commit: ours[repo + commit] for commit in totals}, f"the lines of {repo} differ"
         baseline, compared = baseline + cpu, compared + len(totals)
     print(f"lines: {first.cpu:.2f} CPU s, {first.wall:.2f} s wall, {first.megabytes:.0f} MB")
-    print(f"  checking out: {baseline:.0f} CPU s, {baseline / first.cpu:.0f} times ours")
+    print(f"  checking out: {baseline:.0f} CPU s, {baseline / first.cpu:.1f} times ours")
     print(f"    at {compared:,} of {len(ours):,} commits, with equal totals")
     print(f"  cat-file floor: {floor:.2f} CPU s; ours is {first.cpu / floor:.2f} times that")
     print(f"  again with nothing new: {again.cpu / first.cpu:.2f} of the first run")
