@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from repomine.errors import UsageError
+from repomine.plural import count
 
 
 def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
@@ -41,7 +42,7 @@ def _status(file: Path) -> None:
 
     found = asyncio.run(reports(file))
     slots = sum(report.slots for report in found.values() if not isinstance(report, str))
-    lines = [f"{_count(len(found), 'worker')}, {_count(slots, 'slot')}"]
+    lines = [f"{count(len(found), 'worker')}, {count(slots, 'slot')}"]
     if not found:
         lines.append(f"Join a machine:  repomine worker {file}")
     for name, report in found.items():
@@ -49,21 +50,17 @@ def _status(file: Path) -> None:
             lines += ["", f"{name}: {report}"]
             continue
         doing = (
-            f"{_count(report.running, 'job')} running for {_count(report.runs, 'run')}"
+            f"{count(report.running, 'job')} running for {count(report.runs, 'run')}"
             if report.runs
             else "idle"
         )
-        lines += ["", f"{name}: {_count(report.slots, 'slot')}, {doing}"]
-        filled = f"{_count(report.clones, 'clone')}, {amount(report.cached)} of {amount(report.budget)}"
+        lines += ["", f"{name}: {count(report.slots, 'slot')}, {doing}"]
+        filled = f"{count(report.clones, 'clone')}, {amount(report.cached)} of {amount(report.budget)}"
         lines.append(f"  cache: {filled}, in {report.cache}")
         for speed in report.speeds:
             figure = f"{speed.per_second:,.{0 if speed.per_second >= 100 else 2}f} {speed.unit}"
             rate = amount(speed.per_second) if speed.unit == "bytes" else figure
             lines.append(
-                f"  {speed.task or 'fetching'}: {rate}/s, from {_count(speed.samples, 'measurement')}"
+                f"  {speed.task or 'fetching'}: {rate}/s, from {count(speed.samples, 'measurement')}"
             )
     print(printable("\n".join(lines)))
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + "s" * (number != 1)

@@ -5,14 +5,15 @@ from math import floor, log10
 
 from rich.filesize import decimal
 
+from repomine.plural import count
 from repomine.simulation.findings import Capacity, Comparison, Row
 
 
 def show(found: Comparison, latencies: bool) -> None:
     seeds = found.rows[-1].seeds
     print(
-        f"{found.scenario}: {found.jobs:,} jobs, {_count(seeds, 'seed')}"
-        + ("" if found.rows[-1].cluster else f", {_count(found.workers, 'worker')}")
+        f"{found.scenario}: {found.jobs:,} jobs, {count(seeds, 'seed')}"
+        + ("" if found.rows[-1].cluster else f", {count(found.workers, 'worker')}")
         + ". Times are in seconds; ± is the 95% confidence interval."
     )
     _metrics(found.rows)
@@ -129,7 +130,3 @@ def _plain(value: float, error: float | None, digits: int) -> str:
 
 def _bytes(value: float, error: float | None) -> str:
     return decimal(round(value)) + (f" ± {error / value:.1%}" if error else "") if value else "0"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from repomine import simulation
+from repomine.plural import count
 from repomine.report import plots, timeline, words
 from repomine.report.activity import Activity
 from repomine.report.comparison import distributions
@@ -27,8 +28,8 @@ def section(folder: Path, traces: list[Trace]) -> Section:
     slots = sum(machine.slots for machine in activity.machines.values())
     policies = ", ".join(dict.fromkeys(invocation.trace.policy for invocation in activity.invocations))
     told = (
-        f"{words.count(jobs, 'job')} on {words.count(len(activity.machines), 'worker')} with "
-        f"{words.count(slots, 'slot')}, placed by {words.clipped(policies, 200)}."
+        f"{count(jobs, 'job')} on {count(len(activity.machines), 'worker')} with "
+        f"{count(slots, 'slot')}, placed by {words.clipped(policies, 200)}."
     )
     if several := len(activity.invocations) > 1:
         told += f" The command ran {len(activity.invocations)} times; the pauses between are left out."

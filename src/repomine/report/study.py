@@ -9,6 +9,7 @@ from pathlib import Path
 import duckdb
 
 from repomine.errors import UsageError
+from repomine.plural import count
 from repomine.report import words
 from repomine.report.guesses import guess
 from repomine.report.parts import Chart, Command, Figures, Page, Part, Section, Table, Text
@@ -54,7 +55,7 @@ def _warnings(sheets: list[Sheet]) -> Iterator[Text]:
     for sheet in sheets:
         marked = sheet.columns.get("incomplete") == "BOOLEAN"
         if marked and (rows := sheet.values(f"SELECT count(*) FROM {sheet.source} WHERE incomplete")[0]):
-            text = f"{sheet.name} has {words.count(rows, 'incomplete row')}, drawn without what failed."
+            text = f"{sheet.name} has {count(rows, 'incomplete row')}, drawn without what failed."
             yield Text(text, warning=True)
 
 
@@ -80,7 +81,7 @@ def _preview(sheet: Sheet) -> Table:
         for name in columns
     )
     rows = sheet.rows(f"SELECT {', '.join(cells)} FROM {sheet.source} LIMIT {_ROWS}")
-    title = f"{entry.file}: {words.count(entry.rows, 'row')}, {words.count(len(sheet.columns), 'column')}"
+    title = f"{entry.file}: {count(entry.rows, 'row')}, {count(len(sheet.columns), 'column')}"
     return Table(title, columns, rows, "Its first rows." * (entry.rows > _ROWS), folded=True)
 
 
@@ -100,7 +101,7 @@ def _failures(sheet: Sheet) -> Iterator[Part]:
         rows = sheet.rows(f"SELECT {cells} FROM {sheet.source} LIMIT {_FAILURES}")
         note = f"The first {_FAILURES}; all are in {record.tables['failures'].file}. " * (total > _FAILURES)
         note += "Running the command again retries them."
-        yield Table(words.count(total, "failure"), list(sheet.columns), rows, note)
+        yield Table(count(total, "failure"), list(sheet.columns), rows, note)
     if record.gaps:
         gaps = [(gap.search, gap.reason) for gap in record.gaps[:_REASONS]]
         note = f"The first {_REASONS} of {len(record.gaps):,} in the manifest." * (

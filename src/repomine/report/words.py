@@ -39,10 +39,6 @@ def cell(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def count(number: float, one: str, many: str = "") -> str:
-    return f"{number:,.0f} {one if number == 1 else many or one + 's'}"
-
-
 def figure(value: float | None, error: float | None = None) -> str:
     """To three significant digits, and never fewer than the whole part has."""
     if value is None:

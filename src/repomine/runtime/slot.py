@@ -95,7 +95,7 @@ class _Slot:
             if order.range is None and pin == order.previous:
                 return Outcome(time.monotonic() - began, pin, unchanged=True)
             if store.fetch:
-                store.fetch = _off_the_clock(watch, store.fetch)
+                store.fetch = watch.paused()(store.fetch)
             pieces = output.Output(lambda stream, data: self._send(Rows(stream, data)))
             access = Access(order.source, store, pin, watch.paused)
             flow = Flow(self._plan, access, pieces, watch)
@@ -116,14 +116,6 @@ class _Slot:
         seconds = time.monotonic() - began
         pinned = pin if order.range is None else None
         return Outcome(seconds, pinned, False, flow.failures, runner.children, self._clones.grown)
-
-
-def _off_the_clock(watch: Beacon, fetch: Callable[[list[str]], None]) -> Callable[[list[str]], None]:
-    def paused(ids: list[str]) -> None:
-        with watch.paused():
-            fetch(ids)
-
-    return paused
 
 
 def _answer(work: Callable[[Request], Any], request: Request) -> Any:

@@ -1,5 +1,6 @@
 """The closing words of a run."""
 
+from repomine.plural import count
 from repomine.results.tables import Results
 from repomine.runtime.progress import amount, duration, printable
 
@@ -13,22 +14,20 @@ def of(results: Results, seconds: float) -> str:
     lost = "SELECT DISTINCT repo FROM failures WHERE step = 'repository'"
     mined = total - len(results.sql(lost).fetchall()) if failures else total
     lines = [
-        f"Mined {f'{mined:,} of ' * (mined < total)}{_count(total, 'repository', 'repositories')} "
+        f"Mined {f'{mined:,} of ' * (mined < total)}{count(total, 'repository', 'repositories')} "
         f"in {duration(seconds)}: "
         f"{amount(metrics['bytes_fetched'])} fetched, "
-        f"{_count(metrics['cache_misses'], 'cache miss', 'cache misses')}"
+        f"{count(metrics['cache_misses'], 'cache miss', 'cache misses')}"
         f", slots {metrics['utilisation']:.0%} busy."
     ]
     paths = {name: str(results.path / table.file) for name, table in record.tables.items()}
     width = max(map(len, paths.values()))
     lines += [
-        f"  {paths[name]:<{width}}  {_count(table.rows, 'row', 'rows')}"
+        f"  {paths[name]:<{width}}  {count(table.rows, 'row', 'rows')}"
         for name, table in record.tables.items()
     ]
     if failures:
-        lines.append(
-            f"{_count(failures, 'failure', 'failures')}; the rest is written. Run it again to retry."
-        )
+        lines.append(f"{count(failures, 'failure', 'failures')}; the rest is written. Run it again to retry.")
         query = f"SELECT DISTINCT ON (reason) * FROM failures ORDER BY ALL LIMIT {_EXAMPLES}"
         for repo, commit, path, step, reason in results.sql(query).fetchall():
             where = " ".join(filter(None, [repo, commit and commit[:10], path]))
@@ -36,7 +35,3 @@ def of(results: Results, seconds: float) -> str:
     if record.gaps:
         lines.append(f"The search missed some repositories: see `gaps` in {results.path / 'manifest.json'}.")
     return printable("\n".join(lines))
-
-
-def _count(number: float, one: str, many: str) -> str:
-    return f"{number:,.0f} {one if number == 1 else many}"

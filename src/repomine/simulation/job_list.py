@@ -15,7 +15,7 @@ import msgspec
 from repomine.errors import UsageError
 from repomine.scheduling.estimators.estimator import FEATURES
 from repomine.simulation.scenario import JobRow
-from repomine.sources.table import SEPARATORS, Row, heading, rows, sample
+from repomine.sources.table import SEPARATORS, Row, body, heading, sample
 from repomine.sources.text import head, lines, open_text
 from repomine.workflow.times import span
 
@@ -81,14 +81,7 @@ def _records(path: Path, columns: dict[str, str]) -> Iterator[tuple[int, str, di
         start = head(rest)
         separator, (first, header) = _find_header(path, start, columns)
         keys = [columns.get(heading(cell)) for cell in header]
-        for line, cells in rows(str(path), chain(start, rest), separator):
-            if line <= first or cells == header or (len(cells) == 1 and cells[0].startswith("# ")):
-                continue
-            if len(cells) > len(header):
-                raise UsageError(
-                    f"{path}, line {line}: {len(cells)} cells under {len(header)} headings; "
-                    f"put quotes around a value that holds {separator!r}"
-                )
+        for line, cells in body(str(path), chain(start, rest), separator, (first, header)):
             if cells[0].lower().rstrip(":") in _SUMS:
                 raise UsageError(f"{path}, line {line}: {cells[0]!r} looks like a sum, not a job; remove it")
             filled = {

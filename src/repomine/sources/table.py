@@ -38,14 +38,7 @@ def read_table(
             if heading(column) in headings:
                 places[column] = headings.index(heading(column))
         table = []
-        for number, cells in rows(name, chain(start, rest), separator):
-            if number <= first or cells == header or (len(cells) == 1 and cells[0].startswith("# ")):
-                continue
-            if len(cells) > len(header):
-                raise UsageError(
-                    f"{name}, line {number}: {len(cells)} cells under {len(header)} headings; "
-                    f"put quotes around a value that holds {separator!r}"
-                )
+        for number, cells in body(name, chain(start, rest), separator, (first, header)):
             row = {column: cell(cells, place).replace("\xa0", " ") for column, place in places.items()}
             if re.search(r"[\ud800-\udfff]", "".join(row.values())):
                 raise UsageError(f"{name}, line {number}: the text is not UTF-8; save the file as UTF-8")
@@ -99,6 +92,20 @@ def rows(name: str, text: Iterable[str], separator: str) -> Iterator[Row]:
             number = reader.line_num + 1
     except csv.Error as error:
         raise UsageError(f"{name}, line {number}: a quoted cell does not end properly ({error})") from None
+
+
+def body(name: str, text: Iterable[str], separator: str, header: Row) -> Iterator[Row]:
+    """The rows below the header, without comments and repeats of the header."""
+    first, headings = header
+    for number, cells in rows(name, text, separator):
+        if number <= first or cells == headings or (len(cells) == 1 and cells[0].startswith("# ")):
+            continue
+        if len(cells) > len(headings):
+            raise UsageError(
+                f"{name}, line {number}: {len(cells)} cells under {len(headings)} headings; "
+                f"put quotes around a value that holds {separator!r}"
+            )
+        yield number, cells
 
 
 def sample(start: list[str], separator: str) -> list[Row]:
