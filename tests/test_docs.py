@@ -15,7 +15,7 @@ import pytest
 from tests.repos import random_history
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"(?ms)^(?:<!-- (not run|file: \S+) -->\n)?```(\w*)\n(.*?)^```$")
 READER = """
 import json, pathlib, subprocess, sys

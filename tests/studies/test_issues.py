@@ -80,7 +80,7 @@ def test_links_from_messages_need_no_token(story, mine, monkeypatch):
 
 
 def test_the_manuals_candidates_apply_to_their_base(hosted, mine, tmp_path):
-    page = (Path(__file__).parents[2] / "docs" / "issues.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "how-to" / "issues.md").read_text()
     (study := tmp_path / "candidates.py").write_text(page.split("```python\n")[1].partition("```")[0])
     repo, files = hosted.repo, {"a.py": "a = 2\n", "tests/test_a.py": "assert a == 2\n"}
     base = repo.commit({"a.py": "a = 1\n"})
