@@ -34,6 +34,8 @@ class TableFile(Struct, omit_defaults=True):
     """DuckDB's types."""
     row_limit: int = 0
     """Bytes that hold any row, for a large CSV or JSONL file."""
+    first_parent: bool = False
+    """Its commits were chosen on the first-parent line, where a merge stands for its branch."""
 
 
 class TrackerRead(Struct):

@@ -147,6 +147,8 @@ class _Writer:
                     lost.append(
                         FailureRow(None, None, None, "sql", f"the table {name} is not written: {cause}")
                     )
+        for name, written in tables.items():
+            written.first_parent = self._plan.first_parent(self._plan.tables[name])
         if lost:
             failures = self._load_failures(itertools.chain(lost, self._stored.failures()))
         tables["failures"] = self._copy("failures", failures, format)

@@ -67,6 +67,13 @@ class Plan:
         it = self.nodes[node]
         return isinstance(it.step, step) or (isinstance(it.step, steps.Only) and it.item is item)
 
+    def first_parent(self, table: int | Derived) -> bool:
+        """Whether all of a table's rows come from commits that were chosen with `first_parent`."""
+        if isinstance(table, Derived):
+            return bool(table.inputs) and all(map(self.first_parent, table.inputs.values()))
+        choice = None if (walk := self.walk(table)) is None else self.nodes[walk].step
+        return isinstance(choice, CommitChoice) and choice.first_parent
+
     def columns(self, node: int) -> list[Column]:
         return [*(ORIGIN[name] for name in self.nodes[node].origin), *self.nodes[node].columns]
 

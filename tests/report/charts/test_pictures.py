@@ -1,5 +1,6 @@
 import pytest
 
+import repomine as rm
 from repomine.cli import main
 from repomine.studies import BUILT_IN
 from tests.report.reading import Report, results
@@ -131,7 +132,7 @@ def test_first_parent_churn_has_the_merges(tmp_path):
     repo.commit({"a": "1\n"})
     repo.commit({"b": "1\n2\n"}, branch="side")
     repo.merge("side")
-    assert main(["run", "changes", str(repo), "--first-parent", "--out", str(tmp_path / "out")]) == 0
+    rm.run({"changes": rm.repos(repo).commits(first_parent=True).changes()}, tmp_path / "out", debug=True)
     assert Report(tmp_path / "out").series("Lines added and deleted per day")["added"] == {"2020-09-13": 3}
 
 

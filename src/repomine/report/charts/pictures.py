@@ -58,7 +58,7 @@ def _week(sheet: Sheet) -> View | None:
 @_draws("changes", "repo time path is_merge", "added deleted")
 def _changes(sheet: Sheet) -> Iterator[Chart]:
     # On the first-parent line a merge stands for its branch. Elsewhere it repeats the branch's changes.
-    first_parent = sheet.results.manifest.options.get("first_parent")
+    first_parent = sheet.results.manifest.tables[sheet.name].first_parent
     sheet, which = (sheet, "") if first_parent else (sheet.where("NOT is_merge"), ", without merges")
     calendar = Calendar(sheet)
     churn = {"added": "sum(added)", "deleted": "-sum(deleted)"}
