@@ -1,16 +1,27 @@
 """`repomine report DIR`."""
 
 import argparse
+import sys
+from pathlib import Path
 
 
 def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
-    parser.add_argument(
-        "folder", metavar="DIR", help="what `repomine run` or `repomine simulate --out` wrote"
-    )
-    parser.add_argument("--out", metavar="FILE", help="the file to write (default: DIR/report.html)")
+    add = parser.add_argument
+    add("folder", metavar="DIR", help="what `repomine run` or `repomine simulate --out` wrote")
+    add("--out", metavar="FILE", help="the file to write (default: DIR/report.html)")
+    add("--open", action="store_true", help="show the report in your browser")
     parsed = parser.parse_args(argv)
 
     from repomine.report import write_report
 
-    print(write_report(parsed.folder, parsed.out))
+    print(path := write_report(parsed.folder, parsed.out))
+    if parsed.open:
+        show(path)
     return 0
+
+
+def show(path: Path) -> None:
+    import webbrowser
+
+    if not webbrowser.open(path.absolute().as_uri()):
+        print(f"repomine: no browser could be started here. Open {path} in one yourself.", file=sys.stderr)

@@ -2,7 +2,7 @@
 
 import argparse
 
-from repomine.cli import flags, mining
+from repomine.cli import flags, mining, report
 from repomine.studies import BUILT_IN, Study
 
 
@@ -19,6 +19,9 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
         study = Study(argv[0])
     elif not {"-h", "--help"} & set(argv):
         study = Study(parser.parse_known_intermixed_args(argv)[0].study)
+    parser.set_defaults(open=False)
+    if not (study and any(flag.spelling == "--open" for flag in study.flags)):
+        add("--open", action="store_true", help="write the report, and show it in your browser")
     if study:
         parser.description = study.description.replace("%", "%%") or parser.description
         flags.add(parser, study.name, study.flags)
@@ -40,4 +43,10 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
         study=parsed.study if parsed.study not in BUILT_IN else study.name,
         options=values,
     )
+    if parsed.open or parsed.study.lower() == "overview":
+        from repomine.report import write_report
+
+        print(path := write_report(parsed.out))
+        if parsed.open:
+            report.show(path)
     return 1 if len(results.failures) else 0
