@@ -42,7 +42,10 @@ def line_counts(file: Content) -> dict[LineKind, int]:
 
 
 def code_lines(file: Content, lines: Mapping[int, str]) -> list[int]:
-    """Of these lines of a file, those that hold more than comments and white space. Docstrings do."""
+    """Give the numbers of those `lines` of a file that hold code or a docstring.
+
+    lines: text by line number, such as `Change.lines_deleted`.
+    """
     filled = {
         at: bare for at, line in lines.items() if (bare := line.encode().removeprefix(BOM_UTF8).strip())
     }

@@ -159,14 +159,14 @@ def globs_of(language: str) -> tuple[str, ...]:
 
 
 def languages_version() -> str:
-    """For the `version` of a task whose rows depend on a file's language or its kinds of line."""
+    """What belongs in the `version` of a task whose rows depend on languages or kinds of line."""
     from importlib.metadata import version
 
     return f"languages 1, enry {version('enry-python')}, tokei {version('pytokei')}"
 
 
 def extensions(*endings: str) -> tuple[str, ...]:
-    """Globs for the files whose names end in these extensions, in any letter case."""
+    """Make globs for the files whose names end in these extensions, in any letter case."""
 
     def either(match: re.Match[str]) -> str:
         character = match[0]

@@ -15,6 +15,14 @@ MAX_BYTES = 1 << 30
 
 @dataclass
 class Finding:
+    """One warning of a linter about a file.
+
+    rule: the name of the rule that gave it.
+    level: SARIF's `error`, `warning`, `note` or `none`.
+    line, column: where it starts, counted from 1.
+    message: its text.
+    """
+
     rule: str | None
     level: str
     line: int | None
@@ -24,6 +32,11 @@ class Finding:
 
 @dataclass
 class ProjectFinding(Finding):
+    """A `Finding` about a whole project.
+
+    path: the file that it is about, if any.
+    """
+
     path: str | None
 
 

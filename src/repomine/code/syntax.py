@@ -46,7 +46,11 @@ def parse(text: str, language: str, name: str) -> "tree_sitter.Tree":
 
 @dataclass(frozen=True)
 class Query:
-    """A tree-sitter query for one language. A mistake in it is a `UsageError` at once."""
+    """A tree-sitter query for one language. A mistake in it raises `UsageError` at once.
+
+    language: the language's name, such as `python`.
+    text: the query.
+    """
 
     language: str
     text: str
@@ -72,7 +76,7 @@ class Query:
 
     @property
     def globs(self) -> tuple[str, ...]:
-        """For the files that it can match."""
+        """Globs for the files that it can match."""
         plain = _fitting(self._own_grammar, self.text, _grammar(self.language, False))
         return globs_of(self.language) if plain else extensions("tsx")
 
@@ -85,7 +89,7 @@ class Query:
         return f"tree-sitter {version('tree-sitter')}, {grammar} {version(grammar)}, {languages_version()}"
 
     def matches(self, tree: "tree_sitter.Tree") -> "list[dict[str, list[tree_sitter.Node]]]":
-        """For each match in a `Blob.syntax`, the nodes by capture."""
+        """Find the matches in a `Blob.syntax`. Each is a dict from a capture's name to its nodes."""
         if not (text := _fitting(self._own_grammar, self.text, tree.language)):
             return []
         compiled, conditions = _compiled(tree.language, text)

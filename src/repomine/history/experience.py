@@ -53,7 +53,10 @@ def _union(sets: Iterable[_Commits]) -> int:
 
 
 class Experience:
-    """`parents` has those of each commit of a history. Show each commit to `add`, parents first."""
+    """Works out the columns of the study `jit` that depend on earlier commits.
+
+    parents: the parents' ids of each commit in the history.
+    """
 
     def __init__(self, parents: Iterable[Sequence[str]]) -> None:
         self._children = Counter(parent for some in parents for parent in some)
@@ -69,7 +72,11 @@ class Experience:
     def add(
         self, commit: "Commit", author: Hashable | None, changes: Sequence[Moved], counted: Collection[str]
     ) -> Past:
-        """The commit's past, for the paths that are `counted`. Without an `author`, it only renames files."""
+        """Give a commit's `ndev`, `age`, `nuc`, `exp`, `rexp` and `sexp`. Add each once, parents first.
+
+        author: who wrote it. With None, the commit counts only for the files that it renames.
+        counted: the paths that the metrics cover.
+        """
         place, before, time = len(self._times), 0, dated.timestamp() if (dated := commit.time) else 0
         for parent in commit.parents:
             self._children[parent] -= 1

@@ -53,7 +53,12 @@ class Identity(NamedTuple):
 
 @dataclass(frozen=True)
 class Person:
-    """`id` is their main address in lower case, or `name <address>` if that address is not theirs alone."""
+    """One person, with all of their names and addresses joined.
+
+    id: their main address in lower case, or `name <address>` if that address is not theirs alone.
+    name, email: those of their main identity.
+    is_bot: whether they are a bot.
+    """
 
     id: str
     name: str

@@ -22,7 +22,7 @@ class Moved(Protocol):
 
 
 def maybe_renamed(change: "Change") -> bool:
-    """Whether this may be one half of an edited rename, in a commit too large for git to seek those."""
+    """Whether this may be one half of a rename, in a commit too large for git to look for edited renames."""
     return change.rename_limit_hit and change.status in ("added", "deleted")
 
 
@@ -33,10 +33,10 @@ class _File(Generic[Note]):
 
 
 class Renames(Generic[Note]):
-    """Keeps a list of notes for each file. Show it each change once, parents first.
+    """Follows files through renames, and keeps a list of your notes for each file.
 
-    An old name goes on standing for a renamed file until a new file takes it, because another branch
-    may still edit the file there.
+    An old name goes on standing for a renamed file until a new file takes it, because another branch may
+    still edit the file there.
     """
 
     def __init__(self) -> None:
@@ -44,7 +44,7 @@ class Renames(Generic[Note]):
         self._by_name: dict[str, _File[Note]] = {}
 
     def follow(self, changes: Sequence[Moved]) -> list[list[Note]]:
-        """The notes of the file behind each of one commit's changes."""
+        """Give the list of notes for the file of each change. Call it once for each commit, parents first."""
         files = [self._find(change) for change in changes]
         for change, file in zip(changes, files, strict=True):
             if change.old_path is not None:
@@ -61,7 +61,10 @@ class Renames(Generic[Note]):
         return file
 
     def by_last_name(self, alive: Container[str]) -> dict[str, list[Note]]:
-        """In name order. Of names given on different branches, one that is `alive` wins."""
+        """Give each file's notes under its last name, sorted by name.
+
+        alive: the paths that exist in the end. If branches gave a file different names, one of these wins.
+        """
         found: dict[str, list[Note]] = {}
         for file in self._files:
             kept = [name for name in file.names if name in alive and self._by_name[name] is file]

@@ -22,7 +22,11 @@ _FILES_AT_ONCE = 1000
 
 @dataclass
 class Alive(Generic[Label]):
-    """A snapshot's `lines` by label. Those from missing or unreadable history have the label None."""
+    """The lines of one snapshot, as `Repo.alive` counted them.
+
+    snapshot: the snapshot.
+    lines: the number of lines for each label. Lines from missing or unreadable history have the label None.
+    """
 
     snapshot: "Snapshot"
     lines: Counter[Label | None]

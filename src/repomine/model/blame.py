@@ -23,7 +23,12 @@ _unpack = msgspec.msgpack.Decoder(tuple[str, bool, bool, msgspec.Raw]).decode
 
 
 class Blamed(NamedTuple):
-    """A line's origin: the `commit` that wrote it, into `path`, as its line `original_line`."""
+    """Where one line comes from.
+
+    line: its number in the file that was blamed.
+    commit: the commit that wrote it.
+    path, original_line: where that commit put it.
+    """
 
     line: int
     commit: Commit

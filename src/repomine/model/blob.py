@@ -21,9 +21,13 @@ if TYPE_CHECKING:
 
 
 class Blob:
-    """Content and a file name, but no folder: one result serves every commit and path that holds it.
+    """A file's content and name, without its folder.
 
-    `Blob("a.py", "x = 1")` makes one, to test a task with.
+    A task that takes one runs once for each distinct content and name, however many commits and folders hold
+    it. To test a task, make one with `Blob("a.py", "x = 1")`.
+
+    id: git's id of the content.
+    name: the last part of the file's path.
     """
 
     __slots__ = ("_data", "_path", "_reader", "id", "name")
@@ -47,6 +51,7 @@ class Blob:
 
     @property
     def data(self) -> bytes:
+        """The content as bytes."""
         if self._data is None:
             assert self._reader
             self._data = self._reader.read(self.id)
@@ -54,27 +59,30 @@ class Blob:
 
     @property
     def text(self) -> str:
-        """UTF-8, with any other byte as `\\xNN`."""
+        """The content decoded as UTF-8. A byte that is not UTF-8 appears as `\\xNN`."""
         return text(self.data)
 
     @property
     def size(self) -> int:
-        """In bytes. It is known even for a file above the limit on reading."""
+        """The size in bytes. It is known even for a file that is too large to read."""
         return self._reader.size(self.id) if self._data is None and self._reader else len(self.data)
 
     @property
     def is_binary(self) -> bool:
-        """By git's rule."""
+        """Whether git takes the file for a binary."""
         return is_binary(self.data)
 
     @property
     def lines(self) -> int:
-        """An unterminated last line counts."""
+        """The number of lines. A last line without a newline counts."""
         return lines_in(self.data)
 
     @property
     def language(self) -> str:
-        """As GitHub's Linguist names it, or `Other`. The content is read only if the name leaves a doubt."""
+        """The language as GitHub's Linguist names it, or `Other`.
+
+        The content is read only if the name leaves a doubt.
+        """
         return language_of(self.name, self._start)
 
     def _start(self) -> bytes:
@@ -85,7 +93,7 @@ class Blob:
 
     @property
     def line_kinds(self) -> list[comments.LineKind]:
-        """`code`, `comment`, `docstring` or `blank`, for each line. A binary has none."""
+        """The kind of each line: `code`, `comment`, `docstring` or `blank`. A binary has no lines."""
         return [] if self.is_binary else comments.line_kinds(self)
 
     @property
@@ -100,12 +108,15 @@ class Blob:
 
     @property
     def is_lfs_pointer(self) -> bool:
-        """Whether it only stands for a file that Git LFS keeps."""
+        """Whether it is a pointer to a file in Git LFS. repomine never fetches that file."""
         return roles.is_lfs_pointer(self.data)
 
     @property
     def unreadable(self) -> str | None:
-        """Why `text` is not this source file's code, if so. A task that reads code makes it a `Failure`."""
+        """Why this source file cannot be read as text, or None if it can or is not source.
+
+        A task that reads code should yield the reason as a `Failure`.
+        """
         if self.is_lfs_pointer:
             reason = "it is a Git LFS pointer, and its content is not in the repository"
         elif roles.is_wide_text(self.data):
@@ -118,14 +129,17 @@ class Blob:
 
     @property
     def syntax(self) -> "Tree | None":
-        """Tree-sitter's tree of `text`, parsed on each use. None for a binary, or without a grammar."""
+        """The tree-sitter tree of `text`. None for a binary, or for a language without a grammar.
+
+        The file is parsed on each use. This needs the extra `syntax`.
+        """
         if self.language not in syntax.GRAMMARS or self.is_binary:
             return None
         return syntax.parse(self.text, self.language, self.name)
 
     @property
     def functions(self) -> list["Function"]:
-        """By lizard, in the order of their first lines. Raises `ValueError` if it is `unreadable`."""
+        """The functions that lizard finds, in line order. Raises `ValueError` if it is `unreadable`."""
         from repomine.code.functions.finding import functions_in
 
         return functions_in(self)
@@ -135,16 +149,18 @@ class Blob:
 
 
 class File(Blob):
-    """A blob at a path. A task that takes one runs once for each distinct path and content."""
+    """A `Blob` with its path. A task that takes one runs once for each distinct path and content."""
 
     __slots__ = ()
 
     @property
     def path(self) -> str:
+        """The path from the top of the repository, decoded as `text` is."""
         return text(self._path)
 
     @property
     def path_bytes(self) -> bytes:
+        """The path as git stores it."""
         return self._path
 
     @property

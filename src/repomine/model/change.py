@@ -34,7 +34,11 @@ def kind_of(old_mode: int, new_mode: int) -> str:
 
 
 class Change:
-    """One path that a commit changed. A deleted file has the path that it had."""
+    """What one commit did to one file.
+
+    commit: the `Commit` that made the change.
+    path: the file's path after the change. A deleted file has the path that it had.
+    """
 
     __slots__ = ("_at", "_diff", "_new_mode", "_old_mode", "_place", "_window", "commit", "path")
     COLUMNS: ClassVar[dict[str, Any]] = {
@@ -54,11 +58,12 @@ class Change:
 
     @property
     def path_bytes(self) -> bytes:
+        """The path as git stores it."""
         return self._diff.paths[self._place]
 
     @property
     def old_path(self) -> str | None:
-        """Set for a rename."""
+        """The path before a rename, and None for any other change."""
         return None if (path := self._diff.old_paths.get(self._place)) is None else text(path)
 
     @property
@@ -68,21 +73,22 @@ class Change:
 
     @property
     def rename_limit_hit(self) -> bool:
-        """Whether the commit was too large for git to seek edited renames in it."""
+        """Whether the commit was too large for git to look for files that were both renamed and edited."""
         return self._diff.rename_limit_hit
 
     @property
     def is_merge(self) -> bool:
+        """Whether its commit is a merge."""
         return self.commit.is_merge
 
     @property
     def mode(self) -> str:
-        """`100644`, `100755` (executable), `120000` (symlink) or `160000` (submodule)."""
+        """The file's mode: `100644`, `100755` (executable), `120000` (symlink) or `160000` (submodule)."""
         return MODES[self._new_mode or self._old_mode]
 
     @property
     def old_mode(self) -> str:
-        """`000000` for an added file."""
+        """The mode before the change, or `000000` for an added file."""
         return MODES[self._old_mode]
 
     @property
@@ -93,11 +99,12 @@ class Change:
 
     @property
     def added(self) -> int | None:
-        """Lines; None for a binary or a submodule."""
+        """The number of added lines, or None for a binary or a submodule."""
         return self._counts().added[self._place]
 
     @property
     def deleted(self) -> int | None:
+        """The number of deleted lines, or None for a binary or a submodule."""
         return self._counts().deleted[self._place]
 
     @property
@@ -107,22 +114,25 @@ class Change:
 
     @property
     def before(self) -> File | None:
+        """The file before the change, or None if it was added or is a submodule."""
         mode, id = self._diff.old(self._place)
         path = self._diff.old_paths.get(self._place, self.path_bytes)
         return File.stored(id, path, self._window.blobs) if mode in BLOBS else None
 
     @property
     def after(self) -> File | None:
+        """The file after the change, or None if it was deleted or is a submodule."""
         mode, id = self._diff.new(self._place)
         return File.stored(id, self.path_bytes, self._window.blobs) if mode in BLOBS else None
 
     @property
     def patch(self) -> str:
-        """This change alone, with its headers, as `git apply` takes it."""
+        """This change as a whole patch that `git apply` accepts. See `Commit.patch`."""
         return self._part(self.commit._patches)
 
     @property
     def diff_bytes(self) -> bytes:
+        """The bytes of `diff`."""
         if not (found := self._part(self.commit._diffs)):
             # Git calls a file beyond the limit binary, unread.
             for file in filter(None, (self.before, self.after)):
@@ -142,12 +152,12 @@ class Change:
 
     @property
     def lines_added(self) -> dict[int, str]:
-        """Their text by their number in `after`."""
+        """The text of each added line, by its line number in `after`."""
         return {at: line for hunk in self.hunks for at, line in enumerate(hunk.added, hunk.new_line)}
 
     @property
     def lines_deleted(self) -> dict[int, str]:
-        """Their text by their number in `before`."""
+        """The text of each deleted line, by its line number in `before`."""
         return {at: line for hunk in self.hunks for at, line in enumerate(hunk.deleted, hunk.old_line)}
 
     @property
@@ -164,9 +174,10 @@ class Change:
         ignore_revs: bool = False,
         ignore_whitespace: bool = False,
     ) -> list["Blamed"]:
-        """Who wrote the lines of `before`. The options are those of `Snapshot.blame`.
+        """Find who wrote each line of `before`, or only the given `lines`.
 
-        It keeps to the first-parent line if its commit was chosen with `first_parent`.
+        The options are those of `Snapshot.blame`. If the commit was chosen with `first_parent`, the blame
+        keeps to the first-parent line too.
         """
         from repomine.model.blame import BlameFlags, of_change
 

@@ -46,7 +46,10 @@ class Details(NamedTuple):
 
 @dataclass
 class Ancestry:
-    """A row that says where one commit's lines come from. `Repo.blame` and `Repo.alive` can read it."""
+    """A row that says where one commit's lines come from, for `Repo.blame` and `Repo.alive`.
+
+    data: the facts in a packed form, which only repomine reads.
+    """
 
     data: bytes
 
@@ -70,7 +73,12 @@ def by_id(access: Access, refs: Sequence[CommitRef], first_parent: bool = False)
 
 
 class Commit:
-    """Names and addresses follow the `.mailmap` at the tip; `*_recorded` are as in the commit."""
+    """One commit. Names and addresses follow the `.mailmap` at the repository's tip.
+
+    id: the full hash.
+    parents: the ids of its parents.
+    is_merge: whether it has more than one parent.
+    """
 
     COLUMNS: ClassVar[dict[str, Any]] = {
         "parents": list[str],
@@ -100,7 +108,7 @@ class Commit:
 
     @property
     def raw(self) -> Details:
-        """The author, the committer and the message, as bytes."""
+        """The `author`, the `committer` and the `message`, with their text as bytes."""
         it, access = self._recorded, self._batch.access
 
         def signature(name: bytes, email: bytes, time: int | None, offset: int | None) -> Signature:
@@ -125,60 +133,72 @@ class Commit:
 
     @property
     def repo(self) -> str:
+        """The repository's name, as in the column `repo`."""
         return self._batch.access.source.name
 
     @property
     def time(self) -> datetime | None:
-        """The committer's, in UTC."""
+        """The committer's date, in UTC."""
         return moment(self._ref.time)
 
     @property
     def message(self) -> str:
+        """The whole message, without its final newline."""
         return text(self._recorded.message).rstrip("\n")
 
     @property
     def author_name(self) -> str:
+        """The author's name."""
         return self._author[0]
 
     @property
     def author_email(self) -> str:
+        """The author's address."""
         return self._author[1]
 
     @property
     def author_time(self) -> datetime | None:
+        """The author's date, in UTC."""
         return moment(self._recorded.author_time)
 
     @property
     def author_offset(self) -> int | None:
-        """Minutes east of UTC."""
+        """The author's time zone, in minutes east of UTC."""
         return self._recorded.author_offset
 
     @property
     def committer_name(self) -> str:
+        """The committer's name."""
         return self._committer[0]
 
     @property
     def committer_email(self) -> str:
+        """The committer's address."""
         return self._committer[1]
 
     @property
     def committer_offset(self) -> int | None:
+        """The committer's time zone, in minutes east of UTC."""
         return self._recorded.committer_offset
 
     @property
     def author_name_recorded(self) -> str:
+        """The author's name before `.mailmap` is applied."""
         return text(self._recorded.author_name)
 
     @property
     def author_email_recorded(self) -> str:
+        """The author's address before `.mailmap` is applied."""
         return text(self._recorded.author_email)
 
     @property
     def committer_name_recorded(self) -> str:
+        """The committer's name before `.mailmap` is applied."""
         return text(self._recorded.committer_name)
 
     @property
     def committer_email_recorded(self) -> str:
+        """The committer's address before `.mailmap` is applied."""
         return text(self._recorded.committer_email)
 
     @property
@@ -188,11 +208,12 @@ class Commit:
 
     @property
     def is_bot(self) -> bool:
-        """Judged by the author's name and address: `[bot]`, an ending `-bot`, or a well-known service."""
+        """Whether the author's name or address has `[bot]`, ends in `-bot`, or is a well-known service's."""
         return is_bot(*self._author[:2])
 
     @property
     def snapshot(self) -> "Snapshot":
+        """The repository's files as of this commit."""
         from repomine.model.repo import Snapshot
 
         return Snapshot(self._batch.access, self.id, self._ref.time)
@@ -200,10 +221,14 @@ class Commit:
     def changes(
         self, glob: globs.Glob = None, *, renames: bool = True, base: str | None = None
     ) -> list[Change]:
-        """Against the first parent. For a merge, only the files that differ from every parent.
+        """List the files that the commit changed, compared with its first parent.
 
-        A merge that was chosen with `first_parent` stands for its branch, and has all that it brought.
-        With `base`: all files that differ from that commit. It is an id, or in a task on a `Repo` any ref.
+        A merge lists only the files that differ from every parent. If it was chosen with `first_parent`, it
+        lists all that it brought.
+
+        glob: keep only the files that match one pattern or several.
+        renames: with False, a renamed file is one deletion and one addition.
+        base: compare with this commit instead. It is an id, or in a task on a `Repo` also a tag or a branch.
         """
         if base is not None:
             access = self._batch.access
@@ -218,11 +243,19 @@ class Commit:
 
     @property
     def patch(self) -> str:
-        """All that differs from the first parent, as `git apply` takes it."""
+        """All that differs from the first parent, as a patch that `git apply` accepts.
+
+        It has renames, modes and binary files. A file that is not UTF-8 appears in git's binary form, so that
+        it survives as text.
+        """
         return "".join(self._patches(True).values())
 
     def ancestry(self, *, ignore_whitespace: bool = False) -> Ancestry:
-        """The costly half of blame, which needs no other commit. Yield it, for `Repos.in_order` to gather."""
+        """Work out the costly half of blame, which needs no other commit.
+
+        Yield the result from a task on commits, gather those rows with `Repos.in_order`, and give them to
+        `Repo.blame` or `Repo.alive`. The work is then spread over all cores.
+        """
         found = sure(self._batch.ancestry(self._place, not ignore_whitespace))
         return Ancestry(msgspec.msgpack.encode((self.id, ignore_whitespace, self._batch.first_parent, found)))
 

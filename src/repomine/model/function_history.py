@@ -36,7 +36,15 @@ _MINIFIED = 1000
 
 @dataclass
 class FunctionEvent:
-    """What one commit did to one function."""
+    """What one commit did to one function. It is a row of the study `functions`.
+
+    function_id: a number that the function keeps for life, within one repository.
+    path, function, signature, line: its file, name, signature and first line.
+    status: `added`, `deleted`, `modified`, `renamed` or `moved`.
+    old_path, old_function: its earlier file and name, if they changed.
+    cosmetic: whether only its layout, comments, docstrings or place changed.
+    before, after: its source, if that was asked for.
+    """
 
     function_id: int
     path: str
@@ -70,7 +78,11 @@ class _Trace(msgspec.Struct, array_like=True):
 
 @dataclass
 class FunctionTrace:
-    """A row that says where one commit's functions come from, and which files could not be read, and why."""
+    """A row that says where one commit's functions come from, for `FunctionHistory.follow`.
+
+    data: the facts in a packed form, which only repomine reads.
+    failed: the reason for each path that could not be read.
+    """
 
     data: bytes
     failed: dict[str, str]
@@ -79,6 +91,11 @@ class FunctionTrace:
     def of(
         cls, commit: Commit, keeps: Callable[[Change], bool] = lambda _: True, source: bool = False
     ) -> "FunctionTrace":
+        """Trace the functions of one commit. This needs no other commit, so it can run on any core.
+
+        keeps: which of the commit's changes to look at.
+        source: whether the events should carry each function's source.
+        """
         failed: dict[str, str] = {}
         changes = list(filter(keeps, commit.changes(FUNCTION_GLOBS)))
         sides = [_Side.of(changes, failed)]
@@ -178,7 +195,7 @@ def _names(functions: Sequence[Function]) -> list[int]:
 
 
 class FunctionHistory:
-    """Gives each function a number for life. Show it each commit's trace once, parents first."""
+    """Follows functions through history, and gives each a number that it keeps for life."""
 
     def __init__(self) -> None:
         self._fresh = count(1)
@@ -187,6 +204,7 @@ class FunctionHistory:
         self._alive: set[int] = set()
 
     def follow(self, trace: FunctionTrace) -> Iterator[FunctionEvent]:
+        """Give the events of one commit. Call it once with each commit's trace, parents first."""
         step = msgspec.msgpack.decode(trace.data, type=_Trace)
         ids = [id for version in step.old for id in self._of(version)]
         taken: set[int] = set()
@@ -201,7 +219,7 @@ class FunctionHistory:
         return iter(step.events)
 
     def alive(self, path: str, blob: str, functions: Sequence[Function]) -> list[int]:
-        """The identities of the functions in one file of the last snapshot. None is given twice."""
+        """Give the `function_id` of each function in one file of the last snapshot, and none twice."""
         return [self._claim(id, self._alive) for id in self._of(_Version(path, blob, _names(functions)))]
 
     def _claim(self, id: int | None, taken: set[int]) -> int:

@@ -9,7 +9,11 @@ _START = re.compile(r"@@ -(\d+)(,0)?\S* \+(\d+)(,0)?")
 
 
 class Hunk(NamedTuple):
-    """Changed lines with no unchanged one between them. Lines count from 1, and have no final `\\n`."""
+    """A run of changed lines, with no unchanged line between them.
+
+    old_line, new_line: where it starts in the file before and after the change, counted from 1.
+    deleted, added: the text of the lines, without their final `\\n`.
+    """
 
     old_line: int
     deleted: list[str]

@@ -14,7 +14,7 @@ from repomine.model.selection import Scope
 
 
 class People:
-    """`people[commit_id]` is the `Person` who wrote a commit."""
+    """Who is who in one repository. `people[commit_id]` is the `Person` who wrote that commit."""
 
     def __init__(self, access: Access, scope: Scope, corrections: str) -> None:
         self._authors: dict[str, NameAndEmail] = {}
@@ -37,5 +37,5 @@ class People:
 
     @property
     def aliases(self) -> dict[Identity, Alias]:
-        """For each name and address that an author has recorded."""
+        """For each name and address that an author has recorded: its `person`, the `reason` and `via`."""
         return {Identity(*map(text, recorded)): alias for recorded, alias in self._aliases.items()}

@@ -28,6 +28,11 @@ _STANDARDS = re.compile(
 
 
 class Reference(NamedTuple):
+    """An issue or a pull request that a commit's message names.
+
+    number: its number.
+    """
+
     number: int
     kind: str | None
     """`issue`, `pull` or `jira`. None for `#12`, which on GitHub can be either of the first two."""
@@ -38,7 +43,10 @@ class Reference(NamedTuple):
 
 
 def references(message: str) -> Iterator[Reference]:
-    """`#12`, `GH-12`, `!12`, `owner/name#12`, the address of a page, and keys such as `LANG-1234`."""
+    """Find the issues and pull requests that a message names.
+
+    It reads `#12`, `GH-12`, `!12`, `owner/name#12`, the address of a page, and keys such as `LANG-1234`.
+    """
     end, closes = 0, False
     for found in _REFERENCE.finditer(message):
         before = message[

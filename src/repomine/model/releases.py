@@ -18,19 +18,26 @@ from repomine.model.selection import Scope
 
 @dataclass
 class Release:
+    """A tag, with the commits that it was the first to ship.
+
+    tag: the tag's name.
+    commit: the id of its commit.
+    annotated: whether the tag has a date and a message of its own.
+    """
+
     tag: str
     commit: str
     time: datetime | None
-    """The commit's."""
+    """The commit's date."""
     tag_time: datetime | None
-    """As recorded. A lightweight tag has its commit's."""
+    """The tag's date as recorded. A lightweight tag has the date of its commit."""
     annotated: bool
     release_time: datetime | None
-    """`tag_time`, or the commit's date where that cannot be when it was released."""
+    """The same as `tag_time`, or the commit's date if the tag's date is impossible."""
     previous: str | None
     """The latest release that it contains."""
     lead_days: dict[str, float] = field(default_factory=dict, repr=False)
-    """For each commit that no earlier release holds, how long it waited for this one."""
+    """For each commit that no earlier release holds, the days that it waited for this one."""
 
 
 def releases(access: Access, scope: Scope) -> list[Release]:

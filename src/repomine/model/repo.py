@@ -33,7 +33,12 @@ from repomine.sources.model import Source
 
 
 class Snapshot:
-    """The files of one commit. `period` is the name of the period or the tag that it stands for."""
+    """A repository's files as of one commit.
+
+    repo: the repository's name, as in the column `repo`.
+    commit: the commit's id.
+    period: the period or the tag that it stands for, such as `2020-09`, or None.
+    """
 
     COLUMNS: ClassVar[dict[str, Any]] = {}
 
@@ -46,6 +51,7 @@ class Snapshot:
 
     @property
     def time(self) -> datetime | None:
+        """The committer's date of its commit, in UTC."""
         return moment(self._ref.time)
 
     def files(self, glob: globs.Glob = None) -> list[File]:
@@ -55,9 +61,10 @@ class Snapshot:
         return [File.stored(id, path, reader) for path, (id, _) in found.items()]
 
     def directory(self, glob: globs.Glob = None) -> Path:
-        """A temporary folder with the regular files that match. The next call changes it by difference.
+        """Write the regular files that match into a temporary folder, and return its path.
 
-        It has no symbolic link and no `.git`. A file that cannot be put there becomes a failure.
+        The next call reuses the folder, and writes only what differs. It has no symbolic link and no `.git`.
+        A file that cannot be put there becomes a failure.
         """
         left_out = self._access.directory.show(self._listing(glob))
         for path, why in left_out.items():
@@ -96,7 +103,7 @@ class Snapshot:
 
 
 class Repo:
-    """A repository. A task yields `Repo("owner/name")`, a URL or a path to have that one mined too."""
+    """A repository. To have another one mined too, a task yields `Repo(address)`."""
 
     COLUMNS: ClassVar[dict[str, Any]] = {"url": str}
 
@@ -120,38 +127,41 @@ class Repo:
 
     @property
     def name(self) -> str:
-        """As in the `repo` column."""
+        """Its name in the column `repo`: host and path, or a folder's real path."""
         return self.source.name
 
     @property
     def url(self) -> str:
+        """The address or the folder from which it is read."""
         return self.source.location
 
     @property
     def tip(self) -> Snapshot | None:
-        """None in an empty repository."""
+        """The snapshot at the tip of the default branch, or None in an empty repository."""
         return next(iter(self.snapshots("tip")), None)
 
     @property
     def tags(self) -> dict[str, str]:
-        """Each tag's commit."""
+        """The commit id of each tag, by name."""
         return refs.tags(self._access.refs)
 
     @property
     def branches(self) -> dict[str, str]:
+        """The commit id of each branch, by name."""
         pinned, prefix = self._access.refs, refs.BRANCHES
         return {name.removeprefix(prefix): id for name, id in pinned.items() if name.startswith(prefix)}
 
     def releases(self, **options: Unpack[ScopeFilters]) -> list[Release]:
-        """The tags in the order of their release, each with the commits that it was the first to hold.
+        """List the tags in the order of their release, each with the commits that it was first to hold.
 
-        `tags` and the branch say which tags are releases. Dates and a range's start choose among those.
+        tags, branch: which tags count as releases.
+        since, until, range: which of those releases to list.
         """
         check_options("releases", options, ScopeFilters)
         return releases(self._access, Scope.of(options))
 
     def people(self, corrections: str = "", **options: Unpack[ScopeFilters]) -> People:
-        """The authors of the default branch and of the chosen one, with each person's identities joined.
+        """Work out who is who among the authors of the default branch, and of the chosen `branch`.
 
         corrections: the text of a mailmap, which wins over the repository's own and over the rules.
         """
@@ -159,22 +169,23 @@ class Repo:
         return People(self._access, Scope.of(options), corrections)
 
     def commits(self, **options: Unpack[CommitFilters]) -> Iterator[Commit]:
-        """Oldest first. The options are those of `Repos.commits`."""
+        """Iterate over the commits, oldest first. The options are those of `Repos.commits`."""
         choice = CommitChoice.of(**options)
         return commits(self._access, choice.select(self._access), choice.first_parent)
 
     def commit(self, revision: str) -> Commit:
-        """By id, tag or branch."""
+        """Find one commit by its id, a tag or a branch."""
         (ref,) = history.look_up(self._access.store, [self._access.resolve(revision)])
         return next(commits(self._access, [shallow.with_parents(self._access, ref)]))
 
     def snapshots(self, every: str | int = "commit", **options: Unpack[ScopeFilters]) -> list[Snapshot]:
+        """List the snapshots, oldest first. The arguments are those of `Repos.snapshots`."""
         return [
             Snapshot(self._access, *ref) for ref in SnapshotChoice.of(every, **options).select(self._access)
         ]
 
     def files(self, glob: globs.Glob = None) -> list[File]:
-        """At the tip."""
+        """List the regular files at the tip that match."""
         return tip.files(glob) if (tip := self.tip) else []
 
     def blame(
@@ -186,8 +197,11 @@ class Repo:
         first_parent: bool = False,
         ancestry: Iterable[Ancestry] = (),
     ) -> Iterator[list[Blamed] | GitError]:
-        """For each commit id, path and lines: what `Snapshot.blame` would return or raise, but far sooner.
+        """Blame many files in one pass over history, which is far quicker than one by one.
 
+        It yields what `Snapshot.blame` would return for each file, or the `GitError` that it would raise.
+
+        files: the commit id, the path and the lines (or None for all) of each file.
         ancestry: what `Commit.ancestry` gave elsewhere, so that it need not be worked out here.
         """
         flags = BlameFlags(ignore_revs, ignore_whitespace, first_parent)
@@ -201,9 +215,9 @@ class Repo:
         *,
         ancestry: Iterable[Ancestry] = (),
     ) -> Iterator[Alive[Label]]:
-        """Count each snapshot's lines of text `by` a label of the commit that wrote them.
+        """Count each snapshot's lines by a label, `by(commit)`, of the commit that wrote them.
 
-        The counts equal those from blaming every file, but each change in history is compared only once.
+        The counts equal those from blaming every text file, but each change in history is compared only once.
         `ancestry` is as in `blame`.
         """
         return alive(self._access, list(snapshots), by, glob, ancestry)

@@ -22,7 +22,12 @@ _CELL = 100
 
 
 class Table:
-    """Iterating gives each row as a dict."""
+    """One table of a run. Iterating gives each row as a dict, and `len` counts the rows.
+
+    name: its name.
+    path: its file.
+    columns: the names of its columns.
+    """
 
     def __init__(self, results: "Results", name: str) -> None:
         self.name = name
@@ -32,24 +37,25 @@ class Table:
 
     @property
     def failures(self) -> "Table":
-        """Those of the run that made it."""
+        """The failures of the run that made it."""
         return self._results.failures
 
     def relation(self) -> "duckdb.DuckDBPyRelation":
+        """Give it as a DuckDB relation, without loading its rows."""
         return self._results.sql(f"FROM {quote(self.name)}")
 
     def df(self) -> Any:
-        """As a pandas frame."""
+        """Give it as a pandas frame. This needs the extra `frames`."""
         _require("pandas")
         return self.relation().df()
 
     def pl(self) -> Any:
-        """As a Polars frame."""
+        """Give it as a Polars frame. This needs the extra `frames`."""
         _require("polars", "pyarrow")
         return self.relation().pl()
 
     def arrow(self) -> Any:
-        """As an Arrow table."""
+        """Give it as an Arrow table. This needs the extra `frames`."""
         _require("pyarrow")
         return self.relation().to_arrow_table()
 
@@ -73,7 +79,11 @@ class Table:
 
 
 class Results(Mapping[str, Table]):
-    """The study's tables by name. `failures` stands apart."""
+    """The tables of a run. `results["name"]` is a `Table`.
+
+    path: the run's folder.
+    manifest: what its `manifest.json` records.
+    """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.path = Path(folder).expanduser()
@@ -82,11 +92,12 @@ class Results(Mapping[str, Table]):
 
     @property
     def failures(self) -> Table:
+        """The table of what could not be mined. Iterating over the results does not list it."""
         return Table(self, "failures")
 
     @cached_property
     def database(self) -> "duckdb.DuckDBPyConnection":
-        """A DuckDB in which each table is a view."""
+        """A DuckDB connection in which each table is a view."""
         self.add_views(db := formats.connect(), {quote(name): name for name in self.manifest.tables})
         return db
 
@@ -105,6 +116,7 @@ class Results(Mapping[str, Table]):
                 raise UsageError(f"cannot read {path}: {cause}. Run its command again to write it") from None
 
     def sql(self, query: str, *parameters: Any) -> "duckdb.DuckDBPyRelation":
+        """Run a query on the tables. Each `?` in it takes one of the `parameters`."""
         return self.database.sql(query, params=parameters or None)
 
     def __getitem__(self, name: str) -> Table:
@@ -128,7 +140,7 @@ class Results(Mapping[str, Table]):
 
 
 def load(folder: str | os.PathLike[str]) -> Results:
-    """The results of a finished run."""
+    """Open the tables in the folder of a finished run."""
     return Results(folder)
 
 

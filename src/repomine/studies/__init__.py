@@ -183,9 +183,10 @@ class Study:
 def study(
     name: str | os.PathLike[str], repos: Any, /, **options: Any
 ) -> "dict[str, Stream | Aggregated | Sql]":
-    """The tables of a built-in study, or of the one in a Python file, to run or to build on.
+    """Give the tables of a built-in study, or of the one in a Python file, to run or to build on.
 
-    `repos` is a stream of repositories, or what `rm.repos` takes. `options` are the study's flags.
+    repos: a stream of repositories, or anything that `rm.repos` takes.
+    options: the study's flags, with `_` for `-`.
     """
     from repomine.workflow import streams
 

@@ -220,7 +220,10 @@ class Aggregate:
 
 @dataclass(frozen=True)
 class Count(Aggregate):
-    """The rows, or those in which `column` is not null."""
+    """The number of rows.
+
+    column: if given, only the rows in which it is not null count.
+    """
 
     column: str | None = None
 
@@ -230,7 +233,10 @@ class Count(Aggregate):
 
 @dataclass(frozen=True)
 class Sum(Aggregate):
-    """Zero where there are no values."""
+    """The sum, or 0 where there are no values. It is exact, as `Mean` is.
+
+    column: a column of numbers.
+    """
 
     column: str
 
@@ -242,6 +248,11 @@ class Sum(Aggregate):
 
 @dataclass(frozen=True)
 class Mean(Aggregate):
+    """The mean. It is worked out exactly and rounded once, so the split into jobs cannot change a digit.
+
+    column: a column of numbers.
+    """
+
     column: str
 
     def bind(self, columns: Mapping[str, Column]) -> tuple[str, Maker]:
@@ -251,6 +262,11 @@ class Mean(Aggregate):
 
 @dataclass(frozen=True)
 class Min(Aggregate):
+    """The smallest value.
+
+    column: the column that holds the values.
+    """
+
     column: str
 
     def bind(self, columns: Mapping[str, Column]) -> tuple[str, Maker]:
@@ -261,12 +277,15 @@ class Min(Aggregate):
 
 
 class Max(Min):
-    pass
+    """The largest value."""
 
 
 @dataclass(frozen=True)
 class Distinct(Aggregate):
-    """How many different values there are."""
+    """The number of different values.
+
+    column: the column that holds them.
+    """
 
     column: str
 
@@ -276,9 +295,11 @@ class Distinct(Aggregate):
 
 @dataclass(frozen=True)
 class Top(Aggregate):
-    """The `n` most frequent values, or those with the largest sum of `by`, as `{value, total}`.
+    """The most frequent values, as a list of `{value, total}`. Ties go to the smaller value.
 
-    Ties go to the smaller value.
+    column: the column that holds the values.
+    n: how many to keep.
+    by: if given, values are ranked by their sum of this column instead.
     """
 
     column: str

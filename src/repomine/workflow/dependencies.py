@@ -26,6 +26,15 @@ from repomine.workflow.tasks import Failure
 
 @dataclass
 class DeclaredDependency:
+    """One entry of a dependency file. It is a row of the study `dependencies`.
+
+    path: the file that declares it.
+    ecosystem: such as `pypi` or `npm`.
+    package: the package's name, or None for a URL or a folder that does not name it.
+    requirement: the versions that are asked for.
+    scope: a `DependencyScope`.
+    """
+
     path: str
     ecosystem: str
     package: str | None
@@ -35,6 +44,13 @@ class DeclaredDependency:
 
 @dataclass
 class DependencyEvent:
+    """What one commit did to one dependency.
+
+    path, ecosystem, package, scope: as in `DeclaredDependency`.
+    event: `added`, `changed` or `removed`.
+    before, after: the requirement before and after the commit.
+    """
+
     path: str
     ecosystem: str
     package: str | None
@@ -43,7 +59,7 @@ class DependencyEvent:
     before: str | None
     after: str | None
     incomplete: bool
-    """Whether what cannot be read of the file changed too, so that the package may only seem to change."""
+    """Whether an unreadable part of the file changed too, so that the package may only seem to change."""
 
 
 class _Tree:
@@ -103,7 +119,10 @@ _LAST: WeakKeyDictionary[Batch, dict[PathOptions, _Tree]] = WeakKeyDictionary()
 def dependencies_in(
     snapshot: Snapshot, options: PathOptions | None = None
 ) -> Iterator[DeclaredDependency | Failure]:
-    """A snapshot's files are read together, since they inherit from and include one another."""
+    """Give each entry of a snapshot's dependency files, and a `Failure` for what cannot be read.
+
+    The files are read together, since they inherit from and include one another.
+    """
     tree = _Tree(snapshot._access, snapshot.commit, options or PathOptions())
     for path, entries in sorted(tree.inventory.entries.items()):
         for entry in entries:
@@ -117,7 +136,10 @@ def dependencies_in(
 def dependency_events(
     commit: Commit, options: PathOptions | None = None
 ) -> Iterator[DependencyEvent | Failure]:
-    """How what `dependencies_in` gives differs from the first parent's. A failure is given when it is new."""
+    """Give the dependencies that a commit added, changed or removed, compared with its first parent.
+
+    A `Failure` is given only at the commit that brought the problem.
+    """
     options, parent = options or PathOptions(), next(iter(commit.parents), None)
     trees = _LAST.setdefault(commit._batch, {})
     tree = trees.pop(options, None)  # An error must not leave half a step behind.

@@ -12,10 +12,10 @@ from repomine.workflow.streams import Repos, Rows
 def choose_fixes(
     repos: Repos, given: Sequence[str], labels: Sequence[str] = (), options: CommitOptions | None = None
 ) -> tuple[Fix, ...] | Rows:
-    """A list of commits, or a stream of the commits that fixed each repository's bugs.
+    """Turn the values of `--fixes` into the `fixes` that `suspects` takes.
 
-    given: `issues` for the service, the files that a tracker exported, or what `read_fixes` takes.
-    labels: those of bugs. By default, any with the word bug, defect or regression.
+    given: `issues` for the service's tracker, the files that a tracker exported, or what `read_fixes` takes.
+    labels: the labels that mark bugs. By default, any with the word bug, defect or regression.
     """
     exports = list(filter(_is_export, given))
     if not exports and all(it.lower() != "issues" for it in given):

@@ -26,14 +26,18 @@ _LISTED = r"(?i)(?:\S+/commits?/)?([0-9a-f]{7,64})(?:/|/?[#?]\S*|\.patch|\.diff|
 
 @dataclass(frozen=True)
 class Fix:
-    """A fixing commit's `id`, of 7 digits or more. What was written after `reported` is not its cause."""
+    """A commit that fixed a bug.
+
+    id: at least 7 digits of its hash, in lower case.
+    reported: when the bug was reported, with a time zone. What was written later is not its cause.
+    """
 
     id: str
     reported: datetime | None = None
 
 
 def read_fixes(given: Iterable[str]) -> tuple[Fix, ...]:
-    """Each entry is a file that lists fixes, or ids with commas between them."""
+    """Read fixing commits. Each entry is a file that lists them, or ids with commas between them."""
     found: list[Fix] = []
     for entry in given:
         if os.path.exists(entry) or os.path.exists(entry.partition("#")[0]):

@@ -35,7 +35,10 @@ class ToolError(Exception):
 
 @dataclass(frozen=True)
 class Linter:
-    """A command that writes SARIF. `Linter.of(command)` makes one."""
+    """A command that writes SARIF. Make one with `Linter.of(command)`.
+
+    words: the program and its arguments.
+    """
 
     words: tuple[str, ...]
     version: str | None = None
@@ -46,10 +49,14 @@ class Linter:
         *map("{}.config.*".format, ("eslint", "prettier", "stylelint", "oxlint", "xo", "babel", "svelte")),
         *("package.json", "pyproject.toml"),
     )
-    """Files that linters run, or load plug-ins from, when they lie beside what is judged."""
+    """Globs for the files that linters run or load plug-ins from. Keep those away from a linter."""
 
     @classmethod
     def of(cls, command: str, versioned: bool = False) -> "Linter":
+        """Check a command line, which no shell will run.
+
+        versioned: whether to ask the program for its `version`.
+        """
         try:
             words = tuple(map(_anchored, shlex.split(command)))
         except ValueError as error:
@@ -63,6 +70,7 @@ class Linter:
             raise UsageError(str(error)) from None
 
     def project(self, folder: Path) -> list[ProjectFinding] | Failure:
+        """Run the command on a whole folder. Give its findings, or a `Failure` if it fails."""
         try:
             found = self._run(folder, ["."] if "{files}" in self.words else [])
         except ToolError as error:
@@ -71,7 +79,10 @@ class Linter:
         return sorted(rows, key=lambda row: (row.path or "", _order(row)))
 
     def files(self, files: Sequence[File]) -> Iterator[tuple[File, Verdict]]:
-        """Each file lies alone at its path under a number, so that no other file can sway its verdict."""
+        """Run the command on many files, and yield each with its list of `Finding` or a `Failure`.
+
+        Each file lies in a folder of its own, so that no other file can sway its findings.
+        """
         if self.version and (here := _version(self.words[0])) != self.version:
             failure = Failure(f"this worker has {here}, and the run began with {self.version}")
             yield from ((file, failure) for file in files)

@@ -33,6 +33,7 @@ class PathOptions:
 
     @property
     def globs(self) -> tuple[str, ...]:
+        """The patterns that these options stand for."""
         skipped = (
             *(roles.VENDORED if self.skip_vendored else ()),
             *(roles.GENERATED if self.skip_generated else ()),
@@ -41,14 +42,15 @@ class PathOptions:
         return (*patterns(self.path), *(f"!{glob}" for glob in skipped))
 
     def keeps(self, path: str) -> bool:
-        """As far as a path can tell. Only `keeps_file` sees a header that says "generated"."""
+        """Whether a path is kept. Only `keeps_file` also sees a header that says "generated"."""
         return matcher(self.globs)(path)
 
     def keeps_file(self, file: File) -> bool:
+        """Whether a file is kept, by its path and its content."""
         return self.keeps(file.path) and not self._says_generated(file)
 
     def keeps_change(self, change: Change) -> bool:
-        """By its new or old path, and by the content that it left or deleted."""
+        """Whether a change is kept, by its new or old path and by the content that it left or deleted."""
         paths = filter(None, (change.path, change.old_path))
         return any(map(self.keeps, paths)) and not self._says_generated(change.after or change.before)
 
@@ -81,9 +83,11 @@ class _ScopeOptions(PathOptions):
 
     @property
     def scope(self) -> dict[str, Any]:
+        """These options as keyword arguments for `Repo.snapshots` and `Repos.snapshots`."""
         return {"since": self.since, "until": self.until, "range": self.range, "branch": self.branch}
 
     def snapshots(self, repos: Repos, every: str | int) -> Snapshots:
+        """The stream of the snapshots that these options choose."""
         return repos.snapshots(every, **self.scope)
 
 
@@ -123,7 +127,7 @@ class CommitOptions(_ScopeOptions):
 
     @property
     def filters(self) -> dict[str, Any]:
-        """For `commits()`, of a stream or of one repository."""
+        """These options as keyword arguments for `Repo.commits` and `Repos.commits`."""
         return self.scope | {
             "author": self.author,
             "message": self.message,
@@ -135,13 +139,18 @@ class CommitOptions(_ScopeOptions):
         }
 
     def commits(self, repos: Repos) -> Commits:
-        """With `path`, those that change such a file. A commit of nothing but skipped files is skipped."""
+        """The stream of the commits that these options choose.
+
+        With `path`, those are the commits that change such a file. A commit of nothing but skipped files is
+        skipped.
+        """
         commits = repos.commits(**self.filters)
         if self.skip_generated:
             return commits.where(task(reads="everything")(partial(self._has_own_change)))
         return commits.where(self._has_own_change) if self.globs and not self.path else commits
 
     def changes(self, repos: Repos) -> Changes:
+        """The stream of the changes that these options choose."""
         # Choosing the commits by path first would compare each twice, and only a sample depends on it.
         choice = self if self.sample else replace(self, path=())
         changes = repos.commits(**choice.filters).changes(self.globs)
@@ -163,7 +172,10 @@ class PeopleOptions:
     mailmap: Path | None = None
 
     def corrections(self) -> str:
-        """For `Repo.people`. Read it in `study`, so that it reaches the workers and an edit is noticed."""
+        """Read the mailmap, for `Repo.people`.
+
+        Call it in `study` and not in a task, so that the text reaches the workers and an edit is noticed.
+        """
         if self.mailmap is None:
             return ""
         from repomine.sources.lists.text import lines, open_text

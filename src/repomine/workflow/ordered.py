@@ -8,7 +8,10 @@ _Row = TypeVar("_Row")
 
 
 class Position(NamedTuple):
-    """Where in a repository a row came from, with None for what does not apply."""
+    """Where in a repository a row came from.
+
+    commit, time, period, path: the columns of these names, or None where one does not apply.
+    """
 
     commit: str | None = None
     time: datetime | None = None
@@ -17,9 +20,10 @@ class Position(NamedTuple):
 
 
 class Ordered(Generic[_Row]):
-    """Iterating gives pairs of a `Position` and a row. They are read as they are needed, any number of times.
+    """One repository's rows of a stream, in history order, as a task of `Repos.in_order` gets them.
 
-    `Ordered(lambda: iter(pairs))` makes one, to test a task with.
+    Iterating gives pairs of a `Position` and a row. They are read as they are needed, any number of times. To
+    test a task, make one with `Ordered(lambda: iter(pairs))`.
     """
 
     def __init__(
@@ -33,5 +37,5 @@ class Ordered(Generic[_Row]):
         return self._read()
 
     def rows(self) -> Iterator[_Row]:
-        """Without their positions."""
+        """Iterate over the rows without their positions."""
         return (row for _, row in self)

@@ -30,11 +30,11 @@ class _Source:
     """What can be a table."""
 
     def collect(self, **options: Any) -> "Table":
-        """Mine all of it now, without a folder. The options are those of `rm.run`."""
+        """Mine all of it now, and return the table. No folder is kept. The options are those of `run`."""
         return _mine(self, None, options)
 
     def head(self, n: int = 5, **options: Any) -> "Table":
-        """Its first `n` rows. No more is fetched and mined than those need. Tasks run in this process."""
+        """Mine only its first `n` rows, in this process, and return them as a table."""
         if not isinstance(n, int) or n < 0:
             raise UsageError(f"head() takes a number of rows, not {n!r}")
         return _mine(self, n, options)
@@ -57,7 +57,7 @@ class Stream(_Source):
 
     @property
     def origin(self) -> tuple[str, ...]:
-        """The columns that say where an item came from: `repo`, `commit`, `time`, `period`, `path`."""
+        """Which of `repo`, `commit`, `time`, `period` and `path` say where each item came from."""
         return self.node.origin
 
     def where(self, predicate: Callable[[Any], object]) -> Self:
@@ -66,11 +66,15 @@ class Stream(_Source):
         return type(self)(replace(self.node, parent=self.node, step=step))
 
     def each(self, task: Callable[[Any], Iterable[Any]]) -> Any:
-        """What `task` yields for each item: rows, or `Repo`s and `Snapshot`s, which become new jobs."""
+        """Call `task` on each item, and give the stream of what it yields.
+
+        It can yield rows, or `Repo`s and `Snapshot`s, which become new jobs. If it yields several types,
+        choose one with `.only(Type)`.
+        """
         return self._each(steps.Each(self._checked(tasks.generator(task))))
 
     def aggregate(self, *by: str, **aggregates: Aggregate) -> "Aggregated":
-        """One row for each value of `by`, with a column for each aggregate and the column `incomplete`."""
+        """Group by the columns `by`, and give a column for each aggregate and the column `incomplete`."""
         for name, aggregate in aggregates.items():
             if not isinstance(aggregate, Aggregate):
                 raise UsageError(f"{name} must be an aggregate such as rm.Sum('lines'), not {aggregate!r}")
@@ -122,7 +126,7 @@ class Stream(_Source):
 
 
 class Rows(Stream):
-    """What a task yielded."""
+    """A stream of the rows that a task yields."""
 
 
 class Mixed:
@@ -168,12 +172,13 @@ class Aggregated(_Source):
 
 
 class Files(Stream):
-    """Regular files. A task runs once for each distinct content and name, or path if it takes a `File`."""
+    """A stream of regular files, each a `Blob` or a `File`."""
 
     def each_batch(self, task: Callable[[list[Any]], Iterable[tuple[Any, Any]]], size: int = 200) -> Any:
-        """For a tool that is slow to start: `task` gets up to `size` files, and yields `(file, row)`.
+        """Call `task` on lists of up to `size` files, for a tool that is slow to start.
 
-        A file's rows must not depend on the other files. When a batch fails, its files are tried apart.
+        The task yields `(file, row)`. A file's rows must not depend on the other files. When a batch fails,
+        its files are tried apart.
         """
         if not isinstance(size, int) or size < 1:
             raise UsageError(f"a batch's size must be a number above 0, not {size!r}")
@@ -181,20 +186,20 @@ class Files(Stream):
 
 
 class Changes(Stream):
-    """`Change`s, by commit and then by path."""
+    """A stream of `Change`s, ordered by commit and then by path."""
 
 
 class Commits(Stream):
-    """`Commit`s: parents first, and otherwise oldest first."""
+    """A stream of `Commit`s. Parents come first, and otherwise the older commit."""
 
     def changes(self, glob: globs.Glob = None, *, renames: bool = True) -> Changes:
-        """What each commit changed. A merge lists the files that differ from every parent."""
+        """The files that each commit changed. The arguments are those of `Commit.changes`."""
         step = steps.ListChanges(globs.patterns(glob), renames)
         return Changes(Node(self.node, step, Change, (*self.origin, "path")))
 
 
 class Snapshots(Stream):
-    """`Snapshot`s, oldest first."""
+    """A stream of `Snapshot`s, oldest first."""
 
     def files(self, glob: globs.Glob = None) -> Files:
         """The files that match one pattern or several, as in `.gitignore`."""
@@ -202,27 +207,43 @@ class Snapshots(Stream):
 
 
 class Repos(Stream):
-    """`Repo`s, by name."""
+    """A stream of `Repo`s, ordered by name."""
 
     def commits(self, **options: Unpack[CommitFilters]) -> Commits:
-        """The commits that the default branch reaches.
+        """The commits that the default branch reaches, or those that the options choose.
 
-        since, until: committer dates in UTC, both included: `2020`, `"2020-09"`, `"2020-09-13"`, a datetime.
-        range: `"A..B"`, of tags, branches or ids. branch: another branch, or `"*"` for all.
-        tags: globs. Without a range or a branch, the commits that only such a tag reaches count too.
-        author, message: regular expressions, in any letter case. path: globs, of which a commit changes one.
-        merges: True for merges alone, False for none. bots: likewise. sample: so many, spread evenly.
+        since, until: committer dates in UTC, both included: `2020`, `"2020-09"`, `"13 Sep 2020"` or a
+            `datetime`. A commit with a wrong clock hides no other.
+        range: `"A..B"`, of tags, branches or ids. Either end may be left out. As in git, a tag wins over a
+            branch of the same name.
+        branch: another branch, or `"*"` for all. A tag or an id is taken if no branch has the name.
+        tags: globs as in `git tag --list`, where `!` excludes. Without a range or a branch, the commits that
+            only such a tag reaches count too.
+        author, message: regular expressions, in any letter case. `author` sees `name <email>`, and matches as
+            plain text too.
+        path: globs, of which the commit must change one.
+        merges, bots: True for those commits alone, False for none of them.
+        first_parent: only the branch's own line. There a merge stands for its branch: its changes are all
+            that it brought, and their `blame()` names merges too.
+        sample: only so many, spread evenly over what the other options leave.
         """
         return Commits(Node(self.node, CommitChoice.of(**options), Commit, _AT_COMMIT))
 
     def changes(self, glob: globs.Glob = None, *, renames: bool = True) -> Changes:
+        """Short for `.commits().changes(...)`."""
         return self.commits().changes(glob, renames=renames)
 
     def snapshots(self, every: str | int = "commit", **options: Unpack[ScopeFilters]) -> Snapshots:
-        """Every `"tag"`; or along the first-parent line every `"commit"`, `"day"`, `"week"`, `"month"`,
-        `"year"`, a number spread evenly, or just its `"tip"`. Dates, range and branch are as in `commits`.
+        """The state of each repository at points of its history.
 
+        A period's snapshot is the last first-parent commit by the period's end, in UTC and by committer date.
+        Every period from the first commit to the tip has one, even a quiet period. Periods are named `2020`,
+        `2020-09`, `2020-W37` and `2020-09-13`.
+
+        every: `"tag"`; or along the first-parent line `"commit"`, `"day"`, `"week"`, `"month"`, `"year"`,
+            `"tip"`, or a number of snapshots to spread evenly.
         tags: with `"tag"`, only those that match a glob or several: `"v*"`, `["v*", "!*rc*"]`.
+        since, until, range, branch: as in `commits`.
         """
         step = SnapshotChoice.of(every, **options)
         return Snapshots(Node(self.node, step, Snapshot, (*_AT_COMMIT, "period")[: 3 + step.has_period]))
@@ -238,10 +259,11 @@ class Repos(Stream):
         return self._each(steps.InOrder(self._checked(tasks.generator(task, inputs=inputs)), inputs=nodes))
 
     def issues(self, columns: Iterable[str] | None = None, *, pulls: bool = False) -> "Issues":
-        """From GitHub or GitLab. With `pulls`, the pull requests follow, with the columns of an issue.
+        """The issues on GitHub or GitLab.
 
-        columns: those that a table has and a task may read. Without it, a table has all, and what is
-            requested for a task is what its code names.
+        columns: the columns that a table has and a task may read. By default a table has all, and a task gets
+            those that its code names.
+        pulls: whether the pull requests follow, with the columns of an issue.
         """
         from repomine.workflow.trackers import Issues
 
@@ -254,6 +276,7 @@ class Repos(Stream):
         return Issues.of(self.node, ("pull",), columns)
 
     def tip(self) -> Snapshots:
+        """The snapshot at the tip of each repository's default branch."""
         return self.snapshots(TIP.every)
 
     def files(self, glob: globs.Glob = None) -> Files:
@@ -269,6 +292,7 @@ class Sql(_Source):
 
 
 Tables = Mapping[str, Stream | Aggregated | Sql]
+"""What `study` returns and `run` takes: a stream, an aggregate or a query for each table's name."""
 
 
 def sql(query: str, /, *parameters: Any, **inputs: Stream | Aggregated | Sql) -> Sql:
@@ -280,7 +304,10 @@ def sql(query: str, /, *parameters: Any, **inputs: Stream | Aggregated | Sql) ->
 
 
 def repos(*sources: Any) -> Repos:
-    """Repositories by URL, `owner/name`, path, list file, manifest or search, or lists of those."""
+    """Start a stream of repositories.
+
+    sources: URLs, `owner/name`, folders, list files, manifests or searches, or lists of those.
+    """
     specs: list[Any] = []
     for source in sources:
         if isinstance(source, Stream):

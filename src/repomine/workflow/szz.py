@@ -39,7 +39,17 @@ _REASONS = (
 
 @dataclass
 class Suspect:
-    """A line that a fix changed, with its origin; or the `reason` why the fix has no such line."""
+    """A line that a fix changed, with the commit that wrote it. It is a row of the study `szz`.
+
+    commit, time: the fix.
+    path, line, text: the line in the fix's parent.
+    introduced_by, introduced_time: the commit that wrote it.
+    introduced_path, introduced_line: where that commit put it.
+    reason: why the fix has no such line. It then has only this row.
+    incomplete: whether the fix was too large for git to tell a deleted file from a renamed one.
+    is_latest: whether this origin is the fix's most recent one.
+    is_test: whether the line is in a test.
+    """
 
     commit: str
     time: datetime | None

@@ -23,7 +23,11 @@ COORDINATOR, CLUSTER = "coordinator", "cluster"
 
 @dataclass(frozen=True)
 class Failure:
-    """Yield one to record a failure and go on. `path` and `commit` say where, if the step does not."""
+    """What a task yields to record a failure and go on.
+
+    reason: what went wrong.
+    path, commit: where it did, if the step does not say already.
+    """
 
     reason: str
     path: str | None = None
@@ -61,14 +65,16 @@ def task(
     needs: str | Iterable[str] = (),
     on_coordinator: bool = False,
 ) -> Callable[[_F], _F]:
-    """Declare what no annotation can say. The function stays a plain function.
+    """Declare what a task's annotations cannot say. The function stays a plain function.
 
     version: keep its results for other runs and folders. Change it when anything that they depend on does.
-    volatile: the task depends on something that may change at any time, so no later run relies on it.
-    reads: what to fetch ahead for it: `files` (only those that it reads), `history` (commits too),
-        or `everything`.
-    cheap: a call takes microseconds. Its results for commits are then not kept, and two slots may call it
-        for one file.
+    volatile: the task depends on something that can change at any time, so a finished run mines everything
+        again.
+    reads: what to fetch ahead for it: `"files"` (only those that it reads, perhaps without history),
+        `"history"` (commits too) or `"everything"`. Tasks on repositories and snapshots get everything unless
+        they say less.
+    cheap: a call takes microseconds. Its results for commits are then not kept, and two slots may call it for
+        one file.
     needs: it runs only on a worker that was started with `--has` and each of these names.
     on_coordinator: it runs on the machine that started the run, even on a cluster.
     """

@@ -10,7 +10,7 @@ from repomine.workflow.streams import Stream
 
 
 class Issues(Stream):
-    """`Issue`s or `Pull`s, oldest first."""
+    """A stream of `Issue`s or `Pull`s, oldest first."""
 
     @classmethod
     def of(cls, repos: Node, kinds: tuple[Kind, ...], columns: Iterable[str] | None) -> "Issues":

@@ -16,8 +16,9 @@ from repomine.code.functions import pieces
 from repomine.code.languages import OTHER, extensions, languages_version
 
 FUNCTIONS_VERSION = f"2, lizard {lizard.version}, {languages_version()}"
-"""For the `version` of a task whose rows depend on how functions are found and paired."""
+"""What belongs in the `version` of a task whose rows depend on `Blob.functions`."""
 FUNCTION_GLOBS = extensions(*(ending for reader in lizard_languages.languages() for ending in reader.ext))
+"""Globs for the files in which lizard looks for functions."""
 
 _ENDINGS = {
     "C": "c h",
@@ -65,6 +66,15 @@ _LONGEST_DECORATOR = 50
 
 @dataclass
 class Function:
+    """A function in a file, as lizard measures it.
+
+    function, signature: its name, without and with its parameters.
+    line, end_line: its first and last line.
+    nloc: its lines of code.
+    complexity: its cyclomatic complexity.
+    tokens, parameters: how many of these it has.
+    """
+
     function: str
     signature: str
     line: int
@@ -84,11 +94,12 @@ class Function:
 
     @property
     def source_bytes(self) -> bytes:
+        """The bytes of `source`."""
         lines = self._file.lines
         return b"".join(lines[_top(lines, self.line - 1) : self.end_line])
 
     def has_code_of(self, other: "Function") -> bool:
-        """Whether only layout, comments and docstrings differ. Python's indentation is code."""
+        """Whether the two differ only in layout, comments and docstrings. Python's indentation is code."""
         return _same_code(self._file.ending, self.source_bytes, other.source_bytes)
 
 

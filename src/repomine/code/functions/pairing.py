@@ -25,14 +25,18 @@ _recent: dict[tuple[str, str], list[tuple[Function, bytes, str]]] = {}
 
 @dataclass(frozen=True)
 class FunctionChange:
-    """One function before and after a change. It has no `before` if added, and no `after` if deleted."""
+    """One function before and after a change.
+
+    before: the function as it was, or None if it was added.
+    after: the function as it is now, or None if it was deleted.
+    """
 
     before: Function | None
     after: Function | None
 
     @property
     def function(self) -> str:
-        """Its last name."""
+        """Its name after the change, or its last name if it was deleted."""
         latest = self.after or self.before
         assert latest
         return latest.function

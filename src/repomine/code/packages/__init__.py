@@ -9,5 +9,5 @@ __all__ = ["GLOBS", "Dependency", "DependencyScope", "Inventory", "Malformed", "
 
 
 def canonical_package(package: str) -> str:
-    """What is equal for all ways to type one package's name."""
+    """Give one spelling for a package's name, whatever its letter case and use of `-`, `_` and `.`."""
     return canonicalize_name(package)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 DependencyScope = Literal["runtime", "development", "optional", "peer", "build", "indirect", "managed"]
+"""What a dependency can be needed for."""
 
 MAX_BYTES = 4 << 20
 MAX_KEY_PARTS = 32

@@ -67,9 +67,11 @@ class OpenRepo(Repo):
 
 
 def open(source: str | os.PathLike[str], *, cache: str | os.PathLike[str] | None = None) -> OpenRepo:
-    """One repository, with all that a task gets. A remote one is fetched, or brought up to date.
+    """Open one repository in this process, as the `Repo` that a task would get.
 
-    Raises `GitError` if it cannot be read. What a run would record as a failure is a warning here.
+    A remote one is fetched into the cache, or brought up to date there. Raises `GitError` if it cannot be
+    read. What a run would record as a failure is a warning here, and the result's `problems` lists those. It
+    is closed by `close()`, at the end of a `with` block, or when nothing of it is in use any more.
     """
     corpus = resolve([source], False)
     if corpus.searches or len(corpus.sources) != 1:

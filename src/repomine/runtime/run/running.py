@@ -68,11 +68,14 @@ def run(
     study: str | None = None,
     options: Mapping[str, Any] | None = None,
 ) -> Results:
-    """Mine a study's tables into the folder `out`. The same call resumes, or brings them up to date.
+    """Mine `tables` into the folder `out`. The same call resumes a run, or brings it up to date.
 
-    The options are those of `repomine run`. `study` and `options` only go into the manifest. With `out=None`,
-    the tables last as long as this process. Failures do not raise, except with `debug`: they are in
-    `results.failures`.
+    The options are those of `repomine run`. Failures are listed in `results.failures`, and raise only with
+    `debug`.
+
+    out: with None, the tables last as long as this process.
+    cluster: a cluster file, or a Dask `Client`.
+    study, options: only recorded in the manifest.
     """
     began = time.monotonic()
     settings = Settings(

@@ -24,10 +24,11 @@ def read_table(
     optional: Sequence[str] = (),
     exact: Sequence[str] = (),
 ) -> list[dict[str, str]]:
-    """The rows under the header that has all `columns`, as text under the names asked for.
+    """Read the rows of a user's CSV file or workbook, as dicts of text.
 
-    Headings match whatever their case, spacing and punctuation. A missing optional column is left out.
-    Cells are stripped, but those of the `exact` columns keep the spaces within their quotes.
+    columns: the headings that it must have. They match whatever their case, spacing and punctuation.
+    optional: further columns, which are left out if they are missing.
+    exact: the columns that keep the spaces within their quotes. All other cells are stripped.
     """
     with open_table(path, Kind([heading(column) for column in (*columns, *optional)])) as table:
         if not table.header and not table.sample:
@@ -49,11 +50,12 @@ def read_table(
 def read_names(
     path: str | os.PathLike[str], headings: Sequence[str], pattern: str | None = None
 ) -> list[str]:
-    """A list of one name to a line, or the column of a table that holds the names.
+    """Read names from a file with one to a line, or from the column of a table that holds them.
 
-    `headings` are regular expressions for that column's heading in lower case, without spaces and
-    punctuation, the most telling first. If names have a form, `pattern` matches a cell that holds one,
-    and its first group is the name.
+    headings: regular expressions for that column's heading, the most telling first. They see it in lower
+        case, without spaces and punctuation.
+    pattern: if names have a form, a regular expression for a cell that holds one. Its first group is the
+        name.
     """
 
     def identify(text: str) -> str | None:

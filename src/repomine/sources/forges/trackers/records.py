@@ -19,7 +19,13 @@ PARTS = {
 
 
 class Comment(Struct, omit_defaults=True):
-    """One on a pull request's code has a `path`, and mostly a `line`."""
+    """A comment on an issue or a pull request.
+
+    author: the writer's login, or None for a deleted user.
+    created_time, updated_time: when it was written and last edited.
+    text: its text.
+    path, line: the place of a comment on a pull request's code. The line can be missing.
+    """
 
     author: str | None
     created_time: datetime
@@ -30,6 +36,14 @@ class Comment(Struct, omit_defaults=True):
 
 
 class Review(Struct, omit_defaults=True):
+    """A review of a pull request.
+
+    author: the reviewer's login, or None for a deleted user.
+    time: when it was submitted.
+    text: its summary.
+    commit: the id of the commit that was reviewed, if the service says.
+    """
+
     author: str | None
     time: datetime
     state: str
@@ -39,7 +53,11 @@ class Review(Struct, omit_defaults=True):
 
 
 class Link(Struct, omit_defaults=True):
-    """What the service knows of an issue or pull request and a commit, within one repository."""
+    """A link that the service records between an issue or a pull request and a commit.
+
+    kind, number: the issue or the pull request.
+    commit: the commit's id, or None while the linked pull request is not merged.
+    """
 
     kind: Kind
     number: int
@@ -51,6 +69,18 @@ class Link(Struct, omit_defaults=True):
 
 
 class Issue(Struct, kw_only=True, omit_defaults=True):
+    """An issue on GitHub or GitLab.
+
+    kind: `issue` or `pull`.
+    number, title, text, url, labels: as the service shows them.
+    state: `open`, `closed` or `merged`.
+    state_reason: why it has that state, such as `completed` or `duplicate`.
+    author: the login of whoever opened it, or None for a deleted user.
+    created_time, updated_time, closed_time: when it was opened, last changed and closed.
+    comments: its comments.
+    links: the commits that the service links it to.
+    """
+
     COLUMNS: ClassVar[dict[str, Any]]
 
     kind: Kind
@@ -81,7 +111,15 @@ class Issue(Struct, kw_only=True, omit_defaults=True):
 
 
 class Pull(Issue, kw_only=True):
-    """A pull request, or GitLab's merge request."""
+    """A pull request, or GitLab's merge request.
+
+    is_draft: whether it is marked as a draft.
+    base_branch: the branch that it is to be merged into.
+    head_branch, head_commit: the branch that it comes from, and that branch's last commit.
+    merged_time, merged_by: when and by whom it was merged.
+    commits: the ids of its own commits.
+    reviews: its reviews.
+    """
 
     is_draft: bool
     base_branch: str
@@ -94,7 +132,7 @@ class Pull(Issue, kw_only=True):
     commits: list[str] = []
     reviews: list[Review] = []
     first_review_time: datetime | None = None
-    """Of a review by someone other than its author."""
+    """When someone other than its author first reviewed it."""
 
     def __post_init__(self) -> None:
         others = (it.time for it in self.reviews if it.author is None or it.author != self.author)
