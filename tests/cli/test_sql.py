@@ -73,7 +73,7 @@ def test_a_failure_is_reported_beside_the_answer(ask, quiet):
     [
         ("SELEC 1", "syntax error"),
         ("SELECT nope FROM lines", "nope"),
-        ("FROM lines, comits", "The tables are: commits"),
+        ("FROM lines, comits", "The tables are: overview, commits"),
         ("FROM files.pairs", "it has files, coupling"),
         ("SELECT 1", "names no table"),
         ("FROM lines; FROM szz", "one SELECT"),

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from repomine.workflow.streams import Aggregated, Sql, Stream
 
 BUILT_IN = (
-    *("commits", "changes", "lines", "sloc", "files", "survival", "szz", "shared"),
+    *("overview", "commits", "changes", "lines", "sloc", "files", "survival", "szz", "shared"),
     *("complexity", "functions", "warnings", "syntax", "dependencies", "technologies", "releases"),
     *("issues", "people", "jit"),
 )

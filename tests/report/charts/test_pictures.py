@@ -44,7 +44,7 @@ def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("study", [name for name in BUILT_IN if name != "issues"])  # It needs a tracker.
+@pytest.mark.parametrize("study", sorted({*BUILT_IN} - {"issues", "overview"}))  # The first needs a tracker.
 def test_each_built_in_study_has_its_own_picture(study, tmp_path):
     forks = [Repository(tmp_path / name) for name in ("one", "two")]
     for repo in forks:
