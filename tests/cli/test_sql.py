@@ -62,6 +62,10 @@ def test_only_the_named_tables_are_mined_and_kept(ask):
     assert rm.load("o").manifest.work.jobs_run == 0
 
 
+def test_a_table_turns_on_the_switch_that_brings_it_whatever_its_name(ask):
+    assert ask("sql", "SELECT count(*) n FROM dependencies.events", "r", "--debug")[:2] == (0, "n\n0\n")
+
+
 @pytest.mark.parametrize("quiet", [[], ["--quiet"]])
 def test_a_failure_is_reported_beside_the_answer(ask, quiet):
     status, answer, said = ask("sql", "SELECT count(*) n FROM commits, failures", "r", "./gone", *quiet)

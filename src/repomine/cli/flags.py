@@ -38,6 +38,11 @@ def given(parsed: argparse.Namespace, flags: Iterable[Flag]) -> dict[str, Any]:
     return {f.name: f.read(vars(parsed)[f"study.{f.name}"]) for f in flags if f"study.{f.name}" in parsed}
 
 
+def is_switch(flag: Flag) -> bool:
+    """Whether it turns on something that is the study's own."""
+    return flag.default is False and flag.group is None
+
+
 def _reading(flag: Flag) -> dict[str, Any]:
     kind = flag.kind
     if kind is bool and not flag.collection:

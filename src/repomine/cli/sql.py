@@ -73,10 +73,15 @@ def _tables(
     repos, tables, views = streams.repos(*parsed.sources), {}, {}
     for name, study in studies.items():
         own = [it for it in named if name == (it.schema or it.table)]
-        # A table that only a switch brings has the name of that switch.
-        switches = {f.name: True for f in study.flags if f.kind is bool and Reference(name, f.name) in own}
+        values = flags.given(parsed, study.flags)
         with silenced(parsed.quiet):
-            offered = study.tables(repos, flags.given(parsed, study.flags) | switches)
+            offered = study.tables(repos, values)
+        for flag in filter(flags.is_switch, study.flags):  # Some tables come only with a switch.
+            if missing := {it.table for it in own if it.schema} - offered.keys():
+                with silenced(True):
+                    more = study.tables(repos, values | {flag.name: True})
+                if missing & more.keys():
+                    values[flag.name], offered = True, more
         main = name if name in offered else next(iter(offered))
         for reference in own:
             if (table := reference.table if reference.schema else main) not in offered:

@@ -7,7 +7,7 @@ from typing import Any
 
 from repomine.cli import flags
 from repomine.results.writer import check_queries
-from repomine.studies import BUILT_IN, REQUIRED, Flag, Study
+from repomine.studies import BUILT_IN, REQUIRED, Study
 from repomine.workflow import plan
 from repomine.workflow.streams import repos
 
@@ -52,14 +52,10 @@ def _tables(study: Study, lead: str) -> list[str]:
         return [f"{lead}they depend on its required options"]
     if not found:
         found = columns(study, {})
-        for flag in filter(_is_switch, study.flags):
+        for flag in filter(flags.is_switch, study.flags):
             more = columns(study, {flag.name: True}).items()
             found |= {f"{name} (with {flag.spelling})": names for name, names in more if name not in found}
     return [_fill(f"{lead}{name}: ", " ".join(names)) for name, names in found.items()]
-
-
-def _is_switch(flag: Flag) -> bool:
-    return flag.default is False and flag.group is None
 
 
 def _fill(lead: str, text: str) -> str:
