@@ -48,7 +48,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         usage="repomine COMMAND ...",
         description="Mine the history of many Git repositories.\n\ncommands:\n"
         + "\n".join(f"  {name:<10}{summary}" for name, summary in COMMANDS.items()),
-        epilog="Start with:  repomine run lines pallets/flask\nMore help:   repomine COMMAND --help",
+        epilog="Start with:  repomine run overview pallets/flask --open\n"
+        "More help:   repomine COMMAND --help",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("command", nargs="?", choices=COMMANDS, metavar="COMMAND", help=argparse.SUPPRESS)

@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--format",
         choices=("table", "csv", "jsonl"),
         type=str.lower,
-        help="default: a table on a terminal, and otherwise CSV",
+        help="how to print the answer (default: a table on a terminal, and otherwise CSV)",
     )
     parser.add_argument(
         "--rows", type=int, default=40, metavar="N", help="the most that a table shows (default: 40)"

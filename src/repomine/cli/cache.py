@@ -18,7 +18,9 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
         action.add_argument(
             "names", nargs="*", metavar="NAME", help="only these, such as pallets/flask or 'psf/*'"
         )
-        action.add_argument("--cache", type=Path, metavar="DIR", help="the cache's folder")
+        action.add_argument(
+            "--cache", type=Path, metavar="DIR", help="the cache's folder (default: your user cache)"
+        )
     prune.add_argument(
         "--keep", metavar="SIZE", help="keep the most recently used, up to a size such as 20GB"
     )

@@ -16,7 +16,9 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
     for action in (start, status):
         action.add_argument("file", type=Path, metavar="FILE", help="the cluster file, such as team.cluster")
     start.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: loopback)")
-    start.add_argument("--port", type=int, help="default: the port in FILE, or a free one")
+    start.add_argument(
+        "--port", type=int, help="the port to listen on (default: that in FILE, or a free one)"
+    )
     options = parser.parse_args(argv)
     import asyncio
 

@@ -23,12 +23,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "github:QUERY, github-code:QUERY or gitlab:GROUP",
     )
     add = parser.add_argument
-    add("--slots", type=int, metavar="N", help="jobs at once (default: one for each core)")
+    add("--slots", type=int, metavar="N", help="how many jobs run at once (default: one for each core)")
     add("--cache", metavar="DIR", help="where clones and results are kept (default: your user cache)")
-    add("--cache-budget", metavar="SIZE", help="such as 50GB (default: half of the free disk)")
+    add(
+        "--cache-budget",
+        metavar="SIZE",
+        help="the cache's limit, such as 50GB (default: half of the free disk)",
+    )
     add("--policy", metavar="NAME", help="how jobs are placed; see `repomine policies` (default: lookahead)")
-    add("--timeout", type=float, metavar="SECONDS", help="for one call of a task (default: none)")
-    add("--memory", metavar="SIZE", help="for one slot, such as 2GB (default: its share of the machine)")
+    add(
+        "--timeout",
+        type=float,
+        metavar="SECONDS",
+        help="the time limit for one call of a task (default: none)",
+    )
+    add("--memory", metavar="SIZE", help="one slot's limit, such as 2GB (default: its share of the machine)")
     add("--cluster", metavar="FILE", help="mine on the cluster that this file describes")
     add(
         "--has",
@@ -40,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--fresh", action="store_true", help="start anew, and replace the folder's tables")
     add("--keep-rows", action="store_true", help="go on with the rows so far, though code or inputs changed")
     add("--debug", action="store_true", help="run tasks in this process, and stop at the first error")
-    add("--quiet", action="store_true", help="no progress, notices or summary")
+    add("--quiet", action="store_true", help="show no progress, notices or summary")
 
 
 def mine(parsed: argparse.Namespace, tables: "Tables", out: str | None, **options: Any) -> "Results":

@@ -15,12 +15,13 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
     actions = parser.add_subparsers(dest="action")
     actions.add_parser("list", help="list the shipped scenarios (the default)")
     show = actions.add_parser("show", help="print a shipped scenario, as the start of your own")
-    show.add_argument("name", choices=shipped())
+    show.add_argument("name", choices=shipped(), metavar="NAME", help="one that `repomine scenario` lists")
     generate = actions.add_parser("generate", help="print a scenario with one of the thesis's workloads")
-    generate.add_argument("workload", choices=get_args(get_type_hints(Generate)["workload"]))
-    generate.add_argument("--cluster", choices=CLUSTERS, default="slow_fast", help="default: %(default)s")
-    generate.add_argument("--jobs", type=int, default=120, metavar="N", help="default: %(default)s")
-    generate.add_argument("--seed", type=int, default=0, metavar="N", help="default: %(default)s")
+    add = generate.add_argument
+    add("workload", choices=get_args(get_type_hints(Generate)["workload"]), help="the mix of jobs")
+    add("--cluster", choices=CLUSTERS, default="slow_fast", help="the workers (default: %(default)s)")
+    add("--jobs", type=int, default=120, metavar="N", help="how many jobs (default: %(default)s)")
+    add("--seed", type=int, default=0, metavar="N", help="the random seed (default: %(default)s)")
     options = parser.parse_args(argv)
     if options.action == "show":
         print(shipped()[options.name].read_text(encoding="utf-8"), end="")

@@ -106,7 +106,11 @@ def _parse(parser: argparse.ArgumentParser, argv: list[str]) -> argparse.Namespa
         help="save the comparison for `repomine report`; a stream is swept too",
     )
     add(
-        "--processes", type=int, default=min(os.cpu_count() or 1, 8), metavar="N", help="default: %(default)s"
+        "--processes",
+        type=int,
+        default=min(os.cpu_count() or 1, 8),
+        metavar="N",
+        help="how many cores a large comparison uses (default: all, up to 8)",
     )
     return parser.parse_args(argv)
 
