@@ -1,19 +1,16 @@
 # make test                    set everything up, and run the linters and the tests
 # make demo [LIST=repos.txt]   set up, and mine this checkout's history or a list of repositories
+# make docs                    write the reference pages from the docstrings and the help texts
 # make bench ARGS="REPO..."    set up with the peers, and run every benchmark
 
 PYTHON ?= python3
 LIST ?= .
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint docs bench
 
 demo: .venv/core
-	$(BIN)/repomine run lines "$(LIST)" --out demo-results || test $$? = 1
-	$(BIN)/repomine query demo-results --format table \
-		"SELECT repo, language, files, lines FROM lines \
-		 QUALIFY commit = arg_max(commit, time) OVER (PARTITION BY repo) ORDER BY repo, lines DESC"
-	$(BIN)/repomine report demo-results
+	$(BIN)/repomine run overview "$(LIST)" --out demo-results --open || test $$? = 1
 
 test: lint
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest -q -n auto
@@ -23,6 +20,9 @@ lint: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/dev
+	$(BIN)/python docs/generate.py
 
 bench: .venv/dev
 	$(BIN)/pip install -q pydriller git-of-theseus
