@@ -1,6 +1,7 @@
 """Runs the examples of the README and of each page, in order, in an empty folder that holds `repos.txt`.
 
-A comment on the line before a block changes that: `<!-- not run -->` or `<!-- file: NAME -->`.
+A comment on the line before a block changes that: `<!-- not run -->`, `<!-- file: NAME -->`, or
+`<!-- fails -->` for commands that must exit with status 1.
 """
 
 import json
@@ -16,16 +17,17 @@ from tests.repos import random_history
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-BLOCK = re.compile(r"(?ms)^(?:<!-- (not run|file: \S+) -->\n)?```(\w*)\n(.*?)^```$")
+BLOCK = re.compile(r"(?ms)^(?:<!-- (not run|fails|file: \S+) -->\n)?```(\w*)\n(.*?)^```$")
 READER = """
 import json, pathlib, subprocess, sys
 
 def read(blocks):
     for note, language, text in blocks:
-        if note:
+        if note.startswith("file"):
             pathlib.Path(note.removeprefix("file: ")).write_text(text)
         elif language == "sh":
-            subprocess.run(["bash", "-e", "-o", "pipefail", "-c", text], check=True, stdin=subprocess.DEVNULL)
+            status = subprocess.call(["bash", "-e", "-o", "pipefail", "-c", text], stdin=subprocess.DEVNULL)
+            assert status == (note == "fails"), text
         else:
             exec(compile(text, "<example>", "exec"), globals())
 
@@ -33,12 +35,16 @@ read(json.load(sys.stdin))
 """
 
 
+def name_of(page):
+    return str(page.relative_to(ROOT))
+
+
 def examples(page):
     blocks = BLOCK.findall(page.read_text())
-    return [b for b in blocks if b[0].startswith("file") or (not b[0] and b[1] in ("python", "sh"))]
+    return [b for b in blocks if b[0].startswith("file") or (b[0] != "not run" and b[1] in ("python", "sh"))]
 
 
-@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=name_of)
 def test_examples_run(page, tmp_path):
     hub, folder = tmp_path / "hub", tmp_path / "work"
     names = ("pallets/flask", "psf/requests")
@@ -52,13 +58,17 @@ def test_examples_run(page, tmp_path):
     )
     nowhere = f'[url "{(tmp_path / "nowhere").as_uri()}/"]\ninsteadOf = https://\n'
     (tmp_path / "gitconfig").write_text("".join([*redirects, nowhere]))
-    path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
+    settings = {
+        "PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]]),
+        "GIT_CONFIG_GLOBAL": str(tmp_path / "gitconfig"),
+        "BROWSER": "true",
+    }
     done = subprocess.run(
         [sys.executable, "-c", READER],
         input=json.dumps(examples(page)),
         text=True,
         cwd=folder,
-        env={**os.environ, "PATH": path, "GIT_CONFIG_GLOBAL": str(tmp_path / "gitconfig")},
+        env=os.environ | settings,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         timeout=280,
@@ -66,7 +76,7 @@ def test_examples_run(page, tmp_path):
     assert done.returncode == 0, done.stdout[-3000:]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
     prose = BLOCK.sub("", page.read_text())
     for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
@@ -74,3 +84,9 @@ def test_links_lead_somewhere(page):
         assert target.exists(), file
         headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else [""]
         assert anchor in [re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")) for heading in headings]
+
+
+def test_the_index_lists_every_page():
+    index = ROOT / "docs" / "README.md"
+    listed = {index.parent / file for file in re.findall(r"\]\(([^)#]*)", index.read_text())}
+    assert listed == set(index.parent.rglob("*.md")) - {index}
