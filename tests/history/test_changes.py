@@ -87,6 +87,30 @@ def test_the_text_has_the_counted_lines_and_hunks(tmp_path, opened):
             assert counts == (change.added or 0, change.deleted or 0, change.hunk_count)
 
 
+def changed_lines(diff):
+    """Each deleted and each added line of a unified diff, by its number."""
+    deleted, added = {}, {}
+    for line in diff.split("\n"):
+        if line.startswith("@@"):
+            old, new = (int(side.split(",")[0][1:]) for side in line.split()[1:3])
+        elif line[:1] in ("-", "+", " "):
+            deleted.update({old: line[1:]} if line[0] == "-" else {})
+            added.update({new: line[1:]} if line[0] == "+" else {})
+            old, new = old + (line[0] != "+"), new + (line[0] != "-")
+    return deleted, added
+
+
+@pytest.mark.parametrize("step", [1, 7])
+def test_the_lines_of_hunks_are_those_of_gits_patch(tmp_path, opened, step):
+    repo = random_history(tmp_path / "r", 11, 70)
+    for content in ("", "\n\n", "a\r\nb", b"a\r\n\xff\n", Symlink("b"), "a\nb\n", b"\0", "", None):
+        repo.commit({"odd": content})
+    changes = [it for commit in [*opened(repo).commits()][::-step] for it in commit.changes()]
+    assert len(changes) > 70 / step
+    for change in changes:
+        assert (change.lines_deleted, change.lines_added) == changed_lines(change.diff), change
+
+
 def test_a_change_of_type_does_not_shift_the_diffs_after_it(repo, opened):
     repo.commit({"a": "old\n", "b": "1\n"})
     repo.commit({"a": Symlink("b"), "b": "2\n"})

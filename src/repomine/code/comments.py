@@ -8,8 +8,10 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
-from itertools import accumulate, repeat
+from itertools import repeat
 from typing import Literal, NamedTuple, TypeVar
+
+from stringzilla import Str
 
 from repomine.code.content import Content
 from repomine.code.notation import notation_of
@@ -55,15 +57,15 @@ def code_lines(file: Content, lines: Mapping[int, str]) -> list[int]:
     if not (doubtful or reader.marks):
         return list(filled)
     data, last = file.data.removeprefix(BOM_UTF8), max(filled)
-    lengths = [0, *accumulate(map(len, data.split(b"\n", last + 1)))]
-    starts = {at: lengths[at - 1] + at - 1 for at in sorted(filled)}
+    split = (whole := Str(data)).split(b"\n", last + 1)
+    starts = {at: split[at - 1].offset_within(whole) for at in sorted(filled)}
     for opening, closing in reader.marks:
         doubtful.update(_maybe_inside(data, starts, opening, closing))
     if not doubtful:
         return list(filled)
     # One line more, since it can make a directive of the comment that opens before it.
-    end = min(max(doubtful) + 1, len(lengths) - 1)
-    left = _emptied(reader.cut.split(data[: lengths[end] + end]), reader, "comment").split(b"\n")
+    end = split[after].offset_within(whole) if (after := max(doubtful) + 1) < len(split) else None
+    left = _emptied(reader.cut.split(data[:end]), reader, "comment").split(b"\n")
     return [at for at in filled if at not in doubtful or left[at - 1].strip()]
 
 

@@ -9,6 +9,7 @@ import re
 import time
 from array import array
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from operator import itemgetter
 from typing import TypeVar
 
@@ -21,15 +22,19 @@ from repomine.git.store import PIPE_SIZE, Store, too_large
 
 Pair = tuple[str | None, str | None]
 """The old blob and the new one, which differ. Either may be absent."""
-Counts = tuple[int, int, int]
-"""Lines added, lines deleted, and runs of changed lines."""
+Counts = tuple[int, int, int, bytes]
+"""Lines added, lines deleted, runs of changed lines, and an outline from which `runs` can place those."""
+Run = tuple[int, int, int]
+"""A run of changed lines: where it starts in the old blob, from 0; how many go; how many come."""
 Edits = bytes
-"""For each run of changed lines, three integers: where it starts, from 0; how many go; how many come."""
+"""The three integers of each `Run`."""
 
 SNIFFED = 8000
 """Git calls a file binary if it has a zero among this many first bytes."""
 _AT_ONCE = 4000
 _HEADER = re.compile(rb"\n(?:diff --git a/(\d+)|@@ -(\d+)(?:,(\d+))? \+\d+(?:,(\d+))? @@|(B)inary)")
+_START = re.compile(rb"\n@@ -(\d+)")
+_RUN = re.compile(rb"( *)(?=[-+])(-*)(\+*)")
 _SIGNS = bytes.maketrans(b"-@", b"+ ")
 _T = TypeVar("_T")
 
@@ -39,17 +44,36 @@ def count(store: Store, pairs: Sequence[Pair]) -> list[Counts | GitError | None]
 
     def read(text: Iterator[bytes], pairs: int) -> list[Counts | None]:
         # Every line's first byte is all that matters. Those of a file's heading are "di-+", or "diB".
-        signs = b"".join([bytes(map(itemgetter(0), lines.split(b"\n")[1:])) for lines in text])
-        runs = signs.translate(_SIGNS, b"\\").split(b"di")[1:]
+        signs, starts = b"", list[bytes]()
+        for lines in text:
+            signs += bytes(map(itemgetter(0), lines.split(b"\n")[1:]))
+            starts += _START.findall(lines)
+        signs, rest = signs.replace(b"\\", b"").replace(b"di-+", b"di"), iter(starts)
         return [
-            (it.count(b"+") - 1, it.count(b"-") - 1, run.count(b" +")) if it[:1] == b"-" else None
-            for it, run in zip(signs.split(b"di")[1:], runs, strict=True)
+            None
+            if it == b"B"
+            else (
+                it.count(b"+"),
+                it.count(b"-"),
+                run.count(b" +"),
+                b" ".join(islice(rest, it.count(b"@"))) + it,
+            )
+            for it, run in zip(signs.split(b"di")[1:], signs.translate(_SIGNS).split(b"di")[1:], strict=True)
         ]
 
     def whole(old: int, new: int) -> Counts:
-        return new, old, int(old + new > 0)
+        return new, old, int(old + new > 0), b""
 
-    return _compare(store, pairs, ("--unified=1",), read, whole)
+    return _compare(store, pairs, ("--unified=1", "--full-index"), read, whole)
+
+
+def runs(outline: bytes) -> Iterator[Run]:
+    starts, *hunks = outline.split(b"@")
+    for start, signs in zip(starts.split(), hunks, strict=True):
+        line = max(int(start) - 1, 0)
+        for same, gone, come in _RUN.findall(signs):
+            yield line + len(same), len(gone), len(come)
+            line += len(same) + len(gone)
 
 
 def edits(
@@ -73,8 +97,13 @@ def edits(
     def whole(old: int, new: int) -> Edits:
         return array("I", [0, old, new]).tobytes()
 
-    flags = ("--unified=0", *["-w"] * (not whitespace), *["--text"] * binaries)
+    flags = ("--unified=0", "--full-index", *["-w"] * (not whitespace), *["--text"] * binaries)
     return _compare(store, pairs, flags, read, whole, binaries)
+
+
+def submodule_text(id: str) -> bytes:
+    """What a diff shows for a submodule."""
+    return f"Subproject commit {id}\n".encode()
 
 
 def lines_in(content: bytes) -> int:

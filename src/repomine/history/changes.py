@@ -24,6 +24,8 @@ class LineCounts(Struct, array_like=True, omit_defaults=True, gc=False):
     added: list[int | None]
     deleted: list[int | None]
     hunks: list[int]
+    outlines: list[bytes]
+    """For `line_diffs.runs`. A file that was added, deleted or only moved has none."""
     failed: dict[int, str] = {}
     damaged: bool = False
 
@@ -117,7 +119,7 @@ def _count(reader: HistoryReader, wanted: list[Diff]) -> list[LineCounts]:
     store = reader.store
     if store.fetch:
         store.require([id for diff in wanted for id in diff.blobs()])
-    found = [LineCounts([0] * len(it.paths), [0] * len(it.paths), [0] * len(it.paths)) for it in wanted]
+    found = [LineCounts([0] * n, [0] * n, [0] * n, [b""] * n) for n in (len(it.paths) for it in wanted)]
     asked: list[tuple[bytes, int, int, str | None, str | None]] = []
     for number, diff in enumerate(wanted):
         ids = iter(diff.hex_ids())
@@ -127,7 +129,7 @@ def _count(reader: HistoryReader, wanted: list[Diff]) -> list[LineCounts]:
                 if new_mode not in BLOBS:
                     found[number].added[place] = found[number].deleted[place] = None
                     continue
-                old = store.scratch.write(b"blob", f"Subproject commit {old}\n".encode())
+                old = store.scratch.write(b"blob", line_diffs.submodule_text(old))
             # Of a file that only moved, all that is unknown is whether it is binary.
             asked.append(
                 (path, -number, place, old if old_mode and old != new else None, new if new_mode else None)
@@ -139,7 +141,7 @@ def _count(reader: HistoryReader, wanted: list[Diff]) -> list[LineCounts]:
         counts = found[-back]
         if isinstance(it, tuple):
             if old_id or not wanted[-back].modes[2 * place]:
-                counts.added[place], counts.deleted[place], counts.hunks[place] = it
+                counts.added[place], counts.deleted[place], counts.hunks[place], counts.outlines[place] = it
         else:
             counts.added[place] = counts.deleted[place] = None
             if it:

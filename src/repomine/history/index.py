@@ -15,7 +15,7 @@ from repomine.git.process import GitError
 from repomine.git.store import Store
 from repomine.history.segments import KEY, Segments
 
-FORMAT = 1
+FORMAT = 2
 """Raise it whenever a tier's records, or their meaning, change."""
 _SEGMENT_RECORDS, _SEGMENT_BYTES = 256, 2**21
 _BULKY_SHARE = 1 / 16

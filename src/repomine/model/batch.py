@@ -1,5 +1,7 @@
 """Reads ahead along a list of commits, so that what one of them asks for is there for the next ones."""
 
+from bisect import bisect
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
@@ -27,6 +29,7 @@ class Window:
         self.access, self.renames = access, renames
         self._merges = [len(commit.parents) > 1 for commit in commits]
         self._counts: dict[int, LineCounts] = {}
+        self._asked = Counter[bool]()
         with access.off_the_clock():
             self.diffs = diffs = changes.changes(access.history, commits, renames)
         self.blobs = BlobReader(
@@ -36,14 +39,19 @@ class Window:
     def counts(self, place: int) -> LineCounts:
         if place not in self._counts:
             # A task that reads the counts of plain commits may never read those of merges, which are costly.
-            alike = [at for at, is_merge in enumerate(self._merges) if is_merge == self._merges[place]]
-            self._counts |= self.count(
-                [place] if self._merges[place] and not self._counted_a_merge() else alike
-            )
+            alike = self._by_kind[self._merges[place]]
+            passed = bisect(alike, place)
+            self._asked[self._merges[place]] += 1
+            # One that has skipped most commits so far will skip most of the rest.
+            is_dense = 3 * self._asked[self._merges[place]] >= passed
+            self._counts |= self.count(alike[passed - 1 :] if is_dense else [place])
         return self._counts[place]
 
-    def _counted_a_merge(self) -> bool:
-        return any(self._merges[place] for place in self._counts)
+    @cached_property
+    def _by_kind(self) -> dict[bool, list[int]]:
+        """The places of the merges that have changes, and of the other commits that do."""
+        filled = [at for at, diff in enumerate(self.diffs) if isinstance(diff, Diff) and diff.paths]
+        return {kind: [at for at in filled if self._merges[at] == kind] for kind in (False, True)}
 
     def count(self, places: Iterable[int]) -> dict[int, LineCounts]:
         diffs = {

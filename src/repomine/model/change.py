@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, TypeVar
 
-from repomine.git.diffs import ABSENT, BLOBS, MODES, SUBMODULE, SYMLINK, Diff
+from repomine.git import line_diffs
+from repomine.git.diffs import ABSENT, BLOBS, MODES, SUBMODULE, SYMLINK, Diff, Side
 from repomine.git.limits import MAX_BLOB
+from repomine.git.line_diffs import Run, is_binary, lines_in
 from repomine.git.process import GitError, LimitError, text
 from repomine.git.store import too_large
 from repomine.history.changes import LineCounts
@@ -148,17 +150,17 @@ class Change:
     @property
     def hunks(self) -> list[Hunk]:
         """The runs of changed lines. A binary file has none."""
-        return hunks.parse(self.diff_bytes)
+        return hunks.grouped(self._runs(), self.lines_deleted, self.lines_added)
 
     @property
     def lines_added(self) -> dict[int, str]:
         """The text of each added line, by its line number in `after`."""
-        return {at: line for hunk in self.hunks for at, line in enumerate(hunk.added, hunk.new_line)}
+        return hunks.lines(hunks.after(self._runs()), lambda: self._content(self._diff.new(self._place)))
 
     @property
     def lines_deleted(self) -> dict[int, str]:
         """The text of each deleted line, by its line number in `before`."""
-        return {at: line for hunk in self.hunks for at, line in enumerate(hunk.deleted, hunk.old_line)}
+        return hunks.lines(hunks.before(self._runs()), lambda: self._content(self._diff.old(self._place)))
 
     @property
     def functions(self) -> list["FunctionChange"]:
@@ -188,6 +190,22 @@ class Change:
         parts = of_commit(self._window.renames)
         # The whole patch of a merge can show its own deletion as a rename.
         return (parts if self.path_bytes in parts else of_commit(False))[self.path_bytes]
+
+    def _runs(self) -> list[Run]:
+        if self.status == "typechanged" or SUBMODULE in (self._old_mode, self._new_mode):
+            # Git shows the old side as deleted, and the new one as added.
+            sides = self._diff.old(self._place), self._diff.new(self._place)
+            gone, come = (0 if is_binary(it) else lines_in(it) for it in map(self._content, sides))
+            return [(0, gone, come)] if (gone or come) and sides[0] != sides[1] else []
+        counts, place = self._counts(), self._place
+        if outline := counts.outlines[place]:
+            return list(line_diffs.runs(outline))
+        return [(0, counts.deleted[place] or 0, counts.added[place] or 0)] * counts.hunks[place]
+
+    def _content(self, side: Side) -> bytes:
+        if side.mode == SUBMODULE:
+            return line_diffs.submodule_text(side.id)
+        return self._window.blobs.read(side.id) if side.mode else b""
 
     def _counts(self) -> LineCounts:
         counts = self._window.counts(self._at)

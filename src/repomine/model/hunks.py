@@ -1,11 +1,16 @@
 """A file's diff as runs of changed lines."""
 
-import re
+from collections.abc import Callable, Sequence
+from itertools import accumulate, islice
 from typing import NamedTuple
 
+from stringzilla import Str
+
+from repomine.git.line_diffs import Run
 from repomine.git.process import text
 
-_START = re.compile(r"@@ -(\d+)(,0)?\S* \+(\d+)(,0)?")
+Stretch = tuple[int, int]
+"""A first line, counted from 0, and how many lines."""
 
 
 class Hunk(NamedTuple):
@@ -21,24 +26,26 @@ class Hunk(NamedTuple):
     added: list[str]
 
 
-def parse(diff: bytes) -> list[Hunk]:
-    hunks: list[Hunk] = []
-    old = new = 0
-    current = None
-    for line in text(diff).split("\n"):
-        sign = line[:1]
-        if sign in ("-", "+"):
-            if current is None:
-                hunks.append(current := Hunk(old, [], new, []))
-            if sign == "-":
-                current.deleted.append(line[1:])
-                old += 1
-            else:
-                current.added.append(line[1:])
-                new += 1
-        elif sign == " ":
-            old, new, current = old + 1, new + 1, None
-        elif start := _START.match(line):
-            # An empty side is placed by the line before it.
-            old, new, current = int(start[1]) + bool(start[2]), int(start[3]) + bool(start[4]), None
-    return hunks
+def after(runs: Sequence[Run]) -> list[Stretch]:
+    shifts = accumulate((added - deleted for _, deleted, added in runs), initial=0)
+    return [(start + shift, added) for (start, _, added), shift in zip(runs, shifts, strict=False)]
+
+
+def before(runs: Sequence[Run]) -> list[Stretch]:
+    return [run[:2] for run in runs]
+
+
+def lines(stretches: Sequence[Stretch], read: Callable[[], bytes]) -> dict[int, str]:
+    """The text of these lines by their numbers. A file of which none is wanted is not read."""
+    if not (wanted := [at for start, count in stretches for at in range(start, start + count)]):
+        return {}
+    split = Str(read()).split(b"\n", wanted[-1] + 1)  # It makes no object for the lines in between.
+    return {at + 1: text(bytes(split[at])) for at in wanted}
+
+
+def grouped(runs: Sequence[Run], deleted: dict[int, str], added: dict[int, str]) -> list[Hunk]:
+    olds, news = iter(deleted.values()), iter(added.values())
+    return [
+        Hunk(old + 1, [*islice(olds, gone)], new + 1, [*islice(news, come)])
+        for (old, gone), (new, come) in zip(before(runs), after(runs), strict=True)
+    ]

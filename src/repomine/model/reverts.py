@@ -25,6 +25,7 @@ class RevertBlamer(Blamer):
         self._places: dict[str, list[int]] = {}
         for place, ref in enumerate(history):
             self._places.setdefault(ref.id[:_SHORTEST], []).append(place)
+        self._reverted: dict[str, tuple[CommitRef, ...]] = {}
         self._restored: dict[tuple[str, str], dict[int, Blamed]] = {}
 
     def prepare(self, files: Sequence[tuple[str, bytes]], ancestries: dict[str, bytes]) -> None:
@@ -55,10 +56,13 @@ class RevertBlamer(Blamer):
             yield from zip(pairs, origins, strict=True)
 
     def _undone_by(self, revert: Commit) -> Iterator[Change]:
-        for name in _REVERTS.findall(message) if "revert" in (message := revert.message.lower()) else ():
+        if revert.id not in self._reverted:
+            names = _REVERTS.findall(message) if "revert" in (message := revert.message.lower()) else ()
             # Only what came earlier can be undone, which also keeps `answer` from going in circles.
-            if 0 <= (place := self._place(name)) < self._place(revert.id) and self._history[place].parents:
-                yield from (it for it in self._changes(self._history[place]) if it.old_mode.startswith("100"))
+            places = (at for at in map(self._place, names) if 0 <= at < self._place(revert.id))
+            self._reverted[revert.id] = tuple(it for at in places if (it := self._history[at]).parents)
+        for ref in self._reverted[revert.id]:
+            yield from (it for it in self._changes(ref) if it.old_mode.startswith("100"))
 
     def _changes(self, ref: CommitRef) -> list[Change]:
         return next(commits(self._access, [ref], first_parent=True)).changes()

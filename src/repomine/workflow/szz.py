@@ -192,6 +192,8 @@ def _clue(rules: _Rules, change: Change) -> Clue | Failure | str:
         return nothing
     if not (rules.all_files or old.is_source) or ((new := change.after) and new.id == old.id):
         return nothing
+    if change.deleted == 0 and change.status != "typechanged":  # The file need not be read.
+        return nothing
     if not rules.all_files and (reason := old.unreadable):
         return Failure(reason, change.path)
     gone = change.lines_deleted
