@@ -28,8 +28,12 @@ def moment(seconds: int | None) -> datetime | None:
 
 def stamp(value: datetime) -> str:
     """A time as it is stored: one width and one zone, so that text order is time order."""
-    aware = value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
-    return aware.isoformat(timespec="microseconds")
+    return _stamp(value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
+
+
+@lru_cache(maxsize=1024)  # Many rows in a row have their commit's time.
+def _stamp(utc: datetime) -> str:
+    return utc.isoformat(timespec="microseconds")
 
 
 def time_of(seconds: int) -> str | None:

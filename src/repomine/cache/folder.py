@@ -21,6 +21,7 @@ import msgspec
 from msgspec import Struct
 
 from repomine.errors import UsageError
+from repomine.git.packs import file_sizes
 
 FORMAT = 1
 HISTORY, BLOBS = 2, 1
@@ -81,13 +82,7 @@ def read_state(folder: Path) -> CloneState | None:
 
 def measure(folder: Path) -> int:
     """A folder's bytes, in whole blocks."""
-    total = 0
-    for parent, _, names in os.walk(folder):
-        total += _BLOCK
-        for name in names:
-            with suppress(FileNotFoundError):
-                total += -(-os.lstat(os.path.join(parent, name)).st_size // _BLOCK) * _BLOCK
-    return total
+    return _BLOCK * (1 + sum(-(-size // _BLOCK) for _, size in file_sizes(folder)))
 
 
 @contextmanager
@@ -143,6 +138,18 @@ class Cache:
 
     def entries(self) -> list[CacheEntry]:
         """Everything that repomine has put here, least recently used first."""
+        found = self.cloned()
+        for kind in ("results", "index"):
+            for folder in (self.root / kind).glob("*"):
+                with suppress(FileNotFoundError, NotADirectoryError):
+                    used = os.stat(f"{folder}/lock").st_mtime
+                    with open(f"{folder}/name", "rb") as label:
+                        name = label.read().decode("utf-8", "replace").strip()
+                    found.append(CacheEntry(folder, kind, name, "", measure(folder), used))
+        return sorted(found, key=lambda entry: entry.used)
+
+    def cloned(self) -> list[CacheEntry]:
+        """The clones and the leftovers."""
         found = []
         for folder in self.clones.glob("?" * 32):
             with suppress(FileNotFoundError, NotADirectoryError):
@@ -153,21 +160,16 @@ class Cache:
                     )
                 else:
                     found.append(CacheEntry(folder, "leftover", folder.name, "", measure(folder), 0.0))
-        for label in [*self.root.glob("results/*/name"), *self.root.glob("index/*/name")]:
-            with suppress(FileNotFoundError):
-                folder = label.parent
-                used = (folder / "lock").stat().st_mtime
-                found.append(
-                    CacheEntry(
-                        folder,
-                        folder.parent.name,
-                        label.read_text("utf-8", "replace").strip(),
-                        "",
-                        measure(folder),
-                        used,
-                    )
-                )
         return sorted(found, key=lambda entry: entry.used)
+
+    def size(self) -> int:
+        """Its bytes, by a fresh look at every entry."""
+        began, growth = time.monotonic(), self._growth()
+        self._oldest = deque(self.entries())
+        self._base = sum(entry.size for entry in self._oldest) - growth
+        # Looking at every entry then takes at most a hundredth of the time.
+        self._trusted_until = began + max(1, 100 * (time.monotonic() - began))
+        return self._base + growth
 
     def remove(self, folder: Path) -> bool:
         """Remove an entry, unless a process uses it."""
@@ -207,11 +209,7 @@ class Cache:
         """Remove the least recently used entries until the rest fit, sparing the clones named in `keep`."""
         removed = self._shrink(budget, keep) if time.monotonic() < self._trusted_until else []
         if time.monotonic() >= self._trusted_until or self._base + self._growth() > budget:
-            began, growth = time.monotonic(), self._growth()
-            self._oldest = deque(self.entries())
-            self._base = sum(entry.size for entry in self._oldest) - growth
-            # Looking at every entry then takes at most a hundredth of the time.
-            self._trusted_until = began + max(1, 100 * (time.monotonic() - began))
+            self.size()
             removed += self._shrink(budget, keep)
         return removed
 

@@ -76,10 +76,10 @@ class CloneManager:
         """By default, half of the room that the disk would have without the cache."""
         if self._budget is not None:
             return self._budget
-        return (shutil.disk_usage(self.cache.root).free + sum(e.size for e in self.cache.entries())) / 2
+        return (shutil.disk_usage(self.cache.root).free + self.cache.size()) / 2
 
     def held(self) -> dict[str, float]:
-        return {entry.name: entry.size for entry in self.cache.entries() if entry.kind == "clone"}
+        return {entry.name: entry.size for entry in self.cache.cloned() if entry.kind == "clone"}
 
     def indexed(self) -> dict[str, float]:
         """The local repositories that were mined here, and so have an index and perhaps results."""
@@ -173,7 +173,7 @@ class CloneManager:
                 yield clone
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT):  # Make room for the next try.
-                self.cache.shrink(sum(entry.size for entry in self.cache.entries()) / 2, set())
+                self.cache.shrink(self.cache.size() / 2, set())
             raise
         finally:
             clone.sweep()

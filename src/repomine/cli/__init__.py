@@ -12,6 +12,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from types import TracebackType
 
 from repomine.errors import RunError, UsageError
 
@@ -42,6 +43,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # As on stderr: the terminal may know only ASCII.
     if argv is None:
         _hasten(argv := sys.argv[1:])
+        if "--debug" in argv:
+            sys.excepthook = _show_from_the_task
     argv = list(argv)
     parser = argparse.ArgumentParser(
         prog="repomine",
@@ -77,6 +80,21 @@ def main(argv: Sequence[str] | None = None) -> int:
         # The reader, such as `head`, has seen enough. Keep Python's last flush quiet too.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
+
+
+def _show_from_the_task(kind: type[BaseException], error: BaseException, whole: TracebackType | None) -> None:
+    """Leave out our own frames before a task's. Its error is known by the note on where it was raised."""
+    frame = whole
+    while hasattr(error, "__notes__") and frame:
+        if frame.tb_frame.f_globals.get("__name__", "").split(".")[0] not in (
+            "__main__",
+            "runpy",
+            "repomine",
+        ):
+            error.__traceback__ = whole = frame
+            break
+        frame = frame.tb_next
+    sys.__excepthook__(kind, error, whole)
 
 
 def _hasten(argv: list[str]) -> None:

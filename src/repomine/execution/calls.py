@@ -86,7 +86,13 @@ class Caller:
             # A lost connection or a full disk is no fault of this call: the job is tried again.
             if isinstance(error, FetchError) or (isinstance(error, OSError) and error.errno == errno.ENOSPC):
                 raise
-            watch.raised(error)
+            try:
+                watch.raised(error)
+            except BaseException:
+                error.add_note(
+                    f"The task {self.task.name} raised this in {self._access.source.name}, for {item!r:.200}"
+                )
+                raise
             return None, self._explain(error)
         watch.end(succeeded=True)
         return result, None
@@ -144,9 +150,13 @@ class Caller:
             return f"the task called exit({error.code!r})"
         frames = traceback.extract_tb(error.__traceback__)
         frames[:] = [frame for frame in frames if not frame.filename.startswith(_OURS)]
-        said = "out of memory: " * isinstance(error, MemoryError) + "".join(
-            traceback.format_exception_only(error)
+        # A syntax error would come with a picture of its line, which makes no sense in a table's cell.
+        lines = (
+            [f"{type(error).__name__}: {error}\n"]
+            if isinstance(error, SyntaxError)
+            else traceback.format_exception_only(error)
         )
+        said = "out of memory: " * isinstance(error, MemoryError) + "".join(lines)
         self._watch.notice(
             self.task.name, f"The task {self.task.name} failed:\n{''.join(frames.format()[-8:])}{said[:2000]}"
         )

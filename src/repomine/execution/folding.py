@@ -67,7 +67,7 @@ class Shape:
         self.reads_snapshot = any(name in rows.origin for name in {*_OUTER[1:]} & {*read})
         """Whether an aggregate's input is the commit, the time or the period."""
         self._row = row_type(
-            [*(step.by.index(c.name) for c in self.keys), *range(len(step.by), len(plan.nodes[node].columns))]
+            (*(step.by.index(c.name) for c in self.keys), *range(len(step.by), len(plan.nodes[node].columns)))
         )
         self._gaps: _Gaps = {}
         self._outer_gaps: _Gaps = {}

@@ -3,6 +3,7 @@
 import gzip
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import repeat
 from typing import Any
 
@@ -33,7 +34,8 @@ class FailureRow(msgspec.Struct, frozen=True, array_like=True):
     """The step in which the file failed, since several can have one task."""
 
 
-def row_type(places: Iterable[int]) -> Callable[..., Any]:
+@lru_cache
+def row_type(places: range | tuple[int, ...]) -> Callable[..., Any]:
     """Makes a stored row from the values of the columns at these places."""
     return msgspec.defstruct("Row", [f"c{place}" for place in places], gc=False)
 

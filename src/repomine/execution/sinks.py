@@ -1,7 +1,6 @@
 """Where a job's rows, failures and new work end up."""
 
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any, Protocol
 
 from repomine.execution.context import JobContext
@@ -10,8 +9,6 @@ from repomine.execution.output import FAILURES, GAPS, REPOS, FailureRow, row_typ
 from repomine.model.selection import SnapshotRef
 from repomine.workflow import columns, steps
 from repomine.workflow.columns import Origin, Row
-
-_row_type = lru_cache(row_type)
 
 
 class Target(Protocol):
@@ -43,7 +40,7 @@ class JobSinks:
             return self.fold(node).add
         places, listed = columns.places(it.columns), self._plan.listed(node)
         pick = getter([places[column.name] for column in self._plan.columns(node)])
-        make = _row_type(range(len(it.origin) + len(it.columns)))
+        make = row_type(range(len(it.origin) + len(it.columns)))
         if listed:
             return lambda row: write(
                 node, make(*([v] if at in listed else v for at, v in enumerate(pick(row))))

@@ -19,6 +19,8 @@ REGULAR = (PLAIN, EXECUTABLE)
 BLOBS = (PLAIN, EXECUTABLE, SYMLINK)
 RENAMES = ("-M", f"-l{RENAME_LIMIT}")
 
+_RAW = ("-c", "--raw", "-z")
+"""One process answers for merges and for other commits: `-c` means nothing where there is one parent."""
 _CODES = {mode.encode(): code for code, mode in enumerate(MODES)}
 _BOTH_CODES = {b":%s %s" % (old, new): bytes([_CODES[old], _CODES[new]]) for old in _CODES for new in _CODES}
 
@@ -82,7 +84,7 @@ class MergedPath(NamedTuple):
 def compare(store: Store, steps: Sequence[Comparison]) -> list[Diff | GitError]:
     """Each commit against one other, without renames."""
     found: list[Diff | GitError] = []
-    for answer in diff_tree.answers(store, ("--raw", "-z"), steps):
+    for answer in diff_tree.answers(store, _RAW, steps):
         try:
             found.append(answer if isinstance(answer, GitError) else parse(answer))
         except GitError as error:
@@ -121,7 +123,7 @@ def merged_paths(store: Store, merges: Sequence[Comparison]) -> list[list[Merged
             return too_deep()
         return found if len(found) <= MAX_FILES else too_many_files()
 
-    answers = zip(diff_tree.answers(store, ("-c", "--raw", "-z"), merges), merges, strict=True)
+    answers = zip(diff_tree.answers(store, _RAW, merges), merges, strict=True)
     return [it if isinstance(it, GitError) else read(it, len(merge) - 1) for it, merge in answers]
 
 

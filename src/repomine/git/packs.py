@@ -4,6 +4,7 @@
 """
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,13 +18,19 @@ _SPARED = 4
 
 def weight(git_dir: Path) -> int:
     """The bytes of the objects, without their indexes: close to what was transferred."""
-    total = 0
-    for parent, _, names in os.walk(git_dir / "objects"):
-        for name in names:
-            if not name.endswith((".idx", ".rev", ".promisor")):
+    found = file_sizes(git_dir / "objects")
+    return sum(size for name, size in found if not name.endswith((".idx", ".rev", ".promisor")))
+
+
+def file_sizes(folder: str | Path) -> Iterator[tuple[str, int]]:
+    """The name and size of each file below a folder. Others may be removing them."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                yield from file_sizes(entry.path)
+            else:
                 with suppress(FileNotFoundError):
-                    total += os.lstat(os.path.join(parent, name)).st_size
-    return total
+                    yield entry.name, entry.stat(follow_symlinks=False).st_size
 
 
 def clear_debris(git_dir: Path) -> None:

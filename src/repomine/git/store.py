@@ -65,13 +65,13 @@ class Server:
         with suppress(BrokenPipeError):
             os.write(cast(IO[bytes], self._child.stdin).fileno(), requests)
 
-    def stop(self) -> str:
-        """End the process, and return its complaint."""
+    def stop(self) -> tuple[bytes, int]:
+        """End the process. Returns its errors and its status."""
         with self._child, self._errors:
             self._child.kill()
-            self._child.wait()
+            status = self._child.wait()
             self._errors.seek(0)
-            return process.complaint(self._errors.read(), self._child.returncode)
+            return self._errors.read(), status
 
 
 class Store:
@@ -127,7 +127,7 @@ class Store:
         try:
             yield server
         except EOFError:
-            raise self.damage(server.stop()) from None
+            raise self.damage(process.complaint(*server.stop())) from None
         except BaseException:
             server.stop()
             raise

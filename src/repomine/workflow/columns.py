@@ -13,6 +13,7 @@ import types
 import typing
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from datetime import date, datetime
+from itertools import repeat
 from typing import Any, Literal, NamedTuple
 
 from repomine.dates import stamp
@@ -222,16 +223,15 @@ def rebuilder(kind: Any, columns: Sequence[Column]) -> Callable[[Iterable[Any]],
 
 def reader(columns: Sequence[Column], mapping: bool = False) -> Callable[[Any], list[Any]]:
     """Gives an object's stored values, or raises a TypeError that names the field."""
-    pairs = [
-        (operator.methodcaller("get", c.name) if mapping else operator.attrgetter(c.name), c.convert)
-        for c in columns
+    getters = [
+        operator.methodcaller("get", c.name) if mapping else operator.attrgetter(c.name) for c in columns
     ]
+    converters = [column.convert for column in columns]
 
     def read(row: Any) -> list[Any]:
-        values = []
+        values: list[Any] = []
         try:
-            for get, convert in pairs:
-                values.append(convert(get(row)))
+            values.extend(map(operator.call, converters, map(operator.call, getters, repeat(row))))
         except TypeError as error:
             raise TypeError(f"the field {columns[len(values)].name} {error}") from None
         return values

@@ -107,6 +107,20 @@ def test_debugging_raises_the_first_error_in_this_process(repo, mine, error):
     assert type(os.environ) is os._Environ
 
 
+def test_an_error_names_its_cause_and_with_debug_its_commit_and_only_the_users_frames(repo, tmp_path):
+    commit = repo.commit(message="Hello")
+    (tmp_path / "study.py").write_text(
+        "def parses(commit):\n    return compile('print 1', 'old.py', 'exec')\n"
+        "def study(repos):\n    return {'t': repos.commits().where(parses)}\n"
+    )
+    command = [sys.executable, "-m", "repomine", "run", "study.py", repo]
+    options = {"cwd": tmp_path, "capture_output": True, "text": True}
+    plain, debugged = subprocess.run(command, **options), subprocess.run([*command, "--debug"], **options)
+    assert "[parses] SyntaxError: Missing parentheses" in plain.stderr and "(old.py, line 1)" in plain.stderr
+    assert debugged.stderr.count(", in ") == 1 and "line 2, in parses" in debugged.stderr
+    assert f"for <Commit {commit[:10]}" in debugged.stderr
+
+
 def test_a_breakpoint_needs_debug(repo, tmp_path):
     repo.commit(message="Hello")
     (tmp_path / "study.py").write_text(
