@@ -62,6 +62,11 @@ from repomine.workflow.dependencies import DeclaredDependency as DeclaredDepende
 from repomine.workflow.dependencies import DependencyEvent as DependencyEvent
 from repomine.workflow.dependencies import dependencies_in as dependencies_in
 from repomine.workflow.dependencies import dependency_events as dependency_events
+from repomine.workflow.file_history import Edit as Edit
+from repomine.workflow.file_history import FileHistory as FileHistory
+from repomine.workflow.file_history import FileTrace as FileTrace
+from repomine.workflow.file_history import file_histories as file_histories
+from repomine.workflow.file_history import trace_files as trace_files
 from repomine.workflow.fix_choice import choose_fixes as choose_fixes
 from repomine.workflow.fixes import Fix as Fix
 from repomine.workflow.fixes import read_fixes as read_fixes
@@ -90,5 +95,7 @@ from repomine.workflow.szz import suspects as suspects
 from repomine.workflow.tasks import Failure as Failure
 from repomine.workflow.tasks import task as task
 from repomine.workflow.trackers import Issues as Issues
+from repomine.workflow.truck_factor import TruckFactor as TruckFactor
+from repomine.workflow.truck_factor import truck_factor as truck_factor
 
 __version__: str

@@ -94,10 +94,9 @@ def study(repos: rm.Repos, source: bool = False, options: rm.CommitOptions = rm.
     options.commits(repos)  # Refuses wrong options before anything is fetched.
     paths = rm.PathOptions(**{name: getattr(options, name) for name in vars(rm.PathOptions())})
     history = repos.commits(**options.scope, first_parent=options.first_parent)
-    last = options.scope | {"since": None, "branch": None if options.branch == "*" else options.branch}
     followed = repos.in_order(
         partial(follow, options, kind := EventWithSource if source else Event),
         traces=history.each(partial(trace, paths, source)),
-        end=options.files(repos.snapshots("tip", **last), *rm.FUNCTION_GLOBS).each(listing),
+        end=options.files(repos.snapshots("tip", **options.end), *rm.FUNCTION_GLOBS).each(listing),
     )
     return {"functions": followed.only(kind), "alive": followed.only(Alive)}

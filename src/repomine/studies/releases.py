@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
+from typing import Any
 
 import repomine as rm
 
@@ -12,7 +13,6 @@ import repomine as rm
 class Work:
     counts: bool
     """Whether it changes a file of those that were asked for."""
-    author: str
     added: int
     deleted: int
 
@@ -44,11 +44,13 @@ class Shipped:
 def weigh(options: rm.SnapshotOptions, commit: rm.Commit) -> Iterator[Work]:
     changes = [] if commit.is_merge else list(filter(options.keeps_change, commit.changes()))
     added, deleted = sum(it.added or 0 for it in changes), sum(it.deleted or 0 for it in changes)
-    yield Work(bool(changes) or not options.path, commit.author_email.lower(), added, deleted)
+    yield Work(bool(changes) or not options.path, added, deleted)
 
 
-def ship(options: rm.SnapshotOptions, repo: rm.Repo, work: rm.Ordered[Work]) -> Iterator[Release | Shipped]:
-    releases = repo.releases(**options.scope)
+def ship(
+    options: rm.SnapshotOptions, corrections: str, repo: rm.Repo, work: rm.Ordered[Work]
+) -> Iterator[Release | Shipped]:
+    releases, people = repo.releases(**options.scope), repo.people(corrections, **tagged(options))
     first = {commit: release for release in releases for commit in release.lead_days}
     weighed = {at.commit: row for at, row in work}
     shows_unreleased = not (options.since or options.until or options.range)
@@ -58,15 +60,24 @@ def ship(options: rm.SnapshotOptions, repo: rm.Repo, work: rm.Ordered[Work]) -> 
         elif shows_unreleased:
             yield Shipped(at.commit, at.time, None, None)
     for it in releases:
-        known = [weighed[commit] for commit in it.lead_days if commit in weighed]
-        unknown, rows = len(it.lead_days) - len(known), [row for row in known if row.counts]
-        people = len(rows) + unknown, len({row.author for row in rows})
+        commits = [commit for commit in it.lead_days if commit not in weighed or weighed[commit].counts]
+        rows = [weighed[commit] for commit in commits if commit in weighed]
+        made = len(commits), len({people[commit].id for commit in commits})
         lines = sum(row.added for row in rows), sum(row.deleted for row in rows)
         tag = it.tag, it.commit, it.time, it.tag_time, it.previous
-        yield Release(*tag, *people, *lines, it.annotated, it.release_time, unknown > 0)
+        yield Release(*tag, *made, *lines, it.annotated, it.release_time, len(rows) < len(commits))
 
 
-def study(repos: rm.Repos, options: rm.SnapshotOptions = rm.SnapshotOptions()) -> rm.Tables:
+def tagged(options: rm.SnapshotOptions) -> dict[str, Any]:
+    """Dates and the start of a range choose the releases. What those brought can be older."""
+    return options.whole | {"tags": options.tags or "*"}
+
+
+def study(
+    repos: rm.Repos,
+    options: rm.SnapshotOptions = rm.SnapshotOptions(),
+    identities: rm.PeopleOptions = rm.PeopleOptions(),
+) -> rm.Tables:
     """Each tag with its date and what it brought, and each commit's first release with its lead time.
 
     since: only releases from this date on: 2020, 2020-09 or 2020-09-13.
@@ -74,9 +85,7 @@ def study(repos: rm.Repos, options: rm.SnapshotOptions = rm.SnapshotOptions()) -
     branch: only the tags that this branch reaches.
     """
     options.snapshots(repos, "tag")  # Refuses wrong options before anything is fetched.
-    # Dates and the start of a range choose the releases. What those brought can be older.
-    end = (options.range or "").rpartition("..")[2]
-    history = repos.commits(range=end and f"..{end}", branch=options.branch, tags=options.tags or "*")
+    history = repos.commits(**tagged(options))
     work = history.each(rm.task(cheap=True, reads="everything")(partial(weigh, options)))
-    rows = repos.in_order(partial(ship, options), work=work)
+    rows = repos.in_order(partial(ship, options, identities.corrections()), work=work)
     return {"releases": rows.only(Release), "shipped": rows.only(Shipped)}

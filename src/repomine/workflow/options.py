@@ -86,6 +86,21 @@ class _ScopeOptions(PathOptions):
         """These options as keyword arguments for `Repo.snapshots` and `Repos.snapshots`."""
         return {"since": self.since, "until": self.until, "range": self.range, "branch": self.branch}
 
+    @property
+    def end(self) -> dict[str, Any]:
+        """Keyword arguments with which `snapshots("tip", ...)` gives the end of the chosen history."""
+        return {
+            "until": self.until,
+            "range": self.range,
+            "branch": None if self.branch == "*" else self.branch,
+        }
+
+    @property
+    def whole(self) -> dict[str, Any]:
+        """Keyword arguments with which `commits` gives all history up to the end of the range or branch."""
+        end = (self.range or "").rpartition("..")[2]
+        return {"range": end and f"..{end}", "branch": self.branch}
+
     def snapshots(self, repos: Repos, every: str | int) -> Snapshots:
         """The stream of the snapshots that these options choose."""
         return repos.snapshots(every, **self.scope)
