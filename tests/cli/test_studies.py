@@ -41,3 +41,9 @@ def test_stated_tables_are_the_real_ones(tmp_path, name):
     study = Study(name)
     stated = {table.split()[0]: said.split() for table, said in study.function.__globals__["TABLES"].items()}
     assert stated == columns(study, values)
+
+
+def test_a_study_in_place_of_a_command_gets_the_right_call(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["overview", "pallets/flask"])
+    assert "write: repomine run overview SOURCE" in capsys.readouterr().err

@@ -57,6 +57,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("command", nargs="?", choices=COMMANDS, metavar="COMMAND", help=argparse.SUPPRESS)
     parser.add_argument("--version", action="store_true", help="show the version and exit")
+    if argv and argv[0].isalpha() and argv[0] not in COMMANDS:
+        from repomine.studies import BUILT_IN
+
+        if argv[0] in BUILT_IN:
+            parser.error(f"{argv[0]} is a study, so write: repomine run {argv[0]} SOURCE...")
     chosen = parser.parse_args(argv[:1])
     if chosen.version:
         from repomine import __version__
