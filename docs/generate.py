@@ -32,7 +32,7 @@ INTERNAL = re.compile(
     r"|(Stream|Issues)\.rows|Issues\.of|Blob\.stored|Repo\.(opened|source)|Results\.add_views"
 )
 """Members that only other parts of repomine use."""
-MADE_BY_USERS = {"Blob", "File", "Repo", "Ordered", "Failure", "Fix", "Query", "Experience"}
+MADE_BY_USERS = {"Blob", "File", "Repo", "Ordered", "Failure", "Fix", "Query"}
 """The classes whose arguments are shown, besides aggregates. Users only receive the others."""
 NOTE = re.compile(r"(?m)^(\w+(?:, \w+)*): (.*(?:\n +\S.*)*)\n?")
 

@@ -15,7 +15,6 @@ from repomine.code.syntax import Query as Query
 from repomine.errors import RunError as RunError
 from repomine.errors import UsageError as UsageError
 from repomine.git.process import GitError as GitError
-from repomine.history.experience import Experience as Experience
 from repomine.history.identities import Person as Person
 from repomine.history.renames import Renames as Renames
 from repomine.history.renames import maybe_renamed as maybe_renamed
@@ -62,7 +61,11 @@ from repomine.workflow.dependencies import DeclaredDependency as DeclaredDepende
 from repomine.workflow.dependencies import DependencyEvent as DependencyEvent
 from repomine.workflow.dependencies import dependencies_in as dependencies_in
 from repomine.workflow.dependencies import dependency_events as dependency_events
-from repomine.workflow.file_history import Edit as Edit
+from repomine.workflow.edits import Edit as Edit
+from repomine.workflow.experience import Experience as Experience
+from repomine.workflow.experience import ExperienceTrace as ExperienceTrace
+from repomine.workflow.experience import experience as experience
+from repomine.workflow.experience import trace_experience as trace_experience
 from repomine.workflow.file_history import FileHistory as FileHistory
 from repomine.workflow.file_history import FileTrace as FileTrace
 from repomine.workflow.file_history import file_histories as file_histories

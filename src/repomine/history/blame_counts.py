@@ -13,9 +13,12 @@ from repomine.history.reader import HistoryReader
 
 
 def blame_counts(reader: HistoryReader, diff: Diff, ancestry: Ancestry | GitError) -> LineCounts:
-    """Blame's counts hold for a file that was edited in its place. The others get those of `--numstat`."""
+    """Blame's counts hold for a file that was edited in its place. The others get those of `--numstat`.
+
+    They have no outlines.
+    """
     size, rest = len(diff.paths), []
-    counts = LineCounts([None] * size, [None] * size, [0] * size)
+    counts = LineCounts([None] * size, [None] * size, [0] * size, outlines=[])
     written = {it.path: it for it in ancestry.written} if isinstance(ancestry, Ancestry) else {}
     for place, path in enumerate(diff.paths):
         if (file := written.get(path)) and file.is_binary and not file.failure:

@@ -10,12 +10,11 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from repomine.dates import moment
+from repomine.git.history import CommitRef
 from repomine.history.renames import Moved, Renames
-
-if TYPE_CHECKING:
-    from repomine.model.commit import Commit
 
 _DAY = 86_400
 _YEAR = 365.25 * _DAY
@@ -52,11 +51,8 @@ def _union(sets: Iterable[_Commits]) -> int:
     return bits
 
 
-class Experience:
-    """Works out the columns of the study `jit` that depend on earlier commits.
-
-    parents: the parents' ids of each commit in the history.
-    """
+class Pasts:
+    """`parents` has those of each commit of a history. Show each commit to `add`, parents first."""
 
     def __init__(self, parents: Iterable[Sequence[str]]) -> None:
         self._children = Counter(parent for some in parents for parent in some)
@@ -70,14 +66,10 @@ class Experience:
         self._author_times: dict[Hashable, list[float]] = defaultdict(list)
 
     def add(
-        self, commit: "Commit", author: Hashable | None, changes: Sequence[Moved], counted: Collection[str]
+        self, commit: CommitRef, author: Hashable | None, changes: Sequence[Moved], counted: Collection[str]
     ) -> Past:
-        """Give a commit's `ndev`, `age`, `nuc`, `exp`, `rexp` and `sexp`. Add each once, parents first.
-
-        author: who wrote it. With None, the commit counts only for the files that it renames.
-        counted: the paths that the metrics cover.
-        """
-        place, before, time = len(self._times), 0, dated.timestamp() if (dated := commit.time) else 0
+        """The commit's past, for the paths that are `counted`. Without an `author`, it only renames files."""
+        place, before, time = len(self._times), 0, commit.time if moment(commit.time) else 0
         for parent in commit.parents:
             self._children[parent] -= 1
             before |= self._reached.get(parent, 0) if self._children[parent] else self._reached.pop(parent, 0)

@@ -64,12 +64,14 @@ def listing(file: rm.Blob) -> Iterator[Listing | rm.Failure]:
 
 def follow(
     options: rm.CommitOptions,
+    corrections: str,
     kind: type[Event],
     repo: rm.Repo,
     traces: rm.Ordered[rm.FunctionTrace],
     end: rm.Ordered[Listing],
 ) -> Iterator[Event | EventWithSource | Alive]:
-    counted = {it.id: it.author_email.lower() or it.author_name for it in repo.commits(**options.filters)}
+    people = repo.people(corrections, **options.scope)
+    counted = {commit.id: people[commit.id].id for commit in repo.commits(**options.filters)}
     history, authors = rm.FunctionHistory(), defaultdict[int, list[str]](list)
     for at, traced in traces:
         # A commit that does not count can still rename or move a function.
@@ -86,7 +88,12 @@ def follow(
             yield Alive(*place, len(authors[id]), len(set(authors[id])), bool({None, path} & unread))
 
 
-def study(repos: rm.Repos, source: bool = False, options: rm.CommitOptions = rm.CommitOptions()) -> rm.Tables:
+def study(
+    repos: rm.Repos,
+    source: bool = False,
+    options: rm.CommitOptions = rm.CommitOptions(),
+    identities: rm.PeopleOptions = rm.PeopleOptions(),
+) -> rm.Tables:
     """Each commit that added, changed, renamed, moved or deleted each function, and the functions alive.
 
     source: add each function's source before and after the commit.
@@ -95,7 +102,7 @@ def study(repos: rm.Repos, source: bool = False, options: rm.CommitOptions = rm.
     paths = rm.PathOptions(**{name: getattr(options, name) for name in vars(rm.PathOptions())})
     history = repos.commits(**options.scope, first_parent=options.first_parent)
     followed = repos.in_order(
-        partial(follow, options, kind := EventWithSource if source else Event),
+        partial(follow, options, identities.corrections(), kind := EventWithSource if source else Event),
         traces=history.each(partial(trace, paths, source)),
         end=options.files(repos.snapshots("tip", **options.end), *rm.FUNCTION_GLOBS).each(listing),
     )

@@ -3,63 +3,26 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import datetime
 from functools import partial
 from itertools import dropwhile
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
 from repomine.errors import UsageError
-from repomine.git.diffs import ABSENT, REGULAR, Diff
-from repomine.git.process import GitError, text
-from repomine.history.blame_counts import blame_counts
-from repomine.history.changes import LineCounts
+from repomine.git.process import GitError
 from repomine.history.identities import Person
-from repomine.history.reader import sure
 from repomine.history.renames import Renames
-from repomine.model.batch import WINDOW
 from repomine.model.blob import File
-from repomine.model.change import status_of
 from repomine.model.commit import Commit
 from repomine.model.people import People
 from repomine.model.repo import Repo, Snapshot
 from repomine.model.selection import CommitChoice
+from repomine.workflow.edits import MERGED_IN, Counting, Edit, counts_of, diff_of, listed
 from repomine.workflow.options import CommitOptions
 from repomine.workflow.ordered import Ordered, Position
 from repomine.workflow.streams import Repos, Rows
 from repomine.workflow.tasks import Failure, task
-
-Counting = Literal["numstat", "blame"] | None
-_MERGED_IN = "merged in"
-"""The status of a file that a merge took from another name on its branch."""
-
-
-class Edit(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
-    """One commit's change to one file."""
-
-    path: str
-    """The file's path after the commit."""
-    status: str
-    """As in `Change`."""
-    counted: bool = False
-    """Whether the commit was chosen, and its change could be read."""
-    added: int = 0
-    """The lines that it added. A binary file has none."""
-    deleted: int = 0
-    """The lines that it deleted."""
-    hunks: int = 0
-    """The runs of lines that it changed."""
-    old_path: str | None = None
-    """The path before a rename."""
-    unsure: bool = False
-    """Whether it could not be read, or may be one half of a rename."""
-    in_merge: bool = False
-    """Whether it was made in a merge that does not stand for its branch."""
-    commit: str = ""
-    """The commit's id."""
-    time: datetime | None = None
-    """The committer's date, in UTC."""
 
 
 @dataclass
@@ -67,6 +30,7 @@ class FileTrace:
     """A row with one commit's changes to files. `trace_files` gives it, and `file_histories` reads it."""
 
     data: bytes
+    """The changes in a packed form, which only repomine reads."""
 
 
 @dataclass
@@ -118,7 +82,7 @@ def edits(lines: Counting, commit: Commit) -> Iterator[FileTrace | Failure]:
     diff = diff_of(commit)
     if not diff.paths:
         return
-    own, moves = _listed(commit, diff)
+    own, moves = listed(commit, diff)
     counts = counts_of(commit, diff, lines) if lines and own else None
     for place, edit in own.items():
         if counts and place in counts.failed:
@@ -130,42 +94,6 @@ def edits(lines: Counting, commit: Commit) -> Iterator[FileTrace | Failure]:
             edit.added, edit.deleted = counts.added[place] or 0, counts.deleted[place] or 0
             edit.hunks = counts.hunks[place]
     yield FileTrace(msgspec.msgpack.encode([*moves, *own.values()]))
-
-
-def diff_of(commit: Commit) -> Diff:
-    """What `Commit.changes` gives, as columns."""
-    return sure(commit._batch.window(commit._place, True).diffs[commit._place % WINDOW])
-
-
-def counts_of(commit: Commit, diff: Diff, lines: Counting) -> LineCounts:
-    batch, place = commit._batch, commit._place
-    if lines == "blame":
-        return blame_counts(batch.access.history, diff, batch.ancestry(place, True))
-    return batch.window(place, True).counts(place % WINDOW)
-
-
-def _listed(commit: Commit, diff: Diff) -> tuple[dict[int, Edit], list[Edit]]:
-    """The commit's own changes to regular files, by place, and those that matter only as renames."""
-    own = {}
-    for place, (path, old, new) in enumerate(zip(diff.paths, diff.modes[::2], diff.modes[1::2], strict=True)):
-        if (new or old) in REGULAR:
-            if place in diff.old_paths:
-                own[place] = Edit(text(path), "renamed", old_path=text(diff.old_paths[place]))
-            else:
-                own[place] = edit = Edit(text(path), "modified" if old == new else status_of(old, new))
-                edit.unsure = diff.rename_limit_hit and ABSENT in (old, new)
-    if not commit.is_merge or commit._batch.first_parent:
-        return own, []
-    # A merge's changes repeat its branch's, but for the files that it created or renamed.
-    moves = [edit for edit in own.values() if edit.old_path]
-    created = {edit.path: place for place, edit in own.items() if edit.status == "added"}
-    for parent in commit.parents[1:]:
-        there = (
-            [change for change in commit.changes(base=parent) if change.path in created] if created else []
-        )
-        moves += [Edit(it.path, _MERGED_IN, old_path=it.old_path) for it in there if it.old_path]
-        created = {change.path: created[change.path] for change in there if change.status == "added"}
-    return {place: msgspec.structs.replace(own[place], in_merge=True) for place in created.values()}, moves
 
 
 def file_histories(repo: Repo, options: CommitOptions, traces: Ordered[FileTrace]) -> list[FileHistory]:
@@ -182,7 +110,7 @@ def file_histories(repo: Repo, options: CommitOptions, traces: Ordered[FileTrace
             repo._access.report(at.commit, str(step))
             continue
         # A project that is merged into a folder can leave names behind that other files have.
-        step = [edit for edit in step if edit.status != _MERGED_IN or edit.old_path not in alive]
+        step = [edit for edit in step if edit.status != MERGED_IN or edit.old_path not in alive]
         for edit, history in zip(step, renames.follow(step), strict=True):
             edit.commit, edit.time = at.commit or "", at.time
             history.append(edit)
@@ -228,7 +156,7 @@ def _steps(
             coming = next(chosen, None)
         elif commit.id not in counting:
             try:
-                own, moves = _listed(commit, diff_of(commit))
+                own, moves = listed(commit, diff_of(commit))
                 yield Position(commit.id), [*moves, *own.values()]
             except GitError as error:
                 yield Position(commit.id), error
