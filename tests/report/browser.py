@@ -72,10 +72,10 @@ class Browser:
         size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         self.call("Emulation.setDeviceMetricsOverride", **size)
 
-    def open(self, path):
+    def open(self, path, fragment=""):
         self.events.clear()
         self._url = path.absolute().as_uri()
-        self.call("Page.navigate", url=self._url)
+        self.call("Page.navigate", url=self._url + fragment)
         self.wait("Page.loadEventFired")
         self.run(DRAWN)
 

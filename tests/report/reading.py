@@ -1,6 +1,8 @@
 """Reads a report back, and writes small results and traces to draw."""
 
+import base64
 import json
+import zlib
 from datetime import UTC, datetime
 from html.parser import HTMLParser
 
@@ -9,18 +11,25 @@ from repomine.results import formats, manifest
 from repomine.results.trace import TraceWriter
 
 
-class Report(HTMLParser):
-    """`charts` has each title's views by name, `tables` each title's rows, and `figures` the tiles."""
+class Shown(HTMLParser):
+    """`charts` has each title's view, `tables` each title's rows, and `figures` the tiles."""
 
-    def __init__(self, folder):
+    def __init__(self, markup):
         super().__init__()
-        self.path = write_report(folder)
-        self.charts, self.tables, self.figures, self.commands, self.text = {}, {}, {}, [], ""
-        self._data, self._names, self._title, self._json = "", [], "", False
-        self.feed(self.path.read_text("utf-8"))
+        self.charts, self.tables, self.figures, self.commands, self.findings, self.text = (
+            {},
+            {},
+            {},
+            [],
+            [],
+            "",
+        )
+        self.choices, self._packed = {}, {}
+        self._data, self._title, self._attributes = "", "", {}
+        self.feed(markup)
 
     def handle_starttag(self, tag, attributes):
-        self._data, self._json = "", ("type", "application/json") in attributes
+        self._data, self._attributes = "", dict(attributes)
         if tag == "tr":
             self.tables.setdefault(self._title, []).append([])
 
@@ -28,42 +37,53 @@ class Report(HTMLParser):
         self._data += data
 
     def handle_endtag(self, tag):
-        data, self._data = self._data, ""
+        data, given = self._data, self._attributes
         if tag in ("h3", "summary", "dt"):
-            self._title, self._names = data, []
-        elif tag == "option":
-            self._names.append(data)
-        elif tag == "script" and self._json:
-            self.charts[self._title] = dict(zip(self._names or [""], json.loads(data), strict=True))
+            self._title = data
+        elif tag == "script" and given.get("type") == "application/json":
+            self.charts[self._title] = json.loads(data)
+        elif tag == "script":
+            self._packed[given.get("id")] = data
+        elif tag == "a" and "data-page" in given:
+            self.choices[data] = given["data-page"]
         elif tag in ("td", "th"):
             self.tables[self._title][-1].append(data)
         elif tag == "dd":
             self.figures[self._title] = data
         elif tag == "pre":
             self.commands.append(data)
+        elif tag == "li":
+            self.findings.append(data)
         elif tag in ("p", "h1"):
             self.text += data + "\n"
 
-    def view(self, title, name=None):
-        views = self.charts[title]
-        return views[name] if name else next(iter(views.values()))
+    def of(self, repository):
+        """What the chooser shows for it."""
+        return Shown(zlib.decompress(base64.b64decode(self._packed[self.choices[repository]])).decode())
 
-    def series(self, title, name=None):
+    def rows(self, title):
+        header, *rows = self.tables[title]
+        return [dict(zip(header, row, strict=True)) for row in rows]
+
+    def series(self, title):
         """Each trace's values by x."""
-        view = self.view(title, name)
+        view = self.charts[title]
         return {t["name"]: dict(zip(t.get("x", view["x"]), t["y"], strict=True)) for t in view["traces"]}
 
-    def bars(self, title, name=None):
-        (trace,) = self.view(title, name)["traces"]
+    def bars(self, title):
+        (trace,) = self.charts[title]["traces"]
         return dict(zip(trace["hovertext"], trace["x"], strict=True))
 
     def cells(self, title):
-        view = self.view(title)
-        rows, columns = (view["layout"][axis]["ticktext"] for axis in ("yaxis", "xaxis"))
-        values = view["traces"][0]["z"]
-        return {
-            (a, b): values[i][j] for i, a in enumerate(rows) for j, b in enumerate(columns) if values[i][j]
-        }
+        (trace,) = self.charts[title]["traces"]
+        rows = zip(trace["customdata"], trace["z"], strict=True)
+        return {tuple(names): value for row in rows for names, value in zip(*row, strict=True) if value}
+
+
+class Report(Shown):
+    def __init__(self, folder, repo=None):
+        self.path = write_report(folder, repo=repo)
+        super().__init__(self.path.read_text("utf-8"))
 
 
 def results(folder, repositories=("r",), study=None, options=None, **queries):

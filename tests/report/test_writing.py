@@ -1,8 +1,11 @@
+import webbrowser
+
 import pytest
 
 import repomine as rm
 from repomine.cli import main
-from tests.report.reading import results
+from tests.report.reading import Report, results
+from tests.repos import Repository
 
 
 @pytest.fixture
@@ -63,3 +66,47 @@ def test_a_damaged_file_is_named(folder, name):
     with pytest.raises(rm.UsageError, match=name):
         rm.write_report(folder)
     assert not (folder / "report.html").exists()
+
+
+def test_repo_takes_the_end_of_a_name(tmp_path):
+    names = ["github.com/a/flask", "github.com/b/flask", "github.com/b/reflask"]
+    folder = results(tmp_path / "out", names, own=f"SELECT unnest({names}) AS repo, unnest([1, 2, 3]) AS n")
+    for typed in "B/Flask", "https://github.com/b/flask.git/", names[1]:
+        report = Report(folder, repo=typed)
+        assert report.path == folder / "report-github.com-b-flask.html"
+        assert report.findings == ["In own, the sum of n is 2."]
+    for typed, message in (
+        ("flask", "fits several .*a/flask and .*b/flask$"),
+        ("ref", "no repo.*has .*reflask$"),
+    ):
+        with pytest.raises(rm.UsageError, match=message):
+            rm.write_report(folder, repo=typed)
+
+
+def test_overview_prints_what_its_page_says_and_open_shows_it(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(webbrowser, "open", lambda url: opened.append(url) or len(opened) == 1)
+    opened, page = [], tmp_path / "overview-results" / "report.html"
+    Repository("r").commit({"a\x1b[2J\n.py": "def f(): pass\n"})
+    assert main(["run", "overview", "r", "--debug"]) == 0
+    printed = capsys.readouterr().out
+    assert page.exists() and not opened
+    findings = Report(page.parent).findings
+    assert printed.splitlines() == ["", *findings, "", "The report is overview-results/report.html"]
+    assert "hot spot is a\\x1b[2J .py" in printed
+    assert main(["run", "commits", "r", "--debug", "--quiet", "--open"]) == 0
+    assert capsys.readouterr() == ("", "")
+    assert main(["report", "overview-results", "--open"]) == 0
+    assert opened == [(tmp_path / "commits-results" / "report.html").as_uri(), page.as_uri()]
+    assert "no browser could be started" in capsys.readouterr().err
+    page.write_text("mine")
+    assert main(["run", "overview", "r", "--debug"]) == 2
+    assert "the tables are written" in capsys.readouterr().err and page.read_text() == "mine"
+
+
+def test_a_study_keeps_its_own_parameter_called_open(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Repository("r").commit({"a": ""})
+    (tmp_path / "s.py").write_text("def study(repos, open=False):\n    return {str(open): repos.commits()}")
+    assert main(["run", "s.py", "r", "--debug", "--open"]) == 0
+    assert list(rm.load("s-results")) == ["True"] and not (tmp_path / "s-results" / "report.html").exists()

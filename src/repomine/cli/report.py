@@ -9,12 +9,13 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
     add = parser.add_argument
     add("folder", metavar="DIR", help="what `repomine run` or `repomine simulate --out` wrote")
     add("--out", metavar="FILE", help="the file to write (default: DIR/report.html)")
+    add("--repo", metavar="NAME", help="make the page of this repository alone; the end of its name will do")
     add("--open", action="store_true", help="show the report in your browser")
     parsed = parser.parse_args(argv)
 
     from repomine.report import write_report
 
-    print(path := write_report(parsed.folder, parsed.out))
+    print(path := write_report(parsed.folder, parsed.out, repo=parsed.repo))
     if parsed.open:
         show(path)
     return 0

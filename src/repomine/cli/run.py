@@ -3,6 +3,7 @@
 import argparse
 
 from repomine.cli import flags, mining, report
+from repomine.errors import UsageError
 from repomine.studies import BUILT_IN, Study
 
 
@@ -44,9 +45,20 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
         options=values,
     )
     if parsed.open or parsed.study.lower() == "overview":
-        from repomine.report import write_report
-
-        print(path := write_report(parsed.out))
-        if parsed.open:
-            report.show(path)
+        _report(parsed)
     return 1 if len(results.failures) else 0
+
+
+def _report(parsed: argparse.Namespace) -> None:
+    from repomine.report.writing import write
+
+    try:
+        path, findings = write(parsed.out)
+    except UsageError as error:  # Its advice is about the options of the other command.
+        raise UsageError(
+            f"the tables are written, but not their page. `repomine report` says: {error}"
+        ) from None
+    if not parsed.quiet:
+        print("", *findings, "", f"The report is {path}", sep="\n")
+    if parsed.open:
+        report.show(path)

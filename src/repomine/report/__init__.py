@@ -1,6 +1,7 @@
 """A study, its run or a simulation as one HTML file that opens offline.
 
-Python reduces the data to `parts` of bounded size, `page` lays them out, and plotly.js draws the charts.
+`findings` says what each table shows, in words, tables and `charts` of bounded size. `pages` puts those in
+order, `html` writes them, and plotly.js draws the charts in the browser.
 """
 
 from repomine.report.writing import write_report

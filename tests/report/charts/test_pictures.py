@@ -2,36 +2,8 @@ import pytest
 
 import repomine as rm
 from repomine.cli import main
-from repomine.studies import BUILT_IN
 from tests.report.reading import Report, results
 from tests.repos import Repository
-
-TITLES = {
-    "commits": ["Commits per day", "Authors with the most commits", "When commits are written"],
-    "changes": ["Lines added and deleted per day, without merges", "Files changed most often"],
-    "lines": ["Lines by language", "Lines by repository"],
-    "sloc": ["Code by language", "Comments by language", "Code by repository"],
-    "files": ["Files that change together", "Files changed most often"],
-    "survival": ["Lines alive, by the year they were written", "Lines alive, by their author"],
-    "szz": ["Fixes with a suspect, per day", "Files fixed most often"],
-    "people": ["People with the most commits", "Truck factor"],
-    "jit": ["Commits that introduced a defect, per day", "Time until a commit was known to be buggy"],
-    "shared": ["Commits in common", "File contents in common"],
-    "complexity": ["Mean complexity of a function", "Files whose functions changed most often"],
-    "functions": ["Changes to functions per day", "Functions changed most often"],
-    "warnings": ["Warnings by rule"],
-    "syntax": ["Matches by capture"],
-    "dependencies": ["Packages that occur together", "Most used packages", "Changes to dependencies per day"],
-    "releases": ["Releases per day", "Time from a commit to its release"],
-    "technologies": ["Technologies that occur together"],
-}
-FLAGS = {
-    "complexity": ["--touched"],
-    "dependencies": ["--history"],
-    "warnings": ["--findings"],
-    "syntax": ["--language", "python", "--query", "(identifier) @name", "--matches"],
-    "technologies": ["--table", "signs.csv"],
-}
 
 
 def drawn(study, *arguments):
@@ -42,22 +14,6 @@ def drawn(study, *arguments):
 @pytest.fixture(autouse=True)
 def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-@pytest.mark.parametrize("study", sorted({*BUILT_IN} - {"issues", "overview"}))  # The first needs a tracker.
-def test_each_built_in_study_has_its_own_picture(study, tmp_path):
-    forks = [Repository(tmp_path / name) for name in ("one", "two")]
-    for repo in forks:
-        for month in (1, 2, 3):
-            code = f"import os\ndef f():\n    return {month}\n"
-            files = {"a.py": code, "b.py": code + "x = 1\n", "requirements.txt": "flask\nrich\n"}
-            repo.commit(files, "Fix it", time=f"2020-0{month}-15")
-        repo.tag("v1")
-    (tmp_path / "signs.csv").write_text("technology,keyword,extension\nOS,import os,py\nX,x =,py\n")
-    report = drawn(study, *forks, *FLAGS.get(study, ()))
-    assert set(TITLES[study]) <= report.charts.keys()
-    assert not [title for title in report.charts if ": " in title], "a table fell back on a guess"
-    assert "could not be drawn" not in report.text
 
 
 @pytest.mark.parametrize("format", ["parquet", "csv", "jsonl"])
@@ -73,7 +29,7 @@ def test_growth_carries_a_finished_repository_forward(tmp_path, format):
         "Python": dict(zip(days, [10, 10, 110, 310], strict=True)),
         "C": dict(zip(days, [5, 0, 0, 0], strict=True)),
     }
-    assert len(report.charts["Lines by language"]) == 3
+    assert report.of(str(new)).series("Lines by language") == {"Python": {days[2]: 100, days[3]: 300}}
 
 
 def test_growth_ends_on_the_tip_whatever_the_clocks_say(tmp_path):
@@ -112,7 +68,7 @@ def test_survival_layers_are_in_the_order_of_their_years(tmp_path):
 
 def test_the_heat_map_is_symmetric(tmp_path):
     query = "FROM (VALUES ('A', 'B', 3), ('A', '2020', 1)) t(technology_a, technology_b, repos)"
-    cells = Report(results(tmp_path / "out", together=query)).cells("Technologies that occur together")
+    cells = Report(results(tmp_path / "out", "ab", together=query)).cells("Technologies that occur together")
     assert cells == {("A", "B"): 3, ("B", "A"): 3, ("A", "2020"): 1, ("2020", "A"): 1}
 
 
@@ -145,3 +101,15 @@ def test_a_wrong_clock_bends_no_curve(tmp_path, wrong):
     query = f"SELECT 'r' AS repo, 'C' AS language, * FROM (VALUES {rows}) t(commit, time, lines)"
     curve = Report(results(tmp_path / "out", lines=query)).series("Lines by language")["C"]
     assert curve == {"2020-01-01": 1, "2020-01-11": 2, "2020-01-21": 3, "2020-01-31": 5}
+
+
+def test_a_name_has_one_colour_on_every_page(tmp_path):
+    grid = "FROM range(1, 4) a(r), range(1, 3) b(m), range(14) c(n) WHERE n % r = 0 ORDER BY r, m"
+    snapshot = "'r' || r AS repo, m::VARCHAR AS commit, make_timestamp(2020, m, 1, 0, 0, 0) AS time"
+    lines = f"SELECT {snapshot}, 'L' || n AS language, 1 + (n * r * 7) % 15 AS lines {grid}"
+    years = f"SELECT {snapshot}, 2000 + n AS year, 1 AS lines {grid}"
+    report = Report(results(tmp_path / "out", ["r1", "r2", "r3"], lines=lines, by_year=years))
+    for title in "Lines by language", "Lines alive, by the year they were written":
+        pages = [report, *map(report.of, report.choices)]
+        used = {(it["name"], it["fillcolor"]) for page in pages for it in page.charts[title]["traces"]}
+        assert len(used) == len(dict(used)) == len({colour for _, colour in used}) > 11

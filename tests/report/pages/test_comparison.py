@@ -17,7 +17,7 @@ def simulated(folder, *arguments):
 def test_a_stream_has_distributions_and_latency_against_load(tmp_path):
     arguments = "mmk", "--set", "arrivals.batches=300", "--policy", "random,pull", "--sweep", "0.3,0.6,1.5"
     report, found = simulated(tmp_path / "a b", *arguments)
-    for row, line in zip(found.rows, report.view("Latency of a batch")["traces"], strict=True):
+    for row, line in zip(found.rows, report.charts["Latency of a batch"]["traces"], strict=True):
         assert (line["name"], line["y"][0], line["y"][-1]) == (row.label, 0, 1)
         assert line["x"][-1] == pytest.approx(found.latencies[row.label].maximum, rel=1e-4)
     curves = report.series("Latency against load")
@@ -27,6 +27,9 @@ def test_a_stream_has_distributions_and_latency_against_load(tmp_path):
     bound = curves["processor-sharing bound"]
     assert bound[0.6] / bound[0.3] == pytest.approx(0.7 / 0.4, rel=0.01)
     assert [row[0] for row in report.tables["The policies side by side"]] == ["policy", "random", "pull"]
+    random, pull = (row.latency_mean for row in found.rows)
+    assert report.findings[0] == f"pull is the fastest, and has a mean latency of {pull:.3g} s."
+    assert f"so pull saves {1 - pull / random:.0%} of that." in report.findings[1]
     assert shlex.split(report.commands[0]) == found.command
 
 
@@ -34,6 +37,7 @@ def test_an_overloaded_policy_gets_no_mean(tmp_path):
     arguments = "--set", "arrivals.batches=200", "--set", "arrivals.load=1.5", "--sweep", "1.5"
     report, _ = simulated(tmp_path, "mm1", "--policy", "pull", *arguments)
     assert report.tables["Latency in seconds"] == [["policy", "mean"], ["pull", "unstable"]]
+    assert report.findings[0] == "The queue grows without end under pull."
     assert not {"Mean latency", "Latency of a batch"} & report.charts.keys()
 
 

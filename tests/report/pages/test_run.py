@@ -18,7 +18,7 @@ def work(job, start, end, worker="w"):
 
 
 def spans(report):
-    traces = report.view(TIMELINE)["traces"]
+    traces = report.charts[TIMELINE]["traces"]
     return {t["name"]: list(zip(t["base"], t["x"], t["y"], strict=True)) for t in traces}
 
 
@@ -64,7 +64,7 @@ def test_many_jobs_are_drawn_as_shares_of_time(tmp_path):
     events = [(0, JOINED), (0, ev.Submitted([Job(id, batch=id % 10) for id in range(4000)]))]
     events += [event for id in range(4000) for event in work(id, id / 10, (id + 1) / 10)]
     events += [(0, ev.Fetching("w", "r")), (101, ev.Fetched("w", "r", 1, 1, 101))]
-    working, fetching = Report(trace(tmp_path, *events)).view(TIMELINE)["traces"]
+    working, fetching = Report(trace(tmp_path, *events)).charts[TIMELINE]["traces"]
     assert working["z"][0] == [50] * 200
     assert fetching["z"][1] == [100] * 50 + [50] + [0] * 149
 

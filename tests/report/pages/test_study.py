@@ -1,14 +1,16 @@
 import os
 import subprocess
 import sys
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 import repomine as rm
 from repomine.cli import main
 from repomine.report.html import page
-from repomine.results import formats
+from repomine.results import formats, manifest
 from tests.report.reading import Report, results
 from tests.repos import Repository
 
@@ -77,13 +79,13 @@ def test_failures_are_listed_and_grouped_by_cause(tmp_path):
     failures = """SELECT 'r' || i % 7 AS repo, NULL::VARCHAR AS commit, 'f' || i AS path, 'parse' AS step,
         if(i < 990, 'bad byte at ' || i || ' of src/' || i, 'it hangs') AS reason FROM range(1000) t(i)"""
     report = Report(results(tmp_path / "out", failures=failures, own="SELECT 1 AS n, true AS incomplete"))
-    assert report.figures["Failures"] == "1,000"
+    assert "The run had 1,000 failures" in report.text
     assert report.tables["The most common causes"][1:] == [
-        ["990", "7", "parse", "bad byte at 0 of src/0"],
-        ["10", "7", "parse", "it hangs"],
+        ["bad byte at 0 of src/0", "990", "7", "parse"],
+        ["it hangs", "10", "7", "parse"],
     ]
-    assert report.tables["1,000 failures"][2] == ["r1", "", "f1", "parse", "bad byte at 1 of src/1"]
-    assert "all are in failures.parquet" in report.text
+    assert report.tables["1,000 failures"][2] == ["bad byte at 1 of src/1", "r1", "", "f1", "parse"]
+    assert "failures.parquet has all" in report.text
     assert "own has 1 incomplete row" in report.text
 
 
@@ -92,7 +94,35 @@ def test_a_run_in_which_everything_failed(tmp_path):
     assert main(["run", "lines", url, "--out", str(tmp_path / "out"), "--quiet"]) == 1
     report = Report(tmp_path / "out")
     assert "nothing to draw" in report.text
-    assert "missing" in report.tables["1 failure"][1][0]
+    assert "could not be mined" in report.text
+    assert "missing" in report.rows("1 failure")[0]["repository"]
+
+
+def test_a_failed_repository_is_neither_counted_nor_promised(tmp_path):
+    (repo := Repository(tmp_path / "repo")).commit({"a": "1"})
+    missing = (tmp_path / "missing").as_uri()
+    whole = Report(rm.run({"commits": rm.repos(repo).commits()}, tmp_path / "a", debug=True).path)
+    assert "gives the same tables" in whole.text
+    assert main(["run", "commits", str(repo), missing, "--out", str(tmp_path / "b"), "--slots=1"]) == 1
+    report = Report(tmp_path / "b")
+    assert "1 of 2 repositories\n" in report.text
+    assert "same tables" not in report.text and "no pin for 1 repository" in report.text
+    (lost, _), (found, pin) = pins = report.tables["Repositories and their pinned commits"][1:]
+    assert (pins[0][1], found, pin) == ("no pin", str(repo), repo.tip)
+    assert "1 failure" in report.of(lost).tables and "1 failure" not in report.of(found).tables
+
+
+@pytest.mark.parametrize(
+    "doubt",
+    [
+        {"mixed": ["the code"]},
+        {"trackers": [manifest.TrackerRead("r", "issue", "api", "r", datetime.now(UTC), 1)]},
+    ],
+)
+def test_the_same_tables_are_not_promised_of_what_no_pin_holds(tmp_path, doubt):
+    folder = results(tmp_path / "out", own="SELECT 1 AS n")
+    manifest.write(replace(manifest.read(folder), **doubt), folder)
+    assert "the tables may differ" in Report(folder).text
 
 
 @pytest.mark.parametrize("format", ["csv", "jsonl"])
@@ -128,4 +158,24 @@ def test_ten_thousand_repositories_give_a_small_page(tmp_path):
     assert sum(list(layer.values())[-1] for layer in layers.values()) == sum(range(2, 10_002))
     assert len(layers) == 11
     assert next(iter(report.series("Lines by repository"))) == "host/repo9999"
-    assert report.path.stat().st_size < 6e6
+    assert report.path.stat().st_size < 3e6
+    assert "no room for 9,980 more repositories" in report.text
+    alone = Report(tmp_path / "out", repo="repo7777")
+    assert alone.figures["Lines"] == "7,779" and not alone.choices
+    assert "repo1" not in alone.path.read_text().partition('id="library"')[0]
+
+
+def test_the_chooser_reaches_each_repository_that_there_is_room_for(tmp_path, monkeypatch):
+    names = [f"host/it's {r}" for r in range(120)]
+    query = (
+        "SELECT 'host/it''s ' || r AS repo, 'f' AS technology, r AS files FROM range(120) a(r), range(r + 1)"
+    )
+    report = Report(results(tmp_path / "out", names, technologies=query))
+    assert list(report.choices) == sorted(names) and "no room" not in report.text
+    assert report.of(names[9]).rows("The most used technologies") == [{"technology": "f", "files": "90"}]
+    monkeypatch.setattr(page, "_LARGEST", limit := report.path.stat().st_size - 80_000)
+    report = Report(tmp_path / "out")
+    kept = len(report.choices)
+    assert report.path.stat().st_size < limit
+    assert 0 < kept < 120 and set(report.choices) == set(names[-kept:])
+    assert f"no room for {120 - kept} more repositories" in report.text and "--repo NAME" in report.text

@@ -1,67 +1,44 @@
 """Charts of a table whose rows can be counted and added up. Keys and measures are SQL."""
 
-from collections.abc import Callable
 from math import floor, log10
 
 import numpy as np
 
 from repomine import formatting
 from repomine.report.charts import plots
-from repomine.report.charts.table_queries import EVERY, LARGEST, Sheet, keys, pivot, ranked_by
-from repomine.report.html.parts import Chart, View
-from repomine.results.formats import literal
+from repomine.report.charts.table_queries import LARGEST, Sheet, keys, pivot, ranked_by
+from repomine.report.html.parts import Chart
 
-_BARS, _CELLS = 15, 24
+_BARS, _CELLS = 12, 24
 _SPANS = (("day", 120, "%Y-%m-%d"), ("week", 1000, "%G-W%V"), ("month", 9200, "%Y-%m"), ("year", 1e9, "%Y"))
 """A period, the most days that it serves for, and its format."""
 
 
-def scopes(sheet: Sheet, draw: Callable[[Sheet], View | None], together: bool = True) -> dict[str, View]:
-    """A view of the whole table, and one for each repository with many rows."""
-    largest = [repo for repo, _ in sheet.top(sheet.repo, "count(*)", LARGEST) if repo]
-    chosen = {EVERY: sheet} if together or not largest else {}
-    if len(largest) > 1 or not together:
-        chosen |= {repo: sheet.where(f"{sheet.repo} = {literal(repo)}") for repo in largest}
-    return {name: view for name, part in chosen.items() if (view := draw(part))}
-
-
-def ranking(
-    sheet: Sheet, title: str, unit: str, key: str, measure: str = "count(*)", split: bool = True
-) -> Chart:
-    def draw(part: Sheet) -> View | None:
-        return plots.bars(top, unit) if (top := part.top(key, measure, _BARS)) else None
-
-    views = scopes(sheet, draw) if split else {"": view} if (view := draw(sheet)) else {}
-    return Chart(title, views, wide=False)
-
-
-def paths(sheet: Sheet, title: str, unit: str, measure: str = "count(*)") -> Chart:
-    """The same path in two repositories is two files."""
-    sheet = sheet.where(f"path IS NOT NULL AND {sheet.repo} IS NOT NULL")
-
-    def draw(part: Sheet) -> View | None:
-        top = part.top(f"[{part.repo}, path::VARCHAR]", measure, _BARS)
-        several = part is sheet and len(sheet.top(sheet.repo, "count(*)", 2)) > 1
-        named = [(f"{repo.rpartition('/')[2]}: " * several + str(path), value) for (repo, path), value in top]
-        return plots.bars(named, unit) if top else None
-
-    return Chart(title, scopes(sheet, draw), wide=False)
+def ranking(sheet: Sheet, title: str, unit: str, key: str, measure: str = "count(*)") -> Chart:
+    top = sheet.top(key, measure, _BARS)
+    return Chart(title, plots.bars(top, unit) if top else None, wide=False)
 
 
 class Calendar:
-    """A table's rows by day, week, month or year, whichever gives a readable number of bars."""
+    """A table's rows by day, week, month or year, whichever gives a readable number of bars.
 
-    def __init__(self, sheet: Sheet, time: str = "time") -> None:
+    `rare` events get longer periods, and none is shorter than `finest`.
+    """
+
+    def __init__(self, sheet: Sheet, time: str = "time", rare: bool = False, finest: str = "day") -> None:
         time = sheet.credible(time)
-        ((seconds, strays),) = sheet.rows(
-            f"SELECT epoch(max({time})) - epoch(min({time})), count(*) - count({time}) FROM {sheet.source}"
+        seconds, strays = sheet.totals(
+            f"epoch(max({time})) - epoch(min({time}))", f"count(*) - count({time})"
         )
-        self.period, _, self._dates = next(span for span in _SPANS if (seconds or 0) <= span[1] * 86400)
+        days, spans = (seconds or 0) / 86400 * (6 if rare else 1), [span[0] for span in _SPANS]
+        self.period, _, self._dates = next(it for it in _SPANS[spans.index(finest) :] if days <= it[1])
         self._sheet = sheet.where(f"{time} IS NOT NULL")
         self._start = f"epoch(date_trunc('{self.period}', {time}))"
         self._note = f"Leaves out {formatting.count(strays, 'row')} without a credible date." * bool(strays)
 
-    def by_repository(self, title: str, unit: str, measure: str = "count(*)", stacked: bool = True) -> Chart:
+    def by_repository(
+        self, title: str, unit: str, measure: str = "count(*)", stacked: bool = True, wide: bool = True
+    ) -> Chart:
         sheet = self._sheet
         largest = keys(sheet.top(sheet.repo, measure if stacked else "count(*)", LARGEST))
         rows = sheet.rows(
@@ -69,55 +46,52 @@ class Calendar:
             f"FROM {sheet.source} GROUP BY 1, 2",
             largest,
         )
-        times, series = pivot((row for row in rows if stacked or row[1]), [repo or unit for repo in largest])
+        times, series = pivot(sheet, (row for row in rows if stacked or row[1]), largest, unit)
         draw = plots.columns if stacked else plots.curves
-        return Chart(title, {"": draw(times, series, unit, self._dates)} if times else {}, self._note)
+        return Chart(title, draw(times, series, unit, self._dates) if times else None, self._note, wide)
 
-    def measures(self, title: str, unit: str, measures: dict[str, str]) -> Chart:
-        def draw(part: Sheet) -> View | None:
-            cells = ", ".join(f"({measure})::DOUBLE" for measure in measures.values())
-            if not (
-                rows := part.rows(f"SELECT {self._start}, {cells} FROM {part.source} GROUP BY 1 ORDER BY 1")
-            ):
-                return None
-            times, *values = zip(*rows, strict=True)
-            return plots.columns(times, list(zip(measures, values, strict=True)), unit, self._dates)
+    def measures(
+        self, title: str, unit: str, measures: dict[str, tuple[str, str]], wide: bool = True
+    ) -> Chart:
+        """Each name has its SQL and its colour."""
+        sheet, cells = self._sheet, ", ".join(f"({measure})::DOUBLE" for measure, _ in measures.values())
+        if not (
+            rows := sheet.rows(f"SELECT {self._start}, {cells} FROM {sheet.source} GROUP BY 1 ORDER BY 1")
+        ):
+            return Chart(title, None)
+        times, *values = zip(*rows, strict=True)
+        series = [
+            plots.Series(name, it, measures[name][1]) for name, it in zip(measures, values, strict=True)
+        ]
+        return Chart(title, plots.columns(times, series, unit, self._dates), self._note, wide)
 
-        return Chart(title, scopes(self._sheet, draw), self._note)
 
-
-def pairs(sheet: Sheet, title: str, unit: str, one: str, other: str, value: str, both: bool = False) -> Chart:
-    """A symmetric heat map. With `both`, each repository lists its own pairs, in both directions."""
-
-    def draw(part: Sheet) -> View | None:
-        listed = (
-            f"(FROM (SELECT ({one})::VARCHAR AS a, ({other})::VARCHAR AS b, ({value})::DOUBLE AS value "
-            f"FROM {part.source}) WHERE a <> b AND isfinite(value) AND value <> 0)"
-        )
-        # Taking the strongest pairs, and not the busiest names, leaves no name without a partner.
-        strongest = part.rows(f"SELECT a, b FROM {listed} ORDER BY abs(value) DESC, a, b LIMIT {_CELLS**2}")
-        chosen: dict[str, None] = {}
-        for pair in strongest:
-            if len(chosen.keys() | set(pair)) <= _CELLS:
-                chosen |= dict.fromkeys(pair)
-        if not (names := list(chosen)):
-            return None
-        cells = np.full((len(names), len(names)), np.nan)
-        query = (
-            f"SELECT {ranked_by('a')} AS i, {ranked_by('b')} AS j, sum(value) FROM {listed} WHERE i + j > 0"
-        )
-        found = part.rows(f"{query} GROUP BY ALL", names)
-        for i, j, amount in found:
-            cells[j - 1, i - 1] = amount
-        for i, j, amount in found:  # Where both directions are given, each keeps its own value.
-            cells[i - 1, j - 1] = amount
-        order = _neighbourly(np.nan_to_num(cells))
-        names = [names[place] for place in order]
-        return plots.heat(names, names, cells[np.ix_(order, order)], unit)
-
-    views = scopes(sheet, draw, together=False) if both else {"": view} if (view := draw(sheet)) else {}
-    whose = f"In {formatting.clipped(next(iter(views)), 80)}. " if both and len(views) == 1 else ""
-    return Chart(title, views, f"{whose}Shows {unit}, for up to {_CELLS} names from the strongest pairs.")
+def pairs(sheet: Sheet, title: str, unit: str, one: str, other: str, value: str) -> Chart:
+    """A symmetric heat map."""
+    listed = (
+        f"(FROM (SELECT ({one})::VARCHAR AS a, ({other})::VARCHAR AS b, ({value})::DOUBLE AS value "
+        f"FROM {sheet.source}) WHERE a <> b AND isfinite(value) AND value <> 0)"
+    )
+    # Taking the strongest pairs, and not the busiest names, leaves no name without a partner.
+    strongest = sheet.rows(f"SELECT a, b FROM {listed} ORDER BY abs(value) DESC, a, b LIMIT {_CELLS**2}")
+    chosen: dict[str, None] = {}
+    for pair in strongest:
+        if len(chosen.keys() | set(pair)) <= _CELLS:
+            chosen |= dict.fromkeys(pair)
+    if not (names := list(chosen)):
+        return Chart(title, None)
+    cells = np.full((len(names), len(names)), np.nan)
+    query = f"SELECT {ranked_by('a')} AS i, {ranked_by('b')} AS j, sum(value) FROM {listed} WHERE i + j > 0"
+    found = sheet.rows(f"{query} GROUP BY ALL", names)
+    for i, j, amount in found:
+        cells[j - 1, i - 1] = amount
+    for i, j, amount in found:  # Where both directions are given, each keeps its own value.
+        cells[i - 1, j - 1] = amount
+    order = _neighbourly(np.nan_to_num(cells))
+    names = [names[place] for place in order]
+    view = plots.heat(names, names, cells[np.ix_(order, order)], unit)
+    note = f"Shows {unit}, for up to {_CELLS} names from the strongest pairs."
+    return Chart(title, view, note, wide=len(names) > 8)
 
 
 def _neighbourly(cells: np.ndarray) -> list[int]:
@@ -135,7 +109,7 @@ def spread(sheet: Sheet, title: str, value: str, across: str, unit: str) -> Char
         f"SELECT min(value), max(value), bool_and(value = floor(value)) FROM {source}"
     )
     if low is None or low == high or high - low > 1e30:
-        return Chart(title, {})
+        return Chart(title, None)
     power = floor(log10(high - low))
     if low >= 0 and high > 30 * max(low, 1):
         edges = [0.0, *(step * 10.0**ten for ten in range(power + 2) for step in (1, 2, 5))]
@@ -152,4 +126,4 @@ def spread(sheet: Sheet, title: str, value: str, across: str, unit: str) -> Char
         return f"{start:,.14g}" if start == end else f"{start:,.14g}\N{EN DASH}{end:,.14g}"
 
     bins = [(name(*edges[i : i + 2]), counts.get(i, 0)) for i in range(min(counts), max(counts) + 1)]
-    return Chart(title, {"": plots.histogram(bins, across, unit)}, wide=False)
+    return Chart(title, plots.histogram(bins, across, unit), wide=False)

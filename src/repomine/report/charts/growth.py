@@ -4,17 +4,19 @@ Levels do not add up over time. Time is cut into steps, a repository's last snap
 it, and it counts until the next one. So a curve ends on exactly the totals of the last snapshots.
 """
 
+from datetime import UTC, datetime
+
 import numpy as np
 
 from repomine.dates import PERIODS
 from repomine.history import clocks
-from repomine.report.charts import plots
-from repomine.report.charts.table_queries import EVERY, LARGEST, Sheet, keys, pivot, ranked_by
+from repomine.report.charts import colours, plots
+from repomine.report.charts.table_queries import LARGEST, Sheet, keys, pivot, ranked_by
 from repomine.report.html.parts import Chart, View
-from repomine.results.formats import literal
 
 STEPS = 300
-_LAYERS, _AGES = 10, 30
+_LAYERS, _YEARS = 10, 30
+_YEAR = 365 * 86400
 
 _DISORDERED = """
 WITH repos AS (
@@ -37,6 +39,7 @@ sorted AS (
 kept AS (SELECT repo, step, arg_max(snapshot, place) AS snapshot, max(time) AS time FROM sorted GROUP BY ALL)
 SELECT *, lead(step, 1, {STEPS}) OVER (PARTITION BY repo ORDER BY step) AS until FROM kept
 """
+_LAST = f'SELECT snapshot FROM "report stops" WHERE until = {STEPS}'
 
 
 def calendar(sheet: Sheet) -> str | None:
@@ -94,42 +97,60 @@ class Levels:
         sheet.rows(_STOPS, first, (last - first + 1) / STEPS, last)
         ((stops, self._repos),) = sheet.rows('SELECT count(*), count(DISTINCT repo) FROM "report stops"')
         self._moving = stops > self._repos
+        self._then = max(first, last - _YEAR)
+        if dates:
+            query = 'SELECT max(time) FROM "report snapshots" WHERE time <= ?'
+            self._then = sheet.values(query, self._then)[0] or first
+        spoken = {"%Y": "the end of %Y", "%Y-%m": "%B %Y"}.get(self._dates, self._dates)
+        self.since = f"{datetime.fromtimestamp(self._then, UTC):{spoken}}" * (
+            self._moving and self._then < last
+        )
+        """What `standing` compares with: a year before the end, or else the start. Empty for tips alone."""
 
-    def layers(self, title: str, unit: str, value: str, by: str | None = None, ages: bool = False) -> Chart:
-        """Sums stacked by a column, for the corpus and for each large repository. `ages` are in order."""
+    def latest(self, sheet: Sheet) -> Sheet:
+        """The rows of each repository's last snapshot, in this table or in another of the same snapshots."""
+        return sheet.where(f"{self._snapshot} IN ({_LAST})")
+
+    def standing(self, value: str, by: str) -> Sheet:
+        """For each `name` in a column, its sum `now` and `before`, which is at `since`."""
+        earlier = (
+            'SELECT arg_max(snapshot, place) FROM "report snapshots" '
+            f"WHERE time <= {self._then} GROUP BY repo"
+        )
+        marks = f"{self._snapshot} IN ({_LAST}) AS is_last, {self._snapshot} IN ({earlier}) AS is_earlier"
+        marked = self._sheet.select(f"({by})::VARCHAR AS name, ({value})::DOUBLE AS value, {marks}")
+        return marked.select(
+            "name, coalesce(sum(value) FILTER (is_last), 0) AS now, "
+            "coalesce(sum(value) FILTER (is_earlier), 0) AS before",
+            "WHERE (is_last OR is_earlier) AND isfinite(value) GROUP BY name",
+        )
+
+    def layers(self, title: str, unit: str, value: str, by: str | None = None) -> Chart:
+        """Sums stacked by a column. Years are stacked in their order."""
         self._select(value, by)
-        largest = self._largest("sum")
-        views = {EVERY if self._repos > 1 else "": self._stack('"report levels"', unit, bool(by), ages)}
-        if self._repos > 1:
-            self._sheet.rows(
-                'CREATE OR REPLACE TEMP TABLE "report largest" AS SELECT repo, series, step, until, time, '
-                'sum(value) AS value FROM "report levels" WHERE repo IN (SELECT unnest($1)) GROUP BY ALL',
-                largest or [""],
-            )
-            for repo in largest:
-                source = f'(FROM "report largest" WHERE repo = {literal(repo)})'
-                views[repo] = self._stack(source, unit, bool(by), ages)
         note = "At each moment, the sum of each repository's latest snapshot." * (self._repos > 1)
-        return Chart(title, {name: view for name, view in views.items() if view}, note * self._moving)
+        return Chart(title, self._stack(unit, by), note * self._moving, wide=False)
 
-    def curves(self, title: str, unit: str, value: str, fold: str = "sum", alone: bool = False) -> Chart:
-        """A curve for each large repository. With `alone`, even if there is only one."""
-        if self._repos < 2 and not alone:
-            return Chart(title, {})
+    def curves(self, title: str, unit: str, value: str, fold: str = "sum") -> Chart:
+        """A curve for each large repository."""
         self._select(value, None)
-        if not (largest := self._largest(fold)):
-            return Chart(title, {})
+        largest = self._sheet.values(
+            f'SELECT repo FROM "report levels" WHERE until = {STEPS} AND repo IS NOT NULL GROUP BY repo '
+            f"ORDER BY {fold}(value) DESC NULLS LAST, repo LIMIT {LARGEST}"
+        )
+        if not largest:
+            return Chart(title, None)
         rows = self._sheet.rows(
             f'SELECT time, {ranked_by("repo")} AS place, {fold}(value) FROM "report levels" '
             "WHERE place IS NOT NULL GROUP BY ALL ORDER BY place",
             largest,
         )
         if self._moving:
-            view = plots.curves(*pivot(rows, [repo or unit for repo in largest]), unit, self._dates)
+            view = plots.curves(*pivot(self._sheet, rows, largest, unit), unit, self._dates)
         else:
             view = plots.bars([(largest[place - 1] or unit, level) for _, place, level in rows], unit)
         note = f"The {LARGEST} highest of {self._repos:,} repositories." * (self._repos > LARGEST)
-        return Chart(title, {"": view}, note)
+        return Chart(title, view, note, wide=False)
 
     def _select(self, value: str, by: str | None) -> None:
         sheet = self._sheet
@@ -141,20 +162,15 @@ class Levels:
             "WHERE isfinite(coalesce(value, 0))"
         )
 
-    def _largest(self, fold: str) -> list[str]:
-        return self._sheet.values(
-            f'SELECT repo FROM "report levels" WHERE until = {STEPS} AND repo IS NOT NULL GROUP BY repo '
-            f"ORDER BY {fold}(value) DESC NULLS LAST, repo LIMIT {LARGEST}"
-        )
-
-    def _stack(self, source: str, unit: str, split: bool, ages: bool) -> View | None:
+    def _stack(self, unit: str, by: str | None) -> View | None:
+        source, palette = '"report levels"', self._sheet.book.palette
         # Both what was large for long and what is large now deserve a layer.
         weight = f"sum(abs(value) * (until - step + if(until = {STEPS}, {STEPS // 3}, 0)))"
         ranking = self._sheet.rows(
             f"SELECT series FROM {source} GROUP BY series HAVING {weight} > 0 ORDER BY {weight} DESC, series "
-            f"LIMIT {_AGES if ages else _LAYERS if self._moving else 2 * _LAYERS}"
+            f"LIMIT {_YEARS if by == 'year' else _LAYERS}"
         )
-        names = sorted(keys(ranking)) if ages else keys(ranking)
+        names = sorted(keys(ranking)) if by == "year" else keys(ranking)
         rows = self._sheet.rows(
             f"SELECT {ranked_by('series')}, step, until, max(time), coalesce(sum(value), 0) "
             f"FROM {source} GROUP BY ALL",
@@ -169,12 +185,18 @@ class Levels:
             times[step] = max(time, times.get(step, time))
         steps, moments = _held(times)
         levels = changes.cumsum(axis=1)[:, steps].round(6)
-        labels = [*names, plots.REST] if split else [unit] * len(levels)
-        series = [(name, level) for name, level in zip(labels, levels, strict=True) if level.any()]
-        series = series or [(unit, levels[0])]
+        tints = palette.of_years(names) if by == "year" else palette.of((by or "").strip('"'), names)
+        labels = zip(
+            [*names, plots.REST] if by else [unit] * len(levels), [*tints, colours.GREY], strict=True
+        )
+        series = [
+            plots.Series(name, level, tint if by else colours.BLUE)
+            for (name, tint), level in zip(labels, levels, strict=True)
+            if level.any()
+        ] or [plots.Series(unit, levels[0], colours.BLUE)]
         if not self._moving:
-            return plots.bars([(name, level[-1]) for name, level in series], unit)
-        return plots.layers(moments, series, unit, self._dates, ages)
+            return plots.bars([(it.name, it.values[-1]) for it in series], unit, [it.colour for it in series])
+        return plots.layers(moments, series, unit, self._dates)
 
 
 def _held(times: dict[int, float]) -> tuple[list[int], list[float]]:

@@ -1,29 +1,27 @@
 """The kinds of chart, as plotly.js figures. Names come in as plain text, and are escaped here."""
 
 from collections.abc import Sequence
-from itertools import cycle
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from repomine.report.charts.colours import BLUE, RED
 from repomine.report.html.parts import View
-from repomine.report.labels import label
-
-BLUE, ORANGE, GREEN, RED, GREY, INK = "#3b6fd4", "#f0993a", "#2fa58b", "#dd5a63", "#c3c9d4", "#1c2433"
-COLOURS = (BLUE, ORANGE, GREEN, RED, "#8f6bd1", "#5cbfe0", "#d9bd3c", "#e58bbd", "#8a6a52", "#7fb956")
-_AGES = ((44, 37, 110), (52, 104, 190), (45, 168, 160), (160, 208, 96), (250, 204, 72), (238, 116, 72))
-_HEAT = [[0, "#f1f5fc"], [0.35, "#9dbcf0"], [0.7, BLUE], [1, "#1b2f6b"]]
-
-Series = Sequence[tuple[object, Sequence[float | None]]]
-"""Names, each with its values along an axis that they share."""
-
+from repomine.report.labels import label, name, wrapped
 
 REST = "all the rest"
 """The series that gathers the small ones."""
 
 
+class Series(NamedTuple):
+    name: str
+    values: Sequence[float | None]
+    """Along an axis that it shares with the others."""
+    colour: str
+
+
 def axis(title: str = "", **settings: Any) -> dict[str, Any]:
-    return {"title": {"text": label(title, 80) if title else ""}, **settings}
+    return {"title": {"text": label(title) if title else ""}, **settings}
 
 
 def log_axis(title: str, low: float, high: float) -> dict[str, Any]:
@@ -32,9 +30,9 @@ def log_axis(title: str, low: float, high: float) -> dict[str, Any]:
     return axis(title, type="log", tickformat=",~r", hoverformat=",.3~r", minorloglabels="complete", **ticks)
 
 
-def named_axis(names: Sequence[object], most: int = 40, **settings: Any) -> dict[str, Any]:
+def named_axis(names: Sequence[object], **settings: Any) -> dict[str, Any]:
     """Names stand at 0, 1, 2, so that none is taken for a number or a date, or merged with its twin."""
-    ticks = {"tickvals": list(range(len(names))), "ticktext": [label(name, most) for name in names]}
+    ticks = {"tickvals": list(range(len(names))), "ticktext": list(map(label, names))}
     return {"type": "linear", "showgrid": False, "ticks": "", "showline": False, **ticks, **settings}
 
 
@@ -46,50 +44,51 @@ def rounded(values: Any) -> list[float | None]:
     ]
 
 
-def _coloured(series: Series, ordered: bool = False) -> list[tuple[dict[str, Any], str]]:
-    places = np.linspace(0, len(_AGES) - 1, len(series))
-    ages = np.array([np.interp(places, range(len(_AGES)), part) for part in zip(*_AGES, strict=True)])
-    colours = ["#{:02x}{:02x}{:02x}".format(*age) for age in ages.T.astype(int)] if ordered else COLOURS
-    return [
-        ({"name": label(name), "y": rounded(values)}, GREY if name is REST else colour)
-        for (name, values), colour in zip(series, cycle(colours))
+def _over_time(
+    times: Sequence[float], series: Sequence[Series], looks: list[dict[str, Any]], unit: str, dates: str
+) -> View:
+    """`times` are seconds since 1970, and `dates` is their format."""
+    traces = [
+        look | {"name": wrapped(one.name), "y": rounded(one.values)}
+        for one, look in zip(series, looks, strict=True)
     ]
-
-
-def _over_time(unit: str, dates: str, legend: bool) -> dict[str, Any]:
-    return {
+    layout = {
         "xaxis": axis(type="date", hoverformat=dates, showgrid=False),
         "yaxis": axis(unit, rangemode="tozero", hoverformat=",~f"),
         "hovermode": "x unified",
-        "showlegend": legend,
+        "showlegend": any(one.name != unit for one in series),
+        "height": max(320, 70 + 19 * len(series)),  # The hover lists them all, and must fit.
     }
+    return View(traces, layout, _instants(times))
 
 
-def layers(times: Sequence[float], series: Series, unit: str, dates: str, ordered: bool = False) -> View:
-    """Stacked areas. `times` are seconds since 1970, and `dates` is their format."""
-    traces = [
+def layers(times: Sequence[float], series: Sequence[Series], unit: str, dates: str) -> View:
+    """Stacked areas."""
+    looks = [
         {"stackgroup": "all", "mode": "lines", "fillcolor": colour, "line": {"width": 0, "color": colour}}
-        | trace
-        for trace, colour in _coloured(series, ordered)
+        for *_, colour in series
     ]
-    layout = _over_time(unit, dates, any(name != unit for name, _ in series))
-    return View(traces, layout | {"height": 460 if len(series) > 12 else 400}, _instants(times))
+    return _over_time(times, series, looks, unit, dates)
 
 
-def curves(times: Sequence[float], series: Series, unit: str, dates: str) -> View:
-    traces = [
-        trace | {"mode": "lines" if len(trace["y"]) - trace["y"].count(None) > 20 else "lines+markers"}
-        | {"connectgaps": True, "line": {"color": colour, "width": 2}}
-        for trace, colour in _coloured(series)
-    ]  # fmt: skip
-    return View(traces, _over_time(unit, dates, any(name != unit for name, _ in series)), _instants(times))
+def curves(times: Sequence[float], series: Sequence[Series], unit: str, dates: str) -> View:
+    looks = [
+        {
+            "mode": "lines" if len(values) - values.count(None) > 20 else "lines+markers",
+            "connectgaps": True,
+            "line": {"color": colour, "width": 2},
+        }
+        for _, values, colour in series
+    ]
+    return _over_time(times, series, looks, unit, dates)
 
 
-def columns(times: Sequence[float], series: Series, unit: str, dates: str) -> View:
+def columns(times: Sequence[float], series: Sequence[Series], unit: str, dates: str) -> View:
     """Stacked bars over time. What is negative hangs below the axis."""
-    traces = [trace | {"type": "bar", "marker": {"color": colour}} for trace, colour in _coloured(series)]
-    layout = _over_time(unit, dates, any(name != unit for name, _ in series))
-    return View(traces, layout | {"barmode": "relative", "bargap": 0.1}, _instants(times))
+    looks = [{"type": "bar", "marker": {"color": colour}} for *_, colour in series]
+    view = _over_time(times, series, looks, unit, dates)
+    view.layout |= {"barmode": "relative", "bargap": 0.1}
+    return view
 
 
 def _instants(times: Sequence[float]) -> list[str]:
@@ -98,7 +97,7 @@ def _instants(times: Sequence[float]) -> list[str]:
     return [text.removesuffix("T00:00:00") for text in texts]
 
 
-def bars(ranking: Sequence[tuple[Any, ...]], unit: str) -> View:
+def bars(ranking: Sequence[tuple[Any, ...]], unit: str, colours: Sequence[str] = BLUE) -> View:
     """From (name, value) pairs, the first on top."""
     names, values = zip(*ranking, strict=True)
     trace = {
@@ -106,8 +105,8 @@ def bars(ranking: Sequence[tuple[Any, ...]], unit: str) -> View:
         "orientation": "h",
         "x": rounded(values),
         "y": list(range(len(names))),
-        "marker": {"color": BLUE},
-        "hovertext": [label(name, 160) for name in names],
+        "marker": {"color": colours},
+        "hovertext": list(map(wrapped, names)),
         "hovertemplate": "%{hovertext}<br><b>%{x:,~f}</b><extra></extra>",
         "texttemplate": "%{x:,.2~f}",
         "textposition": "outside",
@@ -115,8 +114,8 @@ def bars(ranking: Sequence[tuple[Any, ...]], unit: str) -> View:
     }
     layout = {
         "xaxis": axis(unit, showticklabels=False, showgrid=False, showline=False, ticks=""),
-        "yaxis": named_axis(names, 42, autorange="reversed"),
-        "height": 60 + 24 * max(len(names), 3),
+        "yaxis": named_axis(names, autorange="reversed"),
+        "height": 50 + 26 * max(len(names), 3),
         "margin": {"r": 50},
         "bargap": 0.25,
     }
@@ -131,28 +130,52 @@ def histogram(bins: Sequence[tuple[Any, ...]], across: str, unit: str) -> View:
     return View([trace | {"hovertemplate": "%{x}<br><b>%{y:,}</b><extra></extra>"}], layout)
 
 
+def scatter(points: Sequence[tuple[Any, ...]], across: str, down: str, marked: int) -> View:
+    """From (name, x, y), with both above zero. The first points stand out."""
+    names, xs, ys = zip(*points, strict=True)
+    trace = {
+        "mode": "markers",
+        "x": rounded(xs),
+        "y": rounded(ys),
+        "hovertext": list(map(wrapped, names)),
+        "hovertemplate": f"<b>%{{hovertext}}</b><br>{across}: %{{x:,}}, {down}: %{{y:,}}<extra></extra>",
+        "marker": {
+            "color": [RED if place < marked else BLUE for place in range(len(points))],
+            "size": [11 if place < marked else 7 for place in range(len(points))],
+            "line": {"width": 0},
+        },
+    }
+    axes = {"xaxis": log_axis(across, min(xs), max(xs)), "yaxis": log_axis(down, min(ys), max(ys))}
+    return View([trace], axes)
+
+
 def heat(rows: Sequence[object], across: Sequence[object], values: Any, unit: str) -> View:
+    cells = [rounded(row) for row in values]
+    down, along = list(map(wrapped, rows)), list(map(wrapped, across))
     trace = {
         "type": "heatmap",
-        "z": [rounded(row) for row in values],
-        "colorscale": _HEAT,
+        "z": cells,
+        "customdata": [
+            [None if cell is None else (one, other) for other, cell in zip(along, row, strict=True)]
+            for one, row in zip(down, cells, strict=True)
+        ],
         "zmin": min(0.0, float(np.nanmin(values))),
         "zmax": float(np.nanmax(values)),
-        "xgap": 2,
-        "ygap": 2,
+        "xgap": 1,
+        "ygap": 1,
         "hoverongaps": False,
-        "hovertemplate": "%{y}<br>%{x}<br><b>%{z:,~f}</b><extra></extra>",
+        "hovertemplate": "%{customdata[0]}<br>%{customdata[1]}<br><b>%{z:,~f}</b><extra></extra>",
         "colorbar": {"title": {"text": label(unit), "side": "right"}, "thickness": 10, "outlinewidth": 0},
     }
-    if len(across) <= 12:
+    if len(across) <= 8:
         trace |= {"texttemplate": "%{z:,.2~f}", "showscale": False}
-    longest = max(len(str(name)) for name in across)
-    slanted = longest > 2 and longest * len(across) > 80
+    # Names that would not fit side by side are numbered, so that they need no room below the cells.
+    if rows == across and len(across) * max(len(name(it)) for it in across) > 32:
+        across = range(1, len(rows) + 1)
+        rows = [f"{name(it)} · {number}" for it, number in zip(rows, across, strict=True)]
     layout = {
-        "xaxis": named_axis(
-            across, tickangle=-40 if slanted else 0, tickfont={"size": 10 if longest <= 2 else 12}
-        ),
+        "xaxis": named_axis(across, tickangle=0, tickfont={"size": 11}),
         "yaxis": named_axis(rows, autorange="reversed"),
-        "height": max(360, 22 * len(rows) + (180 if slanted else 60)),
+        "height": max(min(340, 60 + 50 * len(rows)), 60 + 20 * len(rows)),
     }
     return View([trace], layout)

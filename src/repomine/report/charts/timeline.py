@@ -8,35 +8,34 @@ import numpy as np
 
 from repomine import formatting
 from repomine.report import labels
-from repomine.report.charts import plots
+from repomine.report.charts import colours, plots
 from repomine.report.html.parts import Chart, View
 from repomine.report.pages.activity import DETAILED, Occupation, RunActivity
 
 _ROWS, _BANDS, _STEPS = 80, 30, 200
 _LOOKS = {
-    Occupation.WORK: ("work", plots.BLUE),
-    Occupation.FETCH: ("fetching", plots.ORANGE),
-    Occupation.LOST_WORK: ("work that failed or was stopped", plots.RED),
-    Occupation.LOST_FETCH: ("fetch that failed or was stopped", "#8a6a52"),
+    Occupation.WORK: ("work", colours.BLUE),
+    Occupation.FETCH: ("fetching", colours.ORANGE),
+    Occupation.LOST_WORK: ("work that failed or was stopped", colours.RED),
+    Occupation.LOST_FETCH: ("fetch that failed or was stopped", colours.BROWN),
 }
-_LEGEND = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}
 
 
 def timeline(activity: RunActivity) -> Chart:
     title = "Timeline of each worker"
     if not (len(activity.spans) and activity.now):
-        return Chart(title, {})
+        return Chart(title, None)
     resumed = " Dashed lines mark where the command was started again." * (len(activity.invocations) > 1)
     if len(activity.spans) <= DETAILED and (view := _bars(activity)):
-        return Chart(title, {"": view}, "A row for each slot, and for each fetch beside them." + resumed)
+        return Chart(title, view, "A row for each slot, and for each fetch beside them." + resumed)
     note = "Darker is busier: blue for the share of slots at work, orange for that of fetch lanes."
-    return Chart(title, {"": _shades(activity)}, note + resumed)
+    return Chart(title, _shades(activity), note + resumed)
 
 
 def load(activity: RunActivity) -> Chart:
     title = "Jobs and fetches under way"
     if not (len(activity.spans) and activity.now):
-        return Chart(title, {})
+        return Chart(title, None)
     busy = _busy(activity, activity.spans[:, 1].astype(int) % 2, 2)
     traces = [
         {"name": name, "y": plots.rounded(values.round(2)), "line": {"color": colour, "width": 1.5}}
@@ -44,7 +43,7 @@ def load(activity: RunActivity) -> Chart:
         for values, (name, colour) in zip(busy, _LOOKS.values(), strict=False)
     ]
     layout = {"yaxis": plots.axis("at once", rangemode="tozero"), "hovermode": "x unified"}
-    return Chart(title, {"": View(traces, clock(activity) | layout, _middles(activity))}, wide=False)
+    return Chart(title, View(traces, clock(activity) | layout, _middles(activity)), wide=False)
 
 
 def clock(activity: RunActivity) -> dict[str, Any]:
@@ -52,11 +51,11 @@ def clock(activity: RunActivity) -> dict[str, Any]:
     unit, length = labels.time_unit(activity.now)
     restarts = [
         {"type": "line", "x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1}
-        | {"line": {"color": plots.INK, "width": 1, "dash": "dash"}}
+        | {"line": {"color": colours.SLATE, "width": 1, "dash": "dash"}}
         for x in (invocation.start / length for invocation in activity.invocations[1:100])
     ]
     across = plots.axis(unit, range=[0, activity.now / length], hoverformat=".3~r")
-    return {"xaxis": across, "shapes": restarts, "legend": _LEGEND}
+    return {"xaxis": across, "shapes": restarts, "showlegend": True}
 
 
 def _bars(activity: RunActivity) -> View | None:
@@ -69,7 +68,7 @@ def _bars(activity: RunActivity) -> View | None:
             rows[chosen] = top + lanes
             if count := int(lanes.max()) + 1 if len(chosen) else 1 - side:
                 ticks.append(top + (count - 1) / 2)
-                names.append(f"{formatting.clipped(name, 28)}: {doing}")
+                names.append(f"{name}: {doing}")
                 top += count + 0.2
         if (top := top + 0.5) > _ROWS:
             return None
@@ -82,9 +81,9 @@ def _bars(activity: RunActivity) -> View | None:
             "x": plots.rounded((spans[chosen, 3] - spans[chosen, 2]) / length),
             "y": plots.rounded(rows[chosen]),
             "width": 0.86,
-            "marker": {"color": colour, "line": {"color": "#fff", "width": 0.6 * (len(spans) < 60 * top)}},
+            "marker": {"color": colour, "line": {"width": 0.6 * (len(spans) < 60 * top)}},
             "hovertext": [
-                f"{labels.label(activity.names[i], 100)}<br>{formatting.duration(spans[i, 3] - spans[i, 2])}"
+                f"{labels.wrapped(activity.names[i])}<br>{formatting.duration(spans[i, 3] - spans[i, 2])}"
                 for i in chosen
             ],
             "hoverinfo": "text",
@@ -96,7 +95,6 @@ def _bars(activity: RunActivity) -> View | None:
     layout = {
         "yaxis": down,
         "barmode": "overlay",
-        "showlegend": True,
         "height": round(100 + min(30 * top, 300 + 7 * top)),
     }
     return View(traces, clock(activity) | layout)
@@ -130,7 +128,7 @@ def _shades(activity: RunActivity) -> View:
             "type": "heatmap",
             "z": [plots.rounded(row) if place % 2 == side else [None] for place, row in enumerate(shares)],
             "y": [place / 2 - 0.25 for place in range(len(shares))],
-            "colorscale": [[0, "#fff"], [1, colour]],
+            "colorscale": [[0, colour + "00"], [1, colour]],
             "zmin": 0,
             "zmax": 100,
             "name": name,
@@ -141,10 +139,8 @@ def _shades(activity: RunActivity) -> View:
         }
         for side, (name, colour) in enumerate(list(_LOOKS.values())[:2])
     ]
-    names = [
-        formatting.clipped(band[0][0], 28) + f" and {len(band) - 1} more" * (len(band) > 1) for band in bands
-    ]
-    down = plots.named_axis(names, 50, autorange="reversed")
+    names = [band[0][0] + f" and {len(band) - 1} more" * (len(band) > 1) for band in bands]
+    down = plots.named_axis(names, autorange="reversed")
     layout = {"yaxis": down, "height": 110 + max(100, 22 * len(bands))}
     return View(traces, clock(activity) | layout, _middles(activity))
 

@@ -1,74 +1,74 @@
-"use strict";
+// The address names the repository that is shown, so Back, a reload and a bookmark all agree with the page.
 
-const AXIS = {
-  automargin: true,
-  gridcolor: "#eaedf2",
-  linecolor: "#c3c9d4",
-  tickcolor: "#c3c9d4",
-  zerolinecolor: "#c3c9d4",
-  ticklabelstandoff: 5,
-  title: { standoff: 10 },
-};
-const TEMPLATE = {
-  data: { bar: [{ marker: { line: { width: 0 } } }] },
-  layout: {
-    font: { family: "Inter, Segoe UI, Helvetica Neue, Arial, sans-serif", size: 12, color: "#434c5e" },
-    margin: { l: 10, r: 10, t: 10, b: 10 },
-    xaxis: { ...AXIS, showline: true, ticks: "outside", zeroline: false, spikethickness: 1, spikedash: "solid" },
-    yaxis: { ...AXIS, zeroline: false },
-    legend: { tracegroupgap: 0 },
-    hoverlabel: { namelength: -1, bgcolor: "#fff", bordercolor: "#c3c9d4", font: { color: "#1c2433" } },
-  },
-};
-// The library's own tool bar offers to upload the chart.
-const CONFIG = { displayModeBar: false, responsive: true, showTips: false };
+const chooser = document.getElementById("chooser");
+const choices = [...document.querySelectorAll("#chooser a")];
+const everything = document.querySelector("article").outerHTML;
+const named = new Map(choices.filter((it) => it.dataset.page).map((it) => [it.textContent, it]));
+for (const choice of choices) {
+  choice.href = `#${new URLSearchParams(choice.dataset.page ? { repo: choice.textContent } : { all: "" })}`;
+}
 
-function chart(figure) {
-  const plot = figure.querySelector(".plot");
-  const choice = figure.querySelector("select");
+async function unpacked(id) {
+  const text = atob(document.getElementById(id).textContent);
+  const bytes = new Uint8Array(text.length).map((_, place) => text.charCodeAt(place));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).text();
+}
 
-  function draw() {
-    const view = JSON.parse(figure.querySelector("script").textContent)[choice?.selectedIndex ?? 0];
-    const layout = { height: 360, ...view.layout, template: TEMPLATE };
-    if (plot.clientWidth < 640) layout.legend = { orientation: "h", x: 0, y: 1, yanchor: "bottom" };
-    plot.style.height = `${layout.height}px`;
-    const traces = view.traces.map((trace) => (view.x ? { x: view.x, ...trace } : trace));
-    return Plotly.newPlot(plot, traces, layout, CONFIG);
-  }
-
-  choice?.addEventListener("change", draw);
-  for (const button of figure.querySelectorAll("button")) {
-    button.addEventListener("click", () => {
-      const title = `${figure.querySelector("h3").textContent} ${choice?.value ?? ""}`;
-      Plotly.downloadImage(plot, {
-        format: button.value,
-        filename: title.toLowerCase().match(/[\p{L}\p{N}]+/gu).join("-").slice(0, 80),
-        width: plot.clientWidth,
-        height: plot.clientHeight,
-        scale: button.value === "png" ? 3 : 1,
-      });
+function prepare(part) {
+  part.querySelectorAll("figure").forEach(prepareChart);
+  for (const table of part.querySelectorAll("table")) prepareTable(table, (name) => named.get(name)?.hash);
+  for (const button of part.querySelectorAll(".command button")) {
+    button.addEventListener("click", async () => {
+      getSelection().selectAllChildren(button.previousSibling);
+      await navigator.clipboard.writeText(button.previousSibling.textContent);
+      button.textContent = "Copied";
     });
   }
-  return draw();
 }
 
-for (const input of document.querySelectorAll("input[type=search]")) {
-  input.addEventListener("input", () => {
-    const wanted = input.value.toLowerCase();
-    for (const row of input.parentElement.querySelectorAll("tbody tr")) {
-      row.hidden = ![...row.cells].some((cell) => cell.textContent.toLowerCase().includes(wanted));
-    }
+async function show() {
+  delete document.body.dataset.drawn;
+  const { hash } = location;
+  const choice = named.get(new URLSearchParams(hash.slice(1)).get("repo"));
+  const markup = choice ? await unpacked(choice.dataset.page) : everything;
+  if (hash !== location.hash) return;
+  document.querySelectorAll("article figure").forEach(releaseChart);
+  document.querySelector("article").outerHTML = markup;
+  const article = document.querySelector("article");
+  prepare(article);
+  document.title = `${article.dataset.subject} · ${document.querySelector("nav span").textContent}`;
+  if (chooser) chooser.querySelector("summary").textContent = (choice ?? choices[0]).textContent;
+  await library;
+  await drawAll();
+  document.body.dataset.drawn = article.dataset.subject;
+}
+
+function prepareChooser() {
+  const search = chooser.querySelector("input");
+  const narrow = () => choices.forEach((it) => (it.hidden = !holds(it.textContent, search.value)));
+  search.addEventListener("input", narrow);
+  chooser.addEventListener("toggle", () => {
+    search.value = "";
+    narrow();
+    if (chooser.open) search.focus();
+  });
+  chooser.addEventListener("keydown", (event) => {
+    const shown = choices.filter((it) => !it.hidden);
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (step) (shown[shown.indexOf(event.target) + step] ?? search).focus();
+    else if (event.key === "Enter" && event.target === search) shown[0]?.click();
+    else if (event.key === "Escape") chooser.open = false;
+    else return;
+    event.preventDefault();
+  });
+  addEventListener("click", ({ target }) => {
+    if (target.matches("a") || !chooser.contains(target)) chooser.open = false;
+    if (target.matches("a")) scrollTo(0, 0);
   });
 }
 
-for (const button of document.querySelectorAll(".command button")) {
-  button.addEventListener("click", async () => {
-    getSelection().selectAllChildren(button.previousSibling);
-    await navigator.clipboard.writeText(button.previousSibling.textContent);
-    button.textContent = "Copied";
-  });
-}
-
-Promise.all([...document.querySelectorAll("figure")].map(async (figure) => chart(figure))).then(() => {
-  document.body.dataset.drawn = "";
-});
+const library = unpacked("library").then((text) => document.body.append(create("script", { text })));
+document.querySelectorAll(".more").forEach(prepare);
+if (chooser) prepareChooser();
+addEventListener("hashchange", show);
+show();

@@ -7,13 +7,25 @@ from typing import Any
 from repomine import formatting
 from repomine.formatting import figure
 from repomine.report import labels
-from repomine.report.charts import plots
-from repomine.report.html.parts import Chart, CommandLine, Figures, Page, Part, Section, TablePart, Text, View
+from repomine.report.charts import colours, plots
+from repomine.report.html.parts import (
+    Chart,
+    CommandLine,
+    Figures,
+    Finding,
+    Page,
+    Part,
+    Section,
+    Subject,
+    TablePart,
+    Text,
+    View,
+)
 from repomine.simulation import tables
 from repomine.simulation.findings import Capacity, Comparison, Latency, PolicyResult
 
 _INTERVALS = "± is the 95% confidence interval."
-_BOUND = {"mode": "lines", "line": {"color": plots.INK, "dash": "dash", "width": 1.5}}
+_BOUND = {"mode": "lines", "line": {"color": colours.SLATE, "dash": "dash", "width": 1.5}}
 
 
 def page(found: Comparison) -> Page:
@@ -21,41 +33,82 @@ def page(found: Comparison) -> Page:
     sizes = {"Jobs": f"{found.jobs:,}", "Workers": f"{found.workers:,}", "Seeds": f"{seeds:,}"}
     if any(row.cluster for row in found.rows):
         del sizes["Workers"]
-    overview: list[Part] = [Figures(sizes), _ranking(found), _metrics(found.rows), *map(Text, found.notes)]
-    sections = [Section("Comparison", overview), Section("Latency", list(_latencies(found)))]
-    if found.sweep:
-        sections.append(Section("Capacity", list(_capacity(found))))
-    if found.command:
-        note = "The seeds are fixed, so this gives the same figures."
-        sections.append(Section("Reproduce", [CommandLine(shlex.join(found.command), note)]))
+    side_by_side = [*_verdict(found), Figures(sizes), _ranking(found), _metrics(found.rows)]
+    sections = [
+        Section("Policies", [*side_by_side, *map(Text, found.notes)]),
+        Section("Latency", list(_latencies(found))),
+        Section("Capacity", list(_capacity(found)) if found.sweep else []),
+    ]
+    command = CommandLine(shlex.join(found.command), "The seeds are fixed, so this gives the same figures.")
     policies = formatting.clipped(", ".join(dict.fromkeys(row.policy for row in found.rows)), 300)
-    return Page(found.scenario or "Simulation", f"A simulation of {policies}", sections)
+    subject = Subject(found.scenario or "Simulation", f"A simulation of {policies}", sections)
+    return Page("simulation", subject, [Section("Reproduce the simulation", [command])] * bool(found.command))
 
 
 def _style(place: int) -> dict[str, Any]:
     """A policy looks the same in every chart."""
-    round, colour = divmod(place, len(plots.COLOURS))
-    return {"color": plots.COLOURS[colour], "dash": ("solid", "dot", "dashdot")[round % 3], "width": 2}
+    return {"color": colours.nth(place), "width": 2}
+
+
+def _measure(found: Comparison) -> tuple[str, str]:
+    return ("latency_mean", "Mean latency") if found.stream else ("makespan", "Time to finish")
+
+
+def _fastest_first(found: Comparison) -> list[tuple[int, PolicyResult]]:
+    """The stable policies, each with its place in the table."""
+    key, _ = _measure(found)
+    stable = [(place, row) for place, row in enumerate(found.rows) if getattr(row, key) is not None]
+    return sorted(stable, key=lambda pair: getattr(pair[1], key))
+
+
+def _verdict(found: Comparison) -> Iterator[Part]:
+    (key, title), rows = _measure(found), [row for _, row in _fastest_first(found)]
+    if rows:
+        best, *others = rows
+        least = getattr(best, key)
+        time = formatting.duration(least)
+        yield Figures(({"Fastest": best.label} if others else {}) | {title: time})
+        how = f"has a mean latency of {time}" if found.stream else f"finishes in {time}"
+        yield Finding(f"{best.label} {'is the fastest, and ' * bool(others)}{how}.")
+        for role, row in zip(
+            ("the second fastest", "the slowest"), others[:1] + others[1:][-1:], strict=False
+        ):
+            theirs, name = getattr(row, key), row.label + f", {role}," * (len(others) > 1)
+            if theirs == least:
+                yield Finding(f"{name} is exactly as fast.")
+                continue
+            saved = labels.percent(1 - least / theirs)
+            text = f"{name} takes {formatting.duration(theirs)}, so {best.label} saves {saved} of that."
+            unsure = theirs - least <= best.errors.get(key, 0) + row.errors.get(key, 0)
+            yield Finding(text + " Their confidence intervals overlap, so this may be chance." * unsure)
+        if best.bound and not found.stream:
+            yield Finding(
+                f"The lower bound is {formatting.duration(best.bound)}, "
+                f"and {best.label} takes {least / best.bound:.2f} times that."
+            )
+    if lossy := [row.label for row in found.rows if row.given_up]:
+        yield Finding(f"Jobs were given up under {labels.listed(lossy)}, so those times are for less work.")
+    if unstable := [row.label for row in found.rows if getattr(row, key) is None]:
+        yield Finding(f"The queue grows without end under {labels.listed(unstable, 10)}.")
 
 
 def _ranking(found: Comparison) -> Chart:
-    key, title = ("latency_mean", "Mean latency") if found.stream else ("makespan", "Time to finish")
-    shown = [(place, row) for place, row in enumerate(found.rows) if getattr(row, key) is not None]
+    (key, title), shown = _measure(found), _fastest_first(found)
     if not shown:
-        return Chart(title, {})
-    shown.sort(key=lambda pair: getattr(pair[1], key))
+        return Chart(title, None)
     unit, length = labels.time_unit(getattr(shown[-1][1], key))
-    view = plots.bars([(row.label, getattr(row, key) / length) for _, row in shown], unit)
+    view = plots.bars(
+        [(row.label, getattr(row, key) / length) for _, row in shown],
+        unit,
+        [colours.nth(place) for place, _ in shown],
+    )
     errors = plots.rounded([row.errors.get(key, 0) / length for _, row in shown])
     view.traces[0] |= {
-        "marker": {"color": [_style(place)["color"] for place, _ in shown]},
-        "error_x": {"array": errors, "color": plots.INK, "thickness": 1, "width": 3},
+        "error_x": {"array": errors, "color": colours.SLATE, "thickness": 1, "width": 3},
         "textposition": "none",
     }
     view.layout["xaxis"] = plots.axis(unit)
-    unstable = ", ".join(row.label for row in found.rows if getattr(row, key) is None)
-    note = "Shorter is better. Whiskers are 95% confidence intervals."
-    return Chart(title, {"": view}, note + f" Unstable, and so without a mean: {unstable}." * bool(unstable))
+    return Chart(title, view, "Shorter is better. Whiskers are 95% confidence intervals.")
 
 
 def _table(title: str, columns: dict[str, list[str]], note: str) -> TablePart:
@@ -82,15 +135,15 @@ def _metrics(rows: list[PolicyResult]) -> TablePart:
     return _table("The policies side by side", columns, _INTERVALS)
 
 
-def distributions(latencies: Mapping[str, Latency], unit: str) -> dict[str, View]:
+def distributions(latencies: Mapping[str, Latency], one: str, many: str, note: str) -> list[Chart]:
     """The cumulative distributions overlaid, and the same with the tail magnified."""
-    curves = [(place, name, one.curve) for place, (name, one) in enumerate(latencies.items()) if one.curve]
+    curves = [(place, name, it.curve) for place, (name, it) in enumerate(latencies.items()) if it.curve]
     if not curves:
-        return {}
+        return []
     shortest, longest = min(curve[0][0] for *_, curve in curves), max(curve[-1][0] for *_, curve in curves)
     time, length = labels.time_unit(longest)
     title = f"latency in {time}"
-    if shortest > 0 and any(one.p50 and 15 * one.p50 < longest for one in latencies.values()):
+    if shortest > 0 and any(it.p50 and 15 * it.p50 < longest for it in latencies.values()):
         across = plots.log_axis(title, shortest, longest)
     else:
         across = plots.axis(title, range=[0, 1.02 * longest / length])
@@ -98,7 +151,7 @@ def distributions(latencies: Mapping[str, Latency], unit: str) -> dict[str, View
     def view(tail: bool, down: dict[str, Any]) -> View:
         traces = [
             {
-                "name": labels.label(name),
+                "name": labels.wrapped(name),
                 "x": plots.rounded([seconds / length for seconds, _ in [curve[0], *curve]]),
                 "y": plots.rounded([abs(tail - share) for _, share in [(0, 0), *curve]]),
                 "mode": "lines",
@@ -109,17 +162,19 @@ def distributions(latencies: Mapping[str, Latency], unit: str) -> dict[str, View
         ]
         return View(traces, {"xaxis": across, "yaxis": down, "showlegend": len(latencies) > 1})
 
-    return {
-        "Distribution": view(False, plots.axis(f"{unit} done by then", tickformat=".0%", range=[0, 1.02])),
-        "Tail": view(True, plots.axis(f"{unit} that take longer", type="log", tickformat="~p", dtick=1)),
-    }
+    whole = view(False, plots.axis(f"{many} done by then", tickformat=".0%", range=[0, 1.02]))
+    tail = view(True, plots.axis(f"{many} that take longer", type="log", tickformat="~p", dtick=1))
+    return [
+        Chart(f"Latency of a {one}", whole, note, wide=False),
+        Chart("The tail of that latency", tail, "The share is on a logarithmic scale.", wide=False),
+    ]
 
 
 def _latencies(found: Comparison) -> Iterator[Part]:
     rows = found.rows
     latencies = {row.label: found.latencies.get(row.label, Latency(stable=False, batches=0)) for row in rows}
     note = "Further left is better." + " Warm-up is left out." * found.stream
-    yield Chart("Latency of a batch", distributions(latencies, "batches"), note)
+    yield from distributions(latencies, "batch", "batches", note)
     note = " Unstable: the queue still grew when the arrivals ended." * any(not row.stable for row in rows)
     yield _table("Latency in seconds", tables.latencies(rows, "policy"), _INTERVALS + note)
     if orders := [(str(order),) for order in found.orders[:1000]]:
@@ -132,25 +187,35 @@ def _capacity(found: Comparison) -> Iterator[Part]:
     places = {row.policy: place for place, row in enumerate(found.rows)}
     lines = [
         {
-            "name": labels.label(one.policy),
+            "name": labels.wrapped(one.policy),
             "mode": "lines+markers",
             "line": _style(places.get(one.policy, place)),
         }
         for place, one in enumerate(sweep)
     ]
+    best = max(sweep, key=lambda one: one.throughput)
+    carried = f"{'at least ' * (not best.reached)}{figure(best.throughput)} batches a second"
+    if sum(not one.reached for one in sweep) > 1:
+        keeping_up = labels.listed([one.policy for one in sweep if not one.reached], 10)
+        yield Finding(f"{keeping_up} kept up with every load that was tried.")
+    else:
+        yield Finding(f"{best.policy} carries {'the most, ' * (len(sweep) > 1)}{carried}.")
     yield _against_load(sweep, lines)
     arriving = plots.rounded([point.arrival_rate for point in sweep[0].points])
     traces = [
         line | {"y": plots.rounded([point.throughput for point in one.points])}
         for line, one in zip(lines, sweep, strict=True)
     ]
-    layout = {"xaxis": plots.axis("load"), "yaxis": plots.axis("batches a second"), "hovermode": "x unified"}
+    layout = {
+        "xaxis": plots.axis("load"),
+        "yaxis": plots.axis("batches a second"),
+        "hovermode": "x unified",
+        "showlegend": True,
+    }
     view = View(
         [*traces, _BOUND | {"name": "arriving", "y": arriving}], layout, [p.load for p in sweep[0].points]
     )
-    yield Chart(
-        "Throughput against load", {"": view}, "Below its capacity, a policy carries all that arrives."
-    )
+    yield Chart("Throughput against load", view, "Below its capacity, a policy carries all that arrives.")
     yield _table("Capacity", tables.capacities(sweep, "policy"), "")
 
 
@@ -173,10 +238,16 @@ def _against_load(sweep: list[Capacity], lines: list[dict[str, Any]]) -> Chart:
     }
     drawn = [value for trace in (*traces, bound) for value in trace["y"] if value] or [1]
     down = plots.log_axis("mean latency in seconds", min(drawn), max(drawn))
-    layout = {"xaxis": plots.axis("load"), "yaxis": down, "hovermode": "x unified", "height": 400}
+    layout = {
+        "xaxis": plots.axis("load"),
+        "yaxis": down,
+        "hovermode": "x unified",
+        "showlegend": True,
+        "height": 400,
+    }
     view = View([*traces, _BOUND | bound], layout, [point.load for point in sweep[0].points])
     note = (
         "The bound, E[S] / (1 - load), is the mean if all batches shared the whole cluster equally; "
         "a good policy stays below it. A curve ends where its policy becomes unstable."
     )
-    return Chart("Latency against load", {"": view}, note)
+    return Chart("Latency against load", view, note)

@@ -9,8 +9,8 @@ import numpy as np
 
 from repomine import formatting, simulation
 from repomine.report import labels
-from repomine.report.charts import plots, timeline
-from repomine.report.html.parts import Chart, Figures, Part, Section, TablePart, Text, View
+from repomine.report.charts import colours, plots, timeline
+from repomine.report.html.parts import Amount, Chart, Figures, Part, Section, TablePart, Text, View
 from repomine.report.pages.activity import RunActivity
 from repomine.report.pages.comparison import distributions
 from repomine.results.trace import Trace
@@ -35,7 +35,7 @@ def section(folder: Path, traces: list[Trace]) -> Section:
         told += f" The command ran {len(activity.invocations)} times; the pauses between are left out."
     parts: list[Part] = [
         Text(told),
-        Figures(_metrics(activity.metrics)),
+        Figures({name: it.text for name, it in _metrics(activity.metrics).items()}),
         timeline.timeline(activity),
         timeline.load(activity),
         _errors(activity),
@@ -43,53 +43,62 @@ def section(folder: Path, traces: list[Trace]) -> Section:
     parts += [_workers(activity)] if len(activity.machines) > 1 else []
     parts += [_invocations(activity)] if several else []
     parts += _latencies(folder, activity) if jobs else []
-    return Section("Run", parts)
+    return Section("How the run went", parts)
 
 
-def _metrics(metrics: Summary) -> dict[str, str]:
+def _metrics(metrics: Summary) -> dict[str, Amount]:
     return {
-        "Time": formatting.duration(metrics.makespan),
-        "Data fetched": formatting.size(metrics.bytes_fetched),
-        "Cache misses": f"{metrics.cache_misses:,}",
-        "Slots busy": f"{metrics.utilisation:.0%}",
-    } | ({"Rent": formatting.figure(metrics.rent)} if metrics.rent else {})
+        "Time": Amount(formatting.duration(metrics.makespan), metrics.makespan),
+        "Data fetched": Amount(formatting.size(metrics.bytes_fetched), metrics.bytes_fetched),
+        "Cache misses": Amount(f"{metrics.cache_misses:,}", metrics.cache_misses),
+        "Slots busy": Amount(f"{metrics.utilisation:.0%}", metrics.utilisation),
+    } | ({"Rent": Amount(formatting.figure(metrics.rent), metrics.rent)} if metrics.rent else {})
 
 
 def _errors(activity: RunActivity) -> Chart:
     title = "Estimation error over time"
     if not len(activity.estimates):
-        return Chart(title, {})
+        return Chart(title, None)
     times = activity.estimates[:, 0] / labels.time_unit(activity.now)[1]
     predicted, actual = activity.estimates[:, 1:].clip(_SHORTEST).T
     ratios = predicted / actual
     groups = np.array_split(np.arange(len(times)), min(_STEPS, max(1, len(times) // 8)))
     low, middle, high = np.array([np.percentile(ratios[group], [10, 50, 90]) for group in groups]).T
-    band: dict[str, Any] = {"mode": "lines", "line": {"width": 0}, "hoverinfo": "skip"}
+    band: dict[str, Any] = {
+        "mode": "lines",
+        "line": {"width": 0, "color": colours.BLUE + "40"},
+        "hoverinfo": "skip",
+    }
     traces: list[dict[str, Any]] = [
         band | {"y": plots.rounded(low), "showlegend": False},
         band
-        | {"y": plots.rounded(high), "name": "8 of 10 jobs", "fill": "tonexty", "fillcolor": "#3b6fd424"},
-        {"y": plots.rounded(middle), "name": "median", "mode": "lines", "line": {"color": plots.BLUE}},
+        | {
+            "y": plots.rounded(high),
+            "name": "8 of 10 jobs",
+            "fill": "tonexty",
+            "fillcolor": colours.BLUE + "40",
+        },
+        {"y": plots.rounded(middle), "name": "median", "mode": "lines", "line": {"color": colours.BLUE}},
     ] * (len(groups) > 1)
     drawn = low.min(), high.max()
     if len(times) <= _DOTS:
         drawn = ratios.min(), ratios.max()
         dots = {"x": plots.rounded(times), "y": plots.rounded(ratios), "name": "job", "mode": "markers"}
         traces.append(
-            dots | {"cliponaxis": False, "marker": {"color": plots.INK, "size": 5, "opacity": 0.45}}
+            dots | {"cliponaxis": False, "marker": {"color": colours.SLATE, "size": 5, "opacity": 0.7}}
         )
     layout = timeline.clock(activity)
     layout["yaxis"] = plots.log_axis("predicted / actual seconds", *drawn)
     layout["shapes"].append(
         {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": 1, "y1": 1, "layer": "below"}
-        | {"line": {"color": plots.GREEN, "width": 1.5}}
+        | {"line": {"color": colours.GREEN, "width": 1.5}}
     )
     view = View(traces, layout, plots.rounded([np.median(times[group]) for group in groups]))
     note = (
         f"1 is exact. The median error is {np.median(abs(ratios - 1)):.0%}. "
         "Replayed with an estimator that knows nothing of earlier runs."
     )
-    return Chart(title, {"": view}, note, wide=False)
+    return Chart(title, view, note, wide=False)
 
 
 def _workers(activity: RunActivity) -> TablePart:
@@ -100,8 +109,8 @@ def _workers(activity: RunActivity) -> TablePart:
             name,
             m.slots,
             m.jobs,
-            *map(formatting.duration, seconds[m.number]),
-            formatting.size(m.fetched),
+            *(Amount(formatting.duration(it), it) for it in seconds[m.number]),
+            Amount(formatting.size(m.fetched), m.fetched),
             m.misses,
         )
         for name, m in sorted(activity.machines.items())[:_LISTED]
@@ -149,8 +158,8 @@ def _latencies(folder: Path, activity: RunActivity) -> Iterator[Part]:
         yield Figures(
             {f"{name} latency": formatting.duration(value or 0.0) for name, value in figures.items()}
         )
-        views = distributions({"this run": found}, "repositories")
-        yield Chart("Latency of a repository", views, note) if len(found.curve) > 1 else Text(note)
+        charts = distributions({"this run": found}, "repository", "repositories", note)
+        yield from charts if len(found.curve) > 1 else [Text(note)]
 
 
 def _against_bound(schedule: simulation.Schedule) -> str:

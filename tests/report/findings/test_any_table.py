@@ -7,7 +7,7 @@ from tests.report.reading import Report, results
 
 @pytest.fixture
 def draw(tmp_path):
-    return lambda query, **more: Report(results(tmp_path / "out", own=query, **more))
+    return lambda query, repos="r", **more: Report(results(tmp_path / "out", repos, own=query, **more))
 
 
 @pytest.mark.parametrize(
@@ -32,13 +32,13 @@ def test_periods_give_a_trend_in_any_order_of_rows(draw, first, second, starts):
 
 def test_means_are_not_added_across_repositories(draw):
     query = "SELECT *, 4 AS max_depth FROM unnest(['a', 'b']) r(repo), unnest(['2020', '2021']) p(period)"
-    curves = draw(query).series("own: max_depth, mean of a snapshot's rows")
+    curves = draw(query, "ab").series("own: max_depth, mean of a snapshot's rows")
     assert curves == {repo: {"2020-01-01": 4, "2021-01-01": 4} for repo in "ab"}
 
 
 def test_counts_made_by_sql_are_not_carried_forward(draw):
     query = "FROM (VALUES ('a', '2020', 5), ('b', '2020', 2), ('b', '2021', 1)) t(repo, period, fixes)"
-    assert draw(query).series("own: fixes by repo")["a"] == {"2020-01-01": 5, "2021-01-01": None}
+    assert draw(query, "ab").series("own: fixes by repo")["a"] == {"2020-01-01": 5, "2021-01-01": None}
 
 
 def test_a_figure_of_each_commit_is_not_added_over_time(draw):
@@ -47,7 +47,7 @@ def test_a_figure_of_each_commit_is_not_added_over_time(draw):
         f"SELECT 'r' AS repo, commit, t::TIMESTAMP AS time, size FROM (VALUES {rows}) v(commit, t, size)"
     )
     assert report.series("own: size per commit, mean of each day") == {
-        "r": {"2020-01-01": 15, "2020-01-02": 7}
+        "size": {"2020-01-01": 15, "2020-01-02": 7}
     }
 
 
@@ -58,6 +58,13 @@ def test_tags_without_times_and_plain_facts_give_bars(draw):
     )
     assert report.bars("own: sum of todos by period") == {"v2": 5, "v1": 3}
     assert report.bars("licences: rows by licence") == {"MIT": 2, "GPL": 1}
+    assert report.tables["licences by licence"] == [["licence", "rows"], ["MIT", "2"], ["GPL", "1"]]
+    assert report.findings == [
+        "In own, the sum of todos is 8.",
+        "Among 2 values of period, v2 has the highest sum of todos: 5.",
+        "In licences, the number of rows is 3.",
+        "Among 2 values of licence, MIT has the most rows: 2.",
+    ]
 
 
 def test_twin_columns_give_a_heat_map(draw):
@@ -69,7 +76,7 @@ def test_twin_columns_give_a_heat_map(draw):
     "value", ["i", "i * i", "i / 1000", "-i", "i % 3", "1e-9 * i", "1e12 + i", "0.1 * (i % 4)"]
 )
 def test_a_histogram_counts_every_row(draw, value):
-    view = draw(f"SELECT {value} AS size FROM range(1000) t(i)").view("own: rows by size")
+    view = draw(f"SELECT {value} AS size FROM range(1000) t(i)").charts["own: rows by size"]
     assert sum(view["traces"][0]["y"]) == 1000
     names = view["layout"]["xaxis"]["ticktext"]
     assert 2 < len(set(names)) == len(names) <= 24
@@ -86,7 +93,7 @@ def test_any_mix_of_columns_can_be_drawn(tmp_path):
     ]
     usual = {"repo": "'n' || i % 3", "time": "to_timestamp(1e9 + i * 1e6)", "period": "'2020-0' || 1 + i % 3"}
     draw = random.Random(0)
-    for _ in range(3):
+    for repos in ["r"], ["r"], ["n0", "n1"]:
         queries = {}
         for table in ["lines", "commits", "a table", *map(str, range(9))]:
             chosen = dict.fromkeys(draw.sample(names[:5], draw.randint(0, 4)) + draw.sample(names, 3))
@@ -95,7 +102,8 @@ def test_any_mix_of_columns_can_be_drawn(tmp_path):
                 f'{cell} AS "{name.replace(chr(34), 2 * chr(34))}"' for name, cell in cells.items()
             )
             queries[table] = f"SELECT {listed} FROM range({draw.choice([0, 1, 20, 20, 20])}) t(i)"
-        report = Report(results(tmp_path / "out", **queries))
+        report = Report(results(tmp_path / "out", repos, **queries))
         assert report.charts
-        assert "could not be drawn" not in report.text
-        assert len([title for title in report.tables if ".parquet" in title]) == len(queries)
+        for shown in report, *map(report.of, report.choices):
+            assert "could not be drawn" not in shown.text
+        assert report.path.read_text().count(".parquet: ") == len(queries)

@@ -1,12 +1,15 @@
-"""A picture of any table, judged from its columns. Each title says exactly what was computed."""
+"""What any table shows, judged from its columns. Each title says exactly what was computed."""
 
 import re
 from collections.abc import Iterator
 
+from repomine.formatting import count
 from repomine.report.charts import counts, growth
-from repomine.report.charts.pictures import NUMBER, TIME
-from repomine.report.charts.table_queries import Sheet
-from repomine.report.html.parts import Chart
+from repomine.report.charts.table_queries import NUMBER, TIME, Sheet
+from repomine.report.findings import activity, size
+from repomine.report.findings.leaders import Column, leaders, named
+from repomine.report.html.parts import Finding, Part
+from repomine.report.labels import number
 from repomine.workflow.columns import quote
 
 _MEASURES = 3
@@ -16,12 +19,13 @@ _RATIOS = r"(.*_)?(mean|avg|average|median|min|max|minimum|maximum|longest|share
 _ORIGIN = ("repo", "commit", "period", "path", "incomplete")
 
 
-def guess(sheet: Sheet) -> Iterator[Chart]:
+def describe(sheet: Sheet) -> Iterator[Part]:
     measures = [name for name in sheet.of_type(NUMBER) if not re.fullmatch(_PLACES, name, re.IGNORECASE)]
     measures, times = measures[:_MEASURES], sheet.of_type(TIME)
     kinds = [name for name in sheet.of_type("VARCHAR|BOOLEAN|ENUM.*") if name not in _ORIGIN]
     kind = _most_telling(sheet, kinds)
     if pair := _pair(kinds):
+        yield from _ranked(sheet, measures, list(pair))
         one, other = map(quote, pair)
         unit, value = (measures[0], quote(measures[0])) if measures else ("rows", "1")
         yield counts.pairs(sheet, f"{sheet.name}: {unit} by {' and '.join(pair)}", unit, one, other, value)
@@ -30,51 +34,80 @@ def guess(sheet: Sheet) -> Iterator[Chart]:
     elif times and not _once_each(sheet, times[0]):
         yield from _events(sheet, times[0], measures, kind)
     else:
-        key = kind or next((name for name in ("period", "path", "repo") if sheet.has(name)), None)
-        yield from _facts(sheet, measures, key)
+        places = ("period", "path", "repo") if sheet.several else ("period", "path")
+        yield from _facts(sheet, measures, kind or next(filter(sheet.has, places), None))
 
 
-def _snapshots(sheet: Sheet, measures: list[str], kind: str | None) -> Iterator[Chart]:
-    found = growth.Levels(sheet)
-    by = kind or ("repo" if sheet.has("repo") else None)
+def _snapshots(sheet: Sheet, measures: list[str], kind: str | None) -> Iterator[Part]:
     for name, value in {name: quote(name) for name in measures}.items() or [("rows", "1")]:
+        title = f"{sheet.name}: {name}"
         if measures and not _adds_up(sheet, name):
-            yield found.curves(f"{sheet.name}: {name}, mean of a snapshot's rows", name, value, "avg", True)
+            levels, how = growth.Levels(sheet), "mean of a snapshot's rows"
+            yield from _total(levels.latest(sheet), f"the latest mean of {name}", f"avg({value}::DOUBLE)")
+            yield levels.curves(f"{title}, {how}", name, value, "avg")
         elif sheet.has("repo") and not (sheet.has("commit") or sheet.has("incomplete")):
             # Made by the user's SQL, this may count events, which must not be carried forward.
-            yield found.curves(f"{sheet.name}: {name} by repo", name, value, alone=True)
+            yield from _ranked(sheet, [name] if measures else [], ["period"])
+            yield growth.Levels(sheet).curves(f"{title} by repo", name, value)
         else:
-            yield found.layers(
-                f"{sheet.name}: {name}" + f" by {by}" * bool(by), name, value, by and quote(by)
-            )
+            yield from size.standing(sheet, value, name, kind and quote(kind), kind or "", title)
 
 
-def _events(sheet: Sheet, time: str, measures: list[str], kind: str | None) -> Iterator[Chart]:
+def _events(sheet: Sheet, time: str, measures: list[str], kind: str | None) -> Iterator[Part]:
     """A commit's figure may be a level or a change. Its mean is true of both, as a sum would not be."""
+    yield from activity.pace(sheet, "row", time=quote(time))
+    if key := kind or "path" * sheet.has("path"):
+        yield from _ranked(sheet, [], [key])
     calendar = counts.Calendar(sheet, quote(time))
     for name in measures:
         if sheet.has("commit") and _adds_up(sheet, name):
             each, mean = "commit", f"sum({quote(name)}) / count(DISTINCT commit)"
         else:
             each, mean = "row", f"avg({quote(name)})"
+        yield from _total(sheet, f"the mean of {name} per {each}", mean)
         title = f"{sheet.name}: {name} per {each}, mean of each {calendar.period}"
         yield calendar.by_repository(title, name, mean, stacked=False)
     yield calendar.by_repository(f"{sheet.name}: rows per {calendar.period}", "rows")
-    if kind:
-        yield counts.ranking(sheet, f"{sheet.name}: rows by {kind}", "rows", quote(kind))
 
 
-def _facts(sheet: Sheet, measures: list[str], key: str | None) -> Iterator[Chart]:
-    folds = {name: "sum" if _adds_up(sheet, name) else "mean" for name in measures}
-    totals = {f"{fold} of {name}": f"{fold}({quote(name)})" for name, fold in folds.items()}
-    for unit, measure in (totals or {"rows": "count(*)"}).items() if key else ():
-        title = f"{sheet.name}: {unit} by {key}"
-        if key == "path":
-            yield counts.paths(sheet, title, unit, measure)
-        else:
-            yield counts.ranking(sheet, title, unit, quote(str(key)), measure, split=key != "repo")
-    for name in measures if sheet.results.manifest.tables[sheet.name].rows > 15 or not key else ():
+def _facts(sheet: Sheet, measures: list[str], key: str | None) -> Iterator[Part]:
+    for unit, measure in _folds(sheet, measures).items():
+        yield from _total(sheet, f"the {'number of ' * (not measures)}{unit}", measure)
+    if key:
+        yield from _ranked(sheet, measures, [key])
+        name = sheet.placed("path") if key == "path" else quote(key)
+        for unit, measure in _folds(sheet, measures).items():
+            yield counts.ranking(sheet, f"{sheet.name}: {unit} by {key}", unit, name, measure)
+    for name in measures if sheet.entry.rows > 15 or not key else ():
         yield counts.spread(sheet, f"{sheet.name}: rows by {name}", quote(name), name, "rows")
+
+
+def _folds(sheet: Sheet, measures: list[str]) -> dict[str, str]:
+    folds = {name: "sum" if _adds_up(sheet, name) else "mean" for name in measures}
+    return {f"{fold} of {it}": f"{fold}({quote(it)})" for it, fold in folds.items()} or {"rows": "count(*)"}
+
+
+def _total(sheet: Sheet, what: str, measure: str) -> Iterator[Part]:
+    if (value := sheet.totals(f"({measure})::DOUBLE")[0]) is not None:
+        yield Finding(f"In {sheet.name}, {what} is {number(value)}.")
+
+
+def _ranked(sheet: Sheet, measures: list[str], keys: list[str]) -> Iterator[Part]:
+    folds = _folds(sheet, measures)
+    columns: dict[str, Column] = {
+        "repository" if it == "repo" else it: f"{quote(it)}::VARCHAR" for it in keys
+    }
+    columns |= {unit: (f"({measure})::DOUBLE", number) for unit, measure in folds.items()}
+    order, by = next(iter(folds)), " and ".join(keys)
+    table = leaders(sheet, f"{sheet.name} by {by}", columns, order, grouped=True, pooled=keys != ["path"])
+    for row in table.top[:1]:
+        if row[order] and table.total > 1:
+            first = named(row) + "".join(f" with {row[it]}" for it in keys[1:])
+            most = f"the highest {order}" if measures else "the most rows"
+            yield table.lead(
+                f"Among {count(table.total, 'value')} of {by}, {first} has {most}: {row[order]}."
+            )
+    yield table
 
 
 def _adds_up(sheet: Sheet, name: str) -> bool:

@@ -1,0 +1,83 @@
+"""Who wrote a project, under which names, and how few of them it depends on."""
+
+from collections.abc import Iterator
+
+from repomine.formatting import count
+from repomine.report import labels
+from repomine.report.charts import counts
+from repomine.report.charts.counts import Calendar
+from repomine.report.charts.table_queries import Sheet
+from repomine.report.findings.leaders import leaders, named, repositories, share_of_all
+from repomine.report.html.parts import Figures, Finding, Part
+
+
+def people(sheet: Sheet) -> Iterator[Part]:
+    humans = sheet.where("NOT is_bot")
+    first, last = f"min({sheet.day('first_time')})", f"max({sheet.day('last_time')})"
+    cells = (
+        f"arg_max(name, (commits, name)) AS name, sum(commits) AS commits, {first} AS first, {last} AS last"
+    )
+    persons = humans.select(cells, "GROUP BY person")
+    columns = {"person": "name", "commits": "commits", "share": share_of_all("commits")}
+    columns |= {"first commit": "first", "last commit": "last"}
+    note = (
+        "Bots are left out."
+        + " Across repositories, people are matched by their main address." * sheet.several
+    )
+    table = leaders(persons, "People with the most commits", columns, "commits", note, pooled=True)
+    yield Figures({"People": f"{table.total:,}"})
+    if shares := [f"{named(row)} ({row['share']})" for row in table.top]:
+        yield Finding(
+            f"The commits come from {count(table.total, 'person', 'people')}, led by {labels.listed(shares)}."
+        )
+    yield table
+    calendar = Calendar(humans, "first_time", rare=True)
+    yield calendar.by_repository(f"Newcomers per {calendar.period}", "people", wide=False)
+
+
+def truck_factor(sheet: Sheet) -> Iterator[Part]:
+    sheet, names = sheet.where("truck_factor > 0"), "people"
+    if known := sheet.beside("people", "person name"):
+        keys = sheet.select("repo, unnest(people) AS person, generate_subscripts(people, 1) AS place")
+        found = keys.select(
+            "repo, list(coalesce(name, person) ORDER BY place) AS names",
+            f"LEFT JOIN {known.source} USING (repo, person) GROUP BY repo",
+        )
+        sheet, names = sheet.select("*", f"JOIN {found.source} USING (repo)"), "names"
+    if not sheet.several:
+        for factor, who, files in sheet.rows(
+            f"SELECT truck_factor, {names}, files FROM {sheet.source} LIMIT 1"
+        ):
+            yield Figures({"Truck factor": f"{factor:,}"})
+            yield Finding(
+                f"The truck factor is {factor:,}: without {labels.listed(who, 5)}, more than half of the "
+                f"{count(files, 'source file')} would have no main author."
+            )
+        return
+    total, alone, middle = sheet.totals(
+        "count(*)", "count(*) FILTER (truck_factor = 1)", "median(truck_factor)"
+    )
+    if total:
+        yield Figures({"Median truck factor": f"{middle:g}"})
+        yield Finding(
+            f"The median truck factor is {middle:g}, and {f'{alone:,}' if alone else 'none'} of "
+            f"{repositories(total)} {'depends' if alone < 2 else 'depend'} on one person."
+        )
+    columns = {"repository": "repo", "truck factor": "truck_factor", "source files": "files"}
+    columns["depends on"] = f"array_to_string({names}, ', ')"
+    note = "Without these people, more than half of the source files would have no main author."
+    table = leaders(sheet, "The lowest truck factors", columns, "truck factor", note, rising=True)
+    yield table
+
+
+def aliases(sheet: Sheet) -> Iterator[Part]:
+    joined = sheet.where("reason <> 'main identity'")
+    columns = {"person": "person", "other identities": "count(*)"}
+    columns["such as"] = "min(concat(name, ' <', email, '>'))"
+    table = leaders(joined, "People with several identities", columns, "other identities", grouped=True)
+    if table.total:
+        yield Finding(
+            f"{count(table.total, 'person', 'people')} committed under more than one name or address."
+        )
+    yield table
+    yield counts.ranking(joined, "Why identities were joined", "identities", "reason")

@@ -1,0 +1,134 @@
+"use strict";
+
+// Draws each figure to suit its width and the theme, and saves it as a picture.
+
+const DARK = matchMedia("screen and (prefers-color-scheme: dark)");
+const TOUCH = matchMedia("(pointer: coarse)");
+const THEMES = {
+  light: { paper: "#fff", ink: "#434c5e", grid: "#eaedf2", line: "#c3c9d4", heat: ["#f1f5fc", "#7fa5e8", "#1b3a85"] },
+  dark: { paper: "#181d27", ink: "#c3cad8", grid: "#262d3b", line: "#465064", heat: ["#1e2738", "#3b6fd4", "#cfe0ff"] },
+};
+const NARROW = 480;
+const SAVED_WIDTH = 1000;
+const LETTER = 6.5;
+
+function template({ paper, ink, grid, line, heat }) {
+  const axis = {
+    automargin: true,
+    gridcolor: grid,
+    linecolor: line,
+    tickcolor: line,
+    zeroline: false,
+    ticklabelstandoff: 5,
+    title: { standoff: 10 },
+  };
+  return {
+    data: {
+      bar: [{ marker: { line: { width: 0, color: paper } } }],
+      heatmap: [{ colorscale: heat.map((colour, place) => [place / 2, colour]) }],
+    },
+    layout: {
+      font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: ink },
+      paper_bgcolor: paper,
+      plot_bgcolor: paper,
+      margin: { l: 10, r: 10, t: 10, b: 10 },
+      xaxis: { ...axis, showline: true, ticks: "outside", autotickangles: [0, -45, -90], spikethickness: 1, spikedash: "solid" },
+      yaxis: axis,
+      legend: { tracegroupgap: 0 },
+      hoverlabel: { namelength: -1, align: "left", bgcolor: paper, bordercolor: line, font: { color: ink } },
+    },
+  };
+}
+
+// Names along an axis leave most of the width to the data. The hover has them whole.
+function shortened(label, most) {
+  const letters = label.match(/&\w+;|./gsu) ?? [];
+  if (letters.length <= most) return label;
+  const start = most < 30 ? 0 : Math.floor(most / 4);
+  return [...letters.slice(0, start), "…", ...letters.slice(start + 1 - most)].join("");
+}
+
+function laidOut(figure, width, theme) {
+  const view = JSON.parse(figure.querySelector("script").textContent);
+  const layout = { height: 340, ...view.layout, template: template(theme) };
+  const data = view.traces.map((trace) => (view.x ? { x: view.x, ...trace } : trace));
+  for (const key of figure.querySelectorAll(".keys [aria-pressed=false]")) data[key.value].visible = false;
+  const { xaxis, yaxis } = layout;
+  if (yaxis?.ticktext) yaxis.ticktext = yaxis.ticktext.map((it) => shortened(it, Math.floor((0.36 * width) / LETTER)));
+  for (const trace of data) if (trace.type === "heatmap" && width < NARROW) trace.showscale = false;
+  if (xaxis?.tickangle === 0 && xaxis.ticktext.length > 8) {
+    const step = Math.ceil((30 * xaxis.ticktext.length) / width);
+    xaxis.ticktext = xaxis.ticktext.map((it, place) => (place % step ? "" : it));
+  }
+  return { data, layout };
+}
+
+async function draw(figure) {
+  const plot = figure.querySelector(".plot");
+  const width = plot.clientWidth;
+  if (!width || !window.Plotly) return;
+  const { data, layout } = laidOut(figure, width, DARK.matches ? THEMES.dark : THEMES.light);
+  // Beside a taller card a chart grows, unless its height is that of its rows.
+  plot.style.minHeight = `${layout.height}px`;
+  plot.style.maxHeight = `${layout.yaxis?.ticktext ? layout.height : Math.max(layout.height, 440)}px`;
+  const height = plot.clientHeight;
+  const state = String([width, height, DARK.matches, data.map((trace) => trace.visible)]);
+  if (plot.state === state) return;
+  plot.state = state;
+  // Without dragging, a swipe scrolls the page.
+  const dragmode = TOUCH.matches || width < NARROW ? false : "zoom";
+  // The library's own tool bar offers to upload the chart.
+  const config = { displayModeBar: false, showTips: false };
+  await Plotly.react(plot, data, { ...layout, width, height, dragmode, showlegend: false, uirevision: 1 }, config);
+}
+
+// A saved chart stands alone: it is light, and has its title, its subject and all of its legend.
+function save(figure, format) {
+  const title = figure.querySelector("h3").textContent;
+  const subject = figure.closest("[data-subject]").dataset.subject;
+  const { data, layout } = laidOut(figure, SAVED_WIDTH, THEMES.light);
+  const shown = figure.querySelector(".plot").layout;
+  for (const axis of ["xaxis", "yaxis"]) {
+    if (shown[axis]?.autorange === false) layout[axis] = { ...layout[axis], range: shown[axis].range, autorange: false };
+  }
+  const lines = (text) => text.match(/.{1,100}/gsu).map((it) => it.replaceAll("&", "&amp;").replaceAll("<", "&lt;"));
+  const heading = [...lines(title).map((it) => `<b>${it}</b>`), ...lines(subject)];
+  const top = 30 + 19 * heading.length;
+  const legend = layout.showlegend ? data.flatMap((trace) => trace.name?.split("<br>") ?? []).length : 0;
+  layout.title = { text: heading.join("<br>"), font: { size: 14 }, x: 0.015, y: 1, yanchor: "top", pad: { t: 26 } };
+  layout.margin = { ...layout.margin, t: top };
+  return Plotly.downloadImage(
+    { data, layout },
+    {
+      format,
+      filename: (`${title} ${subject}`.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? ["chart"]).join("-").slice(-120),
+      width: SAVED_WIDTH,
+      height: top + Math.max(layout.height, 100 + 20 * legend),
+      scale: format === "png" ? 3 : 1,
+    },
+  );
+}
+
+// This also draws a chart when its section is unfolded.
+const widths = new ResizeObserver(() => requestAnimationFrame(drawAll));
+
+function prepareChart(figure) {
+  for (const button of figure.querySelectorAll("figcaption button")) {
+    button.addEventListener("click", () => save(figure, button.value));
+  }
+  for (const key of figure.querySelectorAll(".keys button")) {
+    key.addEventListener("click", () => {
+      key.ariaPressed = key.ariaPressed === "false";
+      draw(figure);
+    });
+  }
+  widths.observe(figure.querySelector(".plot"));
+}
+
+function releaseChart(figure) {
+  widths.unobserve(figure.querySelector(".plot"));
+  window.Plotly?.purge(figure.querySelector(".plot"));
+}
+
+const drawAll = () => Promise.all([...document.querySelectorAll("figure")].map(draw));
+DARK.addEventListener("change", drawAll);
