@@ -29,15 +29,20 @@ def sources(tmp_path_factory):
     return [str(repo), str(shutil.copytree(repo, folder / "fork"))]
 
 
-@pytest.mark.parametrize("name", [name for name in BUILT_IN if name != "issues"])  # It needs a tracker.
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_a_study_uses_only_public_names(name):
+    tree = ast.parse(inspect.getsource(inspect.getmodule(Study(name).function)))
+    attributes = (node for node in ast.walk(tree) if isinstance(node, ast.Attribute))
+    assert {node.attr for node in attributes if getattr(node.value, "id", "") == "rm"} <= {*rm.__all__}
+
+
+@pytest.mark.parametrize("name", [name for name in BUILT_IN if name != "issues"])  # Its own tests try it.
 def test_a_copy_gives_the_same_tables(name, sources, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     (tmp_path / "signs.csv").write_text("technology,keyword,extension\nos,import os,py\n")
     copy = tmp_path / f"my_{name}.py"
     shutil.copy(inspect.getfile(Study(name).function), copy)
-    attributes = (node for node in ast.walk(ast.parse(copy.read_bytes())) if isinstance(node, ast.Attribute))
-    assert {node.attr for node in attributes if getattr(node.value, "id", "") == "rm"} <= {*rm.__all__}
 
     def tables(study, out):
         assert main(["run", study, *sources, *FLAGS.get(name, []), "--slots=1", "--quiet", "--out", out]) == 0

@@ -1,8 +1,10 @@
+import shutil
 from pathlib import Path
 
 import pytest
 
 import repomine as rm
+from repomine.studies import issues
 from tests.report.reading import Report
 from tests.repos import START
 from tests.sources.trackers.host import Note, Ticket, Verdict
@@ -61,6 +63,13 @@ def test_tables_links_and_pictures(story, mine, tmp_path):
         "Time to close issues",
         "Time to first review",
     } <= Report(tmp_path / "out").charts.keys()
+
+
+def test_a_copy_gives_the_same_tables(story, mine, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    copy = shutil.copy(issues.__file__, tmp_path / "my_issues.py")
+    expected = mine(rm.study("issues", "team/app"), "built-in", debug=True)
+    assert expected["reviews"] and mine(rm.study(copy, "team/app"), "copy") == expected
 
 
 def test_on_gitlab_a_sign_tells_the_kind(story):

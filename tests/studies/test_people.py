@@ -17,18 +17,22 @@ def cells(rows, *columns):
 
 def test_every_study_counts_the_same_persons(repo, tmp_path, mine):
     for lines, author in enumerate([ANN, AT_HOME, ANN, BO, "dependabot[bot] <d@x.org>"], 1):
-        repo.commit({"a.py": "".join(f"x{n}\n" for n in range(lines))}, author=author)
+        repo.commit({"a.py": "def f():" + "".join(f"\n    x{n}" for n in range(lines)) + "\n"}, author=author)
+
+    repo.tag("v1")
 
     def counted(out, **flags):
         repos, tables = rm.repos(repo), {}
-        for name in ("people", "files", "survival", "jit"):
+        for name in ("people", "files", "survival", "jit", "releases", "functions"):
             tables |= rm.study(name, repos, **flags)
         return mine(tables, out, debug=True)
 
     found = counted("guessed")
     expected = [("ann@x.org", "Ann Lee", 3), ("bo@x.org", "Bo Chan", 1), ("d@x.org", "dependabot[bot]", 1)]
     assert cells(found["people"], "person", "name", "commits") == expected
-    assert cells(found["by_author"], "person", "author", "lines") == expected
+    assert cells(found["by_author"], "person", "author") == [it[:2] for it in expected]
+    assert cells(found["by_author"], "lines") == [(4,), (1,), (1,)]
+    assert found["releases"][0]["authors"] == found["alive"][0]["authors"] == 3
     assert cells(found["files"], "authors", "main_owner") == [(3, "ann@x.org")]
     assert cells(found["jit"], "exp", "ndev") == [(0, 0), (1, 1), (2, 1), (0, 1), (0, 2)]
     assert [row["is_bot"] for row in found["people"]] == [False, False, True]
@@ -44,9 +48,16 @@ def test_every_study_counts_the_same_persons(repo, tmp_path, mine):
     assert main(["mailmap", str(tmp_path / "guessed"), str(file)]) == 2 and file.read_text() == edited
     found = counted("corrected", mailmap=file)
     assert len(found["people"]) == len(found["by_author"]) == found["files"][0]["authors"] == 4
+    assert found["releases"][0]["authors"] == found["alive"][0]["authors"] == 4
     file.write_text(f"# Mine\n\n{ANN}\nBo,bo@x.org\n")
     with pytest.raises(rm.UsageError, match="line 4"):
         counted("wrong", mailmap=file)
+
+
+@pytest.mark.parametrize(("typed", "recorded"), [("\xa0", " "), (" ", "\xa0"), ("\xa0", "\xa0")])
+def test_a_no_break_space_in_a_correction_is_a_space(repo, opened, typed, recorded):
+    commit = repo.commit(author=BO.replace(" ", recorded, 1))
+    assert opened(repo).people(f"{ANN} {BO}".replace(" ", typed))[commit].name == "Ann Lee"
 
 
 def test_a_later_commit_can_join_the_authors_of_earlier_ones(repo, mine):

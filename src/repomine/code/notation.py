@@ -12,7 +12,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 
-class Comment(NamedTuple):
+class CommentRule(NamedTuple):
     opening: str
     rest: str = r"[^\n]*"
     marks: tuple[str, str] | None = None
@@ -20,7 +20,7 @@ class Comment(NamedTuple):
 
 
 class Notation(NamedTuple):
-    comments: tuple[Comment, ...]
+    comments: tuple[CommentRule, ...]
     literals: tuple[str, ...] = ()
     directives: tuple[str, ...] = ()
     """Comments by their form that a compiler obeys."""
@@ -45,13 +45,13 @@ def _until(end: str) -> str:
     return rf"(?:[^{first}]++|{first}(?!{others}))*+(?:{first}{others})?"
 
 
-def _block(opening: str, closing: str, depth: int = 1) -> Comment:
+def _block(opening: str, closing: str, depth: int = 1) -> CommentRule:
     """`depth` is how far such comments may nest."""
     if depth == 1:
-        return Comment(re.escape(opening), _until(closing), (opening, closing))
+        return CommentRule(re.escape(opening), _until(closing), (opening, closing))
     inner, end = "".join(_block(opening, closing, depth - 1)[:2]), re.escape(closing)
     rest = rf"(?:[^{re.escape(opening[0] + closing[0])}]++|{inner}|(?!{end}).)*+(?:{end})?"
-    return Comment(re.escape(opening), rest, (opening, ""))
+    return CommentRule(re.escape(opening), rest, (opening, ""))
 
 
 def _first(character: str) -> str:
@@ -65,7 +65,12 @@ def _document(opening: str, word: str) -> str:
 
 
 _DEPTH = 8
-_SLASHES, _HASH, _DASHES, _MARKUP = Comment("//"), Comment("#"), Comment("--"), _block("<!--", "-->")
+_SLASHES, _HASH, _DASHES, _MARKUP = (
+    CommentRule("//"),
+    CommentRule("#"),
+    CommentRule("--"),
+    _block("<!--", "-->"),
+)
 _FLAT, _NESTED = (_SLASHES, _block("/*", "*/")), (_SLASHES, _block("/*", "*/", _DEPTH))
 _STRING, _SINGLE, _LONG = _quoted('"'), _quoted("'"), _long('"')
 _CHARACTER = r"'(?:\\.[^'\n]{0,9}|[^'\\\n][\x80-\xbf]*)'"
@@ -104,20 +109,24 @@ _NOTATIONS = {
     **dict.fromkeys(("Astro", "Svelte", "Vue"), _COMPONENT),
     **dict.fromkeys(("HTML", "SVG", "XML", "XSLT"), Notation((_MARKUP,))),
     **dict.fromkeys(("Less", "SCSS", "Sass"), Notation(_FLAT, _STYLE_LITERALS)),
-    "Assembly": Notation((*_FLAT, Comment(";"), Comment(r"#(?![ \t]*(?:def|el|endif|if|include|undef))"))),
-    "Batchfile": Notation((Comment("::"), *(Comment(rf"{r}(?i:em)\b") for r in ("r", "R", "@r", "@R")))),
+    "Assembly": Notation(
+        (*_FLAT, CommentRule(";"), CommentRule(r"#(?![ \t]*(?:def|el|endif|if|include|undef))"))
+    ),
+    "Batchfile": Notation(
+        (CommentRule("::"), *(CommentRule(rf"{r}(?i:em)\b") for r in ("r", "R", "@r", "@R")))
+    ),
     "C#": Notation(_FLAT, (_RAW_LONG, r'@\$?"(?:[^"]++|"")*+"?', _STRING, _CHARACTER)),
-    "CMake": Notation((Comment(r"#\[=*\[", r".*?(?:\]=*\]|\Z)", ("#[", "")), _HASH), (_quoted('"', ""),)),
+    "CMake": Notation((CommentRule(r"#\[=*\[", r".*?(?:\]=*\]|\Z)", ("#[", "")), _HASH), (_quoted('"', ""),)),
     "CSS": Notation(_FLAT[1:], _STYLE_LITERALS),
     "Dart": Notation(_NESTED, _TRIPLES),
     "Dockerfile": Notation((_HASH,), (), (r"#[ ]*(?:syntax|escape)=[^\n]*",)),
     "Elixir": Notation((_HASH,), _TRIPLES, (), rf"@(?:module|type)?doc (?:~[sS])?(?:{_LONG}|{_STRING})"),
     "Fortran": Notation(
-        (Comment("!"), *(Comment(_first(it) + r"(?!\$)") for it in ("c", "C", r"\*"))),
+        (CommentRule("!"), *(CommentRule(_first(it) + r"(?!\$)") for it in ("c", "C", r"\*"))),
         (),
         (_FORTRAN_DIRECTIVE,),
     ),
-    "Fortran Free Form": Notation((Comment("!"),), (), (_FORTRAN_DIRECTIVE,)),
+    "Fortran Free Form": Notation((CommentRule("!"),), (), (_FORTRAN_DIRECTIVE,)),
     "Go": Notation(
         _FLAT,
         (r"`[^`]*+`?", _STRING, _CHARACTER),
@@ -125,7 +134,7 @@ _NOTATIONS = {
     ),
     "Groovy": Notation(_FLAT, _TRIPLES),
     "Haskell": Notation(
-        (Comment(r"--++(?![!#$%&*+./<=>?@\\^~:]|\|[^\s\w])"), _block("{-", "-}", _DEPTH)),
+        (CommentRule(r"--++(?![!#$%&*+./<=>?@\\^~:]|\|[^\s\w])"), _block("{-", "-}", _DEPTH)),
         (_STRING, _CHARACTER),
         (r"\{-#" + _until("#-}"),),
     ),
@@ -134,15 +143,17 @@ _NOTATIONS = {
     "Julia": Notation((_block("#=", "=#", _DEPTH), _HASH), (_LONG, _STRING), (), rf"(?<![^\n]){_LONG}"),
     "Kotlin": Notation(_NESTED, (_RAW_LONG, _STRING, _CHARACTER)),
     "Lua": Notation(
-        (Comment(r"--\[=*\[", r"(?:(?<=-\[\[).*?(?:\]\]|\Z)|.*?(?:\]=+\]|\Z))", ("--[", "")), _DASHES),
+        (CommentRule(r"--\[=*\[", r"(?:(?<=-\[\[).*?(?:\]\]|\Z)|.*?(?:\]=+\]|\Z))", ("--[", "")), _DASHES),
         (r"\[(?P<end>=*+)\[.*?(?:\](?P=end)\]|\Z)", _STRING, _SINGLE),
     ),
-    "M4": Notation((_HASH, Comment(r"dnl\b"))),
-    "M4Sugar": Notation((_HASH, Comment(r"dnl\b"))),
-    "MATLAB": Notation((Comment(r"%\{(?=[ \t\r]*\n)", _until("%}"), ("%{", "%}")), Comment("%")), (_STRING,)),
+    "M4": Notation((_HASH, CommentRule(r"dnl\b"))),
+    "M4Sugar": Notation((_HASH, CommentRule(r"dnl\b"))),
+    "MATLAB": Notation(
+        (CommentRule(r"%\{(?=[ \t\r]*\n)", _until("%}"), ("%{", "%}")), CommentRule("%")), (_STRING,)
+    ),
     "Makefile": Notation((_HASH,)),
     "PHP": Notation(
-        (Comment("//", r"(?:[^?\n]++|\?(?!>))*+"), _FLAT[1], Comment(r"#(?!\[)")),
+        (CommentRule("//", r"(?:[^?\n]++|\?(?!>))*+"), _FLAT[1], CommentRule(r"#(?!\[)")),
         (_quoted('"', ""), _quoted("'", ""), _document("<<<[ ]*", r"\w+"), r"\?>" + _until("<?")),
         preamble=_until("<?"),
     ),
@@ -150,7 +161,10 @@ _NOTATIONS = {
         (_SLASHES, _block("{", "}"), _block("(*", "*)")), (r"'[^'\n]*+'?",), (r"\{\$" + _until("}"),)
     ),
     "Perl": Notation(
-        (Comment(r"#(?<!\$#)"), Comment(_first("=") + "[a-z]", _until("\n=cut") + r"[^\n]*", ("=", ""))),
+        (
+            CommentRule(r"#(?<!\$#)"),
+            CommentRule(_first("=") + "[a-z]", _until("\n=cut") + r"[^\n]*", ("=", "")),
+        ),
         (_document("<<~?", _UPPER_WORD), _STRING, _SINGLE),
     ),
     "PowerShell": Notation(
@@ -159,9 +173,9 @@ _NOTATIONS = {
         (r"#[Rr]equires -[^\n]*",),
     ),
     "Python": Notation((_HASH,), _TRIPLES, (), _PYTHON_DOCSTRING),
-    "Roff": Notation(tuple(Comment(it + r'\\"') for it in (r"\.", "'", ""))),
+    "Roff": Notation(tuple(CommentRule(it + r'\\"') for it in (r"\.", "'", ""))),
     "Ruby": Notation(
-        (_HASH, Comment(_first("=") + "begin", _until("\n=end") + r"[^\n]*", ("=begin", ""))),
+        (_HASH, CommentRule(_first("=") + "begin", _until("\n=end") + r"[^\n]*", ("=begin", ""))),
         (_document("<<[-~]?", _UPPER_WORD), _STRING, _SINGLE),
     ),
     "Rust": Notation(
@@ -170,9 +184,9 @@ _NOTATIONS = {
     ),
     "SQL": Notation((_DASHES, _FLAT[1]), (r"'[^'\n]*+'?",), (r"/\*[!+]" + _until("*/"),)),
     "Scala": Notation(_NESTED, (_RAW_LONG, _STRING, _CHARACTER), (r"//> using [^\n]*",)),
-    "Scheme": Notation((Comment(";"), _block("#|", "|#", _DEPTH)), (r"\\.", _quoted('"', ""))),
+    "Scheme": Notation((CommentRule(";"), _block("#|", "|#", _DEPTH)), (r"\\.", _quoted('"', ""))),
     "Shell": Notation(
-        (Comment(r"#(?<![^\s;]#)"),),
+        (CommentRule(r"#(?<![^\s;]#)"),),
         (
             r"\\.",
             _quoted('"', ""),
@@ -230,7 +244,7 @@ def _from_tokei(language: str) -> Notation | None:
     depth = _DEPTH if marks.allows_nested() else 1
     blocks = [_block(start, end, depth) for start, end in marks.multi_line_comments()]
     blocks += [_block(start, end, _DEPTH) for start, end in marks.nested_comments()]
-    lines = [Comment(re.escape(it) + r"\b" * it[-1].isalpha()) for it in marks.line_comments()]
+    lines = [CommentRule(re.escape(it) + r"\b" * it[-1].isalpha()) for it in marks.line_comments()]
     long = [re.escape(start) + _until(end) for start, end in marks.doc_quotes() + marks.verbatim_quotes()]
     long += [_long(start[0]) for start, _ in marks.quotes() if start in ('"""', "'''")]
     short = [_quoted(start) for start, end in marks.quotes() if start == end and start in "\"'`"]

@@ -75,10 +75,20 @@ class Alias(NamedTuple):
 
 
 class Corrections(Mailmap):
-    """A user's mailmap, which has the last word."""
+    """A user's mailmap, which has the last word. A no-break space, as pasted text has it, is a space."""
+
+    def __init__(self, content: bytes) -> None:
+        super().__init__(_spaced(content))
 
     def lists(self, name: bytes, email: bytes) -> bool:
-        return (name.lower(), email.lower()) in self._by_both or email.lower() in self._by_email
+        return (_spaced(name).lower(), email.lower()) in self._by_both or email.lower() in self._by_email
+
+    def apply(self, name: bytes, email: bytes) -> NameAndEmail:
+        return super().apply(_spaced(name), email) if self.lists(name, email) else (name, email)
+
+
+def _spaced(words: bytes) -> bytes:
+    return words.replace("\N{NO-BREAK SPACE}".encode(), b" ")
 
 
 @lru_cache(1 << 14)

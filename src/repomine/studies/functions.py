@@ -10,7 +10,7 @@ import repomine as rm
 
 
 @dataclass
-class Event:
+class Revision:
     commit: str
     time: datetime | None
     function_id: int
@@ -25,13 +25,13 @@ class Event:
 
 
 @dataclass
-class EventWithSource(Event):
+class RevisionWithSource(Revision):
     before: str | None
     after: str | None
 
 
 @dataclass
-class Alive:
+class AliveFunction:
     function_id: int
     path: str
     function: str
@@ -44,7 +44,7 @@ class Alive:
 
 
 @dataclass
-class Listing:
+class FileFunctions:
     blob: str
     functions: list[rm.Function]
 
@@ -58,18 +58,18 @@ def trace(
 
 
 @rm.task(version=rm.FUNCTIONS_VERSION)
-def listing(file: rm.Blob) -> Iterator[Listing | rm.Failure]:
-    yield rm.Failure(file.unreadable) if file.unreadable else Listing(file.id, file.functions)
+def listing(file: rm.Blob) -> Iterator[FileFunctions | rm.Failure]:
+    yield rm.Failure(file.unreadable) if file.unreadable else FileFunctions(file.id, file.functions)
 
 
 def follow(
     options: rm.CommitOptions,
     corrections: str,
-    kind: type[Event],
+    kind: type[Revision],
     repo: rm.Repo,
     traces: rm.Ordered[rm.FunctionTrace],
-    end: rm.Ordered[Listing],
-) -> Iterator[Event | EventWithSource | Alive]:
+    end: rm.Ordered[FileFunctions],
+) -> Iterator[Revision | RevisionWithSource | AliveFunction]:
     people = repo.people(corrections, **options.scope)
     counted = {commit.id: people[commit.id].id for commit in repo.commits(**options.filters)}
     history, authors = rm.FunctionHistory(), defaultdict[int, list[str]](list)
@@ -85,7 +85,7 @@ def follow(
         path = at.path or ""
         for id, it in zip(history.alive(path, file.blob, file.functions), file.functions, strict=True):
             place = id, path, it.function, it.signature, it.line, it.end_line
-            yield Alive(*place, len(authors[id]), len(set(authors[id])), bool({None, path} & unread))
+            yield AliveFunction(*place, len(authors[id]), len(set(authors[id])), bool({None, path} & unread))
 
 
 def study(
@@ -102,8 +102,10 @@ def study(
     paths = rm.PathOptions(**{name: getattr(options, name) for name in vars(rm.PathOptions())})
     history = repos.commits(**options.scope, first_parent=options.first_parent)
     followed = repos.in_order(
-        partial(follow, options, identities.corrections(), kind := EventWithSource if source else Event),
+        partial(
+            follow, options, identities.corrections(), kind := RevisionWithSource if source else Revision
+        ),
         traces=history.each(partial(trace, paths, source)),
         end=options.files(repos.snapshots("tip", **options.end), *rm.FUNCTION_GLOBS).each(listing),
     )
-    return {"functions": followed.only(kind), "alive": followed.only(Alive)}
+    return {"functions": followed.only(kind), "alive": followed.only(AliveFunction)}

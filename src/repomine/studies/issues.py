@@ -11,7 +11,7 @@ NESTED = ("kind", "comments", "reviews", "links", "commits")
 
 
 @dataclass
-class Comment:
+class CommentRow:
     number: int
     kind: str
     author: str | None
@@ -23,7 +23,7 @@ class Comment:
 
 
 @dataclass
-class Review:
+class ReviewRow:
     number: int
     author: str | None
     time: datetime
@@ -33,17 +33,17 @@ class Review:
 
 
 @rm.task(cheap=True)
-def comments(item: rm.Issue) -> Iterator[Comment]:
+def comments(item: rm.Issue) -> Iterator[CommentRow]:
     for it in item.comments:
-        yield Comment(
+        yield CommentRow(
             item.number, item.kind, it.author, it.created_time, it.updated_time, it.text, it.path, it.line
         )
 
 
 @rm.task(cheap=True)
-def reviews(pull: rm.Pull) -> Iterator[Review]:
+def reviews(pull: rm.Pull) -> Iterator[ReviewRow]:
     for it in pull.reviews:
-        yield Review(pull.number, it.author, it.time, it.state, it.text, it.commit)
+        yield ReviewRow(pull.number, it.author, it.time, it.state, it.text, it.commit)
 
 
 def study(repos: rm.Repos, branch: str | None = None) -> rm.Tables:

@@ -10,7 +10,7 @@ import repomine as rm
 
 
 @dataclass
-class Metrics:
+class ChangeMetrics:
     commit: str
     time: datetime | None
     ns: int
@@ -40,7 +40,7 @@ def label(
     repo: rm.Repo,
     traces: rm.Ordered[rm.ExperienceTrace],
     suspects: rm.Ordered[rm.Suspect],
-) -> Iterator[Metrics]:
+) -> Iterator[ChangeMetrics]:
     fixes, fixed = {gap.commit for gap in suspects.gaps}, dict[str, datetime | None]()
     for suspect in suspects.rows():
         fixes.add(suspect.commit)
@@ -52,7 +52,7 @@ def label(
         subsystems = {folder.partition("/")[0] for folder in folders}
         la, ld = sum(edit.added for edit in it.edits), sum(edit.deleted for edit in it.edits)
         shares = [churn / (la + ld) for edit in it.edits if (churn := edit.added + edit.deleted)]
-        yield Metrics(
+        yield ChangeMetrics(
             *(it.commit, it.time, len(subsystems), len(folders), len(it.edits)),
             entropy=sum(share * log2(1 / share) for share in shares),
             la=la,

@@ -39,7 +39,7 @@ class Changed(NamedTuple):
     owner_share: float | None = None
 
 
-class Year(NamedTuple):
+class Cohort(NamedTuple):
     commit: str
     time: datetime | None
     period: str | None
@@ -89,7 +89,7 @@ def survey(
     repo: rm.Repo,
     traces: rm.Ordered[rm.FileTrace],
     traced: rm.Ordered[rm.Ancestry],
-) -> Iterator[Changed | rm.TruckFactor | Month | Tag | Year]:
+) -> Iterator[Changed | rm.TruckFactor | Month | Tag | Cohort]:
     people, histories = repo.people(corrections, **options.scope), rm.file_histories(repo, options, traces)
     for it in histories:
         if it.file and options.keeps_file(it.file):
@@ -114,7 +114,7 @@ def survey(
     ):
         at, incomplete = alive.snapshot, bool(alive.failed) or None in alive.lines
         for year in sorted(alive.lines, key=lambda year: year or 0) or [None]:
-            yield Year(at.commit, at.time, at.period, year, alive.lines[year], incomplete)
+            yield Cohort(at.commit, at.time, at.period, year, alive.lines[year], incomplete)
 
 
 def declared(options: rm.PathOptions, end: rm.Snapshot) -> Iterator[rm.DeclaredDependency | rm.Failure]:
@@ -135,7 +135,7 @@ def study(
     return {
         "hotspots": rm.sql(HOTSPOTS, changed=found.only(Changed), measured=options.files(end).each(measure)),
         "sloc": rm.study("sloc", repos, every="tip", **shared | options.end | {"since": None})["sloc"],
-        "by_year": found.only(Year),
+        "by_year": found.only(Cohort),
         "activity": found.only(Month),
         "people": rm.study("people", repos, **shared, **asdict(identities))["people"],
         "truck_factor": found.only(rm.TruckFactor),

@@ -10,7 +10,7 @@ import repomine as rm
 
 
 @dataclass
-class Alias:
+class RecordedName:
     name: str
     email: str
     person: str
@@ -19,7 +19,7 @@ class Alias:
 
 
 @dataclass
-class Author:
+class Contributor:
     person: str
     name: str
     commits: int
@@ -30,19 +30,21 @@ class Author:
 
 
 @rm.task(reads="history")
-def census(options: rm.CommitOptions, corrections: str, repo: rm.Repo) -> Iterator[Alias | Author]:
+def census(
+    options: rm.CommitOptions, corrections: str, repo: rm.Repo
+) -> Iterator[RecordedName | Contributor]:
     people, times = repo.people(corrections, **options.scope), defaultdict(list)
     for commit in repo.commits(**options.filters):
         times[people[commit.id]].append(commit.time)
     for person in sorted(times, key=lambda person: (-len(times[person]), person.id)):
         dated = list(filter(None, times[person]))
         span = min(dated, default=None), max(dated, default=None)
-        yield Author(person.id, person.name, len(times[person]), *span, person.is_bot, person.email)
+        yield Contributor(person.id, person.name, len(times[person]), *span, person.is_bot, person.email)
     for identity, (person, reason, via) in sorted(
         people.aliases.items(), key=lambda it: (it[1][0].id, it[0])
     ):
         if person in times:
-            yield Alias(*identity, person.id, reason, via and str(via))
+            yield RecordedName(*identity, person.id, reason, via and str(via))
 
 
 def key_people(
@@ -61,7 +63,7 @@ def study(
     corrections, traces = identities.corrections(), rm.trace_files(repos, options, lines=None)
     found = repos.each(partial(census, options, corrections))
     return {
-        "people": found.only(Author),
-        "aliases": found.only(Alias),
+        "people": found.only(Contributor),
+        "aliases": found.only(RecordedName),
         "truck_factor": repos.in_order(partial(key_people, options, corrections), traces=traces),
     }

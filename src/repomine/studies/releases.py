@@ -10,7 +10,7 @@ import repomine as rm
 
 
 @dataclass
-class Work:
+class Contribution:
     counts: bool
     """Whether it changes a file of those that were asked for."""
     added: int
@@ -18,7 +18,7 @@ class Work:
 
 
 @dataclass
-class Release:
+class ReleaseRow:
     tag: str
     commit: str
     time: datetime | None
@@ -41,15 +41,15 @@ class Shipped:
     lead_days: float | None
 
 
-def weigh(options: rm.SnapshotOptions, commit: rm.Commit) -> Iterator[Work]:
+def weigh(options: rm.SnapshotOptions, commit: rm.Commit) -> Iterator[Contribution]:
     changes = [] if commit.is_merge else list(filter(options.keeps_change, commit.changes()))
     added, deleted = sum(it.added or 0 for it in changes), sum(it.deleted or 0 for it in changes)
-    yield Work(bool(changes) or not options.path, added, deleted)
+    yield Contribution(bool(changes) or not options.path, added, deleted)
 
 
 def ship(
-    options: rm.SnapshotOptions, corrections: str, repo: rm.Repo, work: rm.Ordered[Work]
-) -> Iterator[Release | Shipped]:
+    options: rm.SnapshotOptions, corrections: str, repo: rm.Repo, work: rm.Ordered[Contribution]
+) -> Iterator[ReleaseRow | Shipped]:
     releases, people = repo.releases(**options.scope), repo.people(corrections, **tagged(options))
     first = {commit: release for release in releases for commit in release.lead_days}
     weighed = {at.commit: row for at, row in work}
@@ -65,7 +65,7 @@ def ship(
         made = len(commits), len({people[commit].id for commit in commits})
         lines = sum(row.added for row in rows), sum(row.deleted for row in rows)
         tag = it.tag, it.commit, it.time, it.tag_time, it.previous
-        yield Release(*tag, *made, *lines, it.annotated, it.release_time, len(rows) < len(commits))
+        yield ReleaseRow(*tag, *made, *lines, it.annotated, it.release_time, len(rows) < len(commits))
 
 
 def tagged(options: rm.SnapshotOptions) -> dict[str, Any]:
@@ -88,4 +88,4 @@ def study(
     history = repos.commits(**tagged(options))
     work = history.each(rm.task(cheap=True, reads="everything")(partial(weigh, options)))
     rows = repos.in_order(partial(ship, options, identities.corrections()), work=work)
-    return {"releases": rows.only(Release), "shipped": rows.only(Shipped)}
+    return {"releases": rows.only(ReleaseRow), "shipped": rows.only(Shipped)}

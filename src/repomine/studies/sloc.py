@@ -8,19 +8,19 @@ import repomine as rm
 
 
 @dataclass
-class Size:
+class LineKinds:
     language: str
     code: int
     comment: int
     blank: int
 
 
-def count_kinds(file: rm.Blob) -> Iterator[Size | rm.Failure]:
+def count_kinds(file: rm.Blob) -> Iterator[LineKinds | rm.Failure]:
     if reason := file.unreadable:
         yield rm.Failure(reason)
     elif not (file.is_binary or file.is_lfs_pointer):
         lines = file.line_counts
-        yield Size(file.language, lines["code"], lines["comment"] + lines["docstring"], lines["blank"])
+        yield LineKinds(file.language, lines["code"], lines["comment"] + lines["docstring"], lines["blank"])
 
 
 def study(

@@ -24,7 +24,7 @@ _UNFIXED = ("not_planned", "duplicate", "moved")
 
 
 @dataclass
-class Report:
+class BugReport:
     kind: str
     number: int
     url: str
@@ -56,13 +56,13 @@ def bug_fixes(repos: Repos, exports: Sequence[str], labels: Sequence[str], optio
 
 
 @task(cheap=True)
-def report(it: Issue) -> Iterator[Report]:
+def report(it: Issue) -> Iterator[BugReport]:
     is_fixed = it.state == "closed" and it.state_reason not in _UNFIXED
-    yield Report(it.kind, it.number, it.url, it.created_time, it.labels, is_fixed, it.links)
+    yield BugReport(it.kind, it.number, it.url, it.created_time, it.labels, is_fixed, it.links)
 
 
 def closing_fixes(
-    wanted: frozenset[str], repo: Repo, tracked: Ordered[Report], said: Ordered[Reference]
+    wanted: frozenset[str], repo: Repo, tracked: Ordered[BugReport], said: Ordered[Reference]
 ) -> Iterator[Fix | Failure]:
     """For each bug, the commits with the best evidence that it has."""
     home, bugs, labels = Home(repo), dict[int, datetime](), Counter[str]()

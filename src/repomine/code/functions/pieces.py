@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 
 import lizard
 
-Figures = tuple[str, str, int, int, int, int, int, int]
+Measures = tuple[str, str, int, int, int, int, int, int]
 """Name, signature, first line, last line, lines of code, complexity, tokens and parameters."""
 
 _REMEMBERED = 16 << 20
@@ -71,7 +71,7 @@ _CUTTERS: dict[str, Callable[[str], _Cuts]] = {"py": _python, "c": _c, "go": _go
 
 
 class _Piece(NamedTuple):
-    functions: list[Figures]
+    functions: list[Measures]
     lines: int = 0
     closures: int = 0
     opening: str = ""
@@ -84,13 +84,13 @@ _old: dict[_Key, _Piece | None] = {}
 _young_size = 0
 
 
-def measure(ending: str, source: str) -> list[Figures]:
+def measure(ending: str, source: str) -> list[Measures]:
     """What lizard finds in a file with this extension, in the order in which the functions end."""
     cuts = _CUTTERS[ending](source) if ending in _CUTTERS else []
     if not cuts:
         return _whole(ending, source)
     cuts.append((len(source), ""))
-    found: list[Figures] = []
+    found: list[Measures] = []
     start, at, stride, lines, closures, opening = 0, 0, 1, 0, 0, ""
     while at < len(cuts):
         end, probe = cuts[at]
@@ -110,7 +110,7 @@ def measure(ending: str, source: str) -> list[Figures]:
     return found
 
 
-def _whole(ending: str, source: str) -> list[Figures]:
+def _whole(ending: str, source: str) -> list[Measures]:
     if ending == "py" and not re.search(r"def\b", source):  # Tables of data can be a project's largest files.
         return []
     return [_figures(function) for function in _lizard(ending, source)]
@@ -170,6 +170,6 @@ def _lizard(ending: str, source: str) -> list[Any]:
     return list(found)
 
 
-def _figures(it: Any) -> Figures:
+def _figures(it: Any) -> Measures:
     counts = it.nloc, it.cyclomatic_complexity, it.token_count, it.parameter_count
     return it.name, it.long_name, it.start_line, it.end_line, *counts
