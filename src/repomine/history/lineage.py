@@ -7,9 +7,9 @@ Each line carries a mark, and a version's lines are worked out only if something
 
 from array import array
 from collections import Counter
-from collections.abc import Callable, Collection, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache, partial
 from typing import NamedTuple, TypeAlias
 
 import msgspec
@@ -28,10 +28,13 @@ Lines: TypeAlias = "array[int]"
 """A mark for each line, as 64-bit integers."""
 Marks = Callable[[int, int], Lines]
 """Marks for lines that a version wrote itself, given the first, counted from 0, and how many."""
+Writer = tuple[str, bytes]
+"""A commit, and a path that it wrote."""
 UNKNOWN = -1
 """The mark of a line from a part of history that is missing or unreadable."""
 
 _WINDOW = 256
+_BLAMES_AT_ONCE = 3
 _BLAMES = Tier[list[Span]](7, list[Span], bulky=True)
 _decode = msgspec.msgpack.Decoder(Ancestry).decode
 
@@ -66,35 +69,35 @@ class _Broken(NamedTuple):
     files: FileVersions
 
 
-def git_blame(
-    reader: HistoryReader,
-    commit: str,
-    path: bytes,
-    lines: Collection[int] | None,
-    options: BlameOptions,
-    stop: Sequence[str] = (),
-) -> list[Span] | GitError:
-    """One file's blame, which git finds by going backward."""
-    ignore, whitespace, first_parent = sorted(options.ignore), options.whitespace, options.first_parent
-    question = (
-        commit,
-        path,
-        lines and sorted(lines),
-        ignore,
-        whitespace,
-        first_parent,
-        stop,
-        sorted(reader.shallow),
-    )
+class BlameCall(NamedTuple):
+    """One file's blame, which git finds by going backward, as far as `stop`."""
 
-    def work_out(_: list[int]) -> list[list[Span] | GitError]:
+    commit: str
+    path: bytes
+    lines: Sequence[int] | None
+    options: BlameOptions
+    stop: Sequence[str] = ()
+
+
+def git_blame(reader: HistoryReader, calls: Sequence[BlameCall]) -> list[list[Span] | GitError]:
+    def ask(at: int) -> list[Span] | GitError:
+        commit, path, lines, options, stop = calls[at]
+        flags = {"whitespace": options.whitespace, "first_parent": options.first_parent}
         try:
-            flags = {"whitespace": whitespace, "first_parent": first_parent}
-            return [blame.blame(reader.store, commit, path, lines=lines, ignore=ignore, stop=stop, **flags)]
+            ignore = sorted(options.ignore)
+            return blame.blame(reader.store, commit, path, lines=lines, ignore=ignore, stop=stop, **flags)
         except GitError as error:
-            return [error]
+            return error
 
-    return reader.facts(_BLAMES, [key(repr(question).encode())], work_out)[0]
+    def work_out(some: list[int]) -> list[list[Span] | GitError]:
+        # Each is a process of its own, and they are asked for when a repository's other jobs have ended.
+        with ThreadPoolExecutor(_BLAMES_AT_ONCE) as threads:
+            return list(threads.map(ask, some))
+
+    questions = ((*it[:3], sorted(it.options.ignore), *it.options[1:], it.stop) for it in calls)
+    return reader.facts(
+        _BLAMES, [key(repr((it, sorted(reader.shallow))).encode()) for it in questions], work_out
+    )
 
 
 class Lineage:
@@ -112,11 +115,9 @@ class Lineage:
         """The commits that had to be stepped over so far, with the reasons."""
         self.untraced: list[tuple[str, str]] = []
         """Likewise, those in which the past of a file was lost."""
-        self.looked_through: dict[tuple[str, bytes], Callable[[], Lines]] = {}
-        """An ignored commit marks its lines like any other, since few of them are ever asked for.
-
-        This has, by commit and path, the marks of the older lines that they stand for.
-        """
+        self.ignored: dict[Writer, tuple[FileVersion, list[Lines], Marks]] = {}
+        """An ignored commit marks its lines like any other, since few of them are ever asked for."""
+        self._behind: dict[Writer, Lines | GitError] = {}
         self._reader, self._commits, self._marks = reader, commits, marks
         self._options, self._given = options, given
 
@@ -162,6 +163,24 @@ class Lineage:
                     last.lines = error
                 last.sources = []
         return version.lines
+
+    def behind(self, writers: Iterable[Writer]) -> dict[Writer, "Lines | GitError"]:
+        """For at least these of `ignored`, the marks of the older lines that their lines stand for.
+
+        Git guesses which those are, so git is asked.
+        """
+        calls = {}
+        for writer in {it for it in writers if it not in self._behind}:
+            commit = self.ignored[writer][0].commit
+            options = BlameOptions(frozenset([commit.id]), self._options.whitespace, len(commit.parents) == 1)
+            calls[writer] = BlameCall(*writer, None, options, commit.parents)
+        for writer, spans in zip(
+            calls, git_blame(self._reader, [*calls.values()]) if calls else (), strict=True
+        ):
+            self._behind[writer] = (
+                spans if isinstance(spans, GitError) else _guessed(*self.ignored[writer], spans)
+            )
+        return self._behind
 
     def _ancestries(self) -> Iterator[tuple[CommitRef, Ancestry | GitError]]:
         for start in range(0, len(self._commits), _WINDOW):
@@ -217,8 +236,7 @@ class Lineage:
             return _unknown(0, line_diffs.lines_in(content))
         marks = self._marks(version) if version.known else _unknown
         if version.commit.id in self._options.ignore and version.known and any(version.sources):
-            key = version.commit.id, version.written.path
-            self.looked_through[key] = cache(partial(self._look_through, version, readable, marks))
+            self.ignored[version.commit.id, version.written.path] = version, readable, marks
         # What a parent does not explain is left to the next parent, and in the end to the commit itself.
         for place in range(len(olds) - 1, 0, -1):
             marks = _slices(_apply(readable[place], self._edits(version, place), marks))
@@ -238,18 +256,14 @@ class Lineage:
         self._reader.store.require([id])
         return id
 
-    def _look_through(self, version: FileVersion, olds: list[Lines], marks: Marks) -> Lines:
-        """Git guesses which old line each line of an ignored commit stands for, so git is asked."""
-        commit, written = version.commit, version.written
-        options = BlameOptions(frozenset([commit.id]), self._options.whitespace, len(commit.parents) == 1)
-        by_parent = {
-            commit.parents[it.parent or 0]: old for it, old in zip(written.descents, olds, strict=True)
-        }
-        lines = array("q")
-        for span in sure(git_blame(self._reader, commit.id, written.path, None, options, commit.parents)):
-            start, old = span.first - 1, by_parent.get(span.commit)
-            lines += marks(start, span.length) if old is None else old[start : start + span.length]
-        return lines
+
+def _guessed(version: FileVersion, olds: list[Lines], marks: Marks, spans: list[Span]) -> Lines:
+    parents = (version.commit.parents[it.parent or 0] for it in version.written.descents)
+    by_parent, lines = dict(zip(parents, olds, strict=True)), array("q")
+    for span in spans:
+        start, old = span.first - 1, by_parent.get(span.commit)
+        lines += marks(start, span.length) if old is None else old[start : start + span.length]
+    return lines
 
 
 def _unknown(first: int, count: int) -> Lines:

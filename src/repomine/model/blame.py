@@ -3,6 +3,7 @@
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -12,13 +13,16 @@ from repomine.git import history
 from repomine.git.diffs import REGULAR, Diff
 from repomine.git.process import GitError, text
 from repomine.history import changes, lineage, walks
-from repomine.history.lineage import UNKNOWN, BlameOptions, FileVersion, Lineage
+from repomine.history.lineage import UNKNOWN, BlameCall, BlameOptions, FileVersion, Lineage, Writer
 from repomine.history.reader import sure
 from repomine.model.access import Access
 from repomine.model.commit import Ancestry, Commit, by_id
 
 _FEW = 50
 """Up to so many files, blaming each costs less than one pass through the whole history."""
+_AHEAD = 256
+_LINE = 2**32 - 1
+"""A mark has its line in these bits, and the place of its writer in the others."""
 _unpack = msgspec.msgpack.Decoder(tuple[str, bool, bool, msgspec.Raw]).decode
 
 
@@ -72,7 +76,7 @@ class Blamer:
         self._lineage: Lineage | None = None
         self._versions: dict[tuple[str, bytes], FileVersion | GitError] = {}
         self._uses: Counter[tuple[str, bytes]] = Counter()
-        self._writers: list[tuple[str, bytes]] = []
+        self._writers: list[Writer] = []
 
     def prepare(self, files: Sequence[tuple[str, bytes]], ancestries: dict[str, bytes]) -> None:
         """Find these files, each at its commit, in one pass through their history."""
@@ -103,39 +107,69 @@ class Blamer:
             raise GitError(f"{text(asked.path)} has no line {lacking}")
         return found
 
+    def answers(self, questions: Sequence[Question]) -> Iterator[list[Blamed] | GitError]:
+        """Those that lead through ignored commits need git, which is asked about many at once."""
+        for start in range(0, len(questions), _AHEAD):
+            some = questions[start : start + _AHEAD]
+            if self._lineage and self._flags.ignore_revs and self._access.ignored():
+                marks = list[int]()
+                for asked in (it for it in some if it[:2] in self._versions):
+                    with suppress(GitError):  # It is raised again below.
+                        marks += self._marks_of(asked).values()
+                self._behind_ignored(marks)
+            for asked in some:
+                try:
+                    yield self.answer(asked)
+                except GitError as error:
+                    yield error
+
     def _marks(self, version: FileVersion) -> lineage.Marks:
         base = len(self._writers) << 32
         self._writers.append((version.commit.id, version.written.path))
         return lambda first, count: array("q", range(base + first, base + first + count))
 
     def _from_lineage(self, asked: Question) -> list[Blamed]:
-        assert self._lineage
-        self._uses[asked[:2]] -= 1
-        version = self._versions[asked[:2]] if self._uses[asked[:2]] else self._versions.pop(asked[:2])
-        with self._access.off_the_clock():
-            marks = sure(self._lineage.lines(sure(version)))
-        found = []
-        for line in range(1, len(marks) + 1) if asked.lines is None else asked.lines:
-            if 0 < line <= len(marks):
-                mark = self._behind_ignored(self._lineage, marks[line - 1])
-                commit, path = self._writers[mark >> 32]
-                found.append(Blamed(line, self._find(commit), text(path), (mark & 0xFFFFFFFF) + 1))
+        try:
+            marks = self._marks_of(asked)
+        finally:
+            self._uses[asked[:2]] -= 1
+            if not self._uses[asked[:2]]:
+                del self._versions[asked[:2]]
+        found, older = [], self._behind_ignored(marks.values())
+        for line, mark in marks.items():
+            if (mark := sure(older.get(mark, mark))) == UNKNOWN:
+                raise self._unknown()
+            commit, path = self._writers[mark >> 32]
+            found.append(Blamed(line, self._find(commit), text(path), (mark & _LINE) + 1))
         return found
 
-    def _behind_ignored(self, traced: Lineage, mark: int) -> int:
-        while mark != UNKNOWN:
-            if not (older := traced.looked_through.get(self._writers[mark >> 32])):
-                return mark
+    def _marks_of(self, asked: Question) -> dict[int, int]:
+        assert self._lineage
+        with self._access.off_the_clock():
+            marks = sure(self._lineage.lines(sure(self._versions[asked[:2]])))
+        lines = range(1, len(marks) + 1) if asked.lines is None else asked.lines
+        return {line: marks[line - 1] for line in lines if 0 < line <= len(marks)}
+
+    def _behind_ignored(self, marks: Iterable[int]) -> dict[int, int | GitError]:
+        """For each mark, that of the line which it stands for when ignored commits are looked through."""
+        assert self._lineage
+        found: dict[int, int | GitError] = {}
+        ignored, steps = self._lineage.ignored, {mark: mark for mark in marks if self._lineage.ignored}
+        while steps := {
+            m: at for m, at in steps.items() if at != UNKNOWN and self._writers[at >> 32] in ignored
+        }:
             with self._access.off_the_clock():
-                behind = older()[mark & 0xFFFFFFFF]
-            if behind == mark:
-                return mark
-            mark = behind
-        raise self._unknown()
+                behind = self._lineage.behind(self._writers[at >> 32] for at in steps.values())
+            for mark, at in [*steps.items()]:
+                older = behind[self._writers[at >> 32]]
+                found[mark] = step = older if isinstance(older, GitError) else older[at & _LINE]
+                # A line for which git has no guess stays with the ignored commit.
+                steps[mark] = UNKNOWN if isinstance(step, GitError) or step == at else step
+        return found
 
     def _from_git(self, asked: Question) -> list[Blamed]:
         access, wanted = self._access, None if asked.lines is None else {*asked.lines}
-        spans = sure(lineage.git_blame(access.whole, *asked, self._options([asked.commit])))
+        spans = sure(lineage.git_blame(access.whole, [BlameCall(*asked, self._options([asked.commit]))])[0])
         commits = history.look_up(access.store, sorted({span.commit for span in spans}))
         find = by_id(access, commits, self._flags.first_parent)
         found = [
@@ -177,11 +211,7 @@ def many(
     blamer = Blamer(access, flags)
     if len(questions) > _FEW:
         blamer.prepare([asked[:2] for asked in questions], given(ancestry, flags))
-    for asked in questions:
-        try:
-            yield blamer.answer(asked)
-        except GitError as error:
-            yield error
+    yield from blamer.answers(questions)
 
 
 def of_change(commit: Commit, path: bytes, lines: Iterable[int] | None, flags: BlameFlags) -> list[Blamed]:

@@ -223,14 +223,15 @@ def blame_clues(
     rules: _Rules, listed: _Listed, repo: Repo, found: Ordered[Clue], traced: Ordered[Ancestry]
 ) -> Iterator[Suspect | Failure]:
     access, flags = repo._access, BlameFlags(True, rules.ignore_whitespace, rules.options.first_parent)
-    files = [(clue.parent, clue.path) for clue in found.rows() if not clue.reason]
+    questions = [Question(clue.parent, clue.path, clue.lines) for clue in found.rows() if not clue.reason]
     with access.off_the_clock():
-        history = list(Scope.of(rules.history).walk(access, flags.first_parent)) if files else []
+        history = list(Scope.of(rules.history).walk(access, flags.first_parent)) if questions else []
         blamer = Blamer(access, flags) if rules.all_files else RevertBlamer(access, flags, history)
-        if len(files) > blame._FEW:
-            blamer.prepare(files, blame.given(traced.rows(), flags))
+        if len(questions) > blame._FEW:
+            blamer.prepare([it[:2] for it in questions], blame.given(traced.rows(), flags))
     # History order is that of time, but a wrong clock cannot put a commit after its descendant.
     places = {ref.id: place for place, ref in enumerate(history)}
+    answers = blamer.answers(questions)
     for (fix, time, *_), its_clues in groupby(found, itemgetter(0)):
         reported, rows = listed.reported(fix), list[Suspect]()
         reason: str | None = "its lines were all written after the bug was reported"
@@ -239,11 +240,9 @@ def blame_clues(
                 reason = clue.reason
                 continue
             path = text(clue.path)
-            try:
-                origins = blamer.answer(Question(clue.parent, clue.path, clue.lines))
-            except GitError as error:
+            if isinstance(origins := next(answers), GitError):
                 reason = None
-                yield Failure(str(error), path, fix)
+                yield Failure(str(origins), path, fix)
                 continue
             for (line, by, there, at), said in zip(origins, clue.texts, strict=True):
                 if not (reported and by.author_time and by.author_time > reported):
