@@ -15,6 +15,11 @@ def test_a_walk_equals_git_log_and_puts_parents_first(tmp_path, open_store):
     assert all(place[parent] < place[link.id] for link in links for parent in link.parents)
 
 
+def test_first_parent_lines_of_several_tips_put_parents_first_whatever_the_clocks(repo, open_store):
+    ids = [repo.commit(time=time) for time in (300, 900, 100)]
+    assert [it.id for it in history.walk(open_store(repo), ids, first_parent=True)] == ids
+
+
 def test_details_keep_bytes_and_follow_the_tips_mailmap(repo, opened):
     repo.commit({}, b"caf\xe9\n\nbody", author=b"Ren\xe9 <old@example.org>", zone="-0330", time=7200)
     repo.commit({".mailmap": "Real <real@example.org> <old@example.org>\n"}, author=" <>", zone="+51800")

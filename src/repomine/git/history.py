@@ -50,8 +50,7 @@ def walk(store: Store, revisions: Sequence[str], *, first_parent: bool = False) 
 
     Dates are never given to git, which would stop at the first commit with a wrong clock.
     """
-    order = "--first-parent" if first_parent else "--date-order"
-    return _list(store, revisions, order, "--reverse")
+    return _list(store, revisions, *["--first-parent"] * first_parent, "--date-order", "--reverse")
 
 
 def look_up(store: Store, commits: Sequence[str]) -> list[CommitRef]:

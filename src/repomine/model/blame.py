@@ -11,6 +11,7 @@ import msgspec
 
 from repomine.git import history
 from repomine.git.diffs import REGULAR, Diff
+from repomine.git.history import CommitRef
 from repomine.git.process import GitError, text
 from repomine.history import changes, lineage, walks
 from repomine.history.lineage import UNKNOWN, BlameCall, BlameOptions, FileVersion, Lineage, Writer
@@ -68,14 +69,18 @@ def given(rows: Iterable[Ancestry], flags: BlameFlags) -> dict[str, bytes]:
 
 
 class Blamer:
-    """Asks git about one file at a time, until it is told what to `prepare` for."""
+    """Asks git about one file at a time, until it is told what to `prepare` for.
 
-    def __init__(self, access: Access, flags: BlameFlags) -> None:
+    `history` spares it a walk of its own. It has all the commits that the files come from, parents first.
+    """
+
+    def __init__(self, access: Access, flags: BlameFlags, history: Sequence[CommitRef] = ()) -> None:
         self.asked = 0
-        self._access, self._flags = access, flags
+        self._access, self._flags, self._history = access, flags, history
         self._lineage: Lineage | None = None
         self._versions: dict[tuple[str, bytes], FileVersion | GitError] = {}
         self._uses: Counter[tuple[str, bytes]] = Counter()
+        self._visits: Iterator[str] = iter(())
         self._writers: list[Writer] = []
 
     def prepare(self, files: Sequence[tuple[str, bytes]], ancestries: dict[str, bytes]) -> None:
@@ -84,24 +89,37 @@ class Blamer:
         for commit, path in files:
             paths.setdefault(commit, []).append(path)
         with access.off_the_clock():
-            commits = list(walks.walk(access.whole, list(paths), self._flags.first_parent))
+            cuts = access.whole.shallow
+            commits = self._history or list(walks.walk(access.whole, list(paths), self._flags.first_parent))
             self._find = lru_cache(1 << 14)(by_id(access, commits, self._flags.first_parent))
             followed = [it.on_first_parent() for it in commits] if self._flags.first_parent else commits
+            # Git shows a cut as a first commit, and so does blame.
+            followed = [it._replace(parents=()) if it.id in cuts else it for it in followed]
             self._lineage = Lineage(
                 access.whole, followed, self._marks, self._options(list(paths)), ancestries
             )
-            for commit, found in self._lineage.visit(paths):
-                for path in paths[commit]:
-                    version = found if isinstance(found, GitError) else found.get(path)
-                    absent = f"there is no regular file {text(path)} in {commit}"
-                    self._versions[commit, path] = version or GitError(absent)
-        self._uses = Counter(files)
+        self._visits, self._uses = self._visit(self._lineage, paths), Counter(files)
+
+    def _visit(self, traced: Lineage, paths: dict[str, list[bytes]]) -> Iterator[str]:
+        """Goes only as far as the questions have come, so that the versions behind them can be let go."""
+        for commit, found in traced.visit(paths):
+            for path in paths[commit]:
+                version = found if isinstance(found, GitError) else found.get(path)
+                absent = f"there is no regular file {text(path)} in {commit}"
+                self._versions[commit, path] = version or GitError(absent)
+            yield commit
+
+    def _is_traced(self, asked: Question) -> bool:
+        with self._access.off_the_clock():
+            while self._uses[asked[:2]] and asked[:2] not in self._versions and next(self._visits, None):
+                pass
+        return asked[:2] in self._versions
 
     def answer(self, asked: Question) -> list[Blamed]:
         self.asked += 1
         if self._flags.ignore_revs:
             self._access.ignored()
-        found = self._from_lineage(asked) if asked[:2] in self._versions else self._from_git(asked)
+        found = self._from_lineage(asked) if self._is_traced(asked) else self._from_git(asked)
         if asked.lines is not None and len(found) < len(asked.lines):
             lacking = min({*asked.lines} - {it.line for it in found})
             raise GitError(f"{text(asked.path)} has no line {lacking}")
@@ -113,7 +131,7 @@ class Blamer:
             some = questions[start : start + _AHEAD]
             if self._lineage and self._flags.ignore_revs and self._access.ignored():
                 marks = list[int]()
-                for asked in (it for it in some if it[:2] in self._versions):
+                for asked in filter(self._is_traced, some):
                     with suppress(GitError):  # It is raised again below.
                         marks += self._marks_of(asked).values()
                 self._behind_ignored(marks)
@@ -134,7 +152,7 @@ class Blamer:
         finally:
             self._uses[asked[:2]] -= 1
             if not self._uses[asked[:2]]:
-                del self._versions[asked[:2]]
+                del self._uses[asked[:2]], self._versions[asked[:2]]
         found, older = [], self._behind_ignored(marks.values())
         for line, mark in marks.items():
             if (mark := sure(older.get(mark, mark))) == UNKNOWN:

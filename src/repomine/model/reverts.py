@@ -1,6 +1,7 @@
 """Blame that looks through a revert, to the commit that first wrote the lines which it brought back."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from difflib import SequenceMatcher
@@ -13,18 +14,14 @@ from repomine.model.change import Change
 from repomine.model.commit import Commit, commits
 
 _REVERTS = re.compile(r"(?i)\breverts?\s+commit\s+([0-9a-f]{7,64})\b")
-_SHORTEST = 7
 
 
 class RevertBlamer(Blamer):
     """A revert is a commit whose message names an earlier one of `history`, in the words of `git revert`."""
 
     def __init__(self, access: Access, flags: BlameFlags, history: Sequence[CommitRef]) -> None:
-        super().__init__(access, flags)
-        self._history = history
-        self._places: dict[str, list[int]] = {}
-        for place, ref in enumerate(history):
-            self._places.setdefault(ref.id[:_SHORTEST], []).append(place)
+        super().__init__(access, flags, history)
+        self._by_id = sorted(range(len(history)), key=lambda place: history[place].id)
         self._reverted: dict[str, tuple[CommitRef, ...]] = {}
         self._restored: dict[tuple[str, str], dict[int, Blamed]] = {}
 
@@ -68,7 +65,8 @@ class RevertBlamer(Blamer):
         return next(commits(self._access, [ref], first_parent=True)).changes()
 
     def _place(self, name: str) -> int:
-        found = [at for at in self._places.get(name[:_SHORTEST], ()) if self._history[at].id.startswith(name)]
+        start = bisect_left(self._by_id, name, key=lambda place: self._history[place].id)
+        found = [at for at in self._by_id[start : start + 2] if self._history[at].id.startswith(name)]
         return found[0] if len(found) == 1 else -1
 
 

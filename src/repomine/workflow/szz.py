@@ -226,7 +226,7 @@ def blame_clues(
     questions = [Question(clue.parent, clue.path, clue.lines) for clue in found.rows() if not clue.reason]
     with access.off_the_clock():
         history = list(Scope.of(rules.history).walk(access, flags.first_parent)) if questions else []
-        blamer = Blamer(access, flags) if rules.all_files else RevertBlamer(access, flags, history)
+        blamer = (Blamer if rules.all_files else RevertBlamer)(access, flags, history)
         if len(questions) > blame._FEW:
             blamer.prepare([it[:2] for it in questions], blame.given(traced.rows(), flags))
     # History order is that of time, but a wrong clock cannot put a commit after its descendant.
