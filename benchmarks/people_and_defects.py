@@ -1,4 +1,4 @@
-"""Measures `people`, `szz` and `jit`: their cost, their growth, and how right they are.
+"""Measures the cost and accuracy of `people`, `szz` and `jit`, and the growth of several studies.
 
     python benchmarks/people_and_defects.py speed REPOSITORY...
     python benchmarks/people_and_defects.py growth
@@ -20,6 +20,13 @@ from pathlib import Path
 from measure import REPOMINE, SEALED, git, measure, own_cpu
 
 import repomine as rm
+
+GROWING = {
+    **{study: study for study in ("people", "szz", "jit", "files", "functions", "releases", "sloc")},
+    "dependencies": "events",
+    "overview": "hotspots",
+}
+"""Each study, with a table that grows with the history."""
 
 
 def run(study, repo, cache, *flags):
@@ -46,7 +53,10 @@ def speed(*repos):
 
 
 def growth():
-    """Every commit edits one busy file and one of many, and every fifth is a fix."""
+    """Every commit edits one busy file and one of many, every fifth is a fix, and every 20th a release.
+
+    The authors, the files and the months grow with the commits.
+    """
     for size in (2000, 20_000):
         git(".", "init", "-q", "--bare", "-b", "main", repo := f"r{size}")
         stream = []
@@ -57,7 +67,10 @@ def growth():
             )
             stream.append(f"data 3\n{message}")
             for path in ("busy.py", f"d{n % 30}/e{n // 30 % 10}/f{n * 7919 % (size // 10)}.py"):
-                stream.append(f"M 100644 inline {path}\ndata <<END\nx = {n}\nEND")
+                stream.append(f"M 100644 inline {path}\ndata <<END\ndef f():\n    return {n}\nEND")
+            if n % 20 == 0:
+                stream.append(f"M 100644 inline requirements.txt\ndata <<END\nflask=={n}\nEND")
+                stream.append(f"reset refs/tags/v{n}\nfrom refs/heads/main")
         subprocess.run(
             ["git", "-C", repo, "fast-import", "--quiet"],
             input="\n".join([*stream, ""]),
@@ -65,10 +78,10 @@ def growth():
             env=SEALED,
             check=True,
         )
-        for study in ("people", "szz", "jit"):
-            cost, results = run(study, repo, tempfile.mkdtemp(dir="."))
-            assert len(results[study]) >= size / 20 and not len(results.failures)
-            print(f"{study}, {size} commits: {cost.cpu:.1f} CPU s, {cost.megabytes:.0f} MB")
+        for study, table in GROWING.items():
+            cost, results = run(study, repo, tempfile.mkdtemp(dir="."), *["--history"] * (table == "events"))
+            assert len(results[table]) >= size / 20 and not len(results.failures)
+            print(f"{study}, {size} commits: {cost.cpu:.1f} CPU s, {cost.megabytes:.0f} MB", flush=True)
 
 
 def pairs(keys):
