@@ -2,9 +2,9 @@
 
 from repomine.code.comments import code_lines as code_lines
 from repomine.code.functions.finding import FUNCTION_GLOBS as FUNCTION_GLOBS
-from repomine.code.functions.finding import FUNCTIONS_VERSION as FUNCTIONS_VERSION
 from repomine.code.functions.finding import Function as Function
 from repomine.code.functions.pairing import FunctionChange as FunctionChange
+from repomine.code.functions.version import FUNCTIONS_VERSION as FUNCTIONS_VERSION
 from repomine.code.languages import extensions as extensions
 from repomine.code.languages import languages_version as languages_version
 from repomine.code.packages import DependencyScope as DependencyScope

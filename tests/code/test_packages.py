@@ -7,8 +7,8 @@ from typing import get_args
 import pytest
 
 import repomine as rm
-from repomine.code import packages
 from repomine.code.packages.entries import MAX_BYTES, DependencyScope, Malformed
+from repomine.code.packages.inventory import Inventory
 
 NPM = """{
   "name": "app",
@@ -162,7 +162,7 @@ EXPECTED = {
 
 def declared(name, data, others=None):
     files = [rm.File(path, content) for path, content in {name: data, **(others or {})}.items()]
-    inventory = packages.Inventory(bool, name.__eq__, lambda paths: [it for it in files if it.path in paths])
+    inventory = Inventory(bool, name.__eq__, lambda paths: [it for it in files if it.path in paths])
     inventory.update({file.path for file in files})
     return inventory.entries[name]
 

@@ -112,4 +112,5 @@ def _hasten(argv: list[str]) -> None:
         if argv[0] == "sql" or argv[1] in BUILT_IN:
             from repomine.runtime.worker import spares
 
+            os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's idle threads spin on each core.
             spares.fork(2)

@@ -66,18 +66,18 @@ class _Tree:
     """One commit's files, and what they declare."""
 
     def __init__(self, access: Access, commit: str | None, options: PathOptions) -> None:
+        from repomine.code.packages.inventory import GLOBS, Inventory  # The readers are slow to import.
+
         self.commit, self._access = commit, access
         self._window: Window | None = None
         listing = sure(next(changes.deltas(access.history, [commit]))) if commit else []
         self._files = {text(path): (path, id) for path, id, _ in listing if id}
-        self._matches = globs.matcher(
-            (*packages.GLOBS, *PathOptions(skip_vendored=options.skip_vendored).globs)
-        )
+        self._matches = globs.matcher((*GLOBS, *PathOptions(skip_vendored=options.skip_vendored).globs))
 
         def skips(path: str) -> bool:
             return not all(map(options.keeps_file, self._find({path})))
 
-        self.inventory = packages.Inventory(self._matches, options.keeps, self._find, skips)
+        self.inventory = Inventory(self._matches, options.keeps, self._find, skips)
         self.inventory.update(self._files.keys())
 
     def advance(self, commit: Commit) -> dict[str, list[Dependency | Malformed]]:

@@ -8,15 +8,12 @@ from itertools import chain, starmap, zip_longest
 from operator import eq, itemgetter
 from typing import TYPE_CHECKING, ClassVar
 
-import lizard
 import lizard_languages
 
 from repomine.code.content import Content
 from repomine.code.functions import pieces
-from repomine.code.languages import OTHER, extensions, languages_version
+from repomine.code.languages import OTHER, extensions
 
-FUNCTIONS_VERSION = f"2, lizard {lizard.version}, {languages_version()}"
-"""What belongs in the `version` of a task whose rows depend on `Blob.functions`."""
 FUNCTION_GLOBS = extensions(*(ending for reader in lizard_languages.languages() for ending in reader.ext))
 """Globs for the files in which lizard looks for functions."""
 

@@ -3,9 +3,8 @@
 from packaging.utils import canonicalize_name
 
 from repomine.code.packages.entries import Dependency, DependencyScope, Malformed, Unread
-from repomine.code.packages.inventory import GLOBS, Inventory
 
-__all__ = ["GLOBS", "Dependency", "DependencyScope", "Inventory", "Malformed", "Unread", "canonical_package"]
+__all__ = ["Dependency", "DependencyScope", "Malformed", "Unread", "canonical_package"]
 
 
 def canonical_package(package: str) -> str:
