@@ -14,7 +14,8 @@ from repomine.model.commit import Commit
 from repomine.model.repo import Snapshot
 from repomine.workflow.columns import Origin
 
-_SAVE_SECONDS = 0.1
+_SAVING = 0.03
+"""The share of its time that a job may spend on saving. A lost slot repeats the calls since its last save."""
 _Call = tuple[dict[str, str], list[Made]]
 """The conditions that a call consulted, with their states, and what it gave."""
 
@@ -28,7 +29,7 @@ class KeptCalls:
         self._key, self._calls = b"", dict[bytes, _Call]()
         self._unsaved: dict[bytes, list[Made]] = {}
         self._states: dict[str, str] = {}
-        self._saved = time.monotonic()
+        self._due = 0.0
 
     def call(self, label: str, item: Any, origin: Origin) -> Iterable[Made]:
         access = self._access
@@ -45,14 +46,15 @@ class KeptCalls:
         if isinstance(made, list) and not access.problems and all(kind != FAILED for kind, _ in made):
             self._calls[name] = {it: self._state(it) for it in consulted}, made
             self._unsaved[self._key] = [(0, self._calls)]
-            if time.monotonic() - self._saved > _SAVE_SECONDS:
+            if time.monotonic() >= self._due:
                 self.save()
         return made
 
     def save(self) -> None:
+        began = time.thread_time()
         if self._unsaved:
             self._job.memos.get(self._node).put(self._unsaved)
-        self._unsaved, self._saved = {}, time.monotonic()
+        self._unsaved, self._due = {}, time.monotonic() + (time.thread_time() - began) / _SAVING
 
     def _open(self, origin: Origin) -> None:
         self._unit = origin.commit, origin.period

@@ -147,5 +147,4 @@ def test_a_slow_leak_loses_no_row(tmp_path, mine, on):
     items = {"commits": repos.commits(), "files": repos.files(), "rows": repos.each(many)}[on]
     tables = mine({"t": items.each(leak)}, memory="150MB")
     assert len(tables["t"]) == 40 and not tables["failures"]
-    # Commits are cut into several jobs while they are mined, and a journal serves only its own job.
-    assert 40 <= len((tmp_path / "calls").read_text()) < (80 if on == "commits" else 55)
+    assert 40 <= len((tmp_path / "calls").read_text()) < 55
