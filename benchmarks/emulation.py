@@ -27,7 +27,7 @@ from repomine.execution import output
 from repomine.execution.shipping import bundle
 from repomine.git.refs import Need
 from repomine.runtime.cluster import access, connect
-from repomine.runtime.protocol import Dispatch, Done, JobSpec, Piece, Receiving, RunConfig, Welcome
+from repomine.runtime.protocol import Dispatch, Done, JobSpec, Piece, RunConfig, Welcome
 from repomine.runtime.worker.local import LocalWorker
 from repomine.scheduling import catalog, commands
 from repomine.scheduling import events as ev
@@ -90,9 +90,9 @@ def by_policy(team, plan, config, dispatches, policy):
             if isinstance(message, Piece):
                 pieces[message.attempt].append(message.data)
             elif isinstance(message, Done):
-                attempts[message.worker, message.job] = message.attempt
-                events.append(ev.Finished(message.worker, message.job, message.outcome.seconds))
-            elif not isinstance(message, Receiving):
+                attempts[message.finished.worker, message.job] = message.attempt
+                events.append(message.finished)
+            else:
                 events.append(message)
             if isinstance(message, ev.Joined):
                 agent = controller.policy.agent(message.worker)

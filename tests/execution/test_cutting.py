@@ -129,6 +129,7 @@ def test_ranges_carry_what_the_index_knows(repo, tmp_path, mine):
     assert first.size and ranges[0].features["commits"] < 8 < ranges[-1].features["commits"]
     own = [job.features for job in ranges if job.parent == first.id]
     assert [sum(it[name] for it in own) for name in ("commits", "files", "lines")] == [64, 216, 432]
+    assert sum(it["bytes"] for it in own) == pytest.approx(first.size, abs=len(own))
 
 
 def test_one_machine_must_have_what_a_task_needs(repo, mine):

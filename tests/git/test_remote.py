@@ -319,8 +319,8 @@ def test_progress_tells_the_bytes(remote_at, repo, server, clone, monkeypatch):
     monkeypatch.setenv("GIT_HTTP_USER_AGENT", "slow")
     server.rates = {"slow": 200_000}
     told = []
-    fetch(remote_at(server.url("repo"), 60, progress=told.append), clone)
-    assert told == sorted(told) and 50_000 < told[-1] < 310_000
+    fetch(remote_at(server.url("repo"), 60, progress=lambda *news: told.append(news)), clone)
+    assert told == sorted(told) and 50_000 < told[-1][0] < 310_000 and told[-1][1] == 1
 
 
 def test_no_command_is_run_for_an_address(remote_at, tmp_path, user_config):

@@ -1,7 +1,7 @@
 from repomine.scheduling import events as ev
-from repomine.scheduling.commands import Assign, Cancel
+from repomine.scheduling.commands import Abandon, Assign, Cancel
 from repomine.scheduling.model import Job, Worker
-from repomine.scheduling.station import Fetch, Station, Stop, Work
+from repomine.scheduling.station import Fetch, Station, Stop, StopFetch, Work
 
 A, B, C = (Job(number, resource=name, size=10) for number, name in enumerate("abc"))
 
@@ -60,3 +60,13 @@ def test_cancelling_stops_a_running_job_and_drops_a_queued_one():
     assert station.handle(Cancel("w", 1), 2) == [ev.Cancelled("w", 1, 0)]
     assert station.handle(Cancel("w", 0), 3) == [Stop(0), ev.Cancelled("w", 0, 3)]
     assert station.handle(Cancel("w", 0), 4) == []
+
+
+def test_a_job_that_comes_while_its_fetch_is_being_stopped_fetches_again():
+    station = Station(Worker("w", lanes=1))
+    given(station, A)
+    station.handle(Cancel("w", A.id), 1)
+    assert station.handle(Abandon("w", "a"), 1) == [StopFetch("a")]
+    assert station.handle(Abandon("w", "b"), 1) == []
+    assert given(station, again := Job(9, resource="a")) == []
+    assert own(station.handle(ev.FetchFailed("w", "a", 5, 1), 1)) == [Fetch(again)]

@@ -20,6 +20,7 @@ from repomine.git.host import HostThrottle
 from repomine.git.refs import Need, Refs
 from repomine.git.remote import Remote
 from repomine.git.store import Store
+from repomine.git.transfer import Progress
 from repomine.sources.model import Login, Source
 from repomine.sources.tokens import login_for
 
@@ -97,7 +98,7 @@ class CloneManager:
         pin: Refs | None,
         run: str,
         login: Login | None = None,
-        progress: Callable[[float], None] | None = None,
+        progress: Progress | None = None,
     ) -> Arrival:
         if source.local:
             return Arrival(0, 0, False)
@@ -159,7 +160,7 @@ class CloneManager:
 
     @contextmanager
     def _clone(
-        self, source: Source, run: str, login: Login | None, progress: Callable[[float], None] | None = None
+        self, source: Source, run: str, login: Login | None, progress: Progress | None = None
     ) -> Iterator[CloneUpdater]:
         login = login or login_for(source, os.environ)
         host = HostThrottle(self.cache.root / "hosts", source.location, run, self.notice)

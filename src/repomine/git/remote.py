@@ -66,7 +66,7 @@ class NoShallow(FetchError):
 class Remote:
     """`stall` is the seconds without a sign of life after which a transfer is given up.
 
-    `login` belongs to the origin of `url`, and `progress` is told the bytes received so far.
+    `login` belongs to the origin of `url`.
     """
 
     def __init__(
@@ -75,7 +75,7 @@ class Remote:
         host: HostThrottle,
         stall: float,
         login: tuple[str, str] | None = None,
-        progress: Callable[[float], None] | None = None,
+        progress: transfer.Progress | None = None,
     ) -> None:
         self._url, self._origin, self._host = url, origin(url), host
         self._stall, self._login, self._progress = stall, login, progress

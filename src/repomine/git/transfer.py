@@ -17,7 +17,10 @@ from repomine.git.http import CurlTrace
 if TYPE_CHECKING:
     import psutil
 
-_RECEIVED = re.compile(rb"Receiving objects:[^\r\n|]*, ([\d.]+) ([KMG])iB")
+_RECEIVED = re.compile(rb"Receiving objects:[^\r\n|]*\((\d+)/([1-9]\d*)\), ([\d.]+) ([KMG])iB")
+
+Progress = Callable[[float, float], None]
+"""Is told the bytes received so far, and the share of all objects that they hold."""
 
 
 class TransferStalled(Exception):
@@ -36,7 +39,7 @@ def run(
     environment: dict[str, str],
     stdin: bytes,
     stall: float,
-    progress: Callable[[float], None] | None,
+    progress: Progress | None,
 ) -> Transfer:
     out, err, trace = bytearray(), bytearray(), CurlTrace()
     reading, writing = os.pipe()
@@ -72,7 +75,8 @@ def run(
                     if not chunk:
                         pipes.unregister(key.fd)
                     elif progress and (amounts := _RECEIVED.findall(chunk)):
-                        progress(float(amounts[-1][0]) * 1024 ** (b"KMG".index(amounts[-1][1]) + 1))
+                        objects, total, amount, unit = amounts[-1]
+                        progress(float(amount) * 1024 ** (b"KMG".index(unit) + 1), int(objects) / int(total))
     return Transfer(child.returncode, bytes(out), bytes(err), trace)
 
 

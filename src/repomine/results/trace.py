@@ -35,8 +35,8 @@ class TraceWriter:
         self.flush()
 
     def write(self, event: ev.Event, now: float) -> None:
-        """`now` is in seconds since the start. A policy's private notes and timers are left out."""
-        if not isinstance(event, ev.Heard | ev.Woke):
+        """`now` is in seconds since the start. A policy's notes and timers, and progress, are left out."""
+        if not isinstance(event, ev.Heard | ev.Woke | ev.Receiving):
             self._file.write(self._encode((round(now, 6), event)) + b"\n")
 
     def flush(self) -> None:

@@ -10,7 +10,7 @@ from repomine.execution.gathering import Gathered
 from repomine.execution.ranges import EarlierRange, RangeSummary
 from repomine.git.refs import Need, Refs
 from repomine.scheduling import events as ev
-from repomine.scheduling.commands import Cancel, Tell
+from repomine.scheduling.commands import Abandon, Cancel, Tell
 from repomine.scheduling.model import Job
 from repomine.sources.model import Source
 
@@ -110,10 +110,11 @@ class Outcome(Struct):
     walked: dict[int, tuple[int, float]] = {}
     """See `Runner`."""
 
-    def correct(self, job: Job) -> None:
-        """Reduce a range's features to the part that it mined, so that no estimator takes it for quick."""
+    def part_done(self, job: Job) -> dict[str, float] | None:
+        """The features of what a range mined before it handed back its rest."""
         if job.features and self.pin is None and 0 < self.units < (length := job.features.get("commits", 0)):
-            job.features.update({name: it * self.units / length for name, it in job.features.items()})
+            return {name: it * self.units / length for name, it in job.features.items()}
+        return None
 
 
 class JobFailure(Struct):
@@ -127,19 +128,16 @@ class JobFailure(Struct):
 
 
 class Done(Struct):
-    """Stands for `Finished`. An attempt whose pieces have not all arrived is repeated."""
+    """Brings `Finished`. An attempt whose pieces have not all arrived is repeated."""
 
-    worker: str
-    job: int
+    finished: ev.Finished
     attempt: str
     pieces: int
     outcome: Outcome
 
-
-class Receiving(Struct):
-    worker: str
-    resource: str
-    bytes: float
+    @property
+    def job(self) -> int:
+        return self.finished.job
 
 
 class Notice(Struct):
@@ -176,8 +174,8 @@ class Backlog(Struct):
     """The workers that have jobs."""
 
 
-Down = Welcome | Dispatch | HandBack | Cancel | Tell
-Up = ev.Event | Piece | Done | Receiving | Notice | Inputs | Unfit
+Down = Welcome | Dispatch | HandBack | Cancel | Abandon | Tell
+Up = ev.Event | Piece | Done | Notice | Inputs | Unfit
 
 
 class Driver(Protocol):

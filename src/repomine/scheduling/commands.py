@@ -21,6 +21,13 @@ class Cancel(_Command):
     job: int
 
 
+class Abandon(_Command):
+    """Stop a fetch that no job waits for. It ends with `FetchFailed`, unless it was nearly done."""
+
+    worker: str
+    resource: str
+
+
 class Tell(_Command):
     """A note for the policy's half on a worker."""
 
@@ -47,5 +54,5 @@ class GiveUp(_Command):
     reason: str
 
 
-ToWorker = Assign | Cancel | Tell
+ToWorker = Assign | Cancel | Abandon | Tell
 Command = ToWorker | Wake | Accept | GiveUp

@@ -6,7 +6,7 @@ from random import Random
 from typing import Any
 
 from repomine.scheduling import events as ev
-from repomine.scheduling.commands import Accept, Assign, Cancel, Command, GiveUp, Tell, Wake
+from repomine.scheduling.commands import Abandon, Accept, Assign, Cancel, Command, GiveUp, Tell, Wake
 from repomine.scheduling.model import Job, Restriction, Worker
 from repomine.scheduling.policy import Policy
 
@@ -21,7 +21,7 @@ class FlowError(ValueError):
 class Member:
     """The controller's view of one worker."""
 
-    __slots__ = ("cached", "fetching", "info", "jobs", "name", "started")
+    __slots__ = ("cached", "fetching", "info", "jobs", "name", "receiving", "started")
 
     def __init__(self, info: Worker) -> None:
         self.info = info
@@ -29,6 +29,8 @@ class Member:
         self.cached = dict(info.cached)
         self.fetching: dict[str, float] = {}
         """The resources on their way, with the time when each fetch began."""
+        self.receiving: dict[str, ev.Receiving] = {}
+        """The latest word of those that have told their progress."""
         self.jobs: dict[int, Job] = {}
         """Assigned here and not yet reported back, in order."""
         self.started: dict[int, float] = {}
@@ -134,6 +136,10 @@ class Controller:
         """Ask a worker to drop a job. It stays there until the worker answers."""
         self.commands.append(Cancel(member.name, job.id))
 
+    def abandon(self, member: Member, resource: str) -> None:
+        """Ask a worker to stop a fetch that none of its jobs waits for. Otherwise it runs to its end."""
+        self.commands.append(Abandon(member.name, resource))
+
     def tell(self, member: Member, note: Any) -> None:
         self.commands.append(Tell(member.name, note))
 
@@ -184,11 +190,13 @@ class Controller:
                 return
             case ev.Fetching():
                 member.fetching[event.resource] = self.now
-            case ev.Fetched():
+            case ev.Receiving() if event.resource in member.fetching:
+                member.receiving[event.resource] = event
+            case ev.Fetched() | ev.FetchFailed():
                 member.fetching.pop(event.resource, None)
-                member.cached[event.resource] = self.sizes[event.resource] = event.size
-            case ev.FetchFailed():
-                member.fetching.pop(event.resource, None)
+                member.receiving.pop(event.resource, None)
+                if isinstance(event, ev.Fetched):
+                    member.cached[event.resource] = self.sizes[event.resource] = event.size
             case ev.Grew() if event.resource in member.cached:
                 member.cached[event.resource] = self.sizes[event.resource] = event.size
             case ev.Evicted():

@@ -3,6 +3,7 @@
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from repomine.scheduling.model import Job, Worker
 
@@ -30,6 +31,17 @@ class Fetching(_Event):
     resource: str
 
 
+class Receiving(_Event):
+    """How far a fetch has come, so many seconds after it began."""
+
+    worker: str
+    resource: str
+    received: float
+    size: float
+    """What the whole will be, if the objects to come are as large as those so far."""
+    seconds: float
+
+
 class Fetched(_Event):
     worker: str
     resource: str
@@ -40,9 +52,13 @@ class Fetched(_Event):
     """False when a clone that the worker had was only brought up to date."""
 
 
-class FetchFailed(_Event):
+class FetchFailed(_Event, omit_defaults=True):
+    """Or it was stopped, after so many bytes and seconds."""
+
     worker: str
     resource: str
+    transferred: float = 0.0
+    seconds: float = 0.0
 
 
 class Grew(_Event):
@@ -64,11 +80,17 @@ class Started(_Event):
     job: int
 
 
-class Finished(_Event):
+class Finished(_Event, omit_defaults=True):
     worker: str
     job: int
     seconds: float
     """The work alone, without waiting or fetching."""
+    features: dict[str, float] | None = None
+    """Those of the part that was done, if the job left its rest to other jobs."""
+
+    def part_of(self, job: Job) -> Job:
+        """What took these seconds."""
+        return job if self.features is None else replace(job, features=self.features)
 
 
 class Failed(_Event):
@@ -105,6 +127,7 @@ Event = (
     | Joined
     | Left
     | Fetching
+    | Receiving
     | Fetched
     | FetchFailed
     | Grew

@@ -52,9 +52,9 @@ class Metrics:
         if self._start is None:
             self._start = self._end = now
         match event:
-            case ev.Fetched() if stay := self._present.get(event.worker):
+            case ev.Fetched() | ev.FetchFailed() if stay := self._present.get(event.worker):
                 self._bytes += event.transferred
-                self._misses += event.miss
+                self._misses += isinstance(event, ev.Fetched) and event.miss
                 stay.active = now
                 if not stay.worker.lanes:
                     self._busy += event.seconds

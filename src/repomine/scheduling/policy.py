@@ -16,7 +16,7 @@ class PolicyError(ValueError):
 
 
 class Policy:
-    """Places jobs by calling its controller's `assign`, `cancel`, `tell` and `wake`.
+    """Places jobs by calling its controller's `assign`, `cancel`, `abandon`, `tell` and `wake`.
 
     Every hook runs after the controller has updated its own view.
     """

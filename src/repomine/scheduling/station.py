@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from repomine.scheduling import events as ev
-from repomine.scheduling.commands import Assign, Cancel, Tell, ToWorker, Wake
+from repomine.scheduling.commands import Abandon, Assign, Cancel, Tell, ToWorker, Wake
 from repomine.scheduling.model import Job, Worker
 from repomine.scheduling.policy import Agent
 
@@ -34,10 +34,16 @@ class Stop(Struct, gc=False):
     """Keep its progress for its next `Work`. Only the simulator can."""
 
 
-Action = Fetch | Work | Stop | Wake | ev.Event
+class StopFetch(Struct, gc=False):
+    """End a fetch, and answer with `FetchFailed`, or with `Fetched` if it is too late."""
+
+    resource: str
+
+
+Action = Fetch | Work | Stop | StopFetch | Wake | ev.Event
 """An event among the actions is to be sent to the controller."""
 
-Happening = ev.Fetched | ev.Grew | ev.Evicted | ev.Finished | ev.Failed | ev.Woke
+Happening = ev.Fetched | ev.FetchFailed | ev.Grew | ev.Evicted | ev.Finished | ev.Failed | ev.Woke
 
 _SIGHT = 64
 """How far past its slots a station looks into its queue, so that a long queue costs no more."""
@@ -101,6 +107,12 @@ class Station:
             agent.woke(message.token)
         elif type(message) is Cancel:
             self._cancel(message.job)
+        elif type(message) is Abandon:
+            if message.resource in self.fetching:
+                self._actions.append(StopFetch(message.resource))
+        elif type(message) is ev.FetchFailed:
+            del self.fetching[message.resource]
+            self._report(message)
         elif type(message) is ev.Fetched:
             del self.fetching[message.resource]
             self._parents = ()

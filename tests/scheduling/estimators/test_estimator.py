@@ -253,3 +253,28 @@ def test_a_memory_without_sizes_is_read():
     estimator = Estimator()
     estimator.recall({"format": "estimator 1", "tracks": [["a", "range", "commits", [[10, 5]]]]})
     assert estimator.work_time("a", job(20)) == 10
+
+
+def test_a_range_that_handed_back_its_rest_teaches_only_the_part_that_it_did():
+    estimator, whole = Estimator(), job(1000)
+    estimator.observe(ev.Submitted([whole]))
+    estimator.observe(ev.Finished("w", whole.id, 5, {"commits": 10}))
+    assert estimator.work_time("w", job(10)) == pytest.approx(5)
+    assert whole.features == {"commits": 1000}
+
+
+def test_a_fetch_under_way_tells_the_size_and_the_link():
+    estimator, wanted = Estimator(), Job(0, resource="r")
+    estimator.observe(ev.Receiving("w", "r", 2e3, 9e4, 2))
+    estimator.observe(ev.Receiving("behind", "r", 1e3, 5e4, 2))
+    assert estimator.fetch_time("w", wanted) == pytest.approx(90)
+    estimator.observe(ev.Fetched("w", "r", 7e4, 7e4, 70))
+    assert estimator.sizes.of(wanted) == 7e4
+
+
+def test_a_worker_that_mined_a_whole_history_in_a_first_job_is_not_taken_for_slow():
+    estimator = Estimator()
+    ran(estimator, "cut", Job(0, "repository", size=1e6), 0.01)
+    ran(estimator, "mined", Job(1, "repository", size=1e6), 1.0)
+    ran(estimator, "cut", part := Job(2, "range", features={"commits": 100}, parent=0), 3)
+    assert estimator.work_time("mined", part) == pytest.approx(3)

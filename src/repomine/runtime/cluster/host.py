@@ -218,7 +218,7 @@ class _Session(threading.Thread):
                 self.started.discard(message.job)
                 job = self._jobs.pop(message.job, None)
                 if isinstance(message, Done) and not message.outcome.unchanged:
-                    self._host.learn(ev.Finished(message.worker, message.job, message.outcome.seconds), job)
+                    self._host.learn(message.finished, job)
             elif isinstance(message, Unfit):
                 self._host.say(f"Cannot take part in a run: {message.reason}")
         return size

@@ -21,7 +21,6 @@ from repomine.runtime.protocol import (
     Inputs,
     Notice,
     Piece,
-    Receiving,
     Unfit,
     Up,
     Welcome,
@@ -153,17 +152,15 @@ class Coordinator:
                 if message.job in undecided:
                     self._ledger.add(message)
             elif isinstance(message, Done):
-                first = message.job in undecided
+                worker, first = message.finished.worker, undecided.get(message.job)
                 if first and (objection := inbox.objection(message)):
-                    yield ev.Failed(message.worker, message.job, objection, retry=True)
+                    yield ev.Failed(worker, message.job, objection, retry=True)
                     continue
-                if first:
-                    message.outcome.correct(undecided[message.job])
-                yield ev.Finished(message.worker, message.job, message.outcome.seconds)
+                yield message.finished
                 if first and message.job not in undecided:
-                    inbox.accept(message)
-                    self.costs.observe(message.worker, message.outcome)
-            elif isinstance(message, Notice | Receiving):
+                    inbox.accept(message, self._controller.sizes.get(first.resource or "", first.size))
+                    self.costs.observe(worker, message.outcome)
+            elif isinstance(message, Notice):
                 self._progress.observe(message)
             elif isinstance(message, Inputs):
                 self._judge(message)

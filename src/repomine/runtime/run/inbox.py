@@ -58,6 +58,8 @@ class Inbox:
         self._local_size = cache(local_size)
         self._pins: dict[str, RepoState] = {}
         """For each repository, the stage that pinned it in this round."""
+        self._unit_bytes: dict[tuple[int, int], float] = {}
+        """By repository and walk: the repository's bytes, shared equally among the commits or snapshots."""
         self._names: dict[int, str] = {}
         self._ready: list[Job] = []
         self._waiting: dict[int, deque[JobRecord]] = defaultdict(deque)
@@ -125,7 +127,8 @@ class Inbox:
             return "the repository moved between two steps that read it"
         return None if self._ledger.has_all(done) else "some of its rows were lost on the way"
 
-    def accept(self, done: Done) -> None:
+    def accept(self, done: Done, size: float | None) -> None:
+        """`size` is that of the job's repository, in bytes."""
         entry, ledger = self.open[done.job], self._ledger
         repo = self.repos[entry.repo]
         if done.outcome.pin is not None:
@@ -143,6 +146,14 @@ class Inbox:
         self.attempts.add(done.attempt)
         ledger.accept(entry, done)
         if done.outcome.children:
+            if size and not entry.position:
+                lengths = Counter[int]()
+                for child in done.outcome.children:
+                    lengths[child.walk] += child.length
+                lengths.update({walk: units for walk, (units, _) in done.outcome.walked.items()})
+                self._unit_bytes |= {
+                    (repo.id, walk): size / units for walk, units in lengths.items() if units
+                }
             self._resume(repo, ledger.jobs(repo.id, entry.position)[1:], failed_too=False, parent=entry.id)
         for stage, source in output.read(ledger.pieces(entry.id, output.REPOS), tuple[int, Source]):
             ledger.link(entry.id, self.add(stage, source))
@@ -220,6 +231,8 @@ class Inbox:
         features: dict[str, float] = {"commits": length} if length else {}
         if entry.position:
             features.update(self._ledger.amounts(entry.id))
+            if length and (each := self._unit_bytes.get((repo.id, start))):
+                features["bytes"] = round(length * each)
         job = Job(
             entry.id,
             self.task_name(start),

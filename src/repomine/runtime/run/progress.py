@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from repomine.formatting import duration, printable, size
-from repomine.runtime.protocol import Notice, Receiving
+from repomine.runtime.protocol import Notice
 from repomine.runtime.run.inbox import Inbox
 from repomine.scheduling import events as ev
 
@@ -47,12 +47,12 @@ class Progress:
         if not self._quiet:
             print(printable(text).rstrip(), file=sys.stderr, flush=True)
 
-    def observe(self, news: ev.Event | Notice | Receiving) -> None:
-        if isinstance(news, Receiving):
-            self._receiving[news.worker, news.resource] = news.bytes
+    def observe(self, news: ev.Event | Notice) -> None:
+        if isinstance(news, ev.Receiving):
+            self._receiving[news.worker, news.resource] = news.received
         elif isinstance(news, ev.Fetched | ev.FetchFailed):
             self._receiving.pop((news.worker, news.resource), None)
-            self._fetched += getattr(news, "transferred", 0)
+            self._fetched += news.transferred
         elif isinstance(news, ev.Grew):
             self._fetched += news.transferred
         elif isinstance(news, Notice) and news.topic not in self._topics:

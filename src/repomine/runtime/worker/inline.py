@@ -75,6 +75,9 @@ class InlineWorker(StationDriver):
     def _stop(self, job: int) -> None:
         self._due = deque(duty for duty in self._due if duty.lane or duty.job.id != job)
 
+    def _stop_fetch(self, resource: str) -> None:
+        """It hears nothing while it fetches."""
+
     def _hand_back(self, job: int, slots: int) -> None:
         """It has one slot, so nobody could take the rest."""
 

@@ -31,6 +31,8 @@ from repomine.workflow.plan import Plan
 
 STALL = 120.0
 """Seconds of silence after which a transfer is given up, unless the time limit is shorter."""
+_REPORTS = 0.5
+"""The least seconds between two reports of a fetch's progress."""
 
 Send = Callable[[Any], None]
 
@@ -55,6 +57,23 @@ class Request(NamedTuple):
 class OutputPiece(NamedTuple):
     stream: int
     data: bytes
+
+
+class Received(NamedTuple):
+    """See `events.Receiving`."""
+
+    received: float
+    size: float
+    seconds: float
+
+
+class Stopped(NamedTuple):
+    received: float
+    seconds: float
+
+
+class _UnwantedError(Exception):
+    pass
 
 
 class _Watch:
@@ -93,12 +112,24 @@ class Fetcher:
         self.clones = CloneManager(setup.cache, stall=stall, notice=lambda *words: send(Notice(*words)))
         self._invocation, self._send = setup.config.invocation, send
 
-    def fetch(self, request: Request) -> Arrival | JobFailure:
-        spec = request.spec
+    def fetch(self, request: Request, unwanted: Callable[[], bool] = bool) -> Arrival | Stopped | JobFailure:
+        spec, began, reported = request.spec, time.monotonic(), 0.0
+
+        def progress(received: float, share: float) -> None:
+            nonlocal reported
+            seconds = time.monotonic() - began
+            if share < 1 and unwanted():
+                raise _UnwantedError(received, seconds)
+            if share and seconds - reported > _REPORTS:
+                reported = seconds
+                self._send(Received(received, received / share, seconds))
+
         try:
             return self.clones.fetch(
-                spec.source, spec.need, spec.pin, self._invocation, request.login, self._send
+                spec.source, spec.need, spec.pin, self._invocation, request.login, progress
             )
+        except _UnwantedError as error:
+            return Stopped(*error.args)
         except _FAILURES as error:
             return _failure(error)
 

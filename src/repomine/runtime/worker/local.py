@@ -19,6 +19,7 @@ from repomine.runtime.protocol import (
     RunConfig,
 )
 from repomine.runtime.worker.child import Child
+from repomine.runtime.worker.jobs import Stopped
 from repomine.runtime.worker.station_driver import Duty, StationDriver
 from repomine.scheduling import model
 from repomine.sources.model import Login
@@ -124,6 +125,11 @@ class LocalWorker(StationDriver):
     def _stop(self, job: int) -> None:
         self._end(next(child for child, duty in self._duties.items() if duty.job.id == job and not duty.lane))
 
+    def _stop_fetch(self, resource: str) -> None:
+        for child, duty in self._duties.items():
+            if duty.lane and duty.job.resource == resource:
+                child.send(None)
+
     def _hand_back(self, job: int, slots: int) -> None:
         for child, duty in self._duties.items():
             if duty.job.id == job and not duty.lane:
@@ -135,7 +141,9 @@ class LocalWorker(StationDriver):
         except (EOFError, OSError):
             self._lost(child)
             return
-        if (duty := self._duties.get(child)) and isinstance(message, Outcome | Arrival | JobFailure):
+        if (duty := self._duties.get(child)) and isinstance(
+            message, Outcome | Arrival | Stopped | JobFailure
+        ):
             self._idle[self._duties.pop(child).lane].append(child)
         self._hear(duty, message)
 

@@ -1,7 +1,7 @@
 """The program of a worker's child process: a slot, which runs jobs, or a lane, which fetches.
 
 It answers each request on its connection with pieces and notices, and last with an `Outcome`,
-an `Arrival` or a `JobFailure`.
+an `Arrival` or a `JobFailure`. `None` asks a lane to stop its fetch, which then answers with `Stopped`.
 """
 
 import gc
@@ -44,7 +44,8 @@ def serve(connection: Connection, folder: Path) -> None:
         if setup.lane:
             fetcher = Fetcher(setup, send)
             while True:
-                send(fetcher.fetch(connection.recv()))
+                if request := connection.recv():
+                    send(fetcher.fetch(request, connection.poll))
         try:
             executor = Executor(setup, send, folder, lambda: bundle.unpack(setup.config.bundle))
         except Exception as error:

@@ -27,17 +27,16 @@ from repomine.runtime.protocol import (
     Notice,
     Outcome,
     Piece,
-    Receiving,
     RunConfig,
     Unfit,
     Up,
     Welcome,
 )
-from repomine.runtime.worker.jobs import OutputPiece, Request, Setup
+from repomine.runtime.worker.jobs import OutputPiece, Received, Request, Setup, Stopped
 from repomine.scheduling import events as ev
 from repomine.scheduling import model
 from repomine.scheduling.commands import Assign, Wake
-from repomine.scheduling.station import Action, Fetch, Station, Stop, Work
+from repomine.scheduling.station import Action, Fetch, Station, Stop, StopFetch, Work
 from repomine.sources.model import Login, Source
 
 
@@ -78,6 +77,9 @@ class StationDriver(ABC):
 
     @abstractmethod
     def _stop(self, job: int) -> None: ...
+
+    @abstractmethod
+    def _stop_fetch(self, resource: str) -> None: ...
 
     @abstractmethod
     def _hand_back(self, job: int, slots: int) -> None: ...
@@ -152,6 +154,8 @@ class StationDriver(ABC):
                     pending += self._failure(Duty(action.job, isinstance(action, Fetch)), failure)
             elif isinstance(action, Stop):
                 self._stop(action.job)
+            elif isinstance(action, StopFetch):
+                self._stop_fetch(action.resource)
             elif isinstance(action, Wake):
                 heapq.heappush(self._timers, (action.at, next(self._numbers), action.token))
             else:
@@ -168,8 +172,8 @@ class StationDriver(ABC):
         elif isinstance(message, OutputPiece):
             self._out.append(Piece(duty.job.id, duty.attempt, message.stream, duty.pieces, message.data))
             duty.pieces += 1
-        elif isinstance(message, float | int):
-            self._out.append(Receiving(self.info.name, str(duty.job.resource), message))
+        elif isinstance(message, Received):
+            self._out.append(ev.Receiving(self.info.name, str(duty.job.resource), *message))
         else:
             self._answered(duty, message)
 
@@ -179,16 +183,18 @@ class StationDriver(ABC):
             self._introduced = True
             self._out.append(Unfit(self.info.name, problem) if problem else ev.Joined(self.info))
 
-    def _answered(self, duty: Duty, answer: Outcome | Arrival | JobFailure) -> None:
+    def _answered(self, duty: Duty, answer: Outcome | Arrival | Stopped | JobFailure) -> None:
         name, station, now = self.info.name, self._station, time.monotonic()
         if isinstance(answer, JobFailure):
             self._carry_out(self._failure(duty, answer))
+        elif isinstance(answer, Stopped):
+            self._carry_out(station.handle(ev.FetchFailed(name, str(duty.job.resource), *answer), now))
         elif isinstance(answer, Outcome):
-            answer.correct(duty.job)
             if answer.grown:
                 self._carry_out(station.handle(ev.Grew(name, str(duty.job.resource), *answer.grown), now))
-            self._out.append(Done(name, duty.job.id, duty.attempt, duty.pieces, answer))
-            self._carry_out(station.handle(ev.Finished(name, duty.job.id, answer.seconds), now))
+            finished = ev.Finished(name, duty.job.id, answer.seconds, answer.part_done(duty.job))
+            self._out.append(Done(finished, duty.attempt, duty.pieces, answer))
+            self._carry_out(station.handle(finished, now))
         else:
             resource = str(duty.job.resource)
             fetched = ev.Fetched(name, resource, answer.size, answer.transferred, answer.seconds, answer.miss)

@@ -94,6 +94,8 @@ class Estimator:
         self._scales: dict[tuple[str, ActivityKey], float] = {}
         self._workers: dict[str, Worker] = {}
         self._jobs: dict[int, Job] = {}
+        self._created: set[str | None] = set()
+        """The tasks of the jobs that other jobs have created."""
         self.sizes = Sizes()
 
     def cost(self, worker: str, job: Job, cached: bool) -> float:
@@ -148,6 +150,7 @@ class Estimator:
         lesson = None
         if isinstance(event, ev.Finished):
             if job := self._jobs.pop(event.job, None):
+                job = event.part_of(job)
                 lesson = (event.worker, *self.measure(job), event.seconds)
                 for unit, amount in (job.features or {}).items():
                     if unit != lesson[1][1] and self._feature != lesson[1][1]:
@@ -156,10 +159,18 @@ class Estimator:
             self.sized(event.resource, event.size)
             if event.miss:
                 lesson = (event.worker, FETCH, event.size, event.seconds)
+        elif isinstance(event, ev.Receiving):
+            self.sizes.glimpse(event.resource, event.received, event.size)
+            self.lessons += 1
+            if self.experience(event.worker) < PROOF:
+                self.learn(event.worker, FETCH, event.received, event.seconds)
         elif isinstance(event, ev.Submitted):
             for job in event.jobs:
                 self._jobs[job.id] = job
                 self.sizes.hint(job)
+                if job.parent is not None and job.task not in self._created:
+                    self._created.add(job.task)
+                    self._scales.clear()
         elif isinstance(event, ev.Joined):
             self._workers[event.worker.name] = event.worker
             for resource, size in event.worker.cached.items():
@@ -255,11 +266,16 @@ class Estimator:
         return next((self._activities[k] for k in reversed(self._activities) if k[1] == key[1]), None)
 
     def _lag(self, worker: str, key: ActivityKey) -> float:
-        """How a worker compares with the rest on other tasks. Its link says nothing of its processor."""
+        """How a worker compares with the rest on other tasks. Its link says nothing of its processor.
+
+        Nor do first jobs say anything of their children: some mine a history, and some only cut it up.
+        """
+        tasks = self._created if key[0] in self._created else None
         lags = [
             activity.lag(worker)
             for other, activity in self._activities.items()
             if other != key and FETCH not in (key, other) and worker in activity.tracks
+            if tasks is None or other[0] in tasks
         ]
         return sum(lags) / len(lags) if lags else 0.0
 

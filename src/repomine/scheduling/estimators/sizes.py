@@ -35,13 +35,15 @@ class Sizes:
     def __init__(self) -> None:
         self._measured: dict[str, float] = {}
         self._given, self._recalled = _Hints(), _Hints()
+        self._glimpsed: dict[str, tuple[float, float]] = {}
+        """From the fetch that has come furthest: the bytes received, and the size that they point to."""
         self._bytes = 0.0
         self._sample: deque[float] = deque(maxlen=SAMPLE)
         self._tail: tuple[list[float], list[float]] | None = None
         """The sample in order, and its running sums."""
 
     def of(self, job: Job) -> float:
-        """The resource's bytes: measured, recalled or hinted, or else the mean."""
+        """The resource's bytes: measured, recalled, hinted or glimpsed, or else the mean."""
         if job.resource is not None:
             if (size := self._measured.get(job.resource)) is not None:
                 return size
@@ -49,10 +51,13 @@ class Sizes:
                 return self._recalled.corrected(size)
         if job.size is not None:
             return self._given.corrected(job.size)
+        if glimpse := self._glimpsed.get(job.resource or ""):
+            return glimpse[1]
         return self._bytes / len(self._measured) if self._bytes else SIZE
 
     def known(self, job: Job) -> bool:
-        return job.size is not None or job.resource in self._measured or job.resource in self._recalled.sizes
+        sources = self._measured, self._recalled.sizes, self._glimpsed
+        return job.size is not None or any(job.resource in sizes for sizes in sources)
 
     def above(self, least: float) -> float | None:
         """The mean of the measured sizes above this one, if there are any."""
@@ -67,7 +72,12 @@ class Sizes:
         if job.resource is not None and job.size and job.resource not in self._measured:
             self._given.sizes[job.resource] = job.size
 
+    def glimpse(self, resource: str, received: float, size: float) -> None:
+        if resource not in self._measured:
+            self._glimpsed[resource] = max((received, size), self._glimpsed.get(resource, (0.0, 0.0)))
+
     def measure(self, resource: str, size: float) -> None:
+        self._glimpsed.pop(resource, None)
         if resource not in self._measured:
             self._sample.append(size)
             self._tail = None

@@ -18,9 +18,9 @@ class SharedLink(Generic[T]):
         self._advance(now)
         self.fetches[resource] = (now, self._share, item)
 
-    def alone(self, resource: str) -> float:
-        """The seconds of the whole link that the fetch had had at the last start or end."""
-        return self._share - self.fetches[resource][1]
+    def alone(self, resource: str, now: float) -> float:
+        """The seconds of the whole link that the fetch has had."""
+        return self._share + (now - self._now) / len(self.fetches) - self.fetches[resource][1]
 
     def end(self, resource: str, now: float) -> tuple[T, float, float]:
         """Its item, its seconds, and the seconds that it would have taken alone."""

@@ -27,10 +27,17 @@ class Fortune:
     def draw(self, worker: str, subject: int | str) -> Luck:
         """For a worker's next try at a job, given by number, or at fetching a resource."""
         tries = self._tries[worker, subject] = self._tries.get((worker, subject), 0) + 1
-        digest = blake2b(repr((self._seed, worker, subject, tries)).encode(), digest_size=16).digest()
-        noise, *others = [(word + 0.5) / 2**32 for word in _WORDS.unpack(digest)]
-        return Luck(_NORMAL.inv_cdf(noise), *others)
+        return self._luck(worker, subject, tries)
+
+    def skew(self, resource: str) -> float:
+        """Standard normal: how much larger a resource's first objects are than its others."""
+        return self._luck(resource).noise
 
     def forget(self, worker: str, job: int) -> None:
         """The job will not be tried there again."""
         self._tries.pop((worker, job), None)
+
+    def _luck(self, *key: int | str) -> Luck:
+        digest = blake2b(repr((self._seed, *key)).encode(), digest_size=16).digest()
+        noise, *others = [(word + 0.5) / 2**32 for word in _WORDS.unpack(digest)]
+        return Luck(_NORMAL.inv_cdf(noise), *others)

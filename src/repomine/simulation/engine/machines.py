@@ -4,15 +4,15 @@ from collections.abc import Callable
 from copy import copy
 from heapq import heappush
 from itertools import count
-from math import inf
+from math import exp, inf
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 
 from repomine.scheduling import events as ev
 from repomine.scheduling.commands import ToWorker, Wake
 from repomine.scheduling.model import Job, Worker
 from repomine.scheduling.policy import Policy, PolicyError
-from repomine.scheduling.station import Action, Fetch, Happening, Station, Stop, Work
+from repomine.scheduling.station import Action, Fetch, Happening, Station, Stop, StopFetch, Work
 from repomine.simulation.engine.link import SharedLink
 from repomine.simulation.engine.luck import Fortune, Luck
 from repomine.simulation.scenarios.schema import Scenario, Workers
@@ -22,14 +22,27 @@ Occurrence = tuple[float, int, Callable[[Any, Any], None], Any, Any]
 """What happens when: the time, a counter that breaks ties, a function and its two arguments."""
 
 
-_OWN = {Work, Stop, Fetch, Wake}
+_OWN = {Work, Stop, Fetch, StopFetch, Wake}
 """The actions that are no events for the controller."""
+_FIRST_REPORT = 1.0
+"""Seconds until a fetch first tells its progress. The reports then grow rarer, which git's do not."""
+_BLUR = 0.6
+"""The deviation of the logarithm of a size that is extrapolated from a fetch's first objects.
+
+It shrinks in step with the bytes that are missing. The packs of five real repositories gave 0.56.
+"""
+
+
+class _Transfer(NamedTuple):
+    end: ev.Fetched
+    began: float
+    luck: Luck
 
 
 class SimulatedWorker:
     """One life of a worker."""
 
-    __slots__ = ("alive", "fetch_luck", "kind", "link", "name", "station", "used", "working")
+    __slots__ = ("alive", "kind", "link", "name", "station", "transfers", "used", "working")
 
     def __init__(self, kind: Workers, station: Station) -> None:
         self.kind = kind
@@ -38,7 +51,7 @@ class SimulatedWorker:
         self.alive = True
         self.working: dict[int, Occurrence] = {}
         """When and how each running job is going to end."""
-        self.fetch_luck: dict[str, Luck] = {}
+        self.transfers: dict[str, _Transfer] = {}
         self.used: dict[str, float] = {}
         self.link: SharedLink[ev.Fetched] | None = SharedLink() if kind.shared_link else None
 
@@ -136,6 +149,8 @@ class Machines:
                     self._suspended[host, action.job] = (stopped[0] - self.now, copy(stopped[4]))
             elif type(action) is Fetch:
                 self._fetch(host, action.job.resource or "")
+            elif type(action) is StopFetch:
+                self._stop_fetch(host, action.resource)
             elif type(action) is Wake:
                 self.at(max(self.now, action.at), self.deliver, host, ev.Woke(action.token))
 
@@ -175,9 +190,12 @@ class Machines:
         size, rate = self.workload.sizes[resource], host.kind.fetch_rate
         miss = resource not in host.station.cached
         seconds = size / rate * self.workload.fetch_factors.get(resource, 1.0) if rate else 0.0
-        luck = host.fetch_luck[resource] = self.fortune.draw(host.name, resource)
+        luck = self.fortune.draw(host.name, resource)
         seconds = self._vary(host.kind, seconds if miss else host.kind.refresh, "fetch", luck)
         end = ev.Fetched(host.name, resource, size, size if miss else 0.0, seconds, miss)
+        transfer = host.transfers[resource] = _Transfer(end, self.now, luck)
+        if miss and (host.link or seconds > _FIRST_REPORT):
+            self.at(self.now + _FIRST_REPORT, self._report, host, transfer)
         if host.link:
             host.link.start(resource, self.now, end)
             self._watch_link(host, host.link)
@@ -185,11 +203,34 @@ class Machines:
             self.busy_until = max(self.busy_until, self.now + seconds)
             self.at(self.now + seconds, self._fetched, host, end)
 
+    def _share(self, host: SimulatedWorker, transfer: _Transfer) -> float:
+        """How much of it has arrived."""
+        end, began, _ = transfer
+        spent = host.link.alone(end.resource, self.now) if host.link else self.now - began
+        whole = _carried(host.kind, began, end.seconds)
+        return min(1.0, _carried(host.kind, began, spent) / whole) if whole else 1.0
+
+    def _report(self, host: SimulatedWorker, transfer: _Transfer) -> None:
+        end, seconds = transfer.end, self.now - transfer.began
+        if host.alive and host.transfers.get(end.resource) is transfer:
+            share = self._share(host, transfer)
+            size = end.size * max(share, exp(_BLUR * (1 - share) * self.fortune.skew(end.resource)))
+            self.sent.append(ev.Receiving(host.name, end.resource, end.size * share, size, seconds))
+            self.at(self.now + max(_FIRST_REPORT, seconds / 2), self._report, host, transfer)
+
+    def _stop_fetch(self, host: SimulatedWorker, resource: str) -> None:
+        transfer = host.transfers.pop(resource)
+        received = transfer.end.transferred * self._share(host, transfer)
+        if host.link:
+            host.link.end(resource, self.now)
+            self._watch_link(host, host.link)
+        self.deliver(host, ev.FetchFailed(host.name, resource, received, self.now - transfer.began))
+
     def _watch_link(self, host: SimulatedWorker, link: SharedLink[ev.Fetched]) -> None:
         """Each start and end moves the next end, and voids the time that was set for it."""
         if link.fetches:
             left, resource = min(
-                (end.seconds - link.alone(key), key) for key, (_, _, end) in link.fetches.items()
+                (end.seconds - link.alone(key, self.now), key) for key, (_, _, end) in link.fetches.items()
             )
             time = self.now + max(0.0, left) * len(link.fetches)
             self.busy_until = max(self.busy_until, time)
@@ -204,9 +245,10 @@ class Machines:
             self._fetched(host, end)
 
     def _fetched(self, host: SimulatedWorker, end: ev.Fetched) -> None:
-        if not host.alive:
+        transfer = host.transfers.get(end.resource)
+        if not (host.alive and transfer and transfer.end is end):
             return
-        failures, luck = self.scenario.failures, host.fetch_luck.pop(end.resource)
+        failures, luck = self.scenario.failures, host.transfers.pop(end.resource).luck
         if failures and luck.failure < failures.fetches:
             self._act(host, host.station.fetch_failed(end.resource, "the fetch failed", True, self.now))
             return
@@ -237,3 +279,12 @@ class Machines:
                 time = step.at
             factor = getattr(step, rate)
         return time - self.now + seconds / factor
+
+
+def _carried(kind: Workers, began: float, seconds: float) -> float:
+    """What a drifting link carries in that time, in seconds at its nominal rate."""
+    carried, time, factor = 0.0, began, 1.0
+    for step in kind.drift:
+        until = min(max(step.at, time), began + seconds)
+        carried, time, factor = carried + (until - time) * factor, until, step.fetch
+    return carried + (began + seconds - time) * factor

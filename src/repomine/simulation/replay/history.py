@@ -96,6 +96,7 @@ class History:
             self._last_ended = entry
             entry.ended, entry.worker = self.timeline.now, event.worker
             entry.failed = isinstance(event, ev.Failed)
+            entry.job = entry.job if isinstance(event, ev.Failed) else event.part_of(entry.job)
             entry.seconds = span if isinstance(event, ev.Failed) else max(span, event.seconds)
 
     def _time_round_trip(self, event: ev.Started, free_since: float) -> None:

@@ -1,5 +1,6 @@
 from random import Random
 
+import pytest
 from msgspec.structs import replace
 
 from repomine.scheduling import events as ev
@@ -96,3 +97,13 @@ def test_a_copy_at_work_never_gives_way_to_one_that_has_not_begun():
                 accepted.add(entry.job)
             elif isinstance(entry, Cancel) and entry.job not in accepted:
                 assert begun.get(entry.job) != {entry.worker}
+
+
+def test_a_fetch_that_nothing_waits_for_is_stopped_and_its_bytes_count():
+    workers = [worker("good", fetch_rate=5, work_rate=10), worker("thin", fetch_rate=0.1, work_rate=10)]
+    jobs = [job(f"r{number}") for number in range(6)] + [job("late", at=200)]
+    run = play("lookahead", workers, jobs, speeds_known=False, sizes_known=False)
+    stopped = [entry for _, entry in run.log if isinstance(entry, ev.FetchFailed)]
+    assert stopped and all(it.worker == "thin" and it.seconds < 30 for it in stopped)
+    assert all(it.transferred == pytest.approx(it.seconds * 1e6) for it in stopped)
+    assert run.metrics.bytes_fetched == pytest.approx(7e8 + sum(it.transferred for it in stopped))

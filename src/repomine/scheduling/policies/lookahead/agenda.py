@@ -37,6 +37,8 @@ class Agenda:
         """The weights of all planned fetches and jobs."""
         self.ordered: set[str] = set()
         """The resources that assigned jobs are waiting for."""
+        self.stopping: set[str] = set()
+        """The fetches that the worker has been asked to stop."""
         self.unchecked: set[str] = set()
         """Clones from before this run that must be refreshed before use."""
         self.arrived: dict[str, float] = {}
@@ -59,6 +61,8 @@ class Agenda:
         """When each assigned job will end."""
         self.arrivals: dict[str | None, float] = {}
         """When each resource that they wait for will be here."""
+        self.coming: dict[str | None, float] = {}
+        """The seconds of assigned work that wait for each of those on a lane."""
         self.risks: dict[int, float] = {}
         """When each may end, if the doubts about this worker come true."""
         self.stretch: dict[int, float] = {}
@@ -76,10 +80,12 @@ class Agenda:
         return resource is None or resource in self.member.cached or self.awaits(resource)
 
     def awaits(self, resource: str | None) -> bool:
-        return resource in self.ordered or resource in self.member.fetching
+        return resource in self.ordered or (
+            resource in self.member.fetching and resource not in self.stopping
+        )
 
     def abandoned(self) -> list[str]:
-        """The fetches whose jobs are gone. They cannot be stopped, and each keeps its lane or slot."""
+        """The fetches whose jobs are gone. Each keeps its lane or slot until it has been stopped."""
         return [resource for resource in self.member.fetching if resource not in self.ordered]
 
     def at_hand(self, resource: str | None) -> bool:
@@ -216,21 +222,29 @@ class Agenda:
         """Like `fluid`, but a job among `shares` is in one piece and follows its fetch."""
         end = fluid = self.fluid(fetch, work)
         if self.lanes:
+            link, pace = self.link / self.lanes, self.pace / self.slots
             cold = []
+            # Each stage is when a clone arrives, and the seconds of work that cannot begin before.
+            stages = [(self.arrivals[resource], work / self.slots) for resource, work in self.coming.items()]
             for group, jobs, missing in shares:
                 if missing:
                     cold.append((group.fetch + group.work * jobs, group.fetch, group.work * jobs))
+                elif group.resource in self.coming:
+                    stages.append((self.arrivals[group.resource], group.work * jobs * pace))
                 if self.slots > 1 or not missing:
                     end = max(end, self.chain(group, jobs, missing))
             cold.sort(reverse=True)
-            link, pace = self.link / self.lanes, self.pace / self.slots
-            lane, rest = self.lane_free, sum([piece[2] for piece in cold]) * pace
-            end = max(end, self.slot_free + rest)
+            lane = self.lane_free
             for _, fetch, work in cold:
                 lane += fetch * link
-                if lane + rest > end:
-                    end = lane + rest
-                rest -= work * pace
+                stages.append((lane, work * pace))
+            stages.sort(reverse=True)
+            rest = 0.0
+            for arrival, seconds in stages:
+                rest += seconds
+                if arrival + rest > end:
+                    end = arrival + rest
+            end = max(end, self.slot_free + rest)
         elif self.slots > 1:
             end = max([end, *(self.chain(*share) for share in shares)])
         # The fluid part keeps a reason to shed the jobs that are not the last to end.

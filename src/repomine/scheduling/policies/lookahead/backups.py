@@ -93,7 +93,7 @@ class SecondCopies:
             cold = helper.next_cold()
             due = not cold or plan.estimator.sizes.known(cold.job) or deadline > HOPELESS * rest
             wins = due and max(start + work, rest) < deadline
-            idle = not helper.counts and not helper.slot_free
+            idle = not (helper.counts or helper.slot_free or helper.coming)
             if wins or (idle and start + (usual if working else work) < chance):
                 offers.append((start + work, helper, wins))
         if not offers:

@@ -70,9 +70,13 @@ class Feed:
         """Assign what is due, and say whether a slot is left with nothing to do or to wait for."""
         agenda, member = self._agenda, self._member
         for resource in agenda.abandoned():
-            # Otherwise the clone could be evicted as it arrives.
+            if resource in agenda.stopping:
+                continue
             if group := self._plan.planned_for(agenda, resource):
-                self._plan.commit(agenda, group)
+                self._plan.commit(agenda, group)  # Otherwise the clone could be evicted as it arrives.
+            elif agenda.missing or not self._plan.wants(resource):
+                agenda.stopping.add(resource)
+                self._plan.controller.abandon(member, resource)
         # Counting a deep queue costs its length, so it is topped up in portions.
         if len(member.jobs) > self._low and len(member.started) >= agenda.slots:
             return False

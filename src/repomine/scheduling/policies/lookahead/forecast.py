@@ -110,7 +110,10 @@ class Forecast:
         lanes = sorted([*arrivals.values(), *[0.0] * agenda.lanes])[-agenda.lanes :] or [0.0]
         slots = running.copy()
         heapify(slots)
-        queued = 0.0
+        queued, free = 0.0, slots[0]
+        coming = agenda.coming = {}
+        if agenda.lanes:  # A job that has its clone overtakes the others.
+            waiting.sort(key=lambda job: not agenda.at_hand(job.resource))
         for job in waiting:
             work = estimator.work_time(name, job) * agenda.pace_drag
             if job.resource in agenda.growth and estimator.measure(job)[0][1] == "bytes":
@@ -126,7 +129,11 @@ class Forecast:
             risks[job.id] = max(end, worst + work * exp(estimator.spread(name, job))) if worst else end
             queued += work if agenda.lanes else end - slots[0]
             heapreplace(slots, end)
-        agenda.set_outlook(running, queued, slots[0], lanes[0])
+            if arrival and agenda.lanes:
+                coming[job.resource] = coming.get(job.resource, 0.0) + work
+            else:
+                free = slots[0]
+        agenda.set_outlook(running, queued, free, lanes[0])
 
     def _fetch_time(self, agenda: Agenda, job: Job) -> float:
         seconds = self._estimator.fetch_time(agenda.name, job)
@@ -148,11 +155,17 @@ class Forecast:
         return left, max(left, _at_worst(expected * agenda.pace_drag, elapsed, spread))
 
     def _fetch_left(self, agenda: Agenda, job: Job, began: float) -> tuple[float, float]:
-        """The same for a fetch. That it has lasted so long says something of a size that is not known."""
+        """The same for a fetch. Until it tells its progress, its time so far hints at an unknown size."""
         estimator, elapsed = self._estimator, self._controller.now - began
         expected = max(self._fetch_time(agenda, job), 1e-6)
-        timed = estimator.experience(agenda.name) or agenda.member.info.fetch_rate
         known, size = estimator.sizes.known(job), estimator.sizes.of(job)
+        if report := agenda.member.receiving.get(job.resource or ""):
+            whole = report.seconds * max(1.0, size / max(report.received, 1.0))
+            if (drag := (whole / expected) ** 0.7) > agenda.link_drag * DRIFT:
+                agenda.link_drag, agenda.priced = drag, -1
+            left = _left(whole, elapsed, 0.0)
+            return left, max(left, _at_worst(whole, elapsed, FETCH_SPREAD))
+        timed = estimator.experience(agenda.name) or agenda.member.info.fetch_rate
         spread, blame, growth = FETCH_SPREAD if timed else 1.0, 0.3, 1.0
         if known:
             left = _left(expected, elapsed, spread)

@@ -39,7 +39,7 @@ class Placement:
         self._needing: dict[str, list[JobGroup]] = {}
         self._born = 0.0
         """The weight of all jobs that other jobs have created."""
-        self._fetches = 0
+        self.fetches = 0
 
     def join(self, member: Member) -> None:
         agenda = self.agendas[member.name] = Agenda(member)
@@ -77,7 +77,11 @@ class Placement:
 
     def brood(self) -> float:
         """The weight of the jobs that a resource's first jobs are likely to create."""
-        return self._born / max(1, self._fetches)
+        return self._born / max(1, self.fetches)
+
+    def wants(self, resource: str) -> bool:
+        """Whether some job that is not yet assigned needs the resource."""
+        return resource in self._needing
 
     def planned_for(self, agenda: Agenda, resource: str) -> JobGroup | None:
         return next((group for group in self._needing.get(resource, ()) if group in agenda.counts), None)
@@ -135,8 +139,7 @@ class Placement:
                 self.shift(agenda, group, 0)
 
     def resize(self, resource: str) -> None:
-        """A resource has been measured."""
-        self._fetches += 1
+        """A resource has been measured, or its fetch has told more of its size."""
         for group in self._needing.get(resource, ()):
             group.reweigh(self.estimator)
             self._set(group, self.estimator.fetch_time(TYPICAL, group.job), group.mean())

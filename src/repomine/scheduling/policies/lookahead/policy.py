@@ -121,6 +121,8 @@ class Lookahead(Policy):
         elif isinstance(event, ev.Failed):
             if event.retry:
                 self._failed.add(event.job)
+        elif isinstance(event, ev.Receiving):
+            plan.resize(event.resource)
         elif isinstance(event, ev.Fetching | ev.Fetched | ev.FetchFailed | ev.Evicted):
             self._track(agenda, event)
 
@@ -159,6 +161,7 @@ class Lookahead(Policy):
     def _track(self, agenda: Agenda, event: ev.Fetching | ev.Fetched | ev.FetchFailed | ev.Evicted) -> None:
         """Follow a worker's cache."""
         plan, member, resource = self._plan, agenda.member, event.resource
+        agenda.stopping.discard(resource)
         if isinstance(event, ev.Fetching):
             if resource in member.cached and agenda not in self._refreshing:
                 # This worker brings its old clones up to date, so each needs a lane before it is of use.
@@ -171,6 +174,7 @@ class Lookahead(Policy):
             agenda.arrived[resource] = self.controller.now
             agenda.ordered.discard(resource)
             agenda.unchecked.discard(resource)
+            plan.fetches += 1
             plan.resize(resource)
         elif isinstance(event, ev.Evicted):
             agenda.arrived.pop(resource, None)
