@@ -8,6 +8,7 @@ Without one, those of scenarios.py are used. A FOLDER without bounds is held aga
 
 import argparse
 import csv
+import sys
 import tempfile
 import time
 from itertools import product
@@ -16,14 +17,15 @@ from pathlib import Path
 from random import Random
 from statistics import fmean, geometric_mean, median
 
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+
 import scenarios
 from scenarios import MB, random_scenario
 
 from repomine.scheduling import catalog
-from repomine.scheduling.countdown import Countdown
-from repomine.scheduling.policies.combined import AddOn, Combined
 from repomine.scheduling.policies.lookahead import Lookahead
 from repomine.simulation import load, simulate
+from tests.scheduling.watcher import watched
 
 RIVALS = ("pull", "bidding", "pull+backups")
 NOISE = {"mean": 0.85, "sd": 0.05}
@@ -88,30 +90,14 @@ def against_rivals(title, sources, seeds):
         )
 
 
-class Watcher(AddOn):
-    """Asks for the time left whenever the controller has decided, as a run's progress line does."""
-
-    interfaces = ()
-
-    def attach(self, controller):
-        super().attach(controller)
-        self.countdown, self.answers = Countdown(controller), []
-        self.observe = self.countdown.observe
-
-    def decide(self):
-        self.answers.append((self.controller.now, self.countdown.seconds_left()))
-
-
 def time_left(count):
     print(f"\n{count} runs on unequal histories: the factor by which the time left is off")
     for blur, hinted in product((0.0, 0.5), (False, True)):
         errors = {share: [] for share in (0.2, 0.4, 0.6, 0.8)}
         for seed in range(count):
-            watcher = Watcher()
-            run = simulate(load(scenarios.mining(seed, hinted, blur)), Combined(Lookahead(), watcher), seed)
+            answers = watched(load(scenarios.mining(seed, hinted, blur)), "lookahead", seed)
             for share, found in errors.items():
-                now, left = next(pair for pair in watcher.answers if pair[0] >= share * run.metrics.makespan)
-                truth = run.metrics.makespan - now
+                left, truth = next((left, true) for now, left, true in answers if now >= share * (now + true))
                 found.append(max(left / truth, truth / left) if left and truth > 0 else inf)
         for share, found in errors.items():
             print(

@@ -2,28 +2,9 @@ from random import Random
 
 import pytest
 
-from repomine.scheduling import catalog
-from repomine.scheduling.countdown import Countdown
-from repomine.scheduling.policies.combined import AddOn, Combined
-from repomine.simulation import load, simulate
+from repomine.simulation import load
+from tests.scheduling.watcher import watched
 from tests.simulation.worlds import hostile
-
-
-class Watcher(AddOn):
-    def attach(self, controller):
-        super().attach(controller)
-        self.countdown, self.answers = Countdown(controller), []
-        self.observe = self.countdown.observe
-
-    def decide(self):
-        self.answers.append((self.controller.now, self.countdown.seconds_left()))
-
-
-def watched(scenario, policy):
-    """The time, the forecast and the truth at each decision."""
-    watcher = Watcher()
-    end = max(simulate(scenario, Combined(catalog.policy(policy), watcher)).completed)
-    return [(now, left, end - now) for now, left in dict(watcher.answers).items()]
 
 
 def test_equal_jobs_on_one_slot_are_counted_down_exactly():
@@ -61,3 +42,19 @@ def test_there_is_no_telling_while_a_needed_worker_is_missing():
 def test_whatever_happens_a_forecast_is_a_time():
     for seed in range(40):
         assert all(left is None or 0 <= left < 1e9 for _, left, _ in watched(hostile(seed), "pull"))
+
+
+def test_an_overdue_job_shows_that_its_worker_is_slow():
+    jobs = [{"seconds": 1, "features": {"commits": 1}}] * 100
+    workers = [{"name": "fast"}, {"name": "slow", "count": 3, "speed": 0.02}]
+    answers = watched(load({"jobs": jobs, "workers": workers, "speeds_known": False}), "pull")
+    ratios = [left / true for now, left, true in answers if 15 < now < 45]
+    assert 1 / 1.5 < min(ratios) <= max(ratios) < 1.5
+
+
+def test_a_fetch_tells_its_size_before_it_ends():
+    jobs = [{"resource": name, "bytes": size, "seconds": 0.1} for name, size in [("a", 1e6), ("b", 1e9)]]
+    scenario = {"jobs": jobs, "workers": [{"fetch_rate": 1e7}], "sizes_known": False}
+    for seed in range(5):
+        ratios = [left / true for now, left, true in watched(load(scenario), "pull", seed) if 2 < now < 50]
+        assert 1 / 4 < min(ratios) <= max(ratios) < 4

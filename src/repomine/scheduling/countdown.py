@@ -9,7 +9,7 @@ its first job has ended and some job like those that it created has been timed.
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from heapq import nlargest
-from math import log
+from math import hypot, inf, log
 from statistics import fmean
 from typing import NamedTuple
 
@@ -23,6 +23,8 @@ _REST = 3e-4
 """For each job that it looked at, a forecast holds so many seconds. That bounds its share of the CPU."""
 _PRIOR = 4.0
 """The weight of the belief that cost is proportional to size, as a sum of squared logarithms."""
+_USUAL = 0.3
+"""The usual speed counts as much as this share of a job that was timed in the same family."""
 _HEAVIEST = 8
 """Of so many resources, it checks whether one alone outlasts the rest."""
 
@@ -31,6 +33,16 @@ class _Coming(NamedTuple):
     size: float
     left: float
     """The bytes that have yet to arrive."""
+    seconds: float = inf
+    """Until they have, where a fetch has told its progress."""
+
+
+class _Late(NamedTuple):
+    """A running job that is overdue, with the seconds that it will have taken."""
+
+    job: Job
+    worker: str
+    seconds: float
 
 
 @dataclass
@@ -81,7 +93,7 @@ class Countdown:
             family = self._families[done.id]
             if done is family.first:
                 self._surveyed.append(family)
-            key, amount = self.estimator.measure(done)
+            key, amount = self.estimator.measure(done := event.part_of(done))
             for spent in self._tasks[done.task], family.tasks.setdefault(done.task, _Spent()):
                 spent.seconds[event.worker] += event.seconds
                 spent.amounts.update(done.features or {key[1]: amount})
@@ -100,9 +112,10 @@ class Countdown:
 
     def _forecast(self) -> float:
         controller, members = self._controller, self._controller.members.values()
-        paces = self._paces()
+        late = self._late()
+        paces = self._paces(late)
         sizes = self._unfetched()
-        work = self._work(paces, sizes)
+        work = self._work(paces, sizes, late)
         running: dict[int, float] = {}
         for member in members:
             for number, began in member.started.items():
@@ -126,21 +139,45 @@ class Countdown:
         working = sum(work.values()) / sum(speeds.values())
         fetching, chain = self._fetching(sizes, work, speeds)
         beside = any(member.info.lanes for member in members)
-        return max(longest, chain, max(working, fetching) if beside else working + fetching)
+        # Lanes and slots wait for each other most where they are about equally busy.
+        both = hypot(working, fetching) if beside else working + fetching
+        # The slots do not end together: the others idle for part of the last job that one of them starts.
+        waiting = (seconds for n, seconds in work.items() if n not in running and not self._may_divide(n))
+        slots = sum(member.info.slots for member in members)
+        ragged = max(waiting, default=0.0) * (slots - 1) / sum(speeds.values()) / 2
+        return max(longest, chain, both + ragged)
+
+    def _late(self) -> list[_Late]:
+        """Quick jobs end first, so the finished ones alone make jobs look easy and workers fast."""
+        controller, paces = self._controller, self._paces([])
+        totals, late = {task: spent.work(paces) for task, spent in self._tasks.items()}, []
+        for member in controller.members.values():
+            for number, began in member.started.items():
+                if (job := controller.jobs.get(number)) and not self._may_divide(number):
+                    expected = self._job(job, totals, paces, []) * paces[member.name]
+                    if (elapsed := controller.now - began) > expected:
+                        late.append(_Late(job, member.name, elapsed + remaining(expected, elapsed)))
+        return late
 
     def _may_divide(self, job: int) -> bool:
         return bool(self._created) and self._families[job].first.id == job
 
-    def _paces(self) -> dict[str, float]:
+    def _paces(self, late: list[_Late]) -> dict[str, float]:
         """Each worker's seconds for one of the typical worker's, to judge by the task that took longest.
 
         First jobs say little where there are others, since some walk a history and some only cut it up.
         """
         paces: dict[str, float] = defaultdict(lambda: 1.0)
-        tasks = [
-            own for (task, _), own in self._timings.items() if task in self._created or not self._created
-        ]
-        timings = max(tasks, key=lambda own: sum(seconds for seconds, _ in own.values()), default={})
+        keys = [key for key in self._timings if key[0] in self._created or not self._created]
+        if not keys:
+            return paces
+        longest = max(keys, key=lambda key: sum(seconds for seconds, _ in self._timings[key].values()))
+        timings = dict(self._timings[longest])
+        for job, worker, seconds in late:
+            key, amount = self.estimator.measure(job)
+            if key == longest:
+                spent, done = timings.get(worker, (0.0, 0.0))
+                timings[worker] = [spent + seconds, done + amount]
         seconds, amount = (sum(sums[place] for sums in timings.values()) for place in (0, 1))
         if seconds > 0 and amount > 0:
             doubt = seconds / len(timings) / 10
@@ -160,7 +197,14 @@ class Countdown:
         found = {key: _Coming(size, size) for key, job in jobs.items() for size in [estimator.sizes.of(job)]}
         for member in members:
             for resource, began in member.fetching.items():
-                if job := jobs.pop(resource, None):
+                if resource in found and (report := member.receiving.get(resource)) and report.received:
+                    size, rate = max(found[resource].size, report.received), report.received / report.seconds
+                    left = remaining(size, rate * (self._controller.now - began))
+                    found[resource] = min(
+                        found[resource], _Coming(size, left, left / rate), key=lambda it: it.seconds
+                    )
+                    jobs.pop(resource, None)
+                elif job := jobs.pop(resource, None):
                     size = found[resource].size
                     got = size * (self._controller.now - began) / estimator.fetch_time(member.name, job)
                     if not estimator.sizes.known(job):
@@ -189,18 +233,23 @@ class Countdown:
                 speeds.values()
             )
             # Its holders do it all, or the others clone it too and help.
-            seconds = min(load / near, size / rate + load / sum(speeds.values()))
-            chain = max(chain, seconds + (coming.left / rate if coming else 0.0))
+            wait = 0.0 if not coming else coming.seconds if coming.seconds < inf else coming.left / rate
+            chain = max(chain, min(wait + load / near, max(wait, size / rate) + load / sum(speeds.values())))
         return sum(coming.left for coming in unfetched.values()) / joint, chain
 
-    def _work(self, paces: dict[str, float], unfetched: dict[str, _Coming]) -> dict[int, float]:
+    def _work(
+        self, paces: dict[str, float], unfetched: dict[str, _Coming], late: list[_Late]
+    ) -> dict[int, float]:
         """Of each open job. A first job stands for its whole family."""
         estimator, work = self.estimator, {}
         totals = {task: spent.work(paces) for task, spent in self._tasks.items()}
         members: dict[_Family, list[Job]] = defaultdict(list)
+        overdue: dict[_Family, list[_Late]] = defaultdict(list)
+        for one in late:
+            overdue[self._families[one.job.id]].append(one)
         for job in self._controller.jobs.values():
             members[family := self._families[job.id]].append(job)
-            work[job.id] = self._job(job, family, totals, paces)
+            work[job.id] = self._job(job, totals, paces, overdue.get(family, []))
         blind = dict.fromkeys(
             family
             for family, jobs in members.items()
@@ -223,15 +272,20 @@ class Countdown:
                 work |= {job.id: work[job.id] * scale for job in members[family]}
         return work
 
-    def _job(self, job: Job, family: _Family, totals: dict[str, float], paces: dict[str, float]) -> float:
-        (_, unit), amount = self.estimator.measure(job)
+    def _job(self, job: Job, totals: dict[str, float], paces: dict[str, float], late: list[_Late]) -> float:
+        """`late` are those of its family."""
+        key, amount = self.estimator.measure(job)
+        unit = key[1]
         if not (amount > 0 and totals.get(job.task) and (measured := self._tasks[job.task].amounts[unit])):
             return self.estimator.work_time(TYPICAL, job)
-        usual = amount * totals[job.task] / measured
-        if own := family.tasks.get(job.task):
-            # As if the family had had one more such job, which took the usual time.
-            return (own.work(paces) + usual) * amount / (own.amounts[unit] + amount)
-        return usual
+        done = _USUAL * amount
+        work = done * totals[job.task] / measured
+        if own := self._families[job.id].tasks.get(job.task):
+            work, done = work + own.work(paces), done + own.amounts[unit]
+        for other, worker, seconds in late:
+            if (found := self.estimator.measure(other))[0] == key:
+                work, done = work + seconds / paces[worker], done + found[1]
+        return work * amount / done
 
 
 def _power_law(points: list[tuple[float, float]]) -> tuple[float, float]:
