@@ -11,7 +11,7 @@ AUTHORS = 500
 
 
 def realistic(path, commits, seed=0):
-    """A bare repository, and how many `commits`, `changes` outside merges, and `lines` at the tip it has.
+    """A bare repository, and its `commits`, `fixes`, `changes` outside merges, and `lines` at the tip.
 
     Files have a median of 90 lines of 35 bytes, and some have thousands. A commit edits one to three of them
     in a few places. A third of the commits are on short branches that are merged, one in a hundred renames
@@ -72,7 +72,8 @@ class _History:
     def _commit(self, parents, commands):
         self.totals["commits"] += 1
         number, who = self.totals["commits"], int(AUTHORS * self._chance.random() ** 3)
-        message = f"{'Fix' if number % 5 == 0 else 'Change'} the value of item {number}"
+        self.totals["fixes"] += (is_fix := number % 5 == 0)
+        message = f"{'Fix' if is_fix else 'Change'} the value of item {number}"
         head = (
             f"commit refs/heads/main\nmark :{number}\n"
             f"committer Person {who} <p{who}@example.org> {1_000_000_000 + 1200 * number} +0000\n"

@@ -1,4 +1,4 @@
-"""`lines`, `changes`, use of cores, fetching and start-up, each beside its baseline, with outputs compared.
+"""`lines`, `changes`, use of cores and fetching, each beside its baseline, with outputs compared.
 
 Give bare clones. The slow baselines, checking out and PyDriller, are timed on evenly spread runs of
 consecutive commits and scaled to the whole history.
@@ -8,7 +8,6 @@ import argparse
 import itertools
 import os
 import shutil
-import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -92,26 +91,20 @@ def check_out_and_count(repo, share):
     return cpu * len(commits) / len(totals), totals
 
 
-def lines(repos, share, repeats):
-    floors, firsts, agains, warms = [], [], [], []
+def lines(repo, share, repeats):
+    firsts, agains, warms = [], [], []
     for repeat in range(repeats):
-        floor = ["cat-file", "--batch-all-objects", "--unordered", "--batch"]
-        floors.append(sum(measure(["git", "-C", repo, *floor]).cpu for repo in repos))
         out, cache = f"lines{repeat}", f"lines-cache{repeat}"
-        firsts.append(run("lines", *repos, out=out, cache=cache))
-        agains.append(run("lines", *repos, out=out, cache=cache))
-        warms.append(run("lines", *repos, cache=cache))
-    floor, first, again, warm = sorted(floors)[repeats // 2], median(firsts), median(agains), median(warms)
-    ours = dict(rm.load("lines0").sql("SELECT repo || commit, sum(lines) FROM lines GROUP BY ALL").fetchall())
-    baseline = compared = 0
-    for repo in repos:
-        cpu, totals = check_out_and_count(repo, share)
-        assert totals == {commit: ours[repo + commit] for commit in totals}, f"the lines of {repo} differ"
-        baseline, compared = baseline + cpu, compared + len(totals)
+        firsts.append(run("lines", repo, out=out, cache=cache))
+        agains.append(run("lines", repo, out=out, cache=cache))
+        warms.append(run("lines", repo, cache=cache))
+    first, again, warm = median(firsts), median(agains), median(warms)
+    ours = dict(rm.load("lines0").sql("SELECT commit, sum(lines) FROM lines GROUP BY ALL").fetchall())
+    baseline, totals = check_out_and_count(repo, share)
+    assert totals == {commit: ours[commit] for commit in totals}, f"the lines of {repo} differ"
     print(f"lines: {first.cpu:.2f} CPU s, {first.wall:.2f} s wall, {first.megabytes:.0f} MB")
     print(f"  checking out: {baseline:.0f} CPU s, {baseline / first.cpu:.1f} times ours")
-    print(f"    at {compared:,} of {len(ours):,} commits, with equal totals")
-    print(f"  cat-file floor: {floor:.2f} CPU s; ours is {first.cpu / floor:.2f} times that")
+    print(f"    at {len(totals):,} of {len(ours):,} commits, with equal totals")
     print(f"  again with nothing new: {again.cpu / first.cpu:.2f} of the first run")
     print(f"  into a new folder, with the results cached: {warm.cpu / first.cpu:.2f} of the first run")
 
@@ -147,30 +140,30 @@ def pydriller(repo, share):
     return cpu * len(commits) / len(sampled), rows
 
 
-def changes(repos, share, repeats):
+def changes(repo, share, repeats):
     logs, costs = [], []
     for repeat in range(repeats):
-        logs.append(sum(measure(["git", "-C", repo, "log", "--numstat", "-M"]).cpu for repo in repos))
-        costs.append(run("changes", *repos, out=f"changes{repeat}"))
-    log, cost = sorted(logs)[repeats // 2], median(costs)
-    baseline = agreed = sampled = 0
-    for repo in repos:
-        query = "SELECT commit, path, added, deleted, kind FROM changes WHERE repo = ? AND NOT is_merge"
-        rows = rm.load("changes0").sql(query, repo).fetchall()
-        ours = Counter(row[:4] for row in rows if row[4] != "submodule")
-        submodules = {row[:2] for row in rows if row[4] == "submodule"}
-        theirs = Counter({row: n for row, n in numstat(repo).items() if row[:2] not in submodules})
-        assert ours == theirs, f"the changes of {repo} differ from git's"
-        cpu, drilled = pydriller(repo, share)
-        agreed += len(drilled & {(commit, path, a or 0, d or 0) for commit, path, a, d, _ in rows})
-        baseline, sampled = baseline + cpu, sampled + len(drilled)
+        logs.append(measure(["git", "-C", repo, "log", "--numstat", "-M"]))
+        costs.append(run("changes", repo, out=f"changes{repeat}"))
+    log, cost = median(logs).cpu, median(costs)
+    query = "SELECT commit, path, added, deleted, kind FROM changes WHERE NOT is_merge"
+    rows = rm.load("changes0").sql(query).fetchall()
+    ours = Counter(row[:4] for row in rows if row[4] != "submodule")
+    submodules = {row[:2] for row in rows if row[4] == "submodule"}
+    theirs = Counter({row: n for row, n in numstat(repo).items() if row[:2] not in submodules})
+    assert ours == theirs, f"the changes of {repo} differ from git's"
+    baseline, drilled = pydriller(repo, share)
+    agreed, sampled = (
+        len(drilled & {(commit, path, a or 0, d or 0) for commit, path, a, d, _ in rows}),
+        len(drilled),
+    )
     print(f"changes: {cost.cpu:.2f} CPU s, {cost.wall:.2f} s wall, {cost.megabytes:.0f} MB")
     print(f"  git log --numstat -M: {log:.2f} CPU s; ours is {cost.cpu / log:.2f} times that; all rows equal")
     print(f"  PyDriller: {baseline:.0f} CPU s, {baseline / cost.cpu:.1f} times ours")
     print(f"    {agreed:,} of its {sampled:,} sampled rows agree")
 
 
-def cores(repos, share, repeats):
+def cores(repo, share, repeats):
     Path("costly.py").write_text(COSTLY)
     runs = {1: [], 2: []}
     for count in (1, 2) * repeats:
@@ -181,41 +174,30 @@ def cores(repos, share, repeats):
             else []
         )
         shutil.rmtree(f"cores{count}", ignore_errors=True)
-        runs[count].append(run("costly.py", repos[0], "--slots", count, out=f"cores{count}", pinned=pinned))
+        runs[count].append(run("costly.py", repo, "--slots", count, out=f"cores{count}", pinned=pinned))
     walls = {count: median(costs).wall for count, costs in runs.items()}
     calls = Path("calls").read_text().splitlines()
     assert list(rm.load("cores1")["t"]) == list(rm.load("cores2")["t"])
     print(
-        f"parsing every Python file of {Path(repos[0]).name}: {walls[1]:.1f} s on one core, "
+        f"parsing every Python file: {walls[1]:.1f} s on one core, "
         f"{walls[2]:.1f} s on two, "
         f"{walls[1] / walls[2]:.2f} times faster; "
         f"{len(calls) / len(set(calls)):.3f} calls for each distinct file"
     )
 
 
-def fetching(repos, share, repeats):
+def fetching(repo, share, repeats):
     Path("one.py").write_text(ONE_FILE)
-    for repo in repos:
-        git(".", "clone", "-q", "--bare", "--no-local", "--single-branch", repo, "served")
-        git("served", "config", "uploadpack.allowFilter", "true")
-        name = next(n for n in git(repo, "ls-tree", "--name-only", "HEAD").decode().split() if "README" in n)
-        run("one.py", Path("served").absolute().as_uri(), "--name", name, out="one", cache="one-cache")
-        assert [row["data"] for row in rm.load("one")["t"]] == [git(repo, "show", f"HEAD:{name}")]
-        whole, ours = (
-            sum(p.stat().st_size for p in Path(f).rglob("*.pack")) for f in ("served", "one-cache")
-        )
-        print(f"{name} of {Path(repo).name}: {ours:,} bytes, {whole / ours:.0f} times fewer than a clone")
-        for folder in ("served", "one", "one-cache"):
-            shutil.rmtree(folder)
+    git(".", "clone", "-q", "--bare", "--no-local", "--single-branch", repo, "served")
+    git("served", "config", "uploadpack.allowFilter", "true")
+    name = next(n for n in git(repo, "ls-tree", "--name-only", "HEAD").decode().split() if "README" in n)
+    run("one.py", Path("served").absolute().as_uri(), "--name", name, out="one", cache="one-cache")
+    assert [row["data"] for row in rm.load("one")["t"]] == [git(repo, "show", f"HEAD:{name}")]
+    whole, ours = (sum(p.stat().st_size for p in Path(f).rglob("*.pack")) for f in ("served", "one-cache"))
+    print(f"fetching {name}: {ours:,} bytes, {whole / ours:.0f} times fewer than a clone")
 
 
-def start(repos, share, repeats):
-    bare = median(measure([sys.executable, "-c", "pass"]) for _ in range(21))
-    ours = median(measure([*REPOMINE, "--help"]) for _ in range(21))
-    print(f"--help: {ours.wall * 1000:.0f} ms, {ours.wall / bare.wall:.1f} times a bare interpreter")
-
-
-PARTS = {part.__name__: part for part in (lines, changes, cores, fetching, start)}
+PARTS = {part.__name__: part for part in (lines, changes, cores, fetching)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -226,7 +208,10 @@ if __name__ == "__main__":
     )
     parser.add_argument("--repeats", type=int, default=3, help="runs of which the median is shown")
     given = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        os.chdir(scratch)
-        for name in given.only or PARTS:
-            PARTS[name](given.repos, given.share, given.repeats)
+    for repo in given.repos:
+        print(Path(repo).name, flush=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            os.chdir(scratch)
+            for name in given.only or PARTS:
+                if name != "cores" or repo == given.repos[0]:  # It is slow, and one history shows it.
+                    PARTS[name](repo, given.share, given.repeats)

@@ -69,6 +69,7 @@ def commits(size):
         ("files", "SELECT sum(commits) FROM files", "changes"),
         ("lines", f"SELECT sum(lines) FROM (FROM lines {last})", "lines"),
         ("survival", f"SELECT sum(lines) FROM (FROM by_year {last})", "lines"),
+        ("szz", "SELECT count(DISTINCT commit) FROM szz", "fixes"),
     ):
         cost, results = run(study, "./r")
         assert results.sql(query).fetchall() == [(totals[total],)], study

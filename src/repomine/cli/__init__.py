@@ -104,7 +104,7 @@ def _show_from_the_task(kind: type[BaseException], error: BaseException, whole: 
 
 def _hasten(argv: list[str]) -> None:
     """Cut the fixed cost of a process that is the command's own."""
-    gc.set_threshold(50_000, 20, 20)  # Imports make many objects, and free none.
+    gc.set_threshold(150_000, 20, 20)  # Imports make many objects, and free none.
     atexit.register(gc.freeze)  # Nor need the last collection look at them.
     if argv[1:] and argv[0] in ("run", "sql") and not {"-h", "--help", "--debug", "--cluster"} & {*argv}:
         from repomine.studies import BUILT_IN

@@ -8,7 +8,6 @@ Each line carries a mark, and a version's lines are worked out only if something
 from array import array
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -90,6 +89,8 @@ def git_blame(reader: HistoryReader, calls: Sequence[BlameCall]) -> list[list[Sp
             return error
 
     def work_out(some: list[int]) -> list[list[Span] | GitError]:
+        from concurrent.futures import ThreadPoolExecutor
+
         # Each is a process of its own, and they are asked for when a repository's other jobs have ended.
         with ThreadPoolExecutor(_BLAMES_AT_ONCE) as threads:
             return list(threads.map(ask, some))
