@@ -14,7 +14,7 @@ from repomine.cli import answers, flags, mining
 from repomine.errors import RunError, UsageError
 from repomine.formatting import count, printable
 from repomine.results import formats
-from repomine.results.references import Reference, references
+from repomine.results.references import TableReference, references
 from repomine.results.tables import Results
 from repomine.sources.notes import silenced
 from repomine.studies import BUILT_IN, Study
@@ -25,7 +25,7 @@ _HINT = (
     f"The tables are: {', '.join(BUILT_IN)} and failures. "
     "Write a study's other tables as in files.coupling; `repomine studies` lists them."
 )
-_FAILURES = Reference("", "failures")
+_FAILURES = TableReference("", "failures")
 
 
 def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
@@ -67,8 +67,8 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
 
 
 def _tables(
-    named: list[Reference], studies: dict[str, Study], parsed: argparse.Namespace
-) -> tuple[dict[str, Any], dict[Reference, str]]:
+    named: list[TableReference], studies: dict[str, Study], parsed: argparse.Namespace
+) -> tuple[dict[str, Any], dict[TableReference, str]]:
     """The tables to mine, by their names in the run's folder, and the name that each reference leads to."""
     repos, tables, views = streams.repos(*parsed.sources), {}, {}
     for name, study in studies.items():
@@ -101,7 +101,7 @@ class _NoRows:
     failures = gaps
 
 
-def _check(query: str, tables: streams.Tables, views: dict[Reference, str]) -> None:
+def _check(query: str, tables: streams.Tables, views: dict[TableReference, str]) -> None:
     """Run the query on empty tables, so that a mistake shows before anything is fetched."""
     from repomine.results.writer import write_tables
 
@@ -116,7 +116,9 @@ def _check(query: str, tables: streams.Tables, views: dict[Reference, str]) -> N
             db.execute(query)
 
 
-def _answer(query: str, results: Results, views: dict[Reference, str], parsed: argparse.Namespace) -> None:
+def _answer(
+    query: str, results: Results, views: dict[TableReference, str], parsed: argparse.Namespace
+) -> None:
     with closing(formats.connect()) as db, answers.mistakes(_HINT):
         for reference, name in (views | {_FAILURES: "failures"}).items():
             if name not in results.manifest.tables:

@@ -31,7 +31,7 @@ _CLAIM_SECONDS = 0.05
 _CLAIM_KEYS = 256
 
 
-class Reading(Protocol):
+class InputsRead(Protocol):
     """The part of a `Recorder` that a memo needs."""
 
     read: dict[str, str]
@@ -47,7 +47,7 @@ class _Basis(msgspec.Struct, array_like=True):
 
 
 class Memo:
-    def __init__(self, folder: Path, name: str, recorder: Reading) -> None:
+    def __init__(self, folder: Path, name: str, recorder: InputsRead) -> None:
         if not (folder / "name").exists():
             (folder / "name").write_text(name)
         self._claims = os.open(folder / "claims", os.O_RDWR | os.O_CREAT, 0o666)
@@ -185,7 +185,7 @@ class Memos:
         folder: Path,
         keys: dict[int, tuple[str, str]],
         hold: Callable[[Path], AbstractContextManager[object]],
-        recorder: Reading,
+        recorder: InputsRead,
     ) -> None:
         self._folder, self._keys, self._hold, self._recorder = folder, keys, hold, recorder
         self._open: dict[str, Memo] = {}

@@ -35,7 +35,7 @@ class Written(Struct, array_like=True, omit_defaults=True, gc=False):
     failure: str | None = None
 
 
-class Ancestry(Struct, array_like=True, omit_defaults=True, gc=False):
+class Inheritance(Struct, array_like=True, omit_defaults=True, gc=False):
     """How a commit's regular files differ from its first parent's."""
 
     written: list[Written] = []
@@ -47,13 +47,13 @@ class Ancestry(Struct, array_like=True, omit_defaults=True, gc=False):
     damaged: bool = False
 
 
-_ANCESTRY = Tier[Ancestry](6, Ancestry, lasts=lambda ancestry: not ancestry.damaged)
-_Question = tuple[bytes, int, Ancestry, Written, Descent, str | None, str]
+_ANCESTRY = Tier[Inheritance](6, Inheritance, lasts=lambda ancestry: not ancestry.damaged)
+_Question = tuple[bytes, int, Inheritance, Written, Descent, str | None, str]
 
 
 def ancestries(
     reader: HistoryReader, commits: Sequence[CommitRef], whitespace: bool
-) -> list[Ancestry | GitError]:
+) -> list[Inheritance | GitError]:
     """Without `whitespace`, a change of nothing else leaves a line as it was."""
     keys = commit_keys([(it.id, *it.parents, "" if whitespace else "-w") for it in commits])
     return reader.facts(
@@ -63,10 +63,10 @@ def ancestries(
 
 def work_out(
     reader: HistoryReader, commits: Sequence[CommitRef], whitespace: bool
-) -> list[Ancestry | GitError]:
+) -> list[Inheritance | GitError]:
     merges = [it for it in commits if len(it.parents) > 1]
     owns = dict(zip(merges, changes.merged_paths(reader, merges), strict=True))
-    found: list[Ancestry | GitError] = []
+    found: list[Inheritance | GitError] = []
     asked: list[_Question] = []
     for commit, diff in zip(commits, changes.paths(reader, [it.step for it in commits]), strict=True):
         try:
@@ -98,9 +98,13 @@ def work_out(
 
 def _sort(
     reader: HistoryReader, commit: CommitRef, diff: Diff, own: list[MergedPath]
-) -> tuple[Ancestry, list[tuple[bytes, list[str | None], str]]]:
+) -> tuple[Inheritance, list[tuple[bytes, list[str | None], str]]]:
     """Tell the files that some parent has as they are from the others, which get their parents' blobs."""
-    ancestry, candidates, ids = Ancestry(), list[tuple[bytes, list[str | None], str]](), iter(diff.hex_ids())
+    ancestry, candidates, ids = (
+        Inheritance(),
+        list[tuple[bytes, list[str | None], str]](),
+        iter(diff.hex_ids()),
+    )
     in_parents = {path: [it.id if it.mode in REGULAR else None for it in sides] for path, sides, _ in own}
     middle = [
         {*sure(it).paths} for it in changes.paths(reader, [(commit.id, p) for p in commit.parents[1:-1]])
@@ -131,7 +135,7 @@ def _trace(
     reader: HistoryReader,
     commit: CommitRef,
     diff: Diff,
-    ancestry: Ancestry,
+    ancestry: Inheritance,
     candidates: list[tuple[bytes, list[str | None], str]],
 ) -> list[tuple[Written, Descent, str | None, str]]:
     """Add the candidates to the ancestry. Returns the blobs that are still to be compared."""

@@ -7,19 +7,19 @@ of lines for unchanged than `--numstat` does. Added less deleted lines is the sa
 from repomine.git.diffs import ABSENT, Diff
 from repomine.git.process import GitError
 from repomine.history import changes
-from repomine.history.ancestry import Ancestry
+from repomine.history.ancestry import Inheritance
 from repomine.history.changes import LineCounts
 from repomine.history.reader import HistoryReader
 
 
-def blame_counts(reader: HistoryReader, diff: Diff, ancestry: Ancestry | GitError) -> LineCounts:
+def blame_counts(reader: HistoryReader, diff: Diff, ancestry: Inheritance | GitError) -> LineCounts:
     """Blame's counts hold for a file that was edited in its place. The others get those of `--numstat`.
 
     They have no outlines.
     """
     size, rest = len(diff.paths), []
     counts = LineCounts([None] * size, [None] * size, [0] * size, outlines=[])
-    written = {it.path: it for it in ancestry.written} if isinstance(ancestry, Ancestry) else {}
+    written = {it.path: it for it in ancestry.written} if isinstance(ancestry, Inheritance) else {}
     for place, path in enumerate(diff.paths):
         if (file := written.get(path)) and file.is_binary and not file.failure:
             continue

@@ -19,7 +19,7 @@ from repomine.git.history import CommitRef
 from repomine.git.line_diffs import Edits
 from repomine.git.process import GitError, text
 from repomine.history import ancestry
-from repomine.history.ancestry import Ancestry, Written
+from repomine.history.ancestry import Inheritance, Written
 from repomine.history.index import Tier, key
 from repomine.history.reader import HistoryReader, sure
 
@@ -35,7 +35,7 @@ UNKNOWN = -1
 _WINDOW = 256
 _BLAMES_AT_ONCE = 3
 _BLAMES = Tier[list[Span]](7, list[Span], bulky=True)
-_decode = msgspec.msgpack.Decoder(Ancestry).decode
+_decode = msgspec.msgpack.Decoder(Inheritance).decode
 
 
 class BlameOptions(NamedTuple):
@@ -183,7 +183,7 @@ class Lineage:
             )
         return self._behind
 
-    def _ancestries(self) -> Iterator[tuple[CommitRef, Ancestry | GitError]]:
+    def _ancestries(self) -> Iterator[tuple[CommitRef, Inheritance | GitError]]:
         for start in range(0, len(self._commits), _WINDOW):
             window = self._commits[start : start + _WINDOW]
             lacking = [commit for commit in window if commit.id not in self._given]
@@ -206,7 +206,7 @@ class Lineage:
     def _step(
         self,
         commit: CommitRef,
-        found: Ancestry,
+        found: Inheritance,
         parents: list[FileVersions],
         children: Counter[str],
         known: bool = True,

@@ -11,7 +11,7 @@ from repomine.git.diffs import Diff
 from repomine.git.history import CommitRef, Recorded
 from repomine.git.process import GitError
 from repomine.history import changes, people
-from repomine.history.ancestry import Ancestry, ancestries
+from repomine.history.ancestry import Inheritance, ancestries
 from repomine.history.changes import LineCounts
 from repomine.model.access import BATCH, Access
 from repomine.model.blob_reader import BlobReader
@@ -70,7 +70,7 @@ class Batch:
         self.access, self.commits, self.first_parent = access, commits, first_parent
         self.blamers: dict[BlameFlags, Blamer] = {}
         self._windows: dict[bool, tuple[int, Window]] = {}
-        self._ancestries: dict[bool, tuple[int, list[Ancestry | GitError]]] = {}
+        self._ancestries: dict[bool, tuple[int, list[Inheritance | GitError]]] = {}
 
     @cached_property
     def recorded(self) -> list[Recorded]:
@@ -84,7 +84,7 @@ class Batch:
             known = self._windows[renames] = start, Window(self.access, self._compared(start), renames)
         return known[1]
 
-    def ancestry(self, place: int, whitespace: bool) -> Ancestry | GitError:
+    def ancestry(self, place: int, whitespace: bool) -> Inheritance | GitError:
         start, history = place - place % WINDOW, self.access.history
         if (known := self._ancestries.get(whitespace)) is None or known[0] != start:
             # Git shows a cut as a first commit, and so does blame.

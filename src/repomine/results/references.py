@@ -11,7 +11,7 @@ from repomine.results import formats
 from repomine.workflow.columns import quote
 
 
-class Reference(NamedTuple):
+class TableReference(NamedTuple):
     """In lower case, since SQL ignores it."""
 
     schema: str
@@ -22,7 +22,7 @@ class Reference(NamedTuple):
         return ".".join(map(quote, filter(None, self)))
 
 
-def references(query: str) -> list[Reference]:
+def references(query: str) -> list[TableReference]:
     """In name order, without the names that WITH defines. Raises DuckDB's error for wrong syntax."""
     with closing(formats.connect()) as db:
         statements = db.extract_statements(query)
@@ -34,7 +34,7 @@ def references(query: str) -> list[Reference]:
     return sorted(set(_walk(tree, frozenset())))
 
 
-def _walk(node: Any, defined: frozenset[str]) -> Iterator[Reference]:
+def _walk(node: Any, defined: frozenset[str]) -> Iterator[TableReference]:
     if isinstance(node, list):
         for child in node:
             yield from _walk(child, defined)
@@ -47,7 +47,7 @@ def _walk(node: Any, defined: frozenset[str]) -> Iterator[Reference]:
             yield from _walk(node.pop("left"), defined)
             defined |= {node["cte_name"].lower()}
         if node.get("type") == "BASE_TABLE":
-            found = Reference(node.get("schema_name", "").lower(), node["table_name"].lower())
+            found = TableReference(node.get("schema_name", "").lower(), node["table_name"].lower())
             if found.schema or found.table not in defined:
                 yield found
         yield from _walk(list(node.values()), defined)

@@ -27,7 +27,7 @@ class LinkRow:
 
 
 @dataclass
-class Known:
+class Linkable:
     """An issue or a pull request, as far as its links need it."""
 
     kind: str
@@ -43,8 +43,10 @@ def named(commit: Commit) -> Iterator[Reference]:
 
 
 @task(cheap=True)
-def known(item: Issue) -> Iterator[Known]:
-    yield Known(item.kind, item.number, item.url, item.links, item.commits if isinstance(item, Pull) else [])
+def known(item: Issue) -> Iterator[Linkable]:
+    yield Linkable(
+        item.kind, item.number, item.url, item.links, item.commits if isinstance(item, Pull) else []
+    )
 
 
 class Home:
@@ -85,7 +87,7 @@ class Home:
         return LinkRow(it.number, kind, commit, evidence)
 
 
-def join(repo: Repo, tracked: Ordered[Known], said: Ordered[Reference]) -> Iterator[LinkRow]:
+def join(repo: Repo, tracked: Ordered[Linkable], said: Ordered[Reference]) -> Iterator[LinkRow]:
     home, rows = Home(repo), set()
     for it in tracked.rows():
         home.learn(it.kind, it.number, it.url)

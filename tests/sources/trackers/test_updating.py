@@ -13,7 +13,7 @@ from repomine.sources.address import parse
 from repomine.sources.forges.api import Api
 from repomine.sources.forges.trackers.locating import locate
 from repomine.sources.forges.trackers.records import PARTS, RECORDS
-from repomine.sources.forges.trackers.store import Copy, Store
+from repomine.sources.forges.trackers.store import Copy, TrackerStore
 from repomine.sources.forges.trackers.updating import update
 from repomine.sources.model import Wait
 from tests.repos import START
@@ -33,7 +33,7 @@ class Scene:
         """The records by number. With `steps`, the reading is cut off as by a kill."""
         self.host.requests.clear()
         self.waits = []
-        with closing(Store(self._path)) as store, closing(Api(self._project.service, "app")) as api:
+        with closing(TrackerStore(self._path)) as store, closing(Api(self._project.service, "app")) as api:
             copy = Copy(store, "app", kind)
             copy.expect(self._project.address, frozenset(parts))
             for news in islice(update(self._project.tracker(api, kind, copy.place.parts), copy, 1), steps):

@@ -18,7 +18,7 @@ from repomine.workflow.plan import Plan
 _NAMED = 5
 
 
-class Identity(msgspec.Struct):
+class WorkflowIdentity(msgspec.Struct):
     """A workflow, as one release sees it. The fingerprint cannot be compared across releases."""
 
     release: str
@@ -32,7 +32,9 @@ class Identity(msgspec.Struct):
 class Provenance:
     """Resumes the folder's last round, or starts the next. With `keep_rows`, a change is only recorded."""
 
-    def __init__(self, folder: Folder, plan: Plan, identity: Identity, fresh: bool, keep_rows: bool) -> None:
+    def __init__(
+        self, folder: Folder, plan: Plan, identity: WorkflowIdentity, fresh: bool, keep_rows: bool
+    ) -> None:
         self._folder, self._ledger, self._keep_rows = folder, folder.ledger, keep_rows
         ledger, earlier, layout = folder.ledger, self._earlier(identity), layouts.of(plan)
         stored = msgspec.convert(ledger.get("layouts", {}), dict[str, layouts.Layout])
@@ -130,9 +132,9 @@ class Provenance:
         if changes:
             self._ledger.set("mixed", sorted({*self.mixed, *changes}))
 
-    def _earlier(self, now: Identity) -> Identity | None:
+    def _earlier(self, now: WorkflowIdentity) -> WorkflowIdentity | None:
         if (stored := self._ledger.get("workflow")) is not None:
-            return msgspec.convert(stored, Identity)
+            return msgspec.convert(stored, WorkflowIdentity)
         if (fingerprint := self._ledger.get("fingerprint")) is None:
             return None
         # In format 1 only a finished run said more than its fingerprint.
@@ -140,11 +142,11 @@ class Provenance:
             record = manifest.read(self._folder.path)
             if record.fingerprint == fingerprint:
                 tables = [name for name in record.tables if name != "failures"]
-                return Identity("0.1.0", fingerprint, record.study, record.options, tables)
-        return Identity("0.1.0", fingerprint, now.study, now.options, [])
+                return WorkflowIdentity("0.1.0", fingerprint, record.study, record.options, tables)
+        return WorkflowIdentity("0.1.0", fingerprint, now.study, now.options, [])
 
 
-def _is_same_call(earlier: Identity, now: Identity) -> bool:
+def _is_same_call(earlier: WorkflowIdentity, now: WorkflowIdentity) -> bool:
     """A study's file may be given by another path, and a release may add tables to a built-in study."""
     studies = {it.study and os.path.basename(it.study) for it in (earlier, now)}
     return len(studies) == 1 and earlier.options == now.options and {*earlier.tables} <= {*now.tables}

@@ -33,7 +33,7 @@ from repomine.runtime.run.folder import Folder
 from repomine.runtime.run.inbox import Inbox
 from repomine.runtime.run.outbox import Outbox
 from repomine.runtime.run.progress import Progress
-from repomine.runtime.run.provenance import Identity, Provenance
+from repomine.runtime.run.provenance import Provenance, WorkflowIdentity
 from repomine.runtime.run.publishing import publish
 from repomine.runtime.run.sampling import Sampling
 from repomine.runtime.run.searching import Searching
@@ -131,7 +131,9 @@ class Mining:
             msgspec.json.encode(dict(options or {}), enc_hook=str, order="deterministic")
         )
         workflow = fingerprint.fingerprint(plan)
-        self._identity = Identity(__version__, workflow, study, given, list(plan.tables), len(plan.nodes))
+        self._identity = WorkflowIdentity(
+            __version__, workflow, study, given, list(plan.tables), len(plan.nodes)
+        )
 
     def into(self, out: str | os.PathLike[str] | None) -> Results:
         packed = b"" if self._is_inline else bundle.pack(self.plan)

@@ -25,7 +25,7 @@ from repomine.runtime.run.searching import Searching
 from repomine.sources.forges.trackers import locating
 from repomine.sources.forges.trackers.reading import CANNOT, Reader, Reading
 from repomine.sources.forges.trackers.records import NOUNS, PARTS, RECORDS, Kind
-from repomine.sources.forges.trackers.store import Copy, Store
+from repomine.sources.forges.trackers.store import Copy, TrackerStore
 from repomine.sources.model import Source, Wait
 from repomine.workflow import steps
 from repomine.workflow.plan import Plan
@@ -66,7 +66,7 @@ class Tracking:
         path = folder.scratch.with_name(FILE)
         for old in path.parent.glob(f"{FILE}*") if fresh else ():
             old.unlink()
-        self._store = Store(path)
+        self._store = TrackerStore(path)
         self._news: queue.SimpleQueue[tuple[Reading, Wait | Exception | None]] = queue.SimpleQueue()
         self._reader = Reader(inbox.round, self._hear)
         self._readings: dict[tuple[str, Kind], Reading] = {}

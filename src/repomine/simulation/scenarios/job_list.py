@@ -15,7 +15,7 @@ from repomine.errors import UsageError
 from repomine.scheduling.estimators.estimator import FEATURES
 from repomine.simulation.scenarios.schema import JobRow
 from repomine.sources.lists.formats import Row
-from repomine.sources.lists.table import Kind, Table, heading, is_sum, open_table
+from repomine.sources.lists.table import Kind, ListTable, heading, is_sum, open_table
 
 _COLUMNS = {heading(name): name for name in JobRow.__struct_fields__ if name != "features"} | {
     "repo": "resource",
@@ -78,7 +78,7 @@ def _start_clock(path: Path, jobs: list[JobRow]) -> None:
         )
 
 
-def _places(table: Table, columns: dict[str, str]) -> dict[str, int]:
+def _places(table: ListTable, columns: dict[str, str]) -> dict[str, int]:
     keys = [columns.get(heading(cell)) for cell in table.header]
     if set(keys) - {None} <= set(_COLUMNS.values()) - {"bytes", "seconds"}:
         raise UsageError(
@@ -95,7 +95,7 @@ def _places(table: Table, columns: dict[str, str]) -> dict[str, int]:
     return {key: place for place, key in enumerate(keys) if key}
 
 
-def _decimal_mark(table: Table, rows: list[Row], places: dict[str, int]) -> str:
+def _decimal_mark(table: ListTable, rows: list[Row], places: dict[str, int]) -> str:
     """The mark under which the first number that tells them apart can be read."""
     doubtful = None
     for row, key in product(rows, [key for key in places if key not in (*_TEXT, *_LISTS)]):

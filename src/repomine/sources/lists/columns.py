@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from repomine.errors import UsageError
 from repomine.sources.address import shown
 from repomine.sources.lists.formats import Row
-from repomine.sources.lists.table import Kind, Table, heading, is_comment, is_sum, open_table, truth
+from repomine.sources.lists.table import Kind, ListTable, heading, is_comment, is_sum, open_table, truth
 from repomine.sources.notes import say
 
 _PROSE = "homepage(url)?|website|description|(default)?branch|license"
@@ -73,7 +73,7 @@ def read_names(
     return names
 
 
-def candidates(table: Table, kind: Kind) -> dict[int, list[str | None]]:
+def candidates(table: ListTable, kind: Kind) -> dict[int, list[str | None]]:
     """The columns in which most filled cells are entries, with what each sampled row names there."""
     rows, found = [row for row in table.sample if not is_comment(row) and not is_sum(row)], {}
     for at in sorted(
@@ -86,17 +86,17 @@ def candidates(table: Table, kind: Kind) -> dict[int, list[str | None]]:
     return found
 
 
-def rank(table: Table, kind: Kind, column: int) -> int:
+def rank(table: ListTable, kind: Kind, column: int) -> int:
     return kind.rank(table.header[column] if column < len(table.header) else "")
 
 
-def abbreviates(table: Table, short: int, long: int) -> bool:
+def abbreviates(table: ListTable, short: int, long: int) -> bool:
     """Whether one column holds the last parts of another's addresses."""
     ends = ((row.cell(long).lower(), re.escape(row.cell(short).lower())) for row in table.sample)
     return 2 * sum(bool(re.search(rf"/{end}(\.git)?(/|$)", text)) for text, end in ends) > len(table.sample)
 
 
-def choose(table: Table, kind: Kind, what: str) -> list[int]:
+def choose(table: ListTable, kind: Kind, what: str) -> list[int]:
     """The column of the entries, and then any that say the same, for the rows where it is empty."""
     width = max(len(table.header), *(len(row.cells) for row in table.sample), 1)
     if table.chosen is not None or width == 1 or not table.sample:
@@ -130,7 +130,7 @@ def choose(table: Table, kind: Kind, what: str) -> list[int]:
 
 
 def entries(
-    table: Table, kind: Kind, columns: list[int], also: Sequence[int | None] = ()
+    table: ListTable, kind: Kind, columns: list[int], also: Sequence[int | None] = ()
 ) -> Iterator[tuple[Row, int]]:
     """Each row, with the first of the columns that it fills. In the end, says which were read."""
     used = {at for at in also if at is not None}
@@ -151,7 +151,7 @@ def _agree(a: str, b: str) -> bool:
     return a == b or a.endswith(f"/{b}") or b.endswith(f"/{a}")
 
 
-def _unfiltered(table: Table, rows: Iterator[Row]) -> Iterator[Row]:
+def _unfiltered(table: ListTable, rows: Iterator[Row]) -> Iterator[Row]:
     """Stops in the end if a column marks some rows as unwanted, and the user has not said what to do."""
     wanted = dict.fromkeys(table.find(_KEEPS), "true") | dict.fromkeys(table.find(_DROPS), "false")
     seen: dict[int, set[str]] = {at: set() for at in wanted if at not in table.filters}
@@ -168,7 +168,7 @@ def _unfiltered(table: Table, rows: Iterator[Row]) -> Iterator[Row]:
             )
 
 
-def _text(table: Table, row: Row, column: int, exact: bool = False) -> str:
+def _text(table: ListTable, row: Row, column: int, exact: bool = False) -> str:
     text = row.cell(column)
     if re.search(r"[\ud800-\udfff]", text):
         raise UsageError(f"{table.where(row)}: the text is not UTF-8; save the file as UTF-8")

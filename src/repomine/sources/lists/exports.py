@@ -9,7 +9,7 @@ from repomine import dates
 from repomine.errors import UsageError
 from repomine.sources.address import shown
 from repomine.sources.lists.formats import Row
-from repomine.sources.lists.table import Kind, Table, is_sum, open_table
+from repomine.sources.lists.table import Kind, ListTable, is_sum, open_table
 from repomine.sources.notes import say
 
 _KEYS = ("issuekey", "key", "iid", "(issue)?number", "issueid", "(bug)?id")
@@ -60,7 +60,7 @@ def read_export(path: str) -> list[Exported]:
 
 
 def _issue(
-    table: Table, row: Row, key: int, created: int, labels: list[int], outcomes: list[int]
+    table: ListTable, row: Row, key: int, created: int, labels: list[int], outcomes: list[int]
 ) -> Exported:
     if not (found := _KEY.fullmatch(row.cell(key))):
         raise UsageError(f"{table.where(row)}: {shown(row.cell(key))} is not an issue's key or number")

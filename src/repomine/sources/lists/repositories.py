@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from repomine.errors import UsageError
 from repomine.sources.address import is_repository, parse, remote, shown
 from repomine.sources.lists.columns import abbreviates, candidates, choose, entries, rank
-from repomine.sources.lists.table import Kind, Table, open_table
+from repomine.sources.lists.table import Kind, ListTable, open_table
 from repomine.sources.lists.text import split_choices
 from repomine.sources.manifest import is_manifest, pinned
 from repomine.sources.model import Login, Source
@@ -69,14 +69,14 @@ def _identify(base: Path, text: str) -> str | None:
     return text.lower() if source.local and is_repository(source.location) else None
 
 
-def _pinned(table: Table) -> list[Entry]:
+def _pinned(table: ListTable) -> list[Entry]:
     try:
         return [("", source, None) for record in table.records for source in pinned(record)]
     except UsageError as error:
         raise UsageError(f"{table.name}: {error}") from None
 
 
-def _listed(table: Table, kind: Kind, base: Path) -> Iterator[Entry]:
+def _listed(table: ListTable, kind: Kind, base: Path) -> Iterator[Entry]:
     def find(pattern: str) -> int | None:
         return next(iter(table.find(pattern)), None)
 

@@ -48,7 +48,7 @@ class Kind(NamedTuple):
         return bool(is_wanted and self.identify(text)) and not self.is_heading(text)
 
 
-class Table:
+class ListTable:
     def __init__(self, name: str, choices: list[str], reading: "_Reading") -> None:
         self.name, self._choices, self._unit = name, choices, reading.unit
         self.header, self.separator, self.records = reading.header.cells, reading.separator, reading.records
@@ -133,7 +133,7 @@ def is_sum(row: Row) -> bool:
 
 
 @contextmanager
-def open_table(spec: str | os.PathLike[str], kind: Kind) -> Iterator[Table]:
+def open_table(spec: str | os.PathLike[str], kind: Kind) -> Iterator[ListTable]:
     name, choices = split_choices(os.fspath(spec))
     suffix = name.lower().removesuffix(".gz").rpartition(".")[2]
     kind = kind._replace(identify=cache(kind.identify))
@@ -144,7 +144,7 @@ def open_table(spec: str | os.PathLike[str], kind: Kind) -> Iterator[Table]:
             reading = _json(file, name)
         else:
             reading = _text(lines(file, name), name, suffix, kind)
-        yield Table(name, choices, reading)
+        yield ListTable(name, choices, reading)
 
 
 class _Reading(NamedTuple):

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from repomine.sources.forges.api import TIMED_OUT, Api, FaultError, OversizeError
-from repomine.sources.forges.trackers.protocol import PAGE, Fetched, Listing, Stub
+from repomine.sources.forges.trackers.protocol import PAGE, FetchedRecord, Listing, Stub
 from repomine.sources.forges.trackers.records import RECORDS, Issue, Kind
 from repomine.sources.model import Wait
 
@@ -125,14 +125,16 @@ class GitHubTracker:
         yield from ()
         return count == last.total
 
-    def fetch(self, stubs: list[Stub]) -> Iterator[Wait | list[Fetched]]:
+    def fetch(self, stubs: list[Stub]) -> Iterator[Wait | list[FetchedRecord]]:
         began = self._time
         nodes: dict[Stub, _Node] = {stub: {"id": stub.handle} for stub in stubs}
         wants = [_Want(stub, node, _TYPES[self._kind]) for stub, node in nodes.items()]
         problems: dict[Stub, str] = {}
         while wants:
             wants = yield from self._round(wants, problems)
-        yield [Fetched(stub, self._record(node), problems.get(stub), began) for stub, node in nodes.items()]
+        yield [
+            FetchedRecord(stub, self._record(node), problems.get(stub), began) for stub, node in nodes.items()
+        ]
 
     def _round(self, wants: list[_Want], problems: dict[Stub, str]) -> Generator[Wait, None, list[_Want]]:
         """One request. Returns what is still wanted. An error counts only once a node has it when alone."""

@@ -8,7 +8,7 @@ from urllib.parse import quote, urlencode
 import msgspec
 
 from repomine.sources.forges.api import Api, FaultError, Reply
-from repomine.sources.forges.trackers.protocol import PAGE, Fetched, Listing, Stub
+from repomine.sources.forges.trackers.protocol import PAGE, FetchedRecord, Listing, Stub
 from repomine.sources.forges.trackers.records import NOUNS, RECORDS, Kind
 from repomine.sources.model import Wait
 
@@ -68,7 +68,7 @@ class GitLabTracker:
         reply = yield from self._list({"per_page": 1, "page": max(count, 1)})
         return len(self._api.decode(reply, list[_Entity])) == min(count, 1) and not reply.following
 
-    def fetch(self, stubs: list[Stub]) -> Iterator[Wait | list[Fetched]]:
+    def fetch(self, stubs: list[Stub]) -> Iterator[Wait | list[FetchedRecord]]:
         for stub in stubs:
             record = problem = None
             try:
@@ -84,7 +84,7 @@ class GitLabTracker:
                     raise
                 problem = str(error)
             self._is_lost = problem is not None
-            yield [Fetched(stub, record, problem, self._time)]
+            yield [FetchedRecord(stub, record, problem, self._time)]
 
     def _list(self, asked: dict[str, Any]) -> Generator[Wait, None, Reply]:
         reply = yield from self._api.get(self._path, urlencode({"scope": "all", "state": "all", **asked}))

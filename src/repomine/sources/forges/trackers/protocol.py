@@ -27,7 +27,7 @@ class Listing(NamedTuple):
     time: float
 
 
-class Fetched(NamedTuple):
+class FetchedRecord(NamedTuple):
     """With neither a record nor a problem, it has been deleted or transferred."""
 
     stub: Stub
@@ -43,7 +43,7 @@ class Tracker(Protocol):
     def listing(self, by_change: bool, cursor: str | None) -> Generator[Wait, None, Listing]:
         """A page: the oldest first, or `by_change`, the last changed first."""
 
-    def fetch(self, stubs: list[Stub]) -> Iterator[Wait | list[Fetched]]:
+    def fetch(self, stubs: list[Stub]) -> Iterator[Wait | list[FetchedRecord]]:
         """In the order given, with nested pages to their end."""
 
     def counts(self, count: int, last: Listing) -> Generator[Wait, None, bool]:

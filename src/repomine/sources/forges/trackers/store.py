@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from repomine.errors import UsageError
-from repomine.sources.forges.trackers.protocol import Fetched, Stub
+from repomine.sources.forges.trackers.protocol import FetchedRecord, Stub
 from repomine.sources.forges.trackers.records import Kind
 
 FORMAT = 1
@@ -53,7 +53,7 @@ class Place(Struct):
     """Changes whenever a record does."""
 
 
-class Store:
+class TrackerStore:
     """Any thread may use it. It holds what the services answered, and nothing of the requests."""
 
     def __init__(self, path: Path) -> None:
@@ -93,7 +93,7 @@ class Store:
 class Copy:
     """One repository's issues, or its pull requests, as far as they have been read."""
 
-    def __init__(self, store: Store, repo: str, kind: Kind) -> None:
+    def __init__(self, store: TrackerStore, repo: str, kind: Kind) -> None:
         self.kind, self._store, self._ask = kind, store, store.ask
         with store.transaction():
             self._ask("INSERT OR IGNORE INTO trackers (repo, kind, place) VALUES (?, ?, '{}')", repo, kind)
@@ -129,7 +129,7 @@ class Copy:
         query = f"SELECT 1 FROM items WHERE {current}"
         return [it for it in stubs if not self._ask(query, self._id, it.number, it.updated)]
 
-    def put(self, page: Sequence[Fetched]) -> None:
+    def put(self, page: Sequence[FetchedRecord]) -> None:
         with self.changing():
             for it in page:
                 self._put(it) if it.record or it.problem else self._drop("number = ?", it.stub.number)
@@ -151,7 +151,7 @@ class Copy:
         """As JSON."""
         return zlib.decompress(self._ask("SELECT data FROM records WHERE item = ?", id)[0][0])
 
-    def _put(self, it: Fetched) -> None:
+    def _put(self, it: FetchedRecord) -> None:
         number, updated, handle = it.stub
         self._ask("INSERT OR IGNORE INTO items (tracker, number) VALUES (?, ?)", self._id, number)
         ((id,),) = self._ask("SELECT id FROM items WHERE tracker = ? AND number = ?", self._id, number)
