@@ -3,6 +3,7 @@
 from repomine.code.comments import code_lines as code_lines
 from repomine.code.functions.finding import FUNCTION_GLOBS as FUNCTION_GLOBS
 from repomine.code.functions.finding import Function as Function
+from repomine.code.functions.finding import file_complexity as file_complexity
 from repomine.code.functions.pairing import FunctionChange as FunctionChange
 from repomine.code.functions.version import FUNCTIONS_VERSION as FUNCTIONS_VERSION
 from repomine.code.languages import extensions as extensions

@@ -68,8 +68,7 @@ class Tag(NamedTuple):
 @rm.task(version=rm.FUNCTIONS_VERSION)
 def measure(file: rm.File) -> Iterator[Measured]:
     roles = file.is_test, file.is_vendored, file.is_generated
-    functions = [] if any(roles[1:]) or file.unreadable else file.functions
-    complexity = sum(function.complexity for function in functions) or None
+    complexity = None if any(roles[1:]) else rm.file_complexity(file)
     yield Measured(file.language, None if file.is_binary else file.lines, complexity, *roles)
 
 

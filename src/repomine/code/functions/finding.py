@@ -1,7 +1,7 @@
 """A file's functions as lizard measures them, with their source."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, starmap, zip_longest
@@ -114,7 +114,18 @@ class _Lines:
         return self._lines
 
 
-def functions_in(file: Content) -> list[Function]:
+def file_complexity(file: Content) -> int | None:
+    """The sum of the cyclomatic complexities of a file's functions. It is None if none can be read.
+
+    For one version of a file, this costs less than `Blob.functions`, which prepares for further versions.
+    """
+    found = [] if file.unreadable else functions_in(file, pieces.whole)
+    return sum(function.complexity for function in found) or None
+
+
+def functions_in(
+    file: Content, measure: Callable[[str, str], list[pieces.Measures]] = pieces.measure
+) -> list[Function]:
     if (ending := _ending(file)) is None:
         return []
     if reason := file.unreadable:
@@ -123,7 +134,7 @@ def functions_in(file: Content) -> list[Function]:
         return []
     source = io.TextIOWrapper(io.BytesIO(file.data), "utf-8-sig", "ignore").read()  # As lizard's command.
     lines = _Lines(ending, file.data)
-    found = [Function(*figures) for figures in sorted(pieces.measure(ending, source), key=itemgetter(2))]
+    found = [Function(*figures) for figures in sorted(measure(ending, source), key=itemgetter(2))]
     for function in found:
         function._file = lines  # type: ignore[misc]
     return found

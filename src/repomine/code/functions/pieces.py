@@ -88,7 +88,7 @@ def measure(ending: str, source: str) -> list[Measures]:
     """What lizard finds in a file with this extension, in the order in which the functions end."""
     cuts = _CUTTERS[ending](source) if ending in _CUTTERS else []
     if not cuts:
-        return _whole(ending, source)
+        return whole(ending, source)
     cuts.append((len(source), ""))
     found: list[Measures] = []
     start, at, stride, lines, closures, opening = 0, 0, 1, 0, 0, ""
@@ -110,7 +110,7 @@ def measure(ending: str, source: str) -> list[Measures]:
     return found
 
 
-def _whole(ending: str, source: str) -> list[Measures]:
+def whole(ending: str, source: str) -> list[Measures]:
     if ending == "py" and not re.search(r"def\b", source):  # Tables of data can be a project's largest files.
         return []
     return [_figures(function) for function in _lizard(ending, source)]
@@ -132,7 +132,7 @@ def _remembered(key: _Key) -> _Piece | None:
 def _read(ending: str, opening: str, text: str, probe: str) -> _Piece | None:
     """None if the probe shows that the piece does not end here. The last piece has no probe."""
     if not probe:
-        return _Piece(_whole(ending, opening + text))
+        return _Piece(whole(ending, opening + text))
     found = _lizard(ending, f"{opening}{text}{probe}{'#' if ending == 'py' else '//'} {_CLOSERS}")
     if not found or not found[-1].name.endswith("probe__"):
         return None
