@@ -2,6 +2,7 @@
 
 python benchmarks/report.py DIR...
 python benchmarks/report.py --repositories 10000 --jobs 1000000 [--keep DIR]
+python benchmarks/report.py --repositories 500 --jobs 5000
 """
 
 import argparse
@@ -98,10 +99,12 @@ def make(folder: Path, options: argparse.Namespace) -> None:
 
 def draw(folder: Path, out: Path) -> None:
     cost = measure([*REPOMINE, "report", folder, "--out", out])
-    for warning in re.findall(r'<p class="warning">([^<]*)', out.read_text("utf-8").partition("<main>")[2]):
+    page = out.read_text("utf-8").partition("<main ")[2]
+    pages = len(re.findall(r'id="page-\d+"', page))
+    for warning in re.findall(r'<p class="warning">([^<]*)', page):
         print(f"{folder.name}: {warning}")
     print(
-        f"{folder.name}: a file of {out.stat().st_size / 1e6:.2f} MB, "
+        f"{folder.name}: a file of {out.stat().st_size / 1e6:.2f} MB with pages for {pages} repositories, "
         f"{cost.cpu:.1f} CPU seconds, {cost.megabytes:.0f} MB of memory"
     )
 

@@ -13,9 +13,9 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
     add("--open", action="store_true", help="show the report in your browser")
     parsed = parser.parse_args(argv)
 
-    from repomine.report import write_report
+    from repomine.report.writing import write
 
-    print(path := write_report(parsed.folder, parsed.out, repo=parsed.repo))
+    print(path := write(parsed.folder, parsed.out, parsed.repo).path)
     if parsed.open:
         show(path)
     return 0

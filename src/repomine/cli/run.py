@@ -53,7 +53,7 @@ def _report(parsed: argparse.Namespace) -> None:
     from repomine.report.writing import write
 
     try:
-        path, findings = write(parsed.out)
+        path, findings = write(parsed.out, quiet=parsed.quiet)
     except UsageError as error:  # Its advice is about the options of the other command.
         raise UsageError(
             f"the tables are written, but not their page. `repomine report` says: {error}"

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 
-from repomine.formatting import clipped, figure, printable
+from repomine.formatting import clipped, count, figure, printable
 
 LONGEST = 2000
 """The most characters of one value, far more than a real path has."""
@@ -51,8 +51,12 @@ def percent(share: float) -> str:
 def period(days: float) -> str:
     units = ("year", 365.25), ("month", 30.44), ("day", 1), ("hour", 1 / 24), ("minute", 1 / 1440)
     unit, length = next((it for it in units if days >= 2 * it[1]), units[-1])
-    amount = round(days / length)
-    return f"{amount:,} {unit}{'s' * (amount != 1)}"
+    amount = round(days / length, 1 if days < 10 * length else None)
+    return f"{amount:g} {unit}{'s' * (amount != 1)}"
+
+
+def repositories(number: float) -> str:
+    return count(number, "repository", "repositories")
 
 
 def listed(words: Sequence[str], most: int = 3) -> str:

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,6 +20,7 @@ from repomine.results.trace import read_traces
 from repomine.simulation import findings
 
 _SEAL = "<!-- repomine report, format 1, sha256 {} -->\n"
+_MANY = 100
 _LARGEST = 100_000_000
 
 
@@ -36,11 +38,14 @@ def write_report(
     `out` is the file, or a folder for it. By default it is `report.html` in `folder`. With `repo`, which is
     a repository's name or the end of it, the page is about that one alone, and the file is named after it.
     """
-    return write(folder, out, repo).path
+    return write(folder, out, repo, quiet=True).path
 
 
 def write(
-    folder: str | os.PathLike[str], out: str | os.PathLike[str] | None = None, repo: str | None = None
+    folder: str | os.PathLike[str],
+    out: str | os.PathLike[str] | None = None,
+    repo: str | None = None,
+    quiet: bool = False,
 ) -> Written:
     source = Path(folder).expanduser()
     target = source if out is None else Path(out).expanduser()
@@ -54,6 +59,8 @@ def write(
     _check(target)
     try:
         with _page(source, only) as page:
+            if page.chooser and page.chooser.repositories > _MANY and not quiet:
+                print("Drawing the repositories' pages, which can take a minute or two.", file=sys.stderr)
             text = render(page).encode()
     except OSError as error:
         raise UsageError(f"cannot read {error.filename or source}: {error.strerror}") from None

@@ -107,3 +107,9 @@ def test_any_mix_of_columns_can_be_drawn(tmp_path):
         for shown in report, *map(report.of, report.choices):
             assert "could not be drawn" not in shown.text
         assert report.path.read_text().count(".parquet: ") == len(queries)
+
+
+def test_a_table_that_only_shares_a_built_in_name_is_judged_for_itself(tmp_path):
+    query = "SELECT 'r' AS repo, unnest(['2020', '2021']) AS period, unnest([4, 9]) AS commits, 1 AS authors"
+    report = Report(results(tmp_path / "out", activity=query))
+    assert report.findings[0] == "Among 2 values of period, 2021 has the highest sum of commits: 9."

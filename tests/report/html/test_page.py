@@ -152,7 +152,9 @@ def test_names_stay_text_and_nothing_is_requested(browser, study, tmp_path):
         assert f"100% {name}." in browser.run("document.querySelector('.findings').textContent")
         assert browser.run("document.querySelectorAll('main a:not([href^=\"#repo=\"]), img, br').length") == 0
     assert browser.problems() == []
-    assert f"Lines by language{NAMES[1]}" in texts(saved(browser, "Lines by language", "svg", tmp_path))
+    assert f"Lines by language{NAMES[1]} · Mined on 2025-01-01" in texts(
+        saved(browser, "Lines by language", "svg", tmp_path)
+    )
     assert browser.problems() == []
 
 
@@ -173,7 +175,9 @@ def test_back_shows_and_saves_the_repository_that_the_chooser_names(browser, cor
     assert shown() == ("host/small", 1)
     svg = saved(browser, YEARS, "svg", tmp_path)
     assert svg.name == "lines-alive-by-the-year-they-were-written-host-small.svg"
-    assert {f"{YEARS} they were writtenhost/small", "1990"} <= set(texts(svg)) and "1991" not in texts(svg)
+    assert {f"{YEARS} they were writtenhost/small · Mined on 2025-01-01", "1990"} <= set(
+        texts(svg)
+    ) and "1991" not in texts(svg)
     browser.run("history.back()")
     until_drawn(browser, "2 repositories")
     assert shown() == ("All repositories", 30)

@@ -22,16 +22,17 @@ def ranking(sheet: Sheet, title: str, unit: str, key: str, measure: str = "count
 class Calendar:
     """A table's rows by day, week, month or year, whichever gives a readable number of bars.
 
-    `rare` events get longer periods, and none is shorter than `finest`.
+    `rare` events get longer periods. A table that is by `period` already keeps that one.
     """
 
-    def __init__(self, sheet: Sheet, time: str = "time", rare: bool = False, finest: str = "day") -> None:
+    def __init__(self, sheet: Sheet, time: str = "time", rare: bool = False, period: str = "") -> None:
         time = sheet.credible(time)
         seconds, strays = sheet.totals(
             f"epoch(max({time})) - epoch(min({time}))", f"count(*) - count({time})"
         )
-        days, spans = (seconds or 0) / 86400 * (6 if rare else 1), [span[0] for span in _SPANS]
-        self.period, _, self._dates = next(it for it in _SPANS[spans.index(finest) :] if days <= it[1])
+        days = (seconds or 0) / 86400 * (6 if rare else 1)
+        fitting = (span for span in _SPANS if (span[0] == period if period else days <= span[1]))
+        self.period, _, self._dates = next(fitting)
         self._sheet = sheet.where(f"{time} IS NOT NULL")
         self._start = f"epoch(date_trunc('{self.period}', {time}))"
         self._note = f"Leaves out {formatting.count(strays, 'row')} without a credible date." * bool(strays)
@@ -39,14 +40,15 @@ class Calendar:
     def by_repository(
         self, title: str, unit: str, measure: str = "count(*)", stacked: bool = True, wide: bool = True
     ) -> Chart:
-        sheet = self._sheet
-        largest = keys(sheet.top(sheet.repo, measure if stacked else "count(*)", LARGEST))
+        sheet, repo = self._sheet, self._sheet.repo
+        if stacked and len(sheet.book.results.manifest.repositories) > LARGEST:
+            repo = "''"  # So many would be slivers under one grey bar.
+        largest = keys(sheet.top(repo, measure if stacked else "count(*)", LARGEST))
         rows = sheet.rows(
-            f"SELECT {self._start}, {ranked_by(sheet.repo)}, ({measure})::DOUBLE "
-            f"FROM {sheet.source} GROUP BY 1, 2",
+            f"SELECT {self._start}, {ranked_by(repo)}, ({measure})::DOUBLE FROM {sheet.source} GROUP BY 1, 2",
             largest,
         )
-        times, series = pivot(sheet, (row for row in rows if stacked or row[1]), largest, unit)
+        times, series = pivot(sheet, (row for row in rows if row[1]), largest, unit)
         draw = plots.columns if stacked else plots.curves
         return Chart(title, draw(times, series, unit, self._dates) if times else None, self._note, wide)
 

@@ -76,7 +76,7 @@ class Levels:
     """The last one made holds the temporary tables, so ask it for its charts before making another."""
 
     def __init__(self, sheet: Sheet) -> None:
-        self._sheet, dates = sheet, calendar(sheet)
+        self.sheet, dates = sheet, calendar(sheet)
         self._dates = dates or "%Y-%m-%d"
         periodic = sheet.has("period")
         self._snapshot = f"hash({sheet.repo}, {'period' if periodic else 'commit'})"
@@ -118,7 +118,7 @@ class Levels:
             f"WHERE time <= {self._then} GROUP BY repo"
         )
         marks = f"{self._snapshot} IN ({_LAST}) AS is_last, {self._snapshot} IN ({earlier}) AS is_earlier"
-        marked = self._sheet.select(f"({by})::VARCHAR AS name, ({value})::DOUBLE AS value, {marks}")
+        marked = self.sheet.select(f"({by})::VARCHAR AS name, ({value})::DOUBLE AS value, {marks}")
         return marked.select(
             "name, coalesce(sum(value) FILTER (is_last), 0) AS now, "
             "coalesce(sum(value) FILTER (is_earlier), 0) AS before",
@@ -134,26 +134,26 @@ class Levels:
     def curves(self, title: str, unit: str, value: str, fold: str = "sum") -> Chart:
         """A curve for each large repository."""
         self._select(value, None)
-        largest = self._sheet.values(
+        largest = self.sheet.values(
             f'SELECT repo FROM "report levels" WHERE until = {STEPS} AND repo IS NOT NULL GROUP BY repo '
             f"ORDER BY {fold}(value) DESC NULLS LAST, repo LIMIT {LARGEST}"
         )
         if not largest:
             return Chart(title, None)
-        rows = self._sheet.rows(
+        rows = self.sheet.rows(
             f'SELECT time, {ranked_by("repo")} AS place, {fold}(value) FROM "report levels" '
             "WHERE place IS NOT NULL GROUP BY ALL ORDER BY place",
             largest,
         )
         if self._moving:
-            view = plots.curves(*pivot(self._sheet, rows, largest, unit), unit, self._dates)
+            view = plots.curves(*pivot(self.sheet, rows, largest, unit), unit, self._dates)
         else:
             view = plots.bars([(largest[place - 1] or unit, level) for _, place, level in rows], unit)
         note = f"The {LARGEST} highest of {self._repos:,} repositories." * (self._repos > LARGEST)
         return Chart(title, view, note, wide=False)
 
     def _select(self, value: str, by: str | None) -> None:
-        sheet = self._sheet
+        sheet = self.sheet
         sheet.rows(
             'CREATE OR REPLACE TEMP VIEW "report levels" AS '
             "SELECT a.repo, series, value, step, until, time FROM "
@@ -163,15 +163,15 @@ class Levels:
         )
 
     def _stack(self, unit: str, by: str | None) -> View | None:
-        source, palette = '"report levels"', self._sheet.book.palette
+        source, palette = '"report levels"', self.sheet.book.palette
         # Both what was large for long and what is large now deserve a layer.
         weight = f"sum(abs(value) * (until - step + if(until = {STEPS}, {STEPS // 3}, 0)))"
-        ranking = self._sheet.rows(
+        ranking = self.sheet.rows(
             f"SELECT series FROM {source} GROUP BY series HAVING {weight} > 0 ORDER BY {weight} DESC, series "
             f"LIMIT {_YEARS if by == 'year' else _LAYERS}"
         )
         names = sorted(keys(ranking)) if by == "year" else keys(ranking)
-        rows = self._sheet.rows(
+        rows = self.sheet.rows(
             f"SELECT {ranked_by('series')}, step, until, max(time), coalesce(sum(value), 0) "
             f"FROM {source} GROUP BY ALL",
             names,

@@ -134,7 +134,10 @@ def scatter(points: Sequence[tuple[Any, ...]], across: str, down: str, marked: i
     """From (name, x, y), with both above zero. The first points stand out."""
     names, xs, ys = zip(*points, strict=True)
     trace = {
-        "mode": "markers",
+        "mode": "markers+text",
+        "text": [label(it.rpartition("/")[2][-24:]) for it in names[: min(marked, 3)]],
+        "textposition": "top left",
+        "textfont": {"size": 11},
         "x": rounded(xs),
         "y": rounded(ys),
         "hovertext": list(map(wrapped, names)),

@@ -8,8 +8,8 @@ from datetime import timedelta
 from typing import Any
 
 from repomine.history.clocks import UNSET
-from repomine.report.charts.colours import GREY, Palette
-from repomine.report.charts.plots import REST, Series
+from repomine.report.charts.colours import Palette
+from repomine.report.charts.plots import Series
 from repomine.results.formats import literal
 from repomine.results.manifest import TableFile
 from repomine.results.tables import Results
@@ -28,6 +28,10 @@ class Workbook:
         self.results, self.palette = results, Palette()
         self._chosen = {name: place for place, name in enumerate(chosen)}
         self._copied: set[str] = set()
+
+    def sheet_of(self, name: str, repository: str | None) -> "Sheet | None":
+        """A table without the column `repo` says nothing of one repository."""
+        return self.sheet(name, repository) if repository is None or self.sheet(name).has("repo") else None
 
     def sheet(self, name: str, repository: str | None = None) -> "Sheet":
         if repository is None:
@@ -132,14 +136,13 @@ def pivot(
     sheet: Sheet, rows: Iterable[tuple[Any, ...]], repos: list[str], unit: str
 ) -> tuple[list[float], list[Series]]:
     """Turn rows of (time, place among the repositories, value) into the times, and a series for each."""
-    found: dict[int | None, dict[float, float]] = defaultdict(dict)
+    found: dict[int, dict[float, float]] = defaultdict(dict)
     for time, place, value in rows:
         found[place][time] = value
     times = sorted({time for values in found.values() for time in values})
     colours = sheet.book.palette.of("repo" if any(repos) else "", repos)
-    named = [*zip(range(1, len(repos) + 1), repos, colours, strict=True), (None, REST, GREY)]
     return times, [
         Series(name or unit, list(map(found[place].get, times)), colour)
-        for place, name, colour in named
+        for place, (name, colour) in enumerate(zip(repos, colours, strict=True), 1)
         if place in found
     ]

@@ -33,7 +33,7 @@ def pace(sheet: Sheet, what: str, measure: str = "count(*)", time: str = "time")
     span = f"In {last:%B %Y}" if first == last else f"From {first:%B %Y} to {last:%B %Y}"
     text = f"{span} there {'was' if total == 1 else 'were'} {count(total or 0, what)}."
     if 12 * (last.year - first.year) + last.month - first.month >= 23:
-        text += f" The last twelve of those months had {recent:,}, and the twelve before had {before:,}."
+        text += f" The last 12 of those months had {recent:,}, the 12 before {before:,}."
     yield Finding(text)
 
 
@@ -67,10 +67,12 @@ def months(sheet: Sheet) -> Iterator[Part]:
     sheet = sheet.select("repo, try_strptime(period, '%Y-%m') AS time, commits, authors")
     yield Figures({"Commits": labels.cell(sheet.totals("sum(commits)")[0])})
     yield from pace(sheet, "commit", "sum(commits)")
-    calendar = Calendar(sheet, finest="month")
-    yield calendar.by_repository(f"Commits per {calendar.period}", "commits", "sum(commits)", wide=False)
-    each = "each month" if calendar.period == "month" else "each year's busiest month"
-    yield calendar.by_repository(f"Authors in {each}", "authors", "max(authors)", sheet.repo == "''", False)
+    calendar, authors = (
+        Calendar(sheet, period="month"),
+        "authors" + ", summed over repositories" * sheet.several,
+    )
+    yield calendar.by_repository("Commits per month", "commits", "sum(commits)", wide=False)
+    yield calendar.by_repository("Authors in each month", authors, "sum(authors)", wide=False)
 
 
 def changes(sheet: Sheet) -> Iterator[Part]:

@@ -50,7 +50,9 @@ def _snapshots(sheet: Sheet, measures: list[str], kind: str | None) -> Iterator[
             yield from _ranked(sheet, [name] if measures else [], ["period"])
             yield growth.Levels(sheet).curves(f"{title} by repo", name, value)
         else:
-            yield from size.standing(sheet, value, name, kind and quote(kind), kind or "", title)
+            yield from size.standing(
+                growth.Levels(sheet), value, name, kind and quote(kind), kind or "", title
+            )
 
 
 def _events(sheet: Sheet, time: str, measures: list[str], kind: str | None) -> Iterator[Part]:
@@ -95,11 +97,13 @@ def _total(sheet: Sheet, what: str, measure: str) -> Iterator[Part]:
 def _ranked(sheet: Sheet, measures: list[str], keys: list[str]) -> Iterator[Part]:
     folds = _folds(sheet, measures)
     columns: dict[str, Column] = {
-        "repository" if it == "repo" else it: f"{quote(it)}::VARCHAR" for it in keys
+        "repository" if it == "repo" else it: f"coalesce({quote(it)}::VARCHAR, '(none)')" for it in keys
     }
     columns |= {unit: (f"({measure})::DOUBLE", number) for unit, measure in folds.items()}
     order, by = next(iter(folds)), " and ".join(keys)
-    table = leaders(sheet, f"{sheet.name} by {by}", columns, order, grouped=True, pooled=keys != ["path"])
+    files = keys == ["path"]
+    note = "The table does not say whether a path still exists." * files
+    table = leaders(sheet, f"{sheet.name} by {by}", columns, order, note, grouped=True, pooled=not files)
     for row in table.top[:1]:
         if row[order] and table.total > 1:
             first = named(row) + "".join(f" with {row[it]}" for it in keys[1:])
@@ -122,13 +126,13 @@ def _pair(kinds: list[str]) -> tuple[str, str] | None:
 
 
 def _most_telling(sheet: Sheet, kinds: list[str]) -> str | None:
-    """The first text column that sorts rows into groups or names them. Free text does neither."""
+    """The first text column that groups or names most of the rows. Free text does neither."""
     for name in kinds[:5]:
         column = f"{quote(name)}::VARCHAR"
-        ((distinct, length),) = sheet.rows(
-            f"SELECT approx_count_distinct({column}), avg(length({column})) FROM {sheet.source}"
+        distinct, length, filled = sheet.totals(
+            f"approx_count_distinct({column})", f"avg(length({column}))", f"count({column}) / count(*)"
         )
-        if distinct > 1 and length < 40:
+        if distinct > 1 and length < 40 and filled >= 0.5:
             return name
     return None
 

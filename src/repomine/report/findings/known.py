@@ -32,11 +32,14 @@ class Known(NamedTuple):
     """None where another table of the study sums this one up."""
     nothing: str | None = ""
     """What it means that there are no rows. None where `describe` sees to that."""
+    check: str = ""
+    """SQL that must be true of the table, where its columns are too common to tell."""
 
     def fits(self, sheet: Sheet) -> bool:
         times = {column for column in self.columns.split() if column.endswith("time")}
         typed = set(self.numbers.split()) <= set(sheet.of_type(NUMBER)) and times <= set(sheet.of_type(TIME))
-        return sheet.name == self.table and sheet.has(self.columns) and typed
+        named = sheet.name == self.table and sheet.has(self.columns)
+        return named and typed and (not self.check or sheet.totals(self.check)[0] is not False)
 
 
 _SNAPSHOT = "repo commit time"
@@ -58,7 +61,8 @@ KNOWN = (
     Known("People", "truck_factor", "repo people", "truck_factor files", people.truck_factor),
     Known("Identities", "aliases", "repo name email person reason", "", people.aliases),
     Known("Authors", "by_author", f"{_SNAPSHOT} author", "lines", size.by_author),
-    Known("Activity", "activity", "repo period", "commits authors", activity.months),
+    Known("Activity", "activity", "repo period", "commits authors", activity.months,
+          check=r"bool_and(period::VARCHAR ~ '\d+-\d\d')"),
     Known("Activity", "commits", "repo time author_name author_time", "author_offset", activity.commits),
     Known("Changes", "changes", "repo time path is_merge", "added deleted", activity.changes),
     Known("Warnings", "warnings", f"{_SNAPSHOT} rule", "warnings", size.warnings),

@@ -80,7 +80,3 @@ def named(row: dict[str, Any], column: str = "") -> str:
     column = column or next(iter(row))
     beside = column != "repository" and "repository" in row
     return labels.name(row[column]) + (f" ({labels.name(row['repository'])})" if beside else "")
-
-
-def repositories(number: float) -> str:
-    return count(number, "repository", "repositories")

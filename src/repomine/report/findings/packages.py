@@ -7,7 +7,7 @@ from repomine.report import labels
 from repomine.report.charts import colours, counts
 from repomine.report.charts.counts import Calendar
 from repomine.report.charts.table_queries import Sheet
-from repomine.report.findings.leaders import leaders, named, repositories
+from repomine.report.findings.leaders import leaders, named
 from repomine.report.html.parts import Figures, Finding, Part, TablePart
 
 _LISTED = 100
@@ -36,7 +36,7 @@ def dependencies(sheet: Sheet) -> Iterator[Part]:
         columns = {"package": _package(), "repositories": _REPOSITORIES}
         table = leaders(sheet, "The most used packages", columns, "repositories", grouped=True, pooled=True)
         yield table.lead(
-            f"The most used package is {named(row := table.top[0])}, in {repositories(row['repositories'])}."
+            f"The most used package is {named(row := table.top[0])}, in {labels.repositories(row['repositories'])}."
         )
         yield table
         columns = {"repository": "repo", "packages": _PACKAGES, "for run time": needed}
@@ -77,7 +77,7 @@ def technologies(sheet: Sheet) -> Iterator[Part]:
     table = leaders(sheet, "The most used technologies", columns, unit, grouped=True, pooled=True)
     yield Figures({"Technologies found": f"{table.total:,}"})
     uses = [
-        f"{named(row)} in {repositories(row[unit]) if sheet.several else count(row[unit], 'file')}"
+        f"{named(row)} in {labels.repositories(row[unit]) if sheet.several else count(row[unit], 'file')}"
         for row in table.top
     ]
     yield Finding(
@@ -94,7 +94,7 @@ def _together(sheet: Sheet, what: str, one: str, other: str) -> Iterator[Part]:
         for row in table.top[:1]:
             yield table.lead(
                 f"The most common pair is {named(row)} with {row['with']}, "
-                f"in {repositories(row['repositories'])}."
+                f"in {labels.repositories(row['repositories'])}."
             )
         yield table
         title = {"package": "Packages", "technology": "Technologies"}[what] + " that occur together"

@@ -7,7 +7,7 @@ from repomine.report import labels
 from repomine.report.charts import counts
 from repomine.report.charts.counts import Calendar
 from repomine.report.charts.table_queries import Sheet
-from repomine.report.findings.leaders import leaders, named, repositories, share_of_all
+from repomine.report.findings.leaders import leaders, named, share_of_all
 from repomine.report.html.parts import Figures, Finding, Part
 
 
@@ -61,7 +61,7 @@ def truck_factor(sheet: Sheet) -> Iterator[Part]:
         yield Figures({"Median truck factor": f"{middle:g}"})
         yield Finding(
             f"The median truck factor is {middle:g}, and {f'{alone:,}' if alone else 'none'} of "
-            f"{repositories(total)} {'depends' if alone < 2 else 'depend'} on one person."
+            f"{labels.repositories(total)} {'depends' if alone < 2 else 'depend'} on one person."
         )
     columns = {"repository": "repo", "truck factor": "truck_factor", "source files": "files"}
     columns["depends on"] = f"array_to_string({names}, ', ')"

@@ -37,10 +37,9 @@ def _growth(levels: Levels, unit: str, now: float, before: float) -> Iterator[Pa
     yield Finding(f"Since {levels.since}, the number of {unit} has {change}.")
 
 
-def standing(sheet: Sheet, value: str, unit: str, by: str | None, kind: str, title: str) -> Iterator[Part]:
+def standing(levels: Levels, value: str, unit: str, by: str | None, kind: str, title: str) -> Iterator[Part]:
     """The sum of `value`, in all, by the column `by`, which is called `kind`, and by repository."""
-    levels = Levels(sheet)
-    sums = levels.standing(value, by or "NULL")
+    sheet, sums = levels.sheet, levels.standing(value, by or "NULL")
     now, before = sums.totals("coalesce(sum(now), 0)", "coalesce(sum(before), 0)")
     yield Figures({unit[0].upper() + unit[1:]: number(now)})
     whose = "The latest snapshots have" if sheet.repo != "''" else "The latest snapshot has"
@@ -60,21 +59,21 @@ def standing(sheet: Sheet, value: str, unit: str, by: str | None, kind: str, tit
 
 
 def lines(sheet: Sheet) -> Iterator[Part]:
-    return standing(sheet, "lines", "lines", "language", "language", "Lines")
+    return standing(Levels(sheet), "lines", "lines", "language", "language", "Lines")
 
 
 def sloc(sheet: Sheet) -> Iterator[Part]:
-    yield from standing(sheet, "code", "lines of code", "language", "language", "Code")
-    if (levels := Levels(sheet)).since:
+    yield from standing(levels := Levels(sheet), "code", "lines of code", "language", "language", "Code")
+    if levels.since:
         yield levels.layers("Comments by language", "lines of comment", "comment", "language")
 
 
 def warnings(sheet: Sheet) -> Iterator[Part]:
-    return standing(sheet, "warnings", "warnings", "rule", "rule", "Warnings")
+    return standing(Levels(sheet), "warnings", "warnings", "rule", "rule", "Warnings")
 
 
 def syntax(sheet: Sheet) -> Iterator[Part]:
-    return standing(sheet, "matches", "matches", "capture", "capture", "Matches")
+    return standing(Levels(sheet), "matches", "matches", "capture", "capture", "Matches")
 
 
 def places(totals: str, unit: str, sheet: Sheet) -> Iterator[Part]:

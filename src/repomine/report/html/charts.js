@@ -85,14 +85,14 @@ async function draw(figure) {
 // A saved chart stands alone: it is light, and has its title, its subject and all of its legend.
 function save(figure, format) {
   const title = figure.querySelector("h3").textContent;
-  const subject = figure.closest("[data-subject]").dataset.subject;
+  const { subject, caption } = figure.closest("[data-subject]").dataset;
   const { data, layout } = laidOut(figure, SAVED_WIDTH, THEMES.light);
   const shown = figure.querySelector(".plot").layout;
   for (const axis of ["xaxis", "yaxis"]) {
     if (shown[axis]?.autorange === false) layout[axis] = { ...layout[axis], range: shown[axis].range, autorange: false };
   }
-  const lines = (text) => text.match(/.{1,100}/gsu).map((it) => it.replaceAll("&", "&amp;").replaceAll("<", "&lt;"));
-  const heading = [...lines(title).map((it) => `<b>${it}</b>`), ...lines(subject)];
+  const lines = (text) => text.match(/.{1,100}(?= |$)|.{100}/gsu).map((it) => it.replaceAll("&", "&amp;").replaceAll("<", "&lt;"));
+  const heading = [...lines(title).map((it) => `<b>${it}</b>`), ...lines(`${subject} · ${caption}`)];
   const top = 30 + 19 * heading.length;
   const legend = layout.showlegend ? data.flatMap((trace) => trace.name?.split("<br>") ?? []).length : 0;
   layout.title = { text: heading.join("<br>"), font: { size: 14 }, x: 0.015, y: 1, yanchor: "top", pad: { t: 26 } };

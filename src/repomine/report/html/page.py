@@ -38,7 +38,7 @@ def render(page: Page) -> str:
         tag("style", style),
     )
     packed = _packed(library, effort=1, id="library")  # More effort would cost more than the whole page.
-    main = tag("main", _subject(page.subject), *map(_folded, page.details), data_subject=page.subject.name)
+    main = tag("main", _subject(page.subject), *map(_folded, page.details), **_about(page.subject))
     room = _fit(main, _LARGEST - _FRAME - _size(packed) - len(code) - len(style))
     chooser, subjects = _chooser(page.chooser, room) if page.chooser else ("", [])
     body = tag(
@@ -68,6 +68,11 @@ def _packed(text: str, effort: int, id: str) -> Element:
     return script(base64.b64encode(zlib.compress(text.encode(), effort)).decode(), type="text/plain", id=id)
 
 
+def _about(subject: Subject) -> dict[str, str]:
+    """What a chart that is saved says of itself."""
+    return {"data_subject": subject.name, "data_caption": subject.caption}
+
+
 def _subject(subject: Subject) -> Element:
     figures: dict[str, str] = {}
     found, sections = [], []
@@ -84,7 +89,7 @@ def _subject(subject: Subject) -> Element:
         tag("div", *found, class_="card findings") if found else "",
     ]
     header = tag("header", tag("h1", subject.name), tag("p", subject.caption))
-    return tag("article", header, tag("section", *opening), *sections, data_subject=subject.name)
+    return tag("article", header, tag("section", *opening), *sections, **_about(subject))
 
 
 def _folded(section: Section) -> Element:

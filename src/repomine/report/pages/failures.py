@@ -9,9 +9,10 @@ from repomine.report.html.parts import Part, TablePart
 _REASONS, _FAILURES, _OWN_FAILURES = 20, 300, 30
 
 
-def lost(sheet: Sheet) -> int:
-    """The repositories that failed as a whole."""
-    return int(sheet.totals("count(DISTINCT repo) FILTER (step = 'repository')")[0])
+def mined(sheet: Sheet) -> int:
+    """How many of the page's repositories did not fail as a whole."""
+    listed = 1 if sheet.repository else len(sheet.book.results.manifest.repositories)
+    return listed - int(sheet.totals("count(DISTINCT repo) FILTER (step = 'repository')")[0])
 
 
 def warnings(sheet: Sheet) -> Iterator[str]:

@@ -15,7 +15,6 @@ from repomine.report import labels
 from repomine.report.charts.table_queries import Sheet, Workbook
 from repomine.report.findings import any_table
 from repomine.report.findings.known import KNOWN, Known
-from repomine.report.findings.leaders import repositories
 from repomine.report.html.parts import Amount, Chooser, Finding, Page, Part, Section, Subject, TablePart, Text
 from repomine.report.pages import failures, reproduction
 from repomine.results.formats import literal
@@ -23,8 +22,10 @@ from repomine.results.tables import Results
 from repomine.workflow.columns import quote
 
 _TABLES, _ROWS, _COLUMNS = 12, 5, 24
-_CORPUS, _SAMPLE = 1000, 20
-"""Of more repositories than the first, only so many get a page as the second says."""
+_CORPUS = 1000
+"""The most repositories that can each have a page."""
+_SAMPLE = 20
+"""How many of a larger corpus have one."""
 
 
 @contextmanager
@@ -34,20 +35,23 @@ def page(results: Results, only: str | None, run: list[Section]) -> Iterator[Pag
     with tempfile.TemporaryDirectory(prefix="repomine-") as spill, closing(results.database) as db:
         db.execute(f"SET memory_limit = '400MB'; SET threads = 2; SET temp_directory = {literal(spill)}")
         try:
+            # With one repository, the whole tables are its own.
             several = len(record.repositories) > 1
-            chosen = [] if not several else [only] if only else _largest(results)
-            book, narrowed = Workbook(results, chosen), only if several else None
-            previews = [_preview(sheet) for name in results for sheet in _sheet(book, name, narrowed)]
+            narrowed = only if several else None
+            chosen = [narrowed] if narrowed else _largest(results) if several else []
+            book = Workbook(results, chosen)
+            described = _described(book)
+            previews = [_preview(sheet) for name in results if (sheet := book.sheet_of(name, narrowed))]
             details = [
                 Section("The tables", previews),
                 *run,
                 Section("Reproduce", list(reproduction.parts(results, only))),
             ]
             title = Path(record.study).stem if record.study else results.path.resolve().name
-            made = Page(title, _subject(book, narrowed), details)
+            made = Page(title, _subject(book, described, narrowed), details)
             if several and not only:
                 command = f"repomine report {shlex.quote(reproduction.word(str(results.path)))} --repo NAME"
-                subjects = (_subject(book, name) for name in chosen)
+                subjects = (_subject(book, described, name) for name in chosen)
                 made.chooser = Chooser(len(record.repositories), subjects, command)
             yield made
         except duckdb.Error as error:
@@ -72,27 +76,27 @@ def _largest(results: Results) -> list[str]:
     return names if len(names) <= _CORPUS else names[:_SAMPLE]
 
 
-def _sheet(book: Workbook, name: str, repository: str | None) -> list[Sheet]:
-    """A table without the column `repo` says nothing of one repository."""
-    return [book.sheet(name, repository)] if repository is None or book.sheet(name).has("repo") else []
-
-
-def _subject(book: Workbook, repository: str | None) -> Subject:
-    record, failed = book.results.manifest, book.sheet("failures", repository)
-    names = [repository] if repository else [repo.name for repo in record.repositories]
-    mined, day = len(names) - failures.lost(failed), f"{record.finished:%Y-%m-%d}"
+def _heading(failed: Sheet) -> tuple[str, str]:
+    record = failed.book.results.manifest
+    names = [failed.repository] if failed.repository else [repo.name for repo in record.repositories]
+    mined, day = failures.mined(failed), f"{record.finished:%Y-%m-%d}"
     if len(names) == 1:
-        subject = Subject(names[0], f"Mined on {day}" if mined else f"It could not be mined on {day}", [])
-    else:
-        name = f"{mined:,} of " * (mined < len(names)) + repositories(len(names))
-        some = labels.listed([formatting.clipped(it, 80) for it in names] or ["Nothing"])
-        subject = Subject(name, f"{some} · {day}", [])
+        return names[0], f"Mined on {day}" if mined else f"It could not be mined on {day}"
+    some = labels.listed([formatting.clipped(it, 80) for it in names] or ["Nothing"])
+    return f"{mined:,} of " * (mined < len(names)) + labels.repositories(len(names)), f"{some} · {day}"
+
+
+def _subject(book: Workbook, described: list[Known], repository: str | None) -> Subject:
+    failed = book.sheet("failures", repository)
+    subject, mined = (
+        Subject(*_heading(failed), [], list(failures.warnings(failed))),
+        failures.mined(failed) > 0,
+    )
     topics: dict[str, list[Part]] = defaultdict(list)
-    described = _described(book)
     for known in described[:_TABLES]:
-        for sheet in _sheet(book, known.table, repository):
+        if sheet := book.sheet_of(known.table, repository):
             try:
-                topics[known.topic] += _parts(known, sheet, bool(mined), subject.warnings)
+                topics[known.topic] += _parts(known, sheet, mined, subject.warnings)
             except duckdb.Error as error:
                 subject.warnings.append(f"The table {sheet.name} could not be drawn ({_cause(error)}).")
     subject.sections = [Section(topic, parts) for topic, parts in topics.items() if parts]
@@ -100,7 +104,6 @@ def _subject(book: Workbook, repository: str | None) -> Subject:
         subject.sections.append(Section("Results", [Text("The tables hold nothing to draw.")]))
     if len(described) > _TABLES:
         subject.warnings.append(f"Only the first {_TABLES} tables are drawn.")
-    subject.warnings[:0] = failures.warnings(failed)
     subject.sections.append(Section("Failures", list(failures.parts(failed))))
     return subject
 
