@@ -35,9 +35,9 @@ def dependencies(sheet: Sheet) -> Iterator[Part]:
     if sheet.several:
         columns = {"package": _package(), "repositories": _REPOSITORIES}
         table = leaders(sheet, "The most used packages", columns, "repositories", grouped=True, pooled=True)
-        yield table.lead(
-            f"The most used package is {named(row := table.top[0])}, in {labels.repositories(row['repositories'])}."
-        )
+        for row in table.top[:1]:
+            users = labels.repositories(row["repositories"])
+            yield table.lead(f"The most used package is {named(row)}, in {users}.")
         yield table
         columns = {"repository": "repo", "packages": _PACKAGES, "for run time": needed}
         yield leaders(sheet, "Repositories with the most packages", columns, "packages", grouped=True)

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import zlib
 from collections.abc import Iterator
+from functools import cache
 from importlib.resources import files
 from xml.etree.ElementTree import Element
 
@@ -18,14 +19,11 @@ _FRAME = 10_000
 
 
 def render(page: Page) -> str:
-    from plotly.offline import get_plotlyjs
-
-    library, code, style = get_plotlyjs(), _assets("charts.js", "tables.js", "page.js"), _assets("page.css")
-    digests = (base64.b64encode(hashlib.sha256(text.encode()).digest()).decode() for text in (library, code))
-    hashes = " ".join(f"'sha256-{digest}'" for digest in digests)
+    code, style = _assets("charts.js", "tables.js", "page.js"), _assets("page.css")
+    library, digest = _library()
     # The browser itself refuses any request, and any script but these two.
     policy = (
-        f"default-src 'none'; script-src {hashes}; "
+        f"default-src 'none'; script-src {digest} {_digest(code)}; "
         "style-src 'unsafe-inline'; img-src data: blob:; base-uri 'none'; form-action 'none'"
     )
     head = tag(
@@ -37,9 +35,8 @@ def render(page: Page) -> str:
         tag("title", f"{page.subject.name} · {page.title}"),
         tag("style", style),
     )
-    packed = _packed(library, effort=1, id="library")  # More effort would cost more than the whole page.
     main = tag("main", _subject(page.subject), *map(_folded, page.details), **_about(page.subject))
-    room = _fit(main, _LARGEST - _FRAME - _size(packed) - len(code) - len(style))
+    room = _fit(main, _LARGEST - _FRAME - _size(library) - len(code) - len(style))
     chooser, subjects = _chooser(page.chooser, room) if page.chooser else ("", [])
     body = tag(
         "body",
@@ -50,10 +47,22 @@ def render(page: Page) -> str:
         main,
         tag("footer", f"Made by repomine {__version__}, with charts by plotly.js."),
         *subjects,
-        packed,
+        library,
         script(code),
     )
     return "<!doctype html>\n" + markup(tag("html", head, body, lang="en")) + "\n"
+
+
+@cache
+def _library() -> tuple[Element, str]:
+    """Packed, it leaves most of the file to the repositories. More effort would cost more than a page."""
+    from plotly.offline import get_plotlyjs
+
+    return _packed(text := get_plotlyjs(), effort=1, id="library"), _digest(text)
+
+
+def _digest(code: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()}'"
 
 
 def _assets(*names: str) -> str:

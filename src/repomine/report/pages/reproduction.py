@@ -39,7 +39,7 @@ def _is_pinned(repo: manifest.Repository) -> bool:
 def _promise(record: manifest.Manifest) -> str:
     loose = sum(not _is_pinned(repo) for repo in record.repositories)
     doubts = {
-        f"The manifest has no pin for {labels.repositories(loose)}, which will be mined as found then.": loose,
+        f"There is no pin for {labels.repositories(loose)}, which will be mined as found then.": loose,
         "What failed in this run is tried again.": record.tables["failures"].rows,
         "Issues and pull requests cannot be pinned, and are read as they are then.": record.trackers,
         "This run kept rows that other code or inputs had made, and those are made anew.": record.mixed,
