@@ -113,3 +113,16 @@ def test_a_table_that_only_shares_a_built_in_name_is_judged_for_itself(tmp_path)
     query = "SELECT 'r' AS repo, unnest(['2020', '2021']) AS period, unnest([4, 9]) AS commits, 1 AS authors"
     report = Report(results(tmp_path / "out", activity=query))
     assert report.findings[0] == "Among 2 values of period, 2021 has the highest sum of commits: 9."
+
+
+def test_each_figure_keeps_its_own_tile(draw):
+    rows = "FROM (VALUES ('2020', 10, 4), ('2021', 15, 2)) t(period, n, m)"
+    query = f"SELECT 'r' AS repo, false AS incomplete, period, n, m {rows}"
+    figures = draw(query, more=query.replace("15", "7")).figures
+    wanted = {
+        "N": "15",
+        "N since the end of 2020": "+50%",
+        "M since the end of 2020": "-50%",
+        "N (more)": "7",
+    }
+    assert wanted.items() <= figures.items()

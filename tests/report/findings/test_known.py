@@ -142,3 +142,11 @@ def test_a_tie_for_the_lead_is_said(tmp_path):
     query = """SELECT 'r' AS repo, 'a.py' AS path, unnest(['f', 'g']) AS function, 1 AS line,
         3 AS commits, 1 AS authors"""
     assert Report(results(tmp_path / "out", alive=query)).findings[0].endswith("That is a tie with 1 other.")
+
+
+def test_an_empty_table_is_no_finding_where_something_failed(tmp_path):
+    issues = """SELECT 'r' AS repo, 1 AS number, '' AS title, '' AS author,
+        now() AS created_time, now() AS closed_time LIMIT 0"""
+    failure = "SELECT 'r' AS repo, '' AS commit, '' AS path, 'issues' AS step, 'no token' AS reason"
+    assert Report(results(tmp_path / "a", issues=issues)).findings == ["There are no issues."]
+    assert Report(results(tmp_path / "b", issues=issues, failures=failure)).findings == []

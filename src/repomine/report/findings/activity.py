@@ -67,19 +67,16 @@ def months(sheet: Sheet) -> Iterator[Part]:
     sheet = sheet.select("repo, try_strptime(period, '%Y-%m') AS time, commits, authors")
     yield Figures({"Commits": labels.cell(sheet.totals("sum(commits)")[0])})
     yield from pace(sheet, "commit", "sum(commits)")
-    calendar, authors = (
-        Calendar(sheet, period="month"),
-        "authors" + ", summed over repositories" * sheet.several,
-    )
+    calendar = Calendar(sheet, period="month")
+    authors = "authors" + ", summed over repositories" * sheet.several
     yield calendar.by_repository("Commits per month", "commits", "sum(commits)", wide=False)
     yield calendar.by_repository("Authors in each month", authors, "sum(authors)", wide=False)
 
 
 def changes(sheet: Sheet) -> Iterator[Part]:
     # On the first-parent line a merge stands for its branch. Elsewhere it repeats the branch's changes.
-    own, which = (
-        (sheet, "") if sheet.entry.first_parent else (sheet.where("NOT is_merge"), ", without merges")
-    )
+    own = sheet if sheet.entry.first_parent else sheet.where("NOT is_merge")
+    which = ", without merges" * (own is not sheet)
     added, deleted = own.totals("coalesce(sum(added), 0)", "coalesce(sum(deleted), 0)")
     yield Figures({"Lines added": f"{added:,}", "Lines deleted": f"{deleted:,}"})
     yield Finding(f"The commits added {count(added, 'line')} and deleted {deleted:,}{which}.")
@@ -90,10 +87,8 @@ def changes(sheet: Sheet) -> Iterator[Part]:
     columns["last change"] = f"max({sheet.day('time')})"
     if sheet.has("old_path status"):
         fates = f"SELECT repo, path, arg_max_null(fate, place) AS fate FROM ({_FATES.format(sheet.source)})"
-        own, columns["since then"] = (
-            own.select("*", f"LEFT JOIN ({fates} GROUP BY ALL) USING (repo, path)"),
-            "fate",
-        )
+        own = own.select("*", f"LEFT JOIN ({fates} GROUP BY ALL) USING (repo, path)")
+        columns["since then"] = "fate"
     note = "A file that was renamed counts apart under each of its paths. The study files adds those up."
     table = leaders(own, "Paths changed most often", columns, "commits", note, grouped=True)
     for row in table.top[:1]:

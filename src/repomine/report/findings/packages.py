@@ -69,11 +69,10 @@ def events(sheet: Sheet) -> Iterator[Part]:
 
 def technologies(sheet: Sheet) -> Iterator[Part]:
     sheet = sheet.where("technology IS NOT NULL")
-    columns = {"technology": "technology"}
-    columns |= (
-        {"repositories": _REPOSITORIES, "files": "sum(files)"} if sheet.several else {"files": "sum(files)"}
-    )
-    unit = list(columns)[1]
+    unit = "repositories" if sheet.several else "files"
+    columns = {"technology": "technology", "repositories": _REPOSITORIES, "files": "sum(files)"}
+    if not sheet.several:
+        del columns["repositories"]
     table = leaders(sheet, "The most used technologies", columns, unit, grouped=True, pooled=True)
     yield Figures({"Technologies found": f"{table.total:,}"})
     uses = [
@@ -81,7 +80,7 @@ def technologies(sheet: Sheet) -> Iterator[Part]:
         for row in table.top
     ]
     yield Finding(
-        f"The search found {labels.listed(uses)}." if uses else "None of the technologies was found."
+        f"The study found {labels.listed(uses)}." if uses else "None of the technologies was found."
     )
     yield table
     yield counts.ranking(sheet, "Technologies by files", "files", "technology", "sum(files)")

@@ -20,10 +20,8 @@ def people(sheet: Sheet) -> Iterator[Part]:
     persons = humans.select(cells, "GROUP BY person")
     columns = {"person": "name", "commits": "commits", "share": share_of_all("commits")}
     columns |= {"first commit": "first", "last commit": "last"}
-    note = (
-        "Bots are left out."
-        + " Across repositories, people are matched by their main address." * sheet.several
-    )
+    note = "Bots are left out."
+    note += " Across repositories, people are matched by their main address." * sheet.several
     table = leaders(persons, "People with the most commits", columns, "commits", note, pooled=True)
     yield Figures({"People": f"{table.total:,}"})
     if shares := [f"{named(row)} ({row['share']})" for row in table.top]:
@@ -36,27 +34,29 @@ def people(sheet: Sheet) -> Iterator[Part]:
 
 
 def truck_factor(sheet: Sheet) -> Iterator[Part]:
-    sheet, names = sheet.where("truck_factor > 0"), "people"
+    sheet = sheet.where("truck_factor > 0")
     if known := sheet.beside("people", "person name"):
         keys = sheet.select("repo, unnest(people) AS person, generate_subscripts(people, 1) AS place")
         found = keys.select(
             "repo, list(coalesce(name, person) ORDER BY place) AS names",
             f"LEFT JOIN {known.source} USING (repo, person) GROUP BY repo",
         )
-        sheet, names = sheet.select("*", f"JOIN {found.source} USING (repo)"), "names"
-    if not sheet.several:
-        for factor, who, files in sheet.rows(
-            f"SELECT truck_factor, {names}, files FROM {sheet.source} LIMIT 1"
-        ):
-            yield Figures({"Truck factor": f"{factor:,}"})
-            yield Finding(
-                f"The truck factor is {factor:,}: without {labels.listed(who, 5)}, more than half of the "
-                f"{count(files, 'source file')} would have no main author."
-            )
+        sheet = sheet.select(
+            "repo, truck_factor, files, names AS people", f"JOIN {found.source} USING (repo)"
+        )
+    if sheet.several:
+        yield from _truck_factors(sheet)
         return
-    total, alone, middle = sheet.totals(
-        "count(*)", "count(*) FILTER (truck_factor = 1)", "median(truck_factor)"
-    )
+    for factor, who, files in sheet.rows(f"SELECT truck_factor, people, files FROM {sheet.source} LIMIT 1"):
+        yield Figures({"Truck factor": f"{factor:,}"})
+        yield Finding(
+            f"The truck factor is {factor:,}: without {labels.listed(who, 5)}, more than half of the "
+            f"{count(files, 'source file')} would have no main author."
+        )
+
+
+def _truck_factors(sheet: Sheet) -> Iterator[Part]:
+    total, alone, middle = sheet.totals("count(*)", "count_if(truck_factor = 1)", "median(truck_factor)")
     if total:
         yield Figures({"Median truck factor": f"{middle:g}"})
         yield Finding(
@@ -64,10 +64,9 @@ def truck_factor(sheet: Sheet) -> Iterator[Part]:
             f"{labels.repositories(total)} {'depends' if alone < 2 else 'depend'} on one person."
         )
     columns = {"repository": "repo", "truck factor": "truck_factor", "source files": "files"}
-    columns["depends on"] = f"array_to_string({names}, ', ')"
+    columns["depends on"] = "array_to_string(people, ', ')"
     note = "Without these people, more than half of the source files would have no main author."
-    table = leaders(sheet, "The lowest truck factors", columns, "truck factor", note, rising=True)
-    yield table
+    yield leaders(sheet, "The lowest truck factors", columns, "truck factor", note, rising=True)
 
 
 def aliases(sheet: Sheet) -> Iterator[Part]:

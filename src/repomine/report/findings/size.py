@@ -15,6 +15,10 @@ def _signed(amount: float) -> str:
     return "+" * (amount > 0) + number(amount)
 
 
+def _capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def _listed(levels: Levels, standing: Sheet, title: str, kind: str, unit: str) -> Leaders:
     columns: dict[str, Column] = {kind: "name", unit: ("now", number), "share": share_of_all("now")}
     if levels.since:
@@ -32,7 +36,7 @@ def _growth(levels: Levels, unit: str, now: float, before: float) -> Iterator[Pa
     change = f"{'risen' if now > before else 'fallen'} from {number(before)} to {number(now)}"
     if before > 0:
         part = percent(abs(now / before - 1))
-        yield Figures({f"Change since {levels.since}": ("+" if now > before else "-") + part})
+        yield Figures({f"{_capital(unit)} since {levels.since}": ("+" if now > before else "-") + part})
         change += f", by {part}"
     yield Finding(f"Since {levels.since}, the number of {unit} has {change}.")
 
@@ -41,7 +45,7 @@ def standing(levels: Levels, value: str, unit: str, by: str | None, kind: str, t
     """The sum of `value`, in all, by the column `by`, which is called `kind`, and by repository."""
     sheet, sums = levels.sheet, levels.standing(value, by or "NULL")
     now, before = sums.totals("coalesce(sum(now), 0)", "coalesce(sum(before), 0)")
-    yield Figures({unit[0].upper() + unit[1:]: number(now)})
+    yield Figures({_capital(unit): number(now)})
     whose = "The latest snapshots have" if sheet.repo != "''" else "The latest snapshot has"
     tables = [_listed(levels, sums, f"{title} today, by {kind}", kind, unit)] if by else []
     shares = [f"{row['share']} {named(row)}" for table in tables for row in table.top if row["share"]]

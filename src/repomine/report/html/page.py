@@ -87,7 +87,9 @@ def _subject(subject: Subject) -> Element:
     found, sections = [], []
     titled = sum(not all(map(elements.is_empty, section.parts)) for section in subject.sections) > 1
     for section in subject.sections:
-        figures |= {k: v for it in section.parts if isinstance(it, Figures) for k, v in it.values.items()}
+        tiles = [tile for part in section.parts if isinstance(part, Figures) for tile in part.values.items()]
+        for name, value in tiles:
+            figures[f"{name} ({section.title})" if name in figures else name] = value
         if findings := [elements.of(part) for part in section.parts if isinstance(part, Finding)]:
             found.append(tag("div", tag("b", section.title) if titled else "", tag("ul", *findings)))
         if rest := list(_parts([it for it in section.parts if not isinstance(it, Figures | Finding)])):
