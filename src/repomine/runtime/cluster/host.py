@@ -30,7 +30,8 @@ from repomine.runtime.cluster.messages import (
     versions,
 )
 from repomine.runtime.protocol import Dispatch, Done, Piece, Unfit, Up
-from repomine.runtime.worker.local import LocalWorker
+from repomine.runtime.worker.child import Child
+from repomine.runtime.worker.local import LocalWorker, first_children
 from repomine.scheduling import events as ev
 from repomine.scheduling.estimators.estimator import Estimator
 from repomine.scheduling.model import Job
@@ -38,6 +39,8 @@ from repomine.workflow.tasks import COORDINATOR
 
 _LINGER = 0.015
 """The least seconds between two sendings that can wait, so that tiny jobs travel in groups."""
+_REST = 2.0
+"""Seconds after a run until the next run's processes are started, so that they do not slow its end."""
 
 
 class WorkerConfig(NamedTuple):
@@ -71,6 +74,15 @@ class Host:
         self._sessions: set[_Session] = set()
         self._estimator = Estimator("window")
         self._learning = threading.Lock()
+        self._warm: list[Child] = []
+        self._stays_warm = False
+
+    def stay_warm(self) -> None:
+        """Keep the next run's first processes started, which spares it Python's start and our imports."""
+        self._stays_warm = True
+        with suppress(OSError):
+            while not self._sessions and len(self._warm) < first_children(self.machine.slots):
+                self._warm.append(Child())
 
     def begin(self, member: distributed.Worker) -> "asyncio.Task[None]":
         """Answer calls until the connection to the scheduler ends."""
@@ -131,7 +143,8 @@ class Host:
         return Report(machine.slots, len(sessions), running, *cache, speeds)
 
     async def _work(self, offer: Offer, link: Link) -> None:
-        session = _Session(self, offer, link)
+        warm, self._warm = self._warm, []
+        session = _Session(self, offer, link, warm)
         self._sessions.add(session)
         session.start()
         try:
@@ -141,16 +154,19 @@ class Host:
         finally:
             session.hand(Farewell(False))
             self._sessions.discard(session)
+            if self._stays_warm:
+                asyncio.get_running_loop().call_later(_REST, self.stay_warm)
 
 
 class _Session(threading.Thread):
-    def __init__(self, host: Host, offer: Offer, link: Link) -> None:
+    def __init__(self, host: Host, offer: Offer, link: Link, warm: list[Child]) -> None:
         super().__init__(name="repomine-run", daemon=True)
         self.started: set[int] = set()
         self._host, self._offer, self._link, self._loop = host, offer, link, asyncio.get_running_loop()
         self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._worker: LocalWorker | None = None
         self._jobs: dict[int, Job] = {}
+        self._warm = warm
 
     def hand(self, message: Any) -> None:
         self._inbox.put(message)
@@ -172,6 +188,7 @@ class _Session(threading.Thread):
                 price=machine.price,
                 lanes=machine.lanes,
                 has=machine.has,
+                warm=[child for child in self._warm if child.usable],
             )
             finished = self._pump(self._worker, name)
         except Exception as error:  # The policy's half runs here, and may be the user's.
@@ -181,6 +198,8 @@ class _Session(threading.Thread):
             if self._worker:
                 with suppress(OSError):
                     self._worker.close(finished)
+            for child in self._warm:
+                child.stop()
             self._link.post(self._loop, Farewell(finished))
 
     def _pump(self, worker: LocalWorker, name: str) -> bool:

@@ -81,6 +81,7 @@ async def work(file: Path, machine: WorkerConfig, say: Callable[[str], None]) ->
     """Be a worker until interrupted, joining again after every break."""
     _configure()
     found, host, said = access.read(file), Host(machine, say), None
+    host.stay_warm()
     while True:
         way = Way(found.address, found.security(), ours=True)
         try:

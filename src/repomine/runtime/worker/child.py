@@ -26,7 +26,9 @@ _GUARD = 'read _; kill -9 "-$1" 2>/dev/null; sleep 0.2; rm -rf "$2"'
 
 
 class Child:
-    def __init__(self, setup: Any) -> None:
+    """Its first message is its `Setup`."""
+
+    def __init__(self) -> None:
         self._folder = Path(tempfile.mkdtemp(prefix="repomine-"))
         self.current_call = CurrentCall(self._folder)
         self.journal = self._folder / "journal"
@@ -41,7 +43,6 @@ class Child:
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
-        self.send(setup)
 
     def _start(self) -> "tuple[subprocess.Popen[bytes] | spares.Spare, Connection]":
         if spares.waiting:
@@ -67,6 +68,11 @@ class Child:
     @property
     def ended(self) -> bool:
         return self._process.poll() is not None
+
+    @property
+    def usable(self) -> bool:
+        """One that has waited for days may have lost its folder to a cleaner of temporary files."""
+        return not self.ended and self.journal.exists()
 
     def memory(self, with_descendants: bool) -> int:
         import psutil

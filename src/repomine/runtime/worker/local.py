@@ -6,7 +6,7 @@ import signal
 import socket
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -33,8 +33,13 @@ _SHARE = 0.8
 """Of the machine's memory, for all slots together."""
 
 
+def first_children(slots: int) -> int:
+    """How many processes a cluster's worker starts with: a lane, and up to two slots."""
+    return 1 + min(slots, 2)
+
+
 class LocalWorker(StationDriver):
-    """Only `wake` may be called from another thread."""
+    """Only `wake` may be called from another thread. `warm` children are used before new ones are started."""
 
     def __init__(
         self,
@@ -49,6 +54,7 @@ class LocalWorker(StationDriver):
         logins: Mapping[str, Login] | None = None,
         alone: bool = False,
         has: tuple[str, ...] = (),
+        warm: Iterable[Child] = (),
     ) -> None:
         clones, lanes = CloneManager(cache, budget), min(4, slots + 1) if lanes is None else lanes
         held = clones.held() if alone else clones.indexed() | clones.held()
@@ -56,6 +62,7 @@ class LocalWorker(StationDriver):
         super().__init__(config, info, clones, logins or {}, alone)
         self._room = int(_SHARE * machine.memory())
         self._memory = config.memory or min(self._room, max(2**31, self._room // slots))
+        self._warm = list(warm)
         self._duties: dict[Child, Duty] = {}
         self._idle: dict[bool, list[Child]] = {False: [], True: []}
         self._skip: dict[str, str] = {}
@@ -66,7 +73,9 @@ class LocalWorker(StationDriver):
         self._ringer.setblocking(False)
         self._selector.register(self._bell, selectors.EVENT_READ)
         # A policy judges a new worker by how soon its first fetch and jobs end. A run alone may need no more.
-        self._idle[False] += [self._spawn(lane=False) for _ in range(1 if alone else min(slots, 2))]
+        self._idle[False] += [
+            self._spawn(lane=False) for _ in range(1 if alone else first_children(slots) - 1)
+        ]
         if not alone:
             self._idle[True].append(self._spawn(lane=True))
 
@@ -98,7 +107,8 @@ class LocalWorker(StationDriver):
         return woken
 
     def _spawn(self, lane: bool) -> Child:
-        child = Child(self._setup(lane))
+        child = self._warm.pop() if self._warm else Child()
+        child.send(self._setup(lane))
         self._selector.register(child.connection, selectors.EVENT_READ, child)
         return child
 

@@ -5,6 +5,7 @@ an `Arrival` or a `JobFailure`. `None` asks a lane to stop its fetch, which then
 """
 
 import gc
+import importlib
 import io
 import os
 import sys
@@ -41,6 +42,7 @@ def serve(connection: Connection, folder: Path) -> None:
 
     with suppress(EOFError, ConnectionError):
         setup: Setup = connection.recv()
+        importlib.invalidate_caches()  # Packages may have been installed while it waited.
         if setup.lane:
             fetcher = Fetcher(setup, send)
             while True:
