@@ -107,3 +107,16 @@ def test_a_fetch_that_nothing_waits_for_is_stopped_and_its_bytes_count():
     assert stopped and all(it.worker == "thin" and it.seconds < 30 for it in stopped)
     assert all(it.transferred == pytest.approx(it.seconds * 1e6) for it in stopped)
     assert run.metrics.bytes_fetched == pytest.approx(7e8 + sum(it.transferred for it in stopped))
+
+
+def test_an_idle_worker_clones_a_large_history_before_its_ranges_exist():
+    def history(name, size, ranges, **keys):
+        first = job(name, size, task="first", name=name, seconds=0.05, **keys)
+        part = job(name, size, task="range", parent=name, seconds=5, features={"commits": 5000})
+        return [first, *[part] * ranges]
+
+    jobs = history("small", 1, 1) + history("large", 30, 30, at=20)
+    workers = [{"count": 2, "lanes": 1, "fetch_rate": 1}]
+    run = play("lookahead", workers, jobs)
+    began = [time for time, it in run.log if isinstance(it, ev.Fetching) and it.resource == "large"]
+    assert len(began) == 2 and began[1] < 35

@@ -127,6 +127,8 @@ class Forecast:
             end = ends[job.id] = max(arrival, slots[0]) + work
             worst = latest.get(job.resource)
             risks[job.id] = max(end, worst + work * exp(estimator.spread(name, job))) if worst else end
+            if job.resource in member.receiving and job.parent is None:
+                risks[job.id] += self._brood(agenda, job)
             queued += work if agenda.lanes else end - slots[0]
             heapreplace(slots, end)
             if arrival and agenda.lanes:
@@ -134,6 +136,11 @@ class Forecast:
             else:
                 free = slots[0]
         agenda.set_outlook(running, queued, free, lanes[0])
+
+    def _brood(self, agenda: Agenda, job: Job) -> float:
+        """For how long the jobs that a first job creates would keep this worker, if it had the only clone."""
+        sizes = self._estimator.sizes
+        return self._plan.brood() * sizes.of(job) / sizes.of(Job(-1)) * agenda.pace / agenda.slots
 
     def _fetch_time(self, agenda: Agenda, job: Job) -> float:
         seconds = self._estimator.fetch_time(agenda.name, job)
