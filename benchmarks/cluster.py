@@ -1,7 +1,7 @@
 """A cluster of real processes on loopback: whole runs, placement, the rate of tiny jobs, and random kills.
 
 python benchmarks/cluster.py histories [--link BYTES]
-python benchmarks/cluster.py placement SCENARIO.toml...
+python benchmarks/cluster.py placement [SCENARIO.toml...]
 python benchmarks/cluster.py tiny
 python benchmarks/cluster.py kills
 """
@@ -23,6 +23,7 @@ import psutil
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 import histories as whole_runs
+import scenarios
 from emulation import POLICIES, compare
 
 import repomine as rm
@@ -161,7 +162,8 @@ def histories(folder, options):
 
 
 def placement(folder, options):
-    for index, scenario in enumerate(options.scenarios):
+    """The policies beside Dask's own scheduling. The default scenarios are the mixed ones of scenarios.py."""
+    for index, scenario in enumerate(options.scenarios or scenarios.files(scenarios.mixed, folder / "mixed")):
         compare(scenario, folder / f"{index}", options)
 
 
@@ -178,17 +180,17 @@ def main():
     add("--seconds", type=float, default=60, help="the total work over the total speed")
     add("--link", type=float, help="each worker's bytes a second (default: no limit)")
     add("--commit-bytes", type=int, default=4000)
-    add("--runs", type=int, default=3)
+    add("--runs", type=int, default=1)
     add("--seed", type=int, default=0)
     add = added[placement].add_argument
-    add("scenarios", nargs="+", type=Path, help="with jobs as resource,bytes, and workers with both rates")
+    add("scenarios", nargs="*", type=Path, help="with jobs as resource,bytes, and workers with both rates")
     add("--bytes", type=float, default=200, help="how many times smaller the repositories are")
     add("--time", type=float, default=4, help="how many times sooner it all happens")
-    add("--policy", default=",".join(("dask", *POLICIES)))
+    add("--policy", default="dask,lookahead", help=f"any of dask, {', '.join(POLICIES)}")
     add("--seed", type=int, default=0)
     added[tiny].add_argument("--jobs", type=int, default=10_000)
     added[tiny].add_argument("--policy", default="lookahead")
-    added[kills].add_argument("--runs", type=int, default=50)
+    added[kills].add_argument("--runs", type=int, default=8)
     added[kills].add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the runs in this new folder")
     options = parser.parse_args()

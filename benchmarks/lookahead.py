@@ -4,6 +4,7 @@
 
 A FOLDER holds scenarios and a reference.csv with the columns scenario, bound and, optionally, bound_prefetch.
 Without one, those of scenarios.py are used. A FOLDER without bounds is held against the other policies.
+The defaults take a sample. The manual has --seeds 10 --random 300 --mining 40 --jobs 100000.
 """
 
 import argparse
@@ -148,10 +149,10 @@ class Timed(Lookahead):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folders", nargs="*", type=Path)
-    parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--random", type=int, default=300, help="how many random scenarios; 0 skips them")
-    parser.add_argument("--mining", type=int, default=100, help="runs for the time left; 0 skips them")
-    parser.add_argument("--jobs", type=int, default=100_000, help="for the cost of deciding; 0 skips it")
+    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--random", type=int, default=40, help="how many random scenarios; 0 skips them")
+    parser.add_argument("--mining", type=int, default=10, help="runs for the time left; 0 skips them")
+    parser.add_argument("--jobs", type=int, default=20_000, help="for the cost of deciding; 0 skips it")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         for folder in arguments.folders or scenarios.write(Path(scratch)):

@@ -47,15 +47,22 @@ def mixed():
     return texts
 
 
+def files(family, place):
+    place.mkdir(parents=True)
+    for name, text in family().items():
+        (path := place / f"{name}.toml").write_text(text)
+        yield path
+
+
 def write(folder):
     """Give the two folders that it wrote."""
     for family in (thesis, mixed):
         place = folder / family.__name__
-        place.mkdir(parents=True)
         rows = [("scenario", "bound", "bound_prefetch")]
-        for name, text in family().items():
-            (path := place / f"{name}.toml").write_text(text)
-            rows.append((name, *(Demand(load(path, {"prefetch": lane})).bound() for lane in (False, True))))
+        for path in files(family, place):
+            rows.append(
+                (path.stem, *(Demand(load(path, {"prefetch": lane})).bound() for lane in (False, True)))
+            )
         with (place / "reference.csv").open("w", newline="") as file:
             csv.writer(file).writerows(rows)
     return folder / "thesis", folder / "mixed"

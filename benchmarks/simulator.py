@@ -20,6 +20,13 @@ JOBS_PER_BATCH = 100
 LOAD = 0.9
 DELAY = 1e-7
 PEER_POLICIES = {"round-robin": "RoundRobin", "sparrow(batch_sampling=false)": "Sparrow"}
+QUEUES = {
+    "M/M/1": ("mm1", {}),
+    "M/M/k": ("mmk", {}),
+    "M/D/1": ("mm1", {"arrivals.service.distribution": "constant"}),
+    "M/G/1": ("mg1", {}),
+    "gang": ("gang", {}),
+}
 
 
 def ours(policy, servers, batches):
@@ -100,10 +107,10 @@ def against_peer(peer, repeats):
         )
 
 
-def growth():
-    print("100,000 jobs on 5,000 servers, and a million on 50,000: CPU a job, and peak memory")
+def growth(jobs):
+    print(f"{jobs // 10:,} and {jobs:,} jobs, 20 for each server: CPU a job, and peak memory")
     for policy in ("round-robin", "sparrow", "pull"):
-        small, large = measure("ours", policy, 5000, 1000), measure("ours", policy, 50_000, 10_000)
+        small, large = (measure("ours", policy, n // 20, n // JOBS_PER_BATCH) for n in (jobs // 10, jobs))
         few, many = small[0] / small[1] * 1e6, large[0] / large[1] * 1e6
         print(
             f"  {policy:12} {few:.1f} us, {many:.1f} us, ratio {many / few:.2f}, {large[3] / 1e6:.0f} MB",
@@ -111,17 +118,17 @@ def growth():
         )
 
 
-def closed_forms(scenarios, seeds):
+def closed_forms(seeds):
     from repomine.simulation import compare, load
 
     print(f"Mean latency over {seeds} seeds, against the closed form")
-    for source in scenarios:
-        scenario = load(source)
+    for name, source in QUEUES.items():
+        scenario = load(*source)
         policy = "gang" if scenario.arrivals.same_within_batch else "pull"
         row = compare(scenario, policy, seeds).rows[0]
         exact = closed_form(scenario)
         print(
-            f"  {os.path.basename(source):12} {policy:5}",
+            f"  {name:12} {policy:5}",
             f"{row.latency_mean:.3f} ± {row.errors['latency_mean']:.3f},",
             f"exact {exact:.3f}, off by {row.latency_mean / exact - 1:+.1%}",
             flush=True,
@@ -145,11 +152,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer", metavar="PEER", help="compare with the paper's simulator")
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--growth", action="store_true", help="run a million jobs on 50,000 servers")
-    parser.add_argument(
-        "--queues", nargs="+", default=[], metavar="SCENARIO", help="such as mm1 mmk mg1 gang"
-    )
-    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--jobs", type=int, default=200_000, help="for the growth with size; 0 skips it")
+    parser.add_argument("--seeds", type=int, default=10, help="for the closed forms; 0 skips them")
     parser.add_argument("--measure", type=json.loads, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.measure:
@@ -157,14 +161,12 @@ def main():
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
         print(json.dumps([*figures, peak]))
         return
-    if not (args.peer or args.growth or args.queues):
-        parser.error("give --peer, --growth or --queues")
     if args.peer:
         against_peer(args.peer, args.repeats)
-    if args.growth:
-        growth()
-    if args.queues:
-        closed_forms(args.queues, args.seeds)
+    if args.jobs:
+        growth(args.jobs)
+    if args.seeds:
+        closed_forms(args.seeds)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Closed forms are the oracles. `benchmarks/simulator.py --queues` checks them at full length."""
+"""Closed forms are the oracles. `benchmarks/simulator.py` checks them at full length."""
 
 import numpy as np
 import pytest
