@@ -13,6 +13,7 @@ from pathlib import Path
 from statistics import fmean, geometric_mean
 
 import scenarios
+from msgspec.structs import replace
 
 from repomine.scheduling import catalog
 from repomine.simulation import load, simulate
@@ -32,9 +33,19 @@ def main():
     parser.add_argument("--policy", type=catalog.split, default=[*COLUMNS, "lookahead"])
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
+    parser.add_argument("--rotate", metavar="NAME", help="instead, try this scenario with each worker first")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        compare(args.folder or scenarios.write(Path(scratch))[0], args)
+        (rotate if args.rotate else compare)(args.folder or scenarios.write(Path(scratch))[0], args)
+
+
+def rotate(folder, args):
+    scenario = load(folder / f"{args.rotate}.toml")
+    workers = [replace(kind, name=name, count=1) for kind in scenario.workers for name in kind.names()]
+    turns = [replace(scenario, workers=workers[at:] + workers[:at]) for at in range(len(workers))]
+    for policy in args.policy:
+        runs = ([simulate(turn, policy, seed) for seed in range(args.seeds)] for turn in turns)
+        print(policy, *(f"{fmean(run.metrics.makespan for run in seeds):,.0f}" for seeds in runs))
 
 
 def compare(folder, args):
