@@ -128,6 +128,7 @@ def study(
     """Size and growth, activity, hot spots, owners, the age of the code, releases and dependencies."""
     shared = {name: value for name, value in asdict(options).items() if name != "tags"}
     chosen, end = rm.CommitOptions(**shared), repos.snapshots("tip", **options.end)
+    chosen.snapshots(repos, "month")  # Refuses wrong options before anything is fetched.
     traced = repos.commits(**options.whole, until=options.until).each(ancestry)
     task = partial(survey, chosen, options.tags or ("*",), identities.corrections())
     found = repos.in_order(task, traces=rm.trace_files(repos, chosen, lines="blame"), traced=traced)
