@@ -65,7 +65,7 @@ from repomine.workflow.dependencies import dependency_events as dependency_event
 from repomine.workflow.edits import Edit as Edit
 from repomine.workflow.experience import Experience as Experience
 from repomine.workflow.experience import ExperienceTrace as ExperienceTrace
-from repomine.workflow.experience import experience as experience
+from repomine.workflow.experience import experiences as experiences
 from repomine.workflow.experience import trace_experience as trace_experience
 from repomine.workflow.file_history import FileHistory as FileHistory
 from repomine.workflow.file_history import FileTrace as FileTrace

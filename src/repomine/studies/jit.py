@@ -47,7 +47,7 @@ def label(
         if (origin := suspect.introduced_by) and (suspect.is_latest or not latest):
             fixed[origin] = min(filter(None, (fixed.get(origin), suspect.time)), default=None)
     people = repo.people(corrections, **options.scope)
-    for it in rm.experience(repo, options, traces, people):
+    for it in rm.experiences(repo, options, traces, people):
         folders = {edit.path.rpartition("/")[0] for edit in it.edits}
         subsystems = {folder.partition("/")[0] for folder in folders}
         la, ld = sum(edit.added for edit in it.edits), sum(edit.deleted for edit in it.edits)

@@ -31,7 +31,7 @@ _decode = msgspec.msgpack.Decoder(tuple[list[Edit], _Versions]).decode
 
 @dataclass
 class ExperienceTrace:
-    """A row with one commit's changes. `trace_experience` gives it, and `experience` reads it."""
+    """A row with one commit's changes. `trace_experience` gives it, and `experiences` reads it."""
 
     data: bytes
     """The changes in a packed form, which only repomine reads."""
@@ -68,7 +68,7 @@ class Experience:
 
 
 def trace_experience(repos: Repos, options: CommitOptions) -> Rows:
-    """The stream of `ExperienceTrace` rows that `experience` needs, as an input of `Repos.in_order`.
+    """The stream of `ExperienceTrace` rows that `experiences` needs, as an input of `Repos.in_order`.
 
     Lines are counted as with `lines="blame"` in `trace_files`.
     """
@@ -98,7 +98,7 @@ def edits(options: CommitOptions, commit: Commit) -> Iterator[ExperienceTrace | 
     yield ExperienceTrace(msgspec.msgpack.encode(([*moves, *own.values()], versions)))
 
 
-def experience(
+def experiences(
     repo: Repo, options: CommitOptions, traces: Ordered[ExperienceTrace], people: People
 ) -> Iterator[Experience]:
     """For each chosen commit, in history order. Merges are left out unless they stand for their branches.
