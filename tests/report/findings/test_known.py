@@ -150,3 +150,12 @@ def test_an_empty_table_is_no_finding_where_something_failed(tmp_path):
     failure = "SELECT 'r' AS repo, '' AS commit, '' AS path, 'issues' AS step, 'no token' AS reason"
     assert Report(results(tmp_path / "a", issues=issues)).findings == ["There are no issues."]
     assert Report(results(tmp_path / "b", issues=issues, failures=failure)).findings == []
+
+
+def test_recent_activity_is_held_against_the_year_before(tmp_path):
+    months = "unnest(['2019-05', '2019-06', '2020-05', '2020-06', '2021-05']) AS period"
+    query = f"SELECT 'r' AS repo, {months}, unnest([1, 2, 4, 8, 16]) AS commits, 1 AS authors"
+    assert Report(results(tmp_path / "out", activity=query)).findings == [
+        "From May 2019 to May 2021 there were 31 commits. "
+        "The last twelve of those months had 24, and the twelve before had 6."
+    ]

@@ -28,7 +28,7 @@ def timeline(activity: RunActivity) -> Chart:
     resumed = " Dashed lines mark where the command was started again." * (len(activity.invocations) > 1)
     if len(activity.spans) <= DETAILED and (view := _bars(activity)):
         return Chart(title, view, "A row for each slot, and for each fetch beside them." + resumed)
-    note = "Darker is busier: blue for the share of slots at work, orange for that of fetch lanes."
+    note = "A stronger colour is busier: blue for the share of slots at work, orange for fetch lanes."
     return Chart(title, _shades(activity), note + resumed)
 
 

@@ -33,7 +33,7 @@ def pace(sheet: Sheet, what: str, measure: str = "count(*)", time: str = "time")
     span = f"In {last:%B %Y}" if first == last else f"From {first:%B %Y} to {last:%B %Y}"
     text = f"{span} there {'was' if total == 1 else 'were'} {count(total or 0, what)}."
     if 12 * (last.year - first.year) + last.month - first.month >= 23:
-        text += f" The last 12 of those months had {recent:,}, the 12 before {before:,}."
+        text += f" The last twelve of those months had {recent:,}, and the twelve before had {before:,}."
     yield Finding(text)
 
 
