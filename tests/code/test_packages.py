@@ -196,6 +196,7 @@ def test_each_format_however_it_was_saved(name):
         ("requirementsDev.txt", "development"),
         ("requirements_test3.txt", "development"),
         (".ci/requirements.txt", "development"),
+        (".travis-lowest-requirements.txt", "development"),
         ("requirements-devices.txt", "runtime"),
         ("doctor/testimony/requirements-city.txt", "runtime"),
         ("requirements/constraints.txt", "managed"),

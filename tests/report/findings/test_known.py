@@ -72,6 +72,14 @@ def test_each_built_in_study_has_findings_and_a_picture(study, tmp_path):
     assert "could not be drawn" not in report.text + own.text
 
 
+def test_prose_and_data_are_not_counted_as_code(repo):
+    repo.commit({"a.py": "x = 1\n" * 2, "guide.md": "Words.\n" * 9, "data.json": "1\n"})
+    assert drawn("sloc", repo).findings[:2] == [
+        "The latest snapshot has 2 lines of code: 100% Python.",
+        "Prose, data and files of no known language have 10 lines: 90% Markdown and 10% JSON.",
+    ]
+
+
 @pytest.mark.parametrize("study", [name for name in BUILT_IN if name not in ("issues", *OPTIONS)])
 def test_a_repository_with_next_to_nothing_has_a_page(study, tmp_path):
     Repository(tmp_path / "bot").commit({"a.png": b"\0"}, author="x[bot] <x@example.org>", time=0)

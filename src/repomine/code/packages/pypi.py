@@ -20,7 +20,7 @@ from repomine.code.packages.entries import (
 
 _FOR_DEVELOPERS = re.compile(
     r"dev(s|el|tools?|container)?|develop(ment|ers?|ing)?|(py|doc|unit)?test(s|ing|ers?|suite|env)?"
-    r"|doc(s|umentation)?|lint(s|ing|ers?)?|typing|typecheck(s|ing)?|mypy|ci"
+    r"|doc(s|umentation)?|lint(s|ing|ers?)?|typing|typecheck(s|ing)?|mypy|ci|travis|tox"
 )
 # Until 24.1, pip took any word for a version, as in `>=1.20.*`. Versions are only reported, so that
 # part of a requirement is kept as text, and `packaging` gets the rest.

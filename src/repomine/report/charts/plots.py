@@ -136,7 +136,7 @@ def scatter(points: Sequence[tuple[Any, ...]], across: str, down: str, marked: i
     trace = {
         "mode": "markers+text",
         "text": [label(it.rpartition("/")[2][-24:]) for it in names[: min(marked, 3)]],
-        "textposition": "top left",
+        "textposition": ["top center", "middle left", "bottom center"],
         "textfont": {"size": 11},
         "x": rounded(xs),
         "y": rounded(ys),

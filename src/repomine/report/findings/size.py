@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from repomine.code.languages import is_programming
 from repomine.formatting import count
 from repomine.report import labels
 from repomine.report.charts.growth import Levels
@@ -9,6 +10,7 @@ from repomine.report.charts.table_queries import Sheet
 from repomine.report.findings.leaders import Column, Leaders, leaders, named, share_of_all
 from repomine.report.html.parts import Figures, Finding, Part
 from repomine.report.labels import number, percent
+from repomine.results.formats import literal
 
 
 def _signed(amount: float) -> str:
@@ -67,9 +69,19 @@ def lines(sheet: Sheet) -> Iterator[Part]:
 
 
 def sloc(sheet: Sheet) -> Iterator[Part]:
-    yield from standing(levels := Levels(sheet), "code", "lines of code", "language", "language", "Code")
+    """The table counts prose and data as code too, which would make many a project look like its manual."""
+    languages = sheet.values(f"SELECT DISTINCT language FROM {sheet.source} WHERE language IS NOT NULL")
+    is_source = f"language IN ({', '.join(map(literal, ['', *filter(is_programming, languages)]))})"
+    code, comment = (f"if({is_source}, {column}, 0)" for column in ("code", "comment"))
+    yield from standing(levels := Levels(sheet), code, "lines of code", "language", "language", "Code")
+    rest = levels.standing(f"if({is_source}, 0, code)", "language")
+    if lines := rest.totals("coalesce(sum(now), 0)")[0]:
+        table = _listed(levels, rest, "Prose and data today, by language", "language", "lines")
+        shares = labels.listed([f"{row['share']} {named(row)}" for row in table.top])
+        yield Finding(f"Prose, data and files of no known language have {count(lines, 'line')}: {shares}.")
+        yield table
     if levels.since:
-        yield levels.layers("Comments by language", "lines of comment", "comment", "language")
+        yield levels.layers("Comments by language", "lines of comment", comment, "language")
 
 
 def warnings(sheet: Sheet) -> Iterator[Part]:
