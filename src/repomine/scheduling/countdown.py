@@ -144,7 +144,7 @@ class Countdown:
         # The slots do not end together: the others idle for part of the last job that one of them starts.
         waiting = (seconds for n, seconds in work.items() if n not in running and not self._may_divide(n))
         slots = sum(member.info.slots for member in members)
-        ragged = max(waiting, default=0.0) * (slots - 1) / sum(speeds.values()) / 2
+        ragged = max(waiting, default=0.0) * (slots - 1) / sum(speeds.values()) / 4
         return max(longest, chain, both + ragged)
 
     def _late(self) -> list[_Late]:
