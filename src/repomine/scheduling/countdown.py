@@ -45,6 +45,10 @@ class _Late(NamedTuple):
     seconds: float
 
 
+_Overdue = dict[ActivityKey, tuple[float, float]]
+"""The work and the amount of one family's late jobs."""
+
+
 @dataclass
 class _Spent:
     """On some finished jobs: the seconds by worker, and their amounts by unit."""
@@ -154,7 +158,7 @@ class Countdown:
         for member in controller.members.values():
             for number, began in member.started.items():
                 if (job := controller.jobs.get(number)) and not self._may_divide(number):
-                    expected = self._job(job, totals, paces, []) * paces[member.name]
+                    expected = self._job(job, totals, paces, {}) * paces[member.name]
                     if (elapsed := controller.now - began) > expected:
                         late.append(_Late(job, member.name, elapsed + remaining(expected, elapsed)))
         return late
@@ -232,8 +236,8 @@ class Countdown:
             near = sum(speed for one, speed in speeds.items() if resource in one.cached) or max(
                 speeds.values()
             )
-            # Its holders do it all, or the others clone it too and help.
             wait = 0.0 if not coming else coming.seconds if coming.seconds < inf else coming.left / rate
+            # Its holders do it all, or the others clone it too and help.
             chain = max(chain, min(wait + load / near, max(wait, size / rate) + load / sum(speeds.values())))
         return sum(coming.left for coming in unfetched.values()) / joint, chain
 
@@ -244,12 +248,14 @@ class Countdown:
         estimator, work = self.estimator, {}
         totals = {task: spent.work(paces) for task, spent in self._tasks.items()}
         members: dict[_Family, list[Job]] = defaultdict(list)
-        overdue: dict[_Family, list[_Late]] = defaultdict(list)
-        for one in late:
-            overdue[self._families[one.job.id]].append(one)
+        overdue: dict[_Family, _Overdue] = defaultdict(dict)
+        for job, worker, seconds in late:
+            own, (key, amount) = overdue[self._families[job.id]], estimator.measure(job)
+            spent, done = own.get(key, (0.0, 0.0))
+            own[key] = spent + seconds / paces[worker], done + amount
         for job in self._controller.jobs.values():
             members[family := self._families[job.id]].append(job)
-            work[job.id] = self._job(job, totals, paces, overdue.get(family, []))
+            work[job.id] = self._job(job, totals, paces, overdue.get(family, {}))
         blind = dict.fromkeys(
             family
             for family, jobs in members.items()
@@ -272,19 +278,15 @@ class Countdown:
                 work |= {job.id: work[job.id] * scale for job in members[family]}
         return work
 
-    def _job(self, job: Job, totals: dict[str, float], paces: dict[str, float], late: list[_Late]) -> float:
-        """`late` are those of its family."""
+    def _job(self, job: Job, totals: dict[str, float], paces: dict[str, float], late: _Overdue) -> float:
         key, amount = self.estimator.measure(job)
         unit = key[1]
         if not (amount > 0 and totals.get(job.task) and (measured := self._tasks[job.task].amounts[unit])):
             return self.estimator.work_time(TYPICAL, job)
-        done = _USUAL * amount
-        work = done * totals[job.task] / measured
+        work, done = late.get(key, (0.0, 0.0))
+        work, done = work + _USUAL * amount * totals[job.task] / measured, done + _USUAL * amount
         if own := self._families[job.id].tasks.get(job.task):
             work, done = work + own.work(paces), done + own.amounts[unit]
-        for other, worker, seconds in late:
-            if (found := self.estimator.measure(other))[0] == key:
-                work, done = work + seconds / paces[worker], done + found[1]
         return work * amount / done
 
 
