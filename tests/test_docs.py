@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from docs import generate
 from tests.repos import random_history
 
 ROOT = Path(__file__).parent.parent
@@ -90,3 +91,9 @@ def test_the_index_lists_every_page():
     index = ROOT / "docs" / "README.md"
     listed = {index.parent / file for file in re.findall(r"\]\(([^)#]*)", index.read_text())}
     assert listed == set(index.parent.rglob("*.md")) - {index}
+
+
+@pytest.mark.parametrize("page", generate.PAGES, ids=name_of)
+def test_a_reference_is_complete_and_current(page):
+    """Writing it raises if a public name, member or option has no description."""
+    assert page.read_text() == generate.PAGES[page](), "run `make docs`"
