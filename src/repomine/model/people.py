@@ -19,9 +19,8 @@ class People:
     def __init__(self, access: Access, scope: Scope, corrections: str) -> None:
         self._authors: dict[str, NameAndEmail] = {}
         # Neither dates nor the start of a range change who is who, so that studies of a part agree.
-        for whole in dict.fromkeys(
-            [Scope(), replace(scope, base=None, since=Scope.since, until=Scope.until)]
-        ):
+        chosen = replace(scope, base=None, since=Scope.since, until=Scope.until)
+        for whole in [chosen] if replace(chosen, tags=()) == Scope() else [Scope(), chosen]:
             with access.off_the_clock():
                 commits = whole.walk(access, first_parent=False)
                 while some := list(islice(commits, BATCH)):
