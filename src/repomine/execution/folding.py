@@ -63,6 +63,10 @@ class Shape:
         inputs = [[at[name] for name in aggregate.inputs()] for _, aggregate in step.aggregates]
         read = [name for _, aggregate in step.aggregates for name in aggregate.inputs()]
         self.readers = [itemgetter(*some) for some in inputs]
+        used = getter([at[name] for name in (*inner, *read)])
+        is_nested = any(columns[name].nested for name in read)
+        self.used = (lambda row: (repr(used(row)),)) if is_nested else used
+        """All that a row gives to its snapshot's groups, as a key."""
         self.by_snapshot = bool(set(outer) - {"repo"})
         self.reads_snapshot = any(name in rows.origin for name in {*_OUTER[1:]} & {*read})
         """Whether an aggregate's input is the commit, the time or the period."""

@@ -1,6 +1,7 @@
 """The rows of the files that stand in the current snapshot, kept up to date by difference."""
 
 from collections.abc import Callable
+from typing import Any
 
 import msgspec
 
@@ -91,22 +92,29 @@ class Running(Standing):
         self._fold, self._shape = fold, fold.shape
         self._groups: dict[Key, Group] = {}
         self._sorted = True
+        self._due: dict[Key, list[Any]] = {}
+        """A row and its net weight, by what the aggregate reads. Most rows of an edited file cancel out."""
 
     def enter(self, path: bytes, row: Row) -> None:
-        key = self._shape.inner(row)
-        if key not in self._groups:
-            self._groups[key] = Group(self._shape.makers, live=True)
-            self._sorted = False
-        self._groups[key].add(self._shape.readers, row, 1)
+        self._due.setdefault(self._shape.used(row), [row, 0])[1] += 1
 
     def leave(self, path: bytes, row: Row, snapshots: int) -> None:
+        self._due.setdefault(self._shape.used(row), [row, 0])[1] -= 1
+
+    def _add(self, row: Row, weight: int) -> None:
         key = self._shape.inner(row)
-        group = self._groups[key]
-        group.add(self._shape.readers, row, -1)
+        if (group := self._groups.get(key)) is None:
+            group = self._groups[key] = Group(self._shape.makers, live=True)
+            self._sorted = False
+        group.add(self._shape.readers, row, weight)
         if not group.rows:
             del self._groups[key]
 
     def show(self, origin: Origin) -> None:
+        for row, weight in self._due.values():
+            if weight:
+                self._add(row, weight)
+        self._due.clear()
         if not self._sorted:
             self._groups = {key: self._groups[key] for key in sorted(self._groups, key=self._shape.order)}
             self._sorted = True
