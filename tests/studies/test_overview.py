@@ -106,3 +106,5 @@ def test_blames_counts_are_those_of_a_diff_without_context(tmp_path, mine):
     blamed, counted = churn("blame"), churn("numstat")
     assert set(blamed) - set(counted) == {(repo.tip, "long.txt", signs[b"+"], signs[b"-"])}
     assert len(blamed) == len(counted)
+    last = mine(rm.study("jit", rm.repos(repo)), "jit", debug=True)["jit"][-1]
+    assert (repo.tip, "long.txt", last["la"], last["ld"]) in counted

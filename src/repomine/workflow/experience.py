@@ -68,10 +68,7 @@ class Experience:
 
 
 def trace_experience(repos: Repos, options: CommitOptions) -> Rows:
-    """The stream of `ExperienceTrace` rows that `experiences` needs, as an input of `Repos.in_order`.
-
-    Lines are counted as with `lines="blame"` in `trace_files`.
-    """
+    """The stream of `ExperienceTrace` rows that `experiences` needs, as an input of `Repos.in_order`."""
     traces: Rows = repos.commits(**_whole(options)).each(partial(edits, options))
     return traces
 
@@ -83,7 +80,7 @@ def edits(options: CommitOptions, commit: Commit) -> Iterator[ExperienceTrace | 
     own, moves = listed(commit, diff, range(len(MODES)))
     versions: _Versions = []
     if options.first_parent or not commit.is_merge:
-        counts, ids = counts_of(commit, diff, "blame"), diff.hex_ids()
+        counts, ids = counts_of(commit, diff, "numstat"), diff.hex_ids()
         blobs = [id if mode in BLOBS else None for mode, id in zip(diff.modes, ids, strict=True)]
         kept = list(map(options.keeps_change, commit.changes())) if options.globs else None
         for place, edit in own.items():

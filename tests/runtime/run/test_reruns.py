@@ -204,10 +204,10 @@ def test_a_half_mined_repository_that_vanishes_is_incomplete(tmp_path, mine, mon
     repo, other = random_history(tmp_path / "r", 1, 80), Repository(tmp_path / "other")
     accept = Inbox.accept
 
-    def stop_at_a_range(inbox, done):
+    def stop_at_a_range(inbox, done, size):
         if inbox.open[done.job].position.endswith("2"):
             raise KeyboardInterrupt
-        accept(inbox, done)
+        accept(inbox, done, size)
 
     def count(source):
         return mine({"n": rm.repos(source.url).commits().where(bool_of).aggregate(n=rm.Count())}, slots=2)[
