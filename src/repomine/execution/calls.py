@@ -63,12 +63,14 @@ class Caller:
         """A `shared` label stands for calls that differ from one try to the next, so none is replayed."""
         journal, access = self._watch.journal, self._access
         if journal.resumed and (earlier := journal.replay(label)):
-            result, reason, access.problems, damaged = earlier
+            result, reason, access.problems, damaged, consulted = earlier
             access.store.damaged |= damaged
-        else:
+            access.consulted |= consulted
+        elif shared or (self._memoised and not journal.resumed):
             result, reason = self._attempt(label, work, item)
-            if not shared and (journal.resumed or not self._memoised):
-                journal.write(label, (result, reason, access.problems, access.store.damaged))
+        else:
+            (result, reason), consulted = access.consulting(self._attempt, label, work, item)
+            journal.write(label, (result, reason, access.problems, access.store.damaged, consulted))
         if reason is not None:
             raise CallError(reason)
         return result

@@ -39,10 +39,7 @@ class KeptCalls:
         if (known := self._calls.get(name)) and all(self._state(it) == was for it, was in known[0].items()):
             access.consulted.update(known[0])
             return known[1]
-        outer, access.consulted = access.consulted, set()
-        made = self._call(label, item)
-        consulted, access.consulted = access.consulted, outer
-        outer.update(consulted)
+        made, consulted = access.consulting(self._call, label, item)
         if isinstance(made, list) and not access.problems and all(kind != FAILED for kind, _ in made):
             self._calls[name] = {it: self._state(it) for it in consulted}, made
             self._unsaved[self._key] = [(0, self._calls)]

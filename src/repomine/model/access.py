@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, TypeVar
 
 from repomine.git import blame, refs
 from repomine.git.process import GitError, text
@@ -17,6 +18,7 @@ from repomine.model.directory import Directory
 from repomine.sources.model import Source
 
 BATCH = 2048
+_T = TypeVar("_T")
 
 
 @dataclass(eq=False)
@@ -62,6 +64,16 @@ class Access:
             self._people[name, email] = known
         self.consulted.add(known[2])
         return known
+
+    def consulting(self, work: Callable[..., _T], *arguments: Any) -> tuple[_T, set[str]]:
+        """What `work` gives, and the conditions that it has read."""
+        outer, own = self.consulted, set[str]()
+        self.consulted = own
+        try:
+            return work(*arguments), own
+        finally:
+            outer.update(own)
+            self.consulted = outer
 
     def resolve(self, revision: str, branch: bool = False) -> str:
         if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", revision):

@@ -112,7 +112,7 @@ class RunActivity:
             case ev.Fetched():
                 machine.fetched += event.transferred
                 machine.misses += event.miss
-            case ev.Grew():
+            case ev.Grew() | ev.FetchFailed():
                 machine.fetched += event.transferred
 
     def _end(self, id: int, now: float) -> None:
