@@ -2,10 +2,12 @@
 
 import re
 import time
+from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
+from sys import getsizeof
 from typing import Any, TypeVar
 
 from repomine.git import blame, refs
@@ -18,6 +20,7 @@ from repomine.model.directory import Directory
 from repomine.sources.model import Source
 
 BATCH = 2048
+_RECENT_BYTES = 2**24
 _T = TypeVar("_T")
 
 
@@ -41,10 +44,22 @@ class Access:
     consulted: set[str] = field(default_factory=set)
     """The names of the `condition`s that have been read. Results hold only while those do."""
     _people: dict[tuple[bytes, bytes], tuple[str, str, str]] = field(default_factory=dict)
+    _recent: OrderedDict[str, bytes] = field(default_factory=OrderedDict)
+    _recent_bytes: int = 0
 
     @property
     def store(self) -> Store:
         return self.history.store
+
+    def blob(self, id: str) -> bytes:
+        """The last few are kept, since one change's `after` is the next one's `before`."""
+        if (content := self._recent.pop(id, None)) is None:
+            content = self.store.read(id)
+            self._recent_bytes += getsizeof(content)
+        self._recent[id] = content
+        while self._recent_bytes > _RECENT_BYTES:
+            self._recent_bytes -= getsizeof(self._recent.popitem(last=False)[1])
+        return content
 
     def report(self, commit: str | None, reason: str) -> None:
         self.problems.append((commit, reason))

@@ -1,7 +1,6 @@
 """Streams the contents of many files."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
 
 from repomine.git.process import GitError
 from repomine.model.access import Access
@@ -16,7 +15,6 @@ class BlobReader:
         self._places: dict[str, int] = {}
         self._stream: Iterator[bytes | GitError] = iter(())
         self._next = 0
-        self._read = lru_cache(2)(self.store.read)  # A change's two sides are read for its hunks too.
 
     def expect(self, ids: Sequence[str]) -> None:
         """Say which blobs may be read next, and in what order."""
@@ -37,7 +35,7 @@ class BlobReader:
                 if isinstance(content, GitError):
                     raise content
                 return content
-        return self._read(id)
+        return self._access.blob(id)
 
     def size(self, id: str) -> int:
         self._fetch()

@@ -37,10 +37,17 @@ def before(runs: Sequence[Run]) -> list[Stretch]:
 
 def lines(stretches: Sequence[Stretch], read: Callable[[], bytes]) -> dict[int, str]:
     """The text of these lines by their numbers. A file of which none is wanted is not read."""
-    if not (wanted := [at for start, count in stretches for at in range(start, start + count)]):
-        return {}
-    split = Str(read()).split(b"\n", wanted[-1] + 1)  # It makes no object for the lines in between.
-    return {at + 1: text(bytes(split[at])) for at in wanted}
+    found: dict[int, str] = {}
+    if wanted := [(start, start + count - 1) for start, count in stretches if count]:
+        whole = Str(content := read())
+        split = whole.split(b"\n", wanted[-1][1] + 1)  # It makes no object for the lines in between.
+        for first, last in wanted:
+            begin, end = (
+                split[first].offset_within(whole),
+                split[last].offset_within(whole) + len(split[last]),
+            )
+            found.update(enumerate(text(content[begin:end]).split("\n"), first + 1))
+    return found
 
 
 def grouped(runs: Sequence[Run], deleted: dict[int, str], added: dict[int, str]) -> list[Hunk]:
