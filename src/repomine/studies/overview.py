@@ -97,6 +97,7 @@ def survey(
             main = (owners[0][0].name, owners[0][0].id, owners[0][1] / churn) if churn else ()
             yield Changed(it.path, len(it.commits), len(owners), churn, last, it.incomplete, *main)
     yield rm.truck_factor(histories, people, options)
+    del histories  # Tracing the lines below needs the room.
 
     months = defaultdict(list)
     for commit in repo.commits(**options.filters):
