@@ -44,11 +44,11 @@ def count(store: Store, pairs: Sequence[Pair]) -> list[Counts | GitError | None]
 
     def read(text: Iterator[bytes], pairs: int) -> list[Counts | None]:
         # Every line's first byte is all that matters. Those of a file's heading are "di-+", or "diB".
-        signs, starts = b"", list[bytes]()
+        firsts, starts = list[bytes](), list[bytes]()
         for lines in text:
-            signs += bytes(map(itemgetter(0), lines.split(b"\n")[1:]))
+            firsts.append(bytes(map(itemgetter(0), lines.split(b"\n")[1:])))
             starts += _START.findall(lines)
-        signs, rest = signs.replace(b"\\", b"").replace(b"di-+", b"di"), iter(starts)
+        signs, rest = b"".join(firsts).replace(b"\\", b"").replace(b"di-+", b"di"), iter(starts)
         return [
             None
             if it == b"B"

@@ -32,6 +32,10 @@ class HistoryReader:
         file = self.store.shallow_file
         return frozenset(file.read_text().split() if file.exists() else ())
 
+    def as_blamed(self, commits: Sequence[CommitRef]) -> list[CommitRef]:
+        """Git shows a cut as a first commit, and so does blame."""
+        return [it._replace(parents=()) if it.id in self.shallow else it for it in commits]
+
     def cut_parents(self, commit: str) -> tuple[str, ...]:
         """The parents that the repository lacks, if its history is cut at this commit."""
         return history.recorded_parents(self.store, commit) if commit in self.shallow else ()

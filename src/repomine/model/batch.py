@@ -44,7 +44,8 @@ class Window:
             self._asked[self._merges[place]] += 1
             # One that has skipped most commits so far will skip most of the rest.
             is_dense = 3 * self._asked[self._merges[place]] >= passed
-            self._counts |= self.count(alike[passed - 1 :] if is_dense else [place])
+            wanted = alike[passed - 1 :] if is_dense else [place]
+            self._counts |= self.count(at for at in wanted if at not in self._counts)
         return self._counts[place]
 
     @cached_property
@@ -87,10 +88,7 @@ class Batch:
     def ancestry(self, place: int, whitespace: bool) -> Inheritance | GitError:
         start, history = place - place % WINDOW, self.access.history
         if (known := self._ancestries.get(whitespace)) is None or known[0] != start:
-            # Git shows a cut as a first commit, and so does blame.
-            shown = [
-                it._replace(parents=()) if it.id in history.shallow else it for it in self._compared(start)
-            ]
+            shown = history.as_blamed(self._compared(start))
             with self.access.off_the_clock():
                 known = self._ancestries[whitespace] = start, ancestries(history, shown, whitespace)
         return known[1][place - start]

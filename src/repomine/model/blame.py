@@ -89,12 +89,10 @@ class Blamer:
         for commit, path in files:
             paths.setdefault(commit, []).append(path)
         with access.off_the_clock():
-            cuts = access.whole.shallow
             commits = self._history or list(walks.walk(access.whole, list(paths), self._flags.first_parent))
             self._find = lru_cache(1 << 14)(by_id(access, commits, self._flags.first_parent))
             followed = [it.on_first_parent() for it in commits] if self._flags.first_parent else commits
-            # Git shows a cut as a first commit, and so does blame.
-            followed = [it._replace(parents=()) if it.id in cuts else it for it in followed]
+            followed = access.whole.as_blamed(followed)
             self._lineage = Lineage(
                 access.whole, followed, self._marks, self._options(list(paths)), ancestries
             )
