@@ -9,7 +9,7 @@ from repomine.git.process import LimitError
 from repomine.git.store import Store
 from repomine.history import changes
 from repomine.model import directory
-from repomine.model.directory import Directory
+from repomine.model.directory import Directories, Directory
 from tests.repos import Executable, Repository, Symlink, random_history
 
 
@@ -131,9 +131,41 @@ def test_an_unreadable_file_is_named_and_the_rest_is_there(repo, view):
     assert set(on_disk(view.path)) == {b"fine"}
 
 
-def test_a_snapshot_above_the_limit_is_refused_before_it_is_written(repo, view):
-    blob = repo.write("blob", b"x" * (1 << 20))
-    files = {b"%d" % number: (blob, False) for number in range((directory.MAX_BYTES >> 20) + 1)}
-    with pytest.raises(LimitError, match="16 GiB"):
-        view.show(files)
-    assert not view.path.exists()
+def test_files_above_the_limit_are_refused_before_they_are_written(tmp_path, repo, monkeypatch):
+    monkeypatch.setattr(directory, "MAX_BYTES", 10)
+    blob = (repo.write("blob", b"123456"), False)
+    with (
+        closing(Store(tmp_path / "repo", "sha1", tmp_path / "views")) as store,
+        closing(Directories(store)) as directories,
+    ):
+        with pytest.raises(LimitError, match="the snapshot is larger"):
+            directories.show({b"a": blob, b"b": blob})
+        directories.show({b"a": blob})
+        with pytest.raises(LimitError, match="the directories in use"):
+            directories.show({b"a": blob})
+        directories.release()
+        folder, _ = directories.show({b"b": blob})
+        assert set(on_disk(folder)) == {b"b"}
+
+
+def test_each_folder_keeps_its_files_until_the_call_ends_and_is_then_reused(tmp_path, repo):
+    commits = [repo.commit({"same": "1", "edited": str(number)}) for number in range(3)]
+    with rm.open(tmp_path / "repo") as opened:
+        first, second, third = opened.snapshots()
+        before = first.directory()
+        after = second.directory()
+        assert on_disk(before) == in_git(repo, commits[0])
+        assert on_disk(after) == in_git(repo, commits[1])
+        written = (before / "same").stat().st_mtime_ns
+
+        opened._access.end_call()
+        assert second.directory() == before
+        assert third.directory() == after
+        assert on_disk(before) == in_git(repo, commits[1])
+        assert on_disk(after) == in_git(repo, commits[2])
+        assert (before / "same").stat().st_mtime_ns == written
+
+        opened._access.end_call()
+        first.directory()
+        opened._access.end_call()
+        assert not after.exists()

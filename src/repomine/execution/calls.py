@@ -96,6 +96,8 @@ class Caller:
                 )
                 raise
             return None, self._explain(error)
+        finally:
+            self._access.end_call()
         watch.end(succeeded=True)
         return result, None
 

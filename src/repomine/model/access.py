@@ -16,7 +16,7 @@ from repomine.git.refs import Refs
 from repomine.git.store import Store
 from repomine.history.people import Mailmap
 from repomine.history.reader import HistoryReader
-from repomine.model.directory import Directory
+from repomine.model.directory import Directories
 from repomine.sources.model import Source
 
 BATCH = 2048
@@ -46,6 +46,9 @@ class Access:
     _people: dict[tuple[bytes, bytes], tuple[str, str, str]] = field(default_factory=dict)
     _recent: OrderedDict[str, bytes] = field(default_factory=OrderedDict)
     _recent_bytes: int = 0
+
+    def __post_init__(self) -> None:
+        self.directories = Directories(self.store)
 
     @property
     def store(self) -> Store:
@@ -121,21 +124,19 @@ class Access:
         return Mailmap(self._read_at_the_top(".mailmap"))
 
     @cached_property
-    def directory(self) -> Directory:
-        """One for all the job's snapshots, so that each costs only its difference from the last."""
-        return Directory(self.store)
-
-    @cached_property
     def whole(self) -> HistoryReader:
         """The history, with every blob that the pin reaches."""
         with self.off_the_clock():
             self.store.complete(list(self.refs.values()))
         return self.history
 
+    def end_call(self) -> None:
+        """A task's call has ended, so the next one may reuse its folders."""
+        self.directories.release()
+
     def close(self) -> None:
         self.history.index.save()
-        if "directory" in vars(self):
-            self.directory.close()
+        self.directories.close()
 
     @cached_property
     def _ignored(self) -> frozenset[str]:

@@ -9,6 +9,7 @@ import os
 import re
 import stat
 import tempfile
+import threading
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -62,7 +63,61 @@ def write(root: bytes, path: bytes, data: bytes, executable: bool, folders: set[
         raise FileError(f"the file system refuses the path: {cause}") from None
 
 
+class Directories:
+    """The folders of one job. A folder that was handed out is left alone until `release`.
+
+    They are then handed out again in the same order. So the first folder of each call differs little from
+    the first of the call before, and likewise the second.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._lock = threading.Lock()
+        self._in_use: list[Directory] = []
+        self._free: list[Directory] = []
+        self._bytes_in_use = 0
+
+    def show(self, files: Mapping[bytes, Content]) -> tuple[Path, dict[bytes, str]]:
+        """A folder with just these files, and those that are left out of it, with the reasons."""
+        with self._lock:
+            directory = self._free.pop() if self._free else Directory(self._store)
+            self._in_use.append(directory)
+        self._reserve(directory.measure(files))
+        return directory.path, directory.show(files)
+
+    def release(self) -> None:
+        """Let the folders in use be handed out again. Those that were not needed this time are removed."""
+        if not self._in_use:
+            return
+        with self._lock:
+            unneeded = self._free
+            self._free = self._in_use[::-1]
+            self._in_use = []
+            self._bytes_in_use = 0
+        for directory in unneeded:
+            directory.close()
+
+    def close(self) -> None:
+        self.release()
+        while self._free:
+            self._free.pop().close()
+
+    def _reserve(self, size: int) -> None:
+        limit = f"the limit of {MAX_BYTES >> 30} GiB"
+        if size > MAX_BYTES:
+            raise LimitError(f"the snapshot is larger than {limit} for a directory")
+        with self._lock:
+            if self._bytes_in_use + size > MAX_BYTES:
+                raise LimitError(
+                    f"the directories in use would be larger than {limit}: "
+                    "let a task take one snapshot at a time, since a folder stays until its call ends"
+                )
+            self._bytes_in_use += size
+
+
 class Directory:
+    """One folder, which remembers what it has written."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._scratch = tempfile.TemporaryDirectory(prefix="repomine-", ignore_cleanup_errors=True)
@@ -76,7 +131,6 @@ class Directory:
 
     def show(self, files: Mapping[bytes, Content]) -> dict[bytes, str]:
         """Make the folder hold just these files. Returns those that are left out, with the reasons."""
-        self._measure(files)
         folders = self._tidy(files)
         kept = bool(self._written)
         absent = sorted(files.keys() - self._written.keys())
@@ -96,17 +150,15 @@ class Directory:
             return self.show(files)
         return left_out
 
-    def _measure(self, files: Mapping[bytes, Content]) -> None:
+    def measure(self, files: Mapping[bytes, Content]) -> int:
+        """The bytes of these files. Those that a blobless clone lacks are fetched, as `show` needs them."""
         ids = {id for id, _ in files.values()}
         new = sorted(ids - self._sizes.keys())
         self._store.require(new)
         found = zip(new, self._store.look_up(new), strict=True)
         self._sizes |= {id: entry[1] if entry else 0 for id, entry in found}
         self._sizes = {id: self._sizes[id] for id in ids}
-        if sum(self._sizes[id] for id, _ in files.values()) > MAX_BYTES:
-            raise LimitError(
-                f"the snapshot is larger than the limit of {MAX_BYTES >> 30} GiB for a directory"
-            )
+        return sum(self._sizes[id] for id, _ in files.values())
 
     def _tidy(self, files: Mapping[bytes, Content]) -> set[bytes]:
         """Remove all but the wanted files that are still as we wrote them. Returns the folders that stay."""

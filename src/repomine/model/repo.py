@@ -63,13 +63,16 @@ class Snapshot:
     def directory(self, glob: globs.Glob = None) -> Path:
         """Write the regular files that match into a temporary folder, and return its path.
 
-        The next call reuses the folder, and writes only what differs. It has no symbolic link and no `.git`.
-        A file that cannot be put there becomes a failure.
+        Each use gives a folder of its own, which keeps its files until the task's call ends. The next call
+        reuses the folders, and writes only what differs. With `rm.open`, where no call ends, every folder
+        stays until the repository is closed. The folders in use may hold 16 GiB together.
+
+        A folder has no symbolic link and no `.git`. A file that cannot be put there becomes a failure.
         """
-        left_out = self._access.directory.show(self._listing(glob))
+        folder, left_out = self._access.directories.show(self._listing(glob))
         for path, why in left_out.items():
             self._access.report(self.commit, f"{text(path)}: {why}")
-        return self._access.directory.path
+        return folder
 
     def _listing(self, glob: globs.Glob) -> dict[bytes, tuple[str, bool]]:
         matches = globs.matcher(globs.patterns(glob))
