@@ -8,7 +8,9 @@ import pytest
 
 import repomine as rm
 from repomine.git import diff_tree, history, line_diffs
+from repomine.git.process import GitError
 from repomine.history import index, walks
+from repomine.history.reader import sure
 from tests.repos import random_history
 
 
@@ -58,3 +60,57 @@ def test_runs_that_share_an_index_while_it_is_pruned_agree(built, tmp_path):
     assert [run.wait() for run in runs] == [0, 0]
     expected = list(rm.study("survival", rm.repos(built))["by_author"].collect(debug=True))
     assert [list(rm.load(tmp_path / out)["by_author"]) for out in "ab"] == [expected] * 2
+
+
+def test_a_stored_walk_is_served_only_for_its_own_question(built, opened):
+    reader = opened(built)._access.history
+    older = built.git("rev-parse", "main~5").decode().strip()
+    questions = [[built.tip], [older], [built.tip, f"^{older}"], [built.tip]]
+    for revisions in questions:
+        for first_parent in (False, True):
+            expected = history.walk(reader.store, revisions, first_parent=first_parent)
+            assert list(walks.walk(reader, revisions, first_parent)) == expected
+
+
+def test_a_short_walk_is_served_only_for_its_own_question(built, opened, monkeypatch):
+    monkeypatch.setattr(walks, "_LONG", 1000)
+    test_a_stored_walk_is_served_only_for_its_own_question(built, opened)
+
+
+@pytest.mark.filterwarnings("ignore:.*the repository is shallow")
+def test_the_walk_of_a_shallow_history_is_not_served_once_it_is_deeper(built, tmp_path):
+    def commits():
+        with rm.open(built, cache=tmp_path / "cache") as repo:
+            return len(list(repo.commits()))
+
+    (built.path / "shallow").write_text(f"{built.tip}\n")
+    assert commits() == 1
+    (built.path / "shallow").unlink()
+    assert commits() == int(built.git("rev-list", "--count", "main"))
+
+
+def added_lines(repo):
+    return [change.added for change in repo.commit("main").changes()]
+
+
+def blamed_commits(repo):
+    """Blames so many files that the ancestries in the index are used."""
+    questions = [(repo.tip.commit, "a.py", None)] * 100
+    return [line.commit.id for line in sure(next(repo.blame(questions)))]
+
+
+@pytest.mark.parametrize("read", [added_lines, blamed_commits])
+@pytest.mark.parametrize("kind", ["blob", "tree"])
+def test_nothing_is_kept_from_a_damaged_object(repo, tmp_path, opened, kind, read):
+    repo.commit({"a.py": "one\n"})
+    repo.commit({"a.py": "one\ntwo\n"})
+    revision = "main~1:a.py" if kind == "blob" else "main~1^{tree}"
+    file = repo.object_file(repo.git("rev-parse", revision).decode().strip())
+    sound = file.read_bytes()
+
+    file.write_bytes(sound[:-8])
+    with rm.open(repo, cache=tmp_path / "cache") as damaged, pytest.raises(GitError):
+        read(damaged)
+    file.write_bytes(sound)
+    with rm.open(repo, cache=tmp_path / "cache") as mended:
+        assert read(mended) == read(opened(repo))
