@@ -2,6 +2,7 @@
 
 import hashlib
 import tempfile
+import threading
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
@@ -13,14 +14,16 @@ class Scratch:
         self._folder = tempfile.TemporaryDirectory(prefix="repomine-", ignore_cleanup_errors=True)
         self.path = Path(self._folder.name)
         self._files: set[Path] = set()
+        self._lock = threading.Lock()
 
     def write(self, kind: bytes, content: bytes) -> str:
         whole = b"%s %d\0%s" % (kind, len(content), content)
         id = hashlib.new(self._format, whole).hexdigest()
-        if (file := self.path / id[:2] / id[2:]) not in self._files:
-            file.parent.mkdir(exist_ok=True)
-            file.write_bytes(zlib.compress(whole, 0))
-            self._files.add(file)
+        with self._lock:
+            if (file := self.path / id[:2] / id[2:]) not in self._files:
+                file.parent.mkdir(exist_ok=True)
+                file.write_bytes(zlib.compress(whole, 0))
+                self._files.add(file)
         return id
 
     def tree(self, blobs: Iterable[tuple[bytes, str]]) -> str:

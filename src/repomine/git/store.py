@@ -9,10 +9,10 @@ import fcntl
 import os
 import subprocess
 import tempfile
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property
 from pathlib import Path
 from typing import IO, cast
 
@@ -26,6 +26,9 @@ PIPE_BYTES = 8192
 
 PIPE_SIZE = 2**20
 """What Linux lets a pipe of answers hold, so that git seldom waits for us."""
+
+_MOST_IDLE = 8
+"""Of each kind of long-lived git. Many threads would otherwise use up the process's open files."""
 
 _SETTINGS = (
     ("core.attributesFile", os.devnull),
@@ -99,10 +102,15 @@ class Store:
             "GIT_SHALLOW_FILE": str(self.shallow_file),
         }
         self._idle: dict[tuple[str, ...], list[Server]] = defaultdict(list)
+        self._scratch: Scratch | None = None
+        self._lock = threading.RLock()
 
-    @cached_property
+    @property
     def scratch(self) -> Scratch:
-        return Scratch(self.object_format)
+        with self._lock:
+            if self._scratch is None:
+                self._scratch = Scratch(self.object_format)
+            return self._scratch
 
     def _environment(self, scratch: bool) -> dict[str, str]:
         more = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": str(self.scratch.path)} if scratch else {}
@@ -122,8 +130,11 @@ class Store:
     @contextmanager
     def server(self, *arguments: str, scratch: bool = False) -> Iterator[Server]:
         """Borrow a long-lived git. One that is left in mid-answer, by any exception, is ended."""
-        idle = self._idle[arguments]
-        server = idle.pop() if idle else Server(arguments, self._environment(scratch))
+        with self._lock:
+            idle = self._idle[arguments]
+            server = idle.pop() if idle else None
+        if server is None:
+            server = Server(arguments, self._environment(scratch))
         try:
             yield server
         except EOFError:
@@ -131,14 +142,19 @@ class Store:
         except BaseException:
             server.stop()
             raise
-        idle.append(server)
+        if len(idle) < _MOST_IDLE:
+            idle.append(server)
+        else:
+            server.stop()
 
     def close(self) -> None:
-        for idle in self._idle.values():
-            while idle:
-                idle.pop().stop()
-        if made := vars(self).pop("scratch", None):
-            made.close()
+        with self._lock:
+            for idle in self._idle.values():
+                while idle:
+                    idle.pop().stop()
+            if self._scratch:
+                self._scratch.close()
+                self._scratch = None
 
     def read(self, name: str) -> bytes:
         (content,) = self.read_many([name])

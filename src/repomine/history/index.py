@@ -1,6 +1,7 @@
 """One repository's index in the cache: facts by tier and key, worked out when they are first asked for."""
 
 import hashlib
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
@@ -44,7 +45,10 @@ def commit_keys(steps: Sequence[Sequence[str]]) -> list[bytes]:
 
 
 class Index:
-    """It holds its cache entry, which keeps that from being pruned, until it is closed."""
+    """It holds its cache entry, which keeps that from being pruned, until it is closed.
+
+    Threads take turns to look facts up and to keep them, and work out new ones side by side.
+    """
 
     def __init__(self, cache: Cache, repo: str) -> None:
         self.repo, self.folder = repo, cache.index_of(repo)
@@ -56,6 +60,7 @@ class Index:
         self._unsaved: dict[int, dict[bytes, Any]] = defaultdict(dict)
         self._unsaved_bytes = self._grown = 0
         self._room: float | None = None
+        self._lock = threading.RLock()
         self._segment = lru_cache(8)(self._load)
 
     def facts(
@@ -69,28 +74,32 @@ class Index:
         found = self.known(tier, keys)
         if unknown := list({keys[at]: at for at in range(len(keys)) if keys[at] not in found}.values()):
             made = dict(zip([keys[at] for at in unknown], work_out(unknown), strict=True))
-            self._keep(store, tier, {k: v for k, v in made.items() if not isinstance(v, GitError)})
+            sound = {key: fact for key, fact in made.items() if not isinstance(fact, GitError)}
+            with self._lock:
+                self._keep(store, tier, sound)
             return [made[key] if key in made else found[key] for key in keys]
         return [found[key] for key in keys]
 
     def known(self, tier: Tier[Fact], keys: Sequence[bytes]) -> dict[bytes, Fact]:
-        unsaved, wanted = self._unsaved[tier.number], defaultdict[int | None, list[bytes]](list)
-        for key, place in zip(keys, self._segments.places(tier.number, keys), strict=True):
-            wanted[place].append(key)
-        found = {key: unsaved[key] for key in keys if key in unsaved} if unsaved else {}
-        for place, some in wanted.items():
-            segment = {} if place is None else self._segment(tier, place)
-            found.update((key, segment[key]) for key in some if key in segment)
+        with self._lock:
+            unsaved, wanted = self._unsaved[tier.number], defaultdict[int | None, list[bytes]](list)
+            for key, place in zip(keys, self._segments.places(tier.number, keys), strict=True):
+                wanted[place].append(key)
+            found = {key: unsaved[key] for key in keys if key in unsaved} if unsaved else {}
+            for place, some in wanted.items():
+                segment = {} if place is None else self._segment(tier, place)
+                found.update((key, segment[key]) for key in some if key in segment)
         return found
 
     def save(self) -> None:
         """Write what is new. A full disk costs only time."""
-        for number in list(self._unsaved):
-            self._save(number)
-        if self._grown:
-            with suppress(OSError):
-                self._cache.grow(self._grown)
-            self._grown = 0
+        with self._lock:
+            for number in list(self._unsaved):
+                self._save(number)
+            if self._grown:
+                with suppress(OSError):
+                    self._cache.grow(self._grown)
+                self._grown = 0
 
     def close(self) -> None:
         self.save()

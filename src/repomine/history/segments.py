@@ -2,6 +2,7 @@
 
 Any number of processes may read and append. Whatever fails its checksum counts as absent, and the next
 writer cuts it off, so neither a kill nor damage can change an answer.
+A `Segments` serves one thread at a time.
 """
 
 import fcntl

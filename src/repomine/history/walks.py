@@ -1,6 +1,7 @@
 """A history's commits in order. Git must read all of them to name the first, so a long walk is kept."""
 
 import os
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -57,7 +58,7 @@ def _keep(path: Path, question: str, commits: list[CommitRef]) -> None:
     }
     packed = msgspec.msgpack.encode(_Walk(question, bytes.fromhex("".join(places)), gaps, parents))
     with suppress(OSError):
-        draft = path.with_suffix(f".{os.getpid()}")
+        draft = path.with_suffix(f".{os.getpid()}-{threading.get_ident()}")
         draft.write_bytes(zstandard.ZstdCompressor(1, write_checksum=True).compress(packed))
         draft.replace(path)
 

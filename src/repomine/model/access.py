@@ -1,6 +1,11 @@
-"""One job's way into its repository, and to all that depends on the pinned tip."""
+"""One job's way into its repository, and to all that depends on the pinned tip.
+
+A task may read its repository from many threads. Each object that they share guards its own state with a
+lock, and none holds it while a task's code runs. Calls begin and end in the job's own thread alone.
+"""
 
 import re
+import threading
 import time
 from collections import OrderedDict
 from collections.abc import Callable
@@ -49,6 +54,7 @@ class Access:
 
     def __post_init__(self) -> None:
         self.directories = Directories(self.store)
+        self._lock = threading.Lock()
 
     @property
     def store(self) -> Store:
@@ -56,12 +62,18 @@ class Access:
 
     def blob(self, id: str) -> bytes:
         """The last few are kept, since one change's `after` is the next one's `before`."""
-        if (content := self._recent.pop(id, None)) is None:
-            content = self.store.read(id)
-            self._recent_bytes += getsizeof(content)
-        self._recent[id] = content
-        while self._recent_bytes > _RECENT_BYTES:
-            self._recent_bytes -= getsizeof(self._recent.popitem(last=False)[1])
+        with self._lock:
+            if id in self._recent:
+                self._recent.move_to_end(id)
+                return self._recent[id]
+        content = self.store.read(id)
+        with self._lock:
+            if id not in self._recent:  # Another thread may have read it too.
+                self._recent[id] = content
+                self._recent_bytes += getsizeof(content)
+            while self._recent_bytes > _RECENT_BYTES:
+                _, oldest = self._recent.popitem(last=False)
+                self._recent_bytes -= getsizeof(oldest)
         return content
 
     def report(self, commit: str | None, reason: str) -> None:
@@ -71,7 +83,8 @@ class Access:
     def is_future(self, seconds: int) -> bool:
         """Whether a date lies after the time of pinning, and so must come from a wrong clock."""
         if seconds > self.pinned_at:
-            self.expires = min(seconds, self.expires or seconds)
+            with self._lock:
+                self.expires = min(seconds, self.expires or seconds)
         return seconds > self.pinned_at
 
     def person(self, name: bytes, email: bytes) -> tuple[str, str, str]:
@@ -84,7 +97,7 @@ class Access:
         return known
 
     def consulting(self, work: Callable[..., _T], *arguments: Any) -> tuple[_T, set[str]]:
-        """What `work` gives, and the conditions that it has read."""
+        """What `work` gives, and the conditions that it has read, in any of its threads."""
         outer, own = self.consulted, set[str]()
         self.consulted = own
         try:
@@ -151,5 +164,7 @@ class Access:
         if (id := self._at_the_top.get(name)) is None:
             return b""
         self.store.require([id])
-        # Git goes without a file that is absent, as it is from a partial clone.
-        return self.store.read(id) if self.store.look_up([id])[0] else b""
+        # Git goes without a file that a user's partial clone lacks. In a clone of ours, that is damage.
+        if self.source.local and not self.store.look_up([id])[0]:
+            return b""
+        return self.store.read(id)

@@ -1,5 +1,6 @@
 """Reads ahead along a list of commits, so that what one of them asks for is there for the next ones."""
 
+import threading
 from bisect import bisect
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -30,6 +31,7 @@ class Window:
         self._merges = [len(commit.parents) > 1 for commit in commits]
         self._counts: dict[int, LineCounts] = {}
         self._asked = Counter[bool]()
+        self._lock = threading.Lock()
         with access.off_the_clock():
             self.diffs = diffs = changes.changes(access.history, commits, renames)
         self.blobs = BlobReader(
@@ -38,15 +40,20 @@ class Window:
 
     def counts(self, place: int) -> LineCounts:
         if place not in self._counts:
-            # A task that reads the counts of plain commits may never read those of merges, which are costly.
-            alike = self._by_kind[self._merges[place]]
-            passed = bisect(alike, place)
-            self._asked[self._merges[place]] += 1
-            # One that has skipped most commits so far will skip most of the rest.
-            is_dense = 3 * self._asked[self._merges[place]] >= passed
-            wanted = alike[passed - 1 :] if is_dense else [place]
-            self._counts |= self.count(at for at in wanted if at not in self._counts)
+            with self._lock:
+                if place not in self._counts:  # Another thread may have counted it while we waited.
+                    self._count_from(place)
         return self._counts[place]
+
+    def _count_from(self, place: int) -> None:
+        # A task that reads the counts of plain commits may never read those of merges, which are costly.
+        alike = self._by_kind[self._merges[place]]
+        passed = bisect(alike, place)
+        self._asked[self._merges[place]] += 1
+        # One that has skipped most commits so far will skip most of the rest.
+        is_dense = 3 * self._asked[self._merges[place]] >= passed
+        wanted = alike[passed - 1 :] if is_dense else [place]
+        self._counts |= self.count(at for at in wanted if at not in self._counts)
 
     @cached_property
     def _by_kind(self) -> dict[bool, list[int]]:
@@ -70,6 +77,9 @@ class Batch:
     def __init__(self, access: Access, commits: Sequence[CommitRef], first_parent: bool = False) -> None:
         self.access, self.commits, self.first_parent = access, commits, first_parent
         self.blamers: dict[BlameFlags, Blamer] = {}
+        self.blaming = threading.Lock()
+        """Held by the thread that uses one of the `blamers`."""
+        self._lock = threading.Lock()
         self._windows: dict[bool, tuple[int, Window]] = {}
         self._ancestries: dict[bool, tuple[int, list[Inheritance | GitError]]] = {}
 
@@ -81,16 +91,20 @@ class Batch:
     def window(self, place: int, renames: bool) -> Window:
         """The commit is at `place % WINDOW` in it."""
         start = place - place % WINDOW
-        if (known := self._windows.get(renames)) is None or known[0] != start:
-            known = self._windows[renames] = start, Window(self.access, self._compared(start), renames)
+        with self._lock:
+            known = self._windows.get(renames)
+            if known is None or known[0] != start:
+                known = start, Window(self.access, self._compared(start), renames)
+                self._windows[renames] = known
         return known[1]
 
     def ancestry(self, place: int, whitespace: bool) -> Inheritance | GitError:
         start, history = place - place % WINDOW, self.access.history
-        if (known := self._ancestries.get(whitespace)) is None or known[0] != start:
-            shown = history.as_blamed(self._compared(start))
-            with self.access.off_the_clock():
-                known = self._ancestries[whitespace] = start, ancestries(history, shown, whitespace)
+        with self._lock:
+            if (known := self._ancestries.get(whitespace)) is None or known[0] != start:
+                shown = history.as_blamed(self._compared(start))
+                with self.access.off_the_clock():
+                    known = self._ancestries[whitespace] = start, ancestries(history, shown, whitespace)
         return known[1][place - start]
 
     def _compared(self, start: int) -> Sequence[CommitRef]:

@@ -233,18 +233,25 @@ def many(
 def of_change(commit: Commit, path: bytes, lines: Iterable[int] | None, flags: BlameFlags) -> list[Blamed]:
     """A task that has blamed many changes will blame more, so the rest of their batch is prepared at once."""
     batch = commit._batch
-    blamer = batch.blamers.get(flags) or batch.blamers.setdefault(flags, Blamer(batch.access, flags))
-    if blamer.asked == _FEW:
-        history = batch.access.history
-        rest = [it for it in batch.commits[commit._place :] if it.parents and it.id not in history.shallow]
-        with batch.access.off_the_clock():
-            diffs = zip(rest, changes.paths(history, [it.step for it in rest]), strict=True)
-        files = [
-            (it.parents[0], old)
-            for it, diff in diffs
-            if isinstance(diff, Diff)
-            for old, mode in zip(diff.paths, diff.modes[::2], strict=True)
-            if mode in REGULAR
-        ]
-        blamer.prepare(files, {})
-    return blamer.answer(Question.of(commit._ref.parents[0], path, lines))
+    question = Question.of(commit._ref.parents[0], path, lines)
+    with batch.blaming:
+        if flags not in batch.blamers:
+            batch.blamers[flags] = Blamer(batch.access, flags)
+        blamer = batch.blamers[flags]
+        if blamer.asked == _FEW:
+            blamer.prepare(_files_before(batch.access, batch.commits[commit._place :]), {})
+        return blamer.answer(question)
+
+
+def _files_before(access: Access, commits: Sequence[CommitRef]) -> list[tuple[str, bytes]]:
+    """The regular files that these commits changed, each at the commit's first parent."""
+    children = [commit for commit in commits if commit.parents and commit.id not in access.history.shallow]
+    with access.off_the_clock():
+        diffs = changes.paths(access.history, [child.step for child in children])
+    return [
+        (child.parents[0], path)
+        for child, diff in zip(children, diffs, strict=True)
+        if isinstance(diff, Diff)
+        for path, old_mode in zip(diff.paths, diff.modes[::2], strict=True)
+        if old_mode in REGULAR
+    ]

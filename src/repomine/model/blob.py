@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
     from tree_sitter import Tree
 
     from repomine.code.functions.finding import Function
+
+FINDING_FUNCTIONS = threading.RLock()
+"""Finding functions redirects `sys.stderr` and fills caches of the whole process, so threads take turns."""
 
 
 class Blob:
@@ -142,7 +146,8 @@ class Blob:
         """The functions that lizard finds, in line order. Raises `ValueError` if it is `unreadable`."""
         from repomine.code.functions.finding import functions_in
 
-        return functions_in(self)
+        with FINDING_FUNCTIONS:
+            return functions_in(self)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {getattr(self, 'path', self.name)} {self.id[:10]}>"

@@ -260,17 +260,17 @@ class Commit:
         return Ancestry(msgspec.msgpack.encode((self.id, ignore_whitespace, self._batch.first_parent, found)))
 
     def _patches(self, renames: bool) -> dict[bytes, str]:
-        if ("patches", renames) not in self._read:
+        read = self._read
+        if ("patches", renames) not in read:
             sure(self._batch.window(self._place, renames).diffs[self._place % WINDOW])  # Refuses a cut.
-            self._read["patches", renames] = changes.patch(
-                self._batch.access.history, self._ref.step, renames
-            )
-        return self._read["patches", renames]
+            read["patches", renames] = changes.patch(self._batch.access.history, self._ref.step, renames)
+        return read["patches", renames]
 
     def _diffs(self, renames: bool) -> dict[bytes, bytes]:
-        if ("diffs", renames) not in self._read:
-            self._read["diffs", renames] = changes.text(self._batch.access.history, self._ref.step, renames)
-        return self._read["diffs", renames]
+        read = self._read
+        if ("diffs", renames) not in read:
+            read["diffs", renames] = changes.text(self._batch.access.history, self._ref.step, renames)
+        return read["diffs", renames]
 
     @cached_property
     def _read(self) -> dict[tuple[str, bool], dict[bytes, Any]]:
