@@ -24,7 +24,7 @@ import repomine as rm
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from tests.repos import Repository
-from tests.sources.trackers import github, gitlab
+from tests.sources.trackers import github_server, gitlab_server
 from tests.sources.trackers.host import Note, Ticket, Tracker, TrackerHost, Verdict
 
 PROJECT = "team/app"
@@ -119,7 +119,7 @@ def requests(issues, pulls, services):
 def against_schema(path):
     """The executor refuses a query that the schema does not allow, and a reply of the wrong type."""
     tables = []
-    for schema in (github.SCHEMA, path.read_text()):
+    for schema in (github_server.SCHEMA, path.read_text()):
         with hosted(Tracker(tickets(200, 200)), schema=schema) as (host, run):
             tables.append({name: list(rows) for name, rows in run("github")[1].items()})
     assert tables[0] == tables[1]
@@ -187,9 +187,9 @@ class RestHost(TrackerHost):
             if it and not part:
                 return 200, {}, _rest(it)
             listed = _rest_parts(it)[section, part] if it else list(map(_rest, tracker.tickets.values()))
-            return gitlab._paged(self, request, listed, lambda entity: entity)
+            return gitlab_server.paged(self, request, listed)
         if found := re.search(r"/merge_requests/(\d+)$", path):
-            pull = gitlab._ticket(PROJECT, tracker.tickets[int(found[1])])
+            pull = gitlab_server.entity_of(PROJECT, tracker.tickets[int(found[1])])
             return 200, {}, pull | {"merged_by": pull["merge_user"]}
         if path.endswith(("/award_emoji", "/versions", "/orgs")):
             return 200, {}, []
@@ -199,7 +199,7 @@ class RestHost(TrackerHost):
 
 
 def _rest_text(author, text, time):
-    times = dict.fromkeys(("created_at", "updated_at", "submitted_at"), github.stamp(time))
+    times = dict.fromkeys(("created_at", "updated_at", "submitted_at"), github_server.stamp(time))
     return {"user": {"login": author or "ghost"}, "body": text, "reactions": {"total_count": 0}, **times}
 
 
@@ -211,7 +211,7 @@ def _rest(it):
         "id": it.number,
         "number": it.number,
         "title": it.title,
-        "closed_at": github.stamp(it.closed),
+        "closed_at": github_server.stamp(it.closed),
         "labels": [{"name": name} for name in it.labels],
         "comments": len(it.notes),
         "review_comments": sum(len(verdict.notes) for verdict in it.verdicts),

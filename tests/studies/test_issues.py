@@ -78,6 +78,30 @@ def test_on_gitlab_a_sign_tells_the_kind(story):
     assert (4, "pull", story.squash, "squash") in found
 
 
+def test_what_is_confidential_takes_an_option(story, mine, capsys):
+    story.tracker.tickets[2].is_confidential = True
+    story.tracker.tickets[4].notes = [Note("Secret", is_internal=True)] * 2
+    found = mine(rm.study("issues", "gitlab.com/team/app"), debug=True, quiet=False)
+    assert [row["number"] for row in found["issues"]] == [1, 3]
+    assert [row["text"] for row in found["comments"]] == [MARKUP]
+    assert not found["failures"]
+    assert capsys.readouterr().err.count("left out 1 confidential issue and 2 internal notes") == 1
+
+    found = mine(rm.study("issues", "gitlab.com/team/app", confidential=True), "all", debug=True)
+    assert len(found["issues"]) == len(found["comments"]) == 3
+    assert (2, "issue", story.squash, "linked") in links(found["links"])
+
+
+def test_a_missing_permission_fails_only_the_tables_that_it_touches(story, mine):
+    story.tracker.add(Ticket(1), Ticket(5, is_pull=True, commits=["e" * 40]))
+    story.github.lacking = {"Contents"}
+    repos = rm.repos("team/app")
+    found = mine({"titles": repos.pulls(["title"]), "merges": repos.pulls(["merge_commit"])}, debug=True)
+    assert len(found["titles"]) == len(found["merges"]) == 2
+    (failure,) = found["failures"]
+    assert "lacks the permission Contents" in failure["reason"]
+
+
 def test_links_from_messages_need_no_token(story, mine, monkeypatch):
     monkeypatch.setenv("GITHUB_TOKEN", "")
     found = mine(rm.study("issues", "team/app"), debug=True)

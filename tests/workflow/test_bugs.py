@@ -49,6 +49,17 @@ def test_szz_and_jit_take_the_fixes_of_bugs_and_nothing_after_the_report(hosted,
     assert "choose among 'bug'" in failure["reason"]
 
 
+def test_the_type_bug_needs_no_label(hosted):
+    fix = commit(hosted.repo, 1, {"a.py": "a = 1\n"})
+    feature = commit(hosted.repo, 2, {"a.py": "a = 2\n"})
+    hosted.tracker.add(
+        Ticket(1, type="Bug", closed=START + DAY, closers=[fix]),
+        Ticket(2, type="Feature", closed=START + 2 * DAY, closers=[feature]),
+    )
+    fixes = rm.choose_fixes(rm.repos("team/app"), ["issues"]).collect(debug=True)
+    assert [row["id"] for row in fixes] == [fix]
+
+
 def test_an_export_serves_in_place_of_the_service(repo, mine, tmp_path):
     early = commit(repo, 1, {"a.py": "a = 1\nb = 1\nc = 1\n"})
     commit(repo, 5, {"a.py": "a = 1\nb = 2\nc = 1\n"})

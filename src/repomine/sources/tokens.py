@@ -23,6 +23,11 @@ class Forge(Struct, frozen=True):
     variable: str
     """The variable that holds its token, or should."""
 
+    @property
+    def host(self) -> str:
+        _, host, _ = self.web
+        return host
+
 
 def github_service(environ: Mapping[str, str]) -> Forge:
     variable = next((name for name in ("GITHUB_API_URL", "GH_HOST") if environ.get(name)), None)

@@ -34,27 +34,44 @@ class ReviewRow:
 
 @rm.task(cheap=True)
 def comments(item: rm.Issue) -> Iterator[CommentRow]:
-    for it in item.comments:
+    for comment in item.comments:
         yield CommentRow(
-            item.number, item.kind, it.author, it.created_time, it.updated_time, it.text, it.path, it.line
+            number=item.number,
+            kind=item.kind,
+            author=comment.author,
+            created_time=comment.created_time,
+            updated_time=comment.updated_time,
+            text=comment.text,
+            path=comment.path,
+            line=comment.line,
         )
 
 
 @rm.task(cheap=True)
 def reviews(pull: rm.Pull) -> Iterator[ReviewRow]:
-    for it in pull.reviews:
-        yield ReviewRow(pull.number, it.author, it.time, it.state, it.text, it.commit)
+    for review in pull.reviews:
+        yield ReviewRow(
+            number=pull.number,
+            author=review.author,
+            time=review.time,
+            state=review.state,
+            text=review.text,
+            commit=review.commit,
+        )
 
 
-def study(repos: rm.Repos, branch: str | None = None) -> rm.Tables:
+def study(repos: rm.Repos, branch: str | None = None, confidential: bool = False) -> rm.Tables:
     """Issues and pull requests from GitHub or GitLab, and the commits that they are linked to.
 
     branch: read the commit messages of this branch in place of the default one, or '*' for all.
+    confidential: include GitLab's confidential issues and internal notes, if the token may see them.
     """
+    issue_columns = [name for name in rm.Issue.COLUMNS if name not in NESTED]
+    pull_columns = [name for name in rm.Pull.COLUMNS if name not in NESTED]
     return {
-        "issues": repos.issues([name for name in rm.Issue.COLUMNS if name not in NESTED]),
-        "pulls": repos.pulls([name for name in rm.Pull.COLUMNS if name not in NESTED]),
-        "comments": repos.issues(["comments"], pulls=True).each(comments),
-        "reviews": repos.pulls(["reviews"]).each(reviews),
-        "links": rm.links(repos, repos.commits(branch=branch)),
+        "issues": repos.issues(issue_columns, confidential=confidential),
+        "pulls": repos.pulls(pull_columns, confidential=confidential),
+        "comments": repos.issues(["comments"], pulls=True, confidential=confidential).each(comments),
+        "reviews": repos.pulls(["reviews"], confidential=confidential).each(reviews),
+        "links": rm.links(repos, repos.commits(branch=branch), confidential=confidential),
     }

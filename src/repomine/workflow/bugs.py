@@ -30,6 +30,7 @@ class BugReport:
     url: str
     created: datetime
     labels: list[str]
+    """With its type, since projects are replacing the label `bug` with the type Bug."""
     is_fixed: bool
     links: list[Link]
 
@@ -56,9 +57,16 @@ def bug_fixes(repos: Repos, exports: Sequence[str], labels: Sequence[str], optio
 
 
 @task(cheap=True)
-def report(it: Issue) -> Iterator[BugReport]:
-    is_fixed = it.state == "closed" and it.state_reason not in _UNFIXED
-    yield BugReport(it.kind, it.number, it.url, it.created_time, it.labels, is_fixed, it.links)
+def report(issue: Issue) -> Iterator[BugReport]:
+    yield BugReport(
+        kind=issue.kind,
+        number=issue.number,
+        url=issue.url,
+        created=issue.created_time,
+        labels=[*issue.labels, issue.type] if issue.type else issue.labels,
+        is_fixed=issue.state == "closed" and issue.state_reason not in _UNFIXED,
+        links=issue.links,
+    )
 
 
 def closing_fixes(

@@ -15,7 +15,7 @@ def choose_fixes(
     """Turn the values of `--fixes` into the `fixes` that `suspects` takes.
 
     given: `issues` for the service's tracker, the files that a tracker exported, or what `read_fixes` takes.
-    labels: the labels that mark bugs. By default, any with the word bug, defect or regression.
+    labels: the labels or issue types that mark bugs. By default, any with the word bug, defect or regression.
     """
     exports = list(filter(_is_export, given))
     if not exports and all(it.lower() != "issues" for it in given):

@@ -107,11 +107,12 @@ def _order(row: LinkRow) -> tuple[str, int, str, int, str, int]:
     return project, row.number, row.kind or "", _EVIDENCE.index(row.evidence), row.commit or "", row.pull or 0
 
 
-def links(repos: Repos, commits: Commits | None = None) -> Rows:
+def links(repos: Repos, commits: Commits | None = None, *, confidential: bool = False) -> Rows:
     """Each link between an issue or a pull request and a commit, with its evidence.
 
     The messages are those of `commits`, or of the default branch. They count even if the tracker fails.
+    `confidential` is as in `Repos.issues`.
     """
-    tracked = repos.issues(["links", "commits"], pulls=True).each(known)
+    tracked = repos.issues(["links", "commits"], pulls=True, confidential=confidential).each(known)
     found: Rows = repos.in_order(join, tracked=tracked, said=(commits or repos.commits()).each(named))
     return found

@@ -258,22 +258,25 @@ class Repos(Stream):
         nodes = tuple((name, stream.rows()) for name, stream in inputs.items())
         return self._each(steps.InOrder(self._checked(tasks.generator(task, inputs=inputs)), inputs=nodes))
 
-    def issues(self, columns: Iterable[str] | None = None, *, pulls: bool = False) -> "Issues":
+    def issues(
+        self, columns: Iterable[str] | None = None, *, pulls: bool = False, confidential: bool = False
+    ) -> "Issues":
         """The issues on GitHub or GitLab.
 
         columns: the columns that a table has and a task may read. By default a table has all, and a task gets
             those that its code names.
         pulls: whether the pull requests follow, with the columns of an issue.
+        confidential: whether GitLab's confidential issues and internal notes are included.
         """
         from repomine.workflow.trackers import Issues
 
-        return Issues.of(self.node, ("issue", "pull") if pulls else ("issue",), columns)
+        return Issues.of(self.node, ("issue", "pull") if pulls else ("issue",), columns, confidential)
 
-    def pulls(self, columns: Iterable[str] | None = None) -> "Issues":
-        """GitHub's pull requests, or GitLab's merge requests. `columns` is as in `issues`."""
+    def pulls(self, columns: Iterable[str] | None = None, *, confidential: bool = False) -> "Issues":
+        """GitHub's pull requests, or GitLab's merge requests. The arguments are as in `issues`."""
         from repomine.workflow.trackers import Issues
 
-        return Issues.of(self.node, ("pull",), columns)
+        return Issues.of(self.node, ("pull",), columns, confidential)
 
     def tip(self) -> Snapshots:
         """The snapshot at the tip of each repository's default branch."""

@@ -1,28 +1,41 @@
 """The streams of issues and pull requests."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from repomine.errors import UsageError
-from repomine.sources.forges.trackers.records import RECORDS, Kind
+from repomine.sources.forges.trackers.records import RECORDS, RecordKind
 from repomine.workflow import steps
 from repomine.workflow.steps import Node
 from repomine.workflow.streams import Stream
+
+
+@dataclass(frozen=True)
+class TrackedWithConfidential(steps.Tracked):
+    """Also gives GitLab's confidential issues and internal notes."""
 
 
 class Issues(Stream):
     """A stream of `Issue`s or `Pull`s, oldest first."""
 
     @classmethod
-    def of(cls, repos: Node, kinds: tuple[Kind, ...], columns: Iterable[str] | None) -> "Issues":
+    def of(
+        cls, repos: Node, kinds: tuple[RecordKind, ...], columns: Iterable[str] | None, confidential: bool
+    ) -> "Issues":
+        method = f"{kinds[0]}s()"
         record = RECORDS[kinds[0]]
-        named = None if columns is None else (columns,) if isinstance(columns, str) else tuple(columns)
-        if unknown := [name for name in named or () if name not in RECORDS[kinds[-1]].COLUMNS]:
-            raise UsageError(
-                f"{kinds[0]}s() has no column {unknown[0]!r}; there are {', '.join(record.COLUMNS)}"
-            )
+        if isinstance(columns, str):
+            columns = [columns]
+        named = None if columns is None else tuple(columns)
         if named == ():
-            raise UsageError(f"{kinds[0]}s() needs some columns; leave the option out for all of them")
-        return cls(Node(repos, steps.Tracked(kinds, named), record))
+            raise UsageError(f"{method} needs some columns; leave the option out for all of them")
+        for name in named or ():
+            if not any(name in RECORDS[kind].COLUMNS for kind in kinds):
+                raise UsageError(f"{method} has no column {name!r}; there are {', '.join(record.COLUMNS)}")
+        if not isinstance(confidential, bool):  # The text "no" would count as true.
+            raise UsageError(f"{method} takes True or False for confidential, not {confidential!r}")
+        step = TrackedWithConfidential if confidential else steps.Tracked
+        return cls(Node(repos, step(kinds, named), record))
 
     def rows(self, only: Iterable[str] | None = None) -> Node:
         source = self.node
@@ -30,4 +43,6 @@ class Issues(Stream):
             assert source.parent
             source = source.parent
         named = source.step.columns
-        return super().rows(named if only is None else [it for it in only if not named or it in named])
+        if only is None:
+            return super().rows(named)
+        return super().rows([name for name in only if not named or name in named])

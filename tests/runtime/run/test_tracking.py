@@ -1,9 +1,11 @@
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
 import threading
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
 
 import pytest
@@ -143,6 +145,54 @@ def test_an_answer_of_another_shape_is_a_failure(hosted, mine):
     hosted.script = [(200, {}, {"data": {"repository": {"id": 1}}})]
     (failure,) = mine({"issues": rm.repos("team/app").issues()}, **HERE)["failures"]
     assert "not as the API describes it" in failure["reason"]
+
+
+def as_format_1(folder):
+    """Makes a run's store what release 0.2.0 wrote, which marked nothing as confidential."""
+    with closing(sqlite3.connect(folder / ".repomine" / tracking.FILE)) as store, store:
+        for column in ("denied", "confidential", "internal_notes"):
+            store.execute(f"ALTER TABLE items DROP COLUMN {column}")
+        store.execute("DELETE FROM trackers WHERE id NOT IN (SELECT tracker FROM items)")
+        store.execute("UPDATE trackers SET place = CAST(json_remove(CAST(place AS TEXT), '$.round') AS BLOB)")
+        store.execute("PRAGMA user_version = 1")
+
+
+def test_an_older_store_gains_what_it_missed(hosted, mine, tmp_path):
+    hosted.tracker.add(Ticket(1, is_pull=True))
+    tables = {"talks": rm.repos("team/app").pulls().each(talk)}
+    mine(tables, **HERE)
+    as_format_1(tmp_path / "out")
+    hosted.tracker.tickets[1].on_code = [Note("It was always there", path="a.py")]
+    token = hosted.token
+    hosted.token = "another"
+    assert numbers(mine(tables, **HERE)["talks"]) == [1]
+    hosted.token = token
+    assert mine(tables, **HERE)["talks"][0]["comments"] == 1
+
+
+def test_an_older_store_gives_nothing_that_may_be_confidential(hosted, mine, tmp_path):
+    hosted.tracker.add(Ticket(1), Ticket(2))
+    tables = {"issues": rm.repos("gitlab.com/team/app").issues()}
+    mine(tables, **HERE)
+    as_format_1(tmp_path / "out")
+    hosted.tracker.tickets[2].is_confidential = True
+    token = hosted.token
+    hosted.token = "another"
+    found = mine(tables, **HERE)
+    assert found["issues"] == []
+    assert "2 issues that were read before may be confidential" in found["failures"][0]["reason"]
+    hosted.token = token
+    assert numbers(mine(tables, **HERE)["issues"]) == [1]
+    with closing(sqlite3.connect(tmp_path / "out" / ".repomine" / tracking.FILE)) as store:
+        assert store.execute("SELECT count(*) FROM records").fetchall() == [(1,)]
+
+
+def test_only_the_stream_that_asks_gets_what_is_confidential(hosted, mine):
+    hosted.tracker.add(Ticket(1), Ticket(2, is_confidential=True))
+    repos = rm.repos("gitlab.com/team/app")
+    found = mine({"public": repos.issues(), "all": repos.issues(confidential=True)}, **HERE)
+    assert numbers(found["public"]) == [1]
+    assert numbers(found["all"]) == [1, 2]
 
 
 def test_a_killed_run_loses_at_most_a_page(hosted, tmp_path):

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from repomine.errors import UsageError
 from repomine.sources.forges.api import Api, ServiceError
+from repomine.sources.forges.trackers.copies import Copy
 from repomine.sources.forges.trackers.locating import Project
-from repomine.sources.forges.trackers.store import Copy
 from repomine.sources.forges.trackers.updating import Advance, update
 from repomine.sources.model import Wait
 
@@ -18,7 +18,10 @@ CANNOT = "cannot read the tracker"
 
 @dataclass(eq=False)
 class Reading:
+    """The update of one copy."""
+
     name: str
+    """The repository's."""
     copy: Copy
     limit: int | None = None
     """It pauses when it has stored so many."""
@@ -30,32 +33,42 @@ class Reading:
     steps: Iterator[Wait | Advance] | None = None
 
 
-class Reader:
-    """`tell` hears, in the service's thread, of each wait, each end, and each error of our own."""
+_Orders = queue.SimpleQueue[tuple[Reading, Project] | None]
+"""What a service's thread is to read. None ends it."""
+
+
+class TrackerReader:
+    """`tell` hears, in the service's thread, of each wait, each end (as None), and each error of our own."""
 
     def __init__(self, round: int, tell: Callable[[Reading, Wait | Exception | None], None]) -> None:
-        self._round, self._tell = round, tell
-        self._queues: dict[str, queue.SimpleQueue[tuple[Reading, Project] | None]] = {}
+        self._round = round
+        self._tell = tell
+        self._orders: dict[str, _Orders] = {}
         self._stop = threading.Event()
 
     def read(self, reading: Reading, project: Project) -> None:
         """Start it, or go on after its pause."""
-        if project.service.api not in self._queues:
-            due = self._queues.setdefault(project.service.api, queue.SimpleQueue())
-            threading.Thread(target=self._serve, args=[due], daemon=True).start()
-        reading.is_busy, reading.is_paused = True, False
-        self._queues[project.service.api].put((reading, project))
+        service = project.service.api
+        if service not in self._orders:
+            self._orders[service] = queue.SimpleQueue()
+            threading.Thread(target=self._serve, args=[self._orders[service]], daemon=True).start()
+        reading.is_busy = True
+        reading.is_paused = False
+        self._orders[service].put((reading, project))
 
     def stop(self) -> None:
         self._stop.set()
-        for due in self._queues.values():
-            due.put(None)
+        for orders in self._orders.values():
+            orders.put(None)
 
-    def _serve(self, due: "queue.SimpleQueue[tuple[Reading, Project] | None]") -> None:
-        api, refusal = None, None
+    def _serve(self, orders: _Orders) -> None:
+        api = None
+        refusal = None
         with ExitStack() as stack:
-            while (order := due.get()) and not self._stop.is_set():
-                (reading, project), raised = order, None
+            for reading, project in iter(orders.get, None):
+                if self._stop.is_set():
+                    return
+                own_error = None
                 try:
                     if refusal:  # Asking again for each repository would only repeat its waits.
                         raise refusal
@@ -69,19 +82,21 @@ class Reader:
                     cause = api.clean(f"{type(error).__name__}: {error}")
                     reading.failure = f"{CANNOT}: its answer is not as the API describes it ({cause})"
                 except Exception as error:
-                    raised = error
-                self._tell(reading, raised)
+                    own_error = error
+                self._tell(reading, own_error)
 
     def _read(self, reading: Reading, project: Project, api: Api) -> None:
         copy = reading.copy
-        reading.steps = reading.steps or update(
-            project.tracker(api, copy.kind, copy.place.parts), copy, self._round
-        )
+        if reading.steps is None:
+            tracker = project.tracker(api, copy.subject, copy.place.parts)
+            reading.steps = update(tracker, copy, self._round)
         for news in reading.steps:
             if isinstance(news, Wait):
                 self._tell(reading, news)
+                self._stop.wait(news.seconds)
             else:
-                reading.count, reading.total = reading.count + news.stored, news.total
+                reading.count += news.stored
+                reading.total = news.total
             reading.is_paused = reading.limit is not None and reading.count >= reading.limit
-            if self._stop.wait(news.seconds if isinstance(news, Wait) else 0) or reading.is_paused:
+            if reading.is_paused or self._stop.is_set():
                 return

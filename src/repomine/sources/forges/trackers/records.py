@@ -8,11 +8,16 @@ from msgspec import Struct
 from repomine.errors import UsageError
 from repomine.formatting import clipped
 
-Kind = Literal["issue", "pull"]
+RecordKind = Literal["issue", "pull"]
 NOUNS = {"issue": "issues", "pull": "pull requests"}
 
 PARTS = {
-    **{name: name for name in ("text", "labels", "comments", "links", "commits", "reviews")},
+    "text": "text",
+    "labels": "labels",
+    "comments": "comments",
+    "links": "links",
+    "commits": "commits",
+    "reviews": "reviews",
     "first_review_time": "reviews",
 }
 """The columns that are requested only when something reads them, with what is requested for each."""
@@ -59,7 +64,7 @@ class Link(Struct, omit_defaults=True):
     commit: the commit's id, or None while the linked pull request is not merged.
     """
 
-    kind: Kind
+    kind: RecordKind
     number: int
     commit: str | None
     evidence: str
@@ -79,11 +84,12 @@ class Issue(Struct, kw_only=True, omit_defaults=True):
     created_time, updated_time, closed_time: when it was opened, last changed and closed.
     comments: its comments.
     links: the commits that the service links it to.
+    type: an issue's type, such as GitHub's `Bug` or GitLab's `incident`, or None.
     """
 
     COLUMNS: ClassVar[dict[str, Any]]
 
-    kind: Kind
+    kind: RecordKind
     number: int
     title: str
     state: Literal["open", "closed", "merged"]
@@ -97,6 +103,7 @@ class Issue(Struct, kw_only=True, omit_defaults=True):
     text: str = ""
     comments: list[Comment] = []
     links: list[Link] = []
+    type: str | None = None
 
     def __getattr__(self, name: str) -> Any:
         """A part that was not requested is taken away, so that it cannot pass for an empty one."""
@@ -135,13 +142,19 @@ class Pull(Issue, kw_only=True):
     """When someone other than its author first reviewed it."""
 
     def __post_init__(self) -> None:
-        others = (it.time for it in self.reviews if it.author is None or it.author != self.author)
-        self.first_review_time = min(others, default=None)
+        by_others = [review for review in self.reviews if not review.author or review.author != self.author]
+        self.first_review_time = min((review.time for review in by_others), default=None)
 
     __repr__ = Issue.__repr__
 
 
 RECORDS: dict[str, type[Issue]] = {"issue": Issue, "pull": Pull}
-for _record in RECORDS.values():
-    _hints = get_type_hints(_record)
-    _record.COLUMNS = {name: _hints[name] for name in _record.__struct_fields__}
+
+
+def _columns(record: type[Issue], without: str | None = None) -> dict[str, Any]:
+    hints = get_type_hints(record)
+    return {name: hints[name] for name in record.__struct_fields__ if name != without}
+
+
+Issue.COLUMNS = _columns(Issue)
+Pull.COLUMNS = _columns(Pull, without="type")
