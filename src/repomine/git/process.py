@@ -23,6 +23,8 @@ _LOCATING = (
     "GIT_SHALLOW_FILE",
     "GIT_QUARANTINE_PATH",
 )
+# On macOS git would compose the accents in its arguments, and so miss a path that was committed decomposed.
+_NAMES_AS_GIVEN = [("core.precomposeUnicode", "false")]
 
 
 class GitError(Exception):
@@ -61,24 +63,29 @@ def user_environment() -> dict[str, str]:
         for name, value in os.environ.items()
         if name not in _LOCATING and not name.startswith(("GIT_TRACE", "GIT_CURL_VERBOSE"))
     }
-    return kept | {"LC_ALL": "C", "GIT_NO_REPLACE_OBJECTS": "1"}
+    environment = kept | {"LC_ALL": "C", "GIT_NO_REPLACE_OBJECTS": "1"}
+    return configured(environment, _NAMES_AS_GIVEN)
 
 
 def sealed_environment() -> dict[str, str]:
     """An environment in which no setting of the user's or the system's reaches git."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    return kept | {
+    environment = kept | {
         "LC_ALL": "C",
         "GIT_CONFIG_GLOBAL": os.devnull,
         "GIT_CONFIG_NOSYSTEM": "1",
         "GIT_ATTR_NOSYSTEM": "1",
     }
+    return configured(environment, _NAMES_AS_GIVEN)
 
 
 def configured(environment: Mapping[str, str], settings: Sequence[tuple[str, str]]) -> dict[str, str]:
     """Add settings that appear in no argument list and no file."""
     result = dict(environment)
-    count = int(result.get("GIT_CONFIG_COUNT") or 0)
+    try:
+        count = int(result.get("GIT_CONFIG_COUNT") or 0)
+    except ValueError:
+        raise GitError("the environment variable GIT_CONFIG_COUNT is not a number") from None
     for index, (key, value) in enumerate(settings, count):
         result[f"GIT_CONFIG_KEY_{index}"] = key
         result[f"GIT_CONFIG_VALUE_{index}"] = value
