@@ -1,10 +1,12 @@
-"""A file's diff as runs of changed lines."""
+"""A file's diff as runs of changed lines.
+
+The index keeps only where each run lies in the old file, and how many lines go and come. Its place in the
+new file follows from the runs before it, and its text is cut from the two blobs when a task asks for it.
+"""
 
 from collections.abc import Callable, Sequence
-from itertools import accumulate, islice
+from itertools import islice
 from typing import NamedTuple
-
-from stringzilla import Str
 
 from repomine.git.line_diffs import Run
 from repomine.git.process import text
@@ -26,33 +28,48 @@ class Hunk(NamedTuple):
     added: list[str]
 
 
-def after(runs: Sequence[Run]) -> list[Stretch]:
-    shifts = accumulate((added - deleted for _, deleted, added in runs), initial=0)
-    return [(start + shift, added) for (start, _, added), shift in zip(runs, shifts, strict=False)]
-
-
 def before(runs: Sequence[Run]) -> list[Stretch]:
-    return [run[:2] for run in runs]
+    """Where the deleted lines lie in the old file."""
+    return [(start, deleted) for start, deleted, _ in runs]
+
+
+def after(runs: Sequence[Run]) -> list[Stretch]:
+    """Where the added lines lie in the new file."""
+    stretches = []
+    shift = 0
+    for start, deleted, added in runs:
+        stretches.append((start + shift, added))
+        shift += added - deleted
+    return stretches
 
 
 def lines(stretches: Sequence[Stretch], read: Callable[[], bytes]) -> dict[int, str]:
     """The text of these lines by their numbers. A file of which none is wanted is not read."""
+    wanted = [(start, start + count) for start, count in stretches if count]
+    if not wanted:
+        return {}
+    _, last_end = wanted[-1]
+    file_lines = read().split(b"\n", last_end)
     found: dict[int, str] = {}
-    if wanted := [(start, start + count - 1) for start, count in stretches if count]:
-        whole = Str(content := read())
-        split = whole.split(b"\n", wanted[-1][1] + 1)  # It makes no object for the lines in between.
-        for first, last in wanted:
-            begin, end = (
-                split[first].offset_within(whole),
-                split[last].offset_within(whole) + len(split[last]),
-            )
-            found.update(enumerate(text(content[begin:end]).split("\n"), first + 1))
+    for start, end in wanted:
+        # Decoding a stretch at once is faster than decoding each of its lines.
+        decoded = text(b"\n".join(file_lines[start:end]))
+        found.update(enumerate(decoded.split("\n"), start + 1))
     return found
 
 
 def grouped(runs: Sequence[Run], deleted: dict[int, str], added: dict[int, str]) -> list[Hunk]:
-    olds, news = iter(deleted.values()), iter(added.values())
+    """Deals out the text of a file's deleted and added lines to its runs."""
+    deleted_texts = iter(deleted.values())
+    added_texts = iter(added.values())
     return [
-        Hunk(old + 1, [*islice(olds, gone)], new + 1, [*islice(news, come)])
-        for (old, gone), (new, come) in zip(before(runs), after(runs), strict=True)
+        Hunk(
+            old_line=old_start + 1,
+            deleted=list(islice(deleted_texts, deleted_count)),
+            new_line=new_start + 1,
+            added=list(islice(added_texts, added_count)),
+        )
+        for (old_start, deleted_count), (new_start, added_count) in zip(
+            before(runs), after(runs), strict=True
+        )
     ]
