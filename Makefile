@@ -1,4 +1,5 @@
 # make test                    set everything up, and run the linters and the tests
+# make wheels                  check that the core installs without a compiler on every platform
 # make demo [LIST=repos.txt]   set up, and mine this checkout's history or a list of repositories
 # make docs                    write the reference pages from the docstrings and the help texts
 # make bench [ARGS=--full]     set up with the peers, and run every benchmark
@@ -7,7 +8,7 @@ PYTHON ?= python3
 LIST ?= .
 BIN := .venv/bin
 
-.PHONY: demo test lint docs bench
+.PHONY: demo test lint wheels docs bench
 
 demo: .venv/core
 	$(BIN)/repomine run overview "$(LIST)" --out demo-results --open || test $$? = 1
@@ -20,6 +21,9 @@ lint: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+wheels: .venv/dev
+	$(BIN)/python .ci/wheels.py
 
 docs: .venv/dev
 	$(BIN)/python docs/generate.py

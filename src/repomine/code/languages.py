@@ -1,110 +1,98 @@
-"""A file's language, as GitHub's Linguist names it: by its name and, in doubt, by its first bytes.
+"""A file's language, by its name and, in doubt, by its first bytes.
 
-Enry has Linguist's data and rules. It takes 70 ms to load and up to a millisecond for a file, and its guess
-at a short `.rs` or `.pl` file is often a rare namesake. So the commonest names are settled without it.
+The commonest names are settled at once, so that such a file need not be read. Where languages share an
+ending, a sign in the first bytes tells them apart. Any other name is looked up in our own tables, and then in
+those of the library `identify`. If it says nothing, a `#!` line or an XML declaration decides.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
 
-from repomine.code import roles
+from repomine.code import language_names, roles
 
 OTHER = "Other"
 START = 4096
 """How many of a file's first bytes can decide its language."""
 
-_COMMON_SOURCE = {
-    "C": "c h",
-    "C#": "cs",
-    "C++": "cc cpp cxx hh hpp",
-    "CSS": "css",
-    "D": "d",
-    "Go": "go",
-    "Groovy": "gradle",
-    "HTML": "htm html",
-    "Java": "java",
-    "JavaScript": "js jsx mjs",
-    "Kotlin": "kt kts",
-    "PHP": "php",
-    "Perl": "pl pm",
-    "Python": "py pyi",
-    "R": "r",
-    "Ruby": "rb",
-    "Rust": "rs",
-    "SQL": "sql",
-    "Shell": "sh",
-    "Solidity": "sol",
-    "TypeScript": "ts tsx",
-}
-_COMMON_OTHERS = {
-    "Gettext Catalog": "po pot",
-    "INI": "cfg ini",
-    "JSON": "json",
-    "Markdown": "md",
-    "SVG": "svg",
-    "TOML": "toml",
-    "Text": "txt",
-    "XML": "xml",
-    "YAML": "yaml yml",
-    "reStructuredText": "rst",
-}
-_COMMON = {
-    ending: language for language, it in (_COMMON_SOURCE | _COMMON_OTHERS).items() for ending in it.split()
-}
-_COMMON_NAMES = {
-    ".gitignore": "Ignore List",
-    "cmakelists.txt": "CMake",
-    "dockerfile": "Dockerfile",
-    "license": "Text",
-    "makefile": "Makefile",
-    "readme": "Text",
-}
-# What decides a common ending that languages share. Without a sign, the usual one above counts, or else enry.
-_SIGNS = {
-    **{section: {"Roff": rb"\A\n[.']"} for section in "123456789"},
-    "d": {"DTrace": rb"\n(?:#pragma D |provider \w+ \{)", "Makefile": rb"\A\n\S+\.o: "},
-    "h": {
-        "Objective-C": rb"\n(?:@(?:interface|class|protocol|end)\b|#import [<\"])",
-        "C++": rb"\n[ \t]*+(?:(?:class|(?:using )?namespace) \w+\s*[{:;]|template ?<|#include <[a-z_]+>"
-        rb"|(?:public|private|protected):)",
-    },
-    "pl": {"Prolog": rb"\n(?:[a-z]\w*(?:\([^\n]*\))?[ \t]*)?:-\s", "Raku": rb"\nuse v6\b"},
-    "pm": {"Raku": rb"\n(?:use v6|unit (?:class|module))\b"},
-    "ts": {"XML": rb"\A\n<[?!]"},
-}
 DIALECTS = {"Unix Assembly": "Assembly", "Roff Manpage": "Roff", "Visual Basic .NET": "Visual Basic"}
-# Linguist calls these markup or data, and yet a program's behaviour is written in them.
-_ALSO_SOURCE = {
-    *("Astro", "Blade", "EJS", "HTML+ERB", "HTML+PHP", "HTML+Razor", "Haml", "Handlebars", "Jinja", "Less"),
-    *("Protocol Buffer", "Pug", "SCSS", "Sass", "Svelte", "Twig", "Visual Basic", "Vue"),
-}
+"""Our names for those of Linguist's that we shorten."""
+
+
+def _inverted(*tables: Mapping[str, str]) -> dict[str, str]:
+    """From `{"C": "c h"}`, make `{"c": "C", "h": "C"}`."""
+    return {word: language for table in tables for language, words in table.items() for word in words.split()}
+
+
+_COMMON_ENDINGS = _inverted(language_names.COMMON_SOURCE, language_names.COMMON_PROSE_AND_DATA)
+_RARER_ENDINGS = _inverted(language_names.SOURCE, language_names.PROSE_AND_DATA)
+_RARER_FILES = _inverted(language_names.FILES)
+_TEMPLATE_ENDINGS = ("in", "dist")
+"""A build or a user makes `config.h` of `config.h.in`, and both are in one language."""
+# `env` has options and variables before the program, and a version after a program's name does not count.
+_SHEBANG = re.compile(
+    rb"#![ \t]*+(?:\S*/)?(?:env(?:[ \t]++(?:-\S*|\w+=\S*))*[ \t]++(?:\S*/)?)?(?P<program>[A-Za-z-]+)"
+)
 
 
 def language_of(name: str, start: Callable[[], bytes]) -> str:
     """`start` gives the first bytes, and is called only where the name does not settle it."""
-    if language := _common(name):
+    language = _by_common_name(name)
+    if language:
         return language
-    ending, first = _ending(name), start()
-    for language, sign in _signs(ending) if ending in _SIGNS else ():
-        if sign.search(b"\n" + first):
-            return language
-    if ending in _COMMON:
-        return _COMMON[ending]
-    wide = roles.is_wide_text(first)
-    # Binaries share extensions with rare languages: `.mo`, `.pb`.
-    if (b"\0" in first and not wide) or roles.is_lfs_pointer(first):
-        return OTHER
-    named = _named(name)
-    if named is None or (named == OTHER and first.startswith((b"#!", b"<?xml"))):
-        named = _judged(name, b"" if wide else first)
-    return DIALECTS.get(named, named)
 
-
-@lru_cache(1 << 14)
-def _common(name: str) -> str | None:
     ending = _ending(name)
-    return _COMMON_NAMES.get(name.lower()) or (None if ending in _SIGNS else _COMMON.get(ending))
+    first_bytes = start()
+    if ending in _COMMON_ENDINGS:
+        return _by_sign(ending, first_bytes) or _COMMON_ENDINGS[ending]
+
+    # Binaries share endings with rare languages, such as `.mo` and `.res`.
+    is_binary = b"\0" in first_bytes and not roles.is_wide_text(first_bytes)
+    if is_binary or roles.is_lfs_pointer(first_bytes):
+        return OTHER
+    if ending in language_names.SIGNS:
+        return _by_first_line(first_bytes) or _by_sign(ending, first_bytes) or _by_rarer_name(name) or OTHER
+    language = _by_rarer_name(name)
+    # A script may be called `install`, as prose often is.
+    if language is None or language == "Text":
+        return _by_first_line(first_bytes) or language or OTHER
+    return language
+
+
+def is_programming(language: str) -> bool:
+    """Whether programs are written in it, as against prose and data."""
+    return language in language_names.COMMON_SOURCE or language in language_names.SOURCE
+
+
+def globs_of(language: str) -> tuple[str, ...]:
+    """For the files that can be in a language by their extension."""
+    from identify.extensions import EXTENSIONS
+
+    known = [*_COMMON_ENDINGS, *_RARER_ENDINGS, *EXTENSIONS]
+    usual = [ending for ending in known if _by_rarer_name(f"a.{ending}") == language]
+    templates = [f"{ending}.{template}" for ending in usual for template in _TEMPLATE_ENDINGS]
+    shared = [ending for ending, signs in language_names.SIGNS.items() if language in signs]
+    return extensions(*usual, *templates, *shared)
+
+
+def languages_version() -> str:
+    """What belongs in the `version` of a task whose rows depend on languages or kinds of line."""
+    from importlib.metadata import version
+
+    return f"languages 2, identify {version('identify')}, tokei {version('pytokei')}"
+
+
+def extensions(*endings: str) -> tuple[str, ...]:
+    """Make globs for the files whose names end in these extensions, in any letter case."""
+
+    def in_either_case_or_escaped(match: re.Match[str]) -> str:
+        character = match[0]
+        if character.isalpha():
+            return f"[{character.lower()}{character.upper()}]"
+        return f"\\{character}"
+
+    globs = ["*." + re.sub(r"[a-zA-Z*?\[\]\\ ]", in_either_case_or_escaped, ending) for ending in endings]
+    return tuple(dict.fromkeys(globs))
 
 
 def _ending(name: str) -> str:
@@ -112,64 +100,79 @@ def _ending(name: str) -> str:
     return ending.lower() if dot else ""
 
 
+@lru_cache(1 << 14)
+def _by_common_name(name: str) -> str | None:
+    if name.lower() in language_names.COMMON_FILES:
+        return language_names.COMMON_FILES[name.lower()]
+    ending = _ending(name)
+    if ending in language_names.SIGNS:
+        return None
+    return _COMMON_ENDINGS.get(ending)
+
+
+def _by_sign(ending: str, first_bytes: bytes) -> str | None:
+    if ending not in language_names.SIGNS:
+        return None
+    for language, sign in _compiled_signs(ending).items():
+        if sign.search(b"\n" + first_bytes):
+            return language
+    return None
+
+
 @cache
-def _signs(ending: str) -> list[tuple[str, re.Pattern[bytes]]]:
-    return [(language, re.compile(sign)) for language, sign in _SIGNS[ending].items()]
+def _compiled_signs(ending: str) -> dict[str, re.Pattern[bytes]]:
+    return {language: re.compile(sign) for language, sign in language_names.SIGNS[ending].items()}
 
 
 @lru_cache(1 << 14)
-def _named(name: str) -> str | None:
-    """None where several languages have such names."""
-    from enry import definitions, get_languages_by_filename
+def _by_rarer_name(name: str) -> str | None:
+    ending = _ending(name)
+    if ending in _TEMPLATE_ENDINGS:
+        name, _, _ = name.rpartition(".")
+        ending = _ending(name)
+    language = (
+        language_names.COMMON_FILES.get(name.lower())
+        or _RARER_FILES.get(name.lower())
+        or _COMMON_ENDINGS.get(ending)
+        or _RARER_ENDINGS.get(ending)
+    )
+    if language:
+        return language
 
-    found: list[str] = get_languages_by_filename(name)
-    if not found:  # Enry's Python wrapper gives only the first language of an extension.
-        every = definitions.lib.GetLanguagesByExtension(name.encode(), b"", 0, definitions.ffi.NULL)
-        found = definitions.go_str_slice_to_py(definitions.lib, every)
-    return None if len(found) > 1 else found[0] if found else OTHER
+    from identify.identify import tags_from_filename
+
+    return _by_tags(tags_from_filename(name))
 
 
-@lru_cache(1 << 10)
-def _judged(name: str, start: bytes) -> str:
-    import enry
+def _by_first_line(first_bytes: bytes) -> str | None:
+    if first_bytes.startswith(b"<?xml"):
+        return "XML"
+    shebang = _SHEBANG.match(first_bytes)
+    if shebang is None:
+        return None
 
-    # Where its classifier knows no word of a file, it breaks ties at random. It knows these signs everywhere.
-    return str(enry.get_language(name, start + b"\n( ) = , .\n")) or OTHER
+    from identify.identify import tags_from_interpreter
+
+    program = shebang["program"].decode()
+    return language_names.INTERPRETERS.get(program) or _by_tags(tags_from_interpreter(program))
+
+
+def _by_tags(tags: set[str]) -> str | None:
+    """A file can have several tags, such as `csh` and `shell`. A translated one is the more exact."""
+    ordered = sorted(tags - {"text"})  # That one says only that a file is not binary.
+    for table in (language_names.TAGS, _languages_by_tag()):
+        for tag in ordered:
+            if tag in table:
+                return table[tag]
+    return None
 
 
 @cache
-def is_programming(language: str) -> bool:
-    """Whether programs are written in it, as against prose and data."""
-    if language in _COMMON_SOURCE or language in _ALSO_SOURCE:
-        return True
-    if language in (OTHER, "Ignore List", *_COMMON_OTHERS):
-        return False
-    import enry
-
-    return str(enry.get_language_type(language)).lower() == "programming"
-
-
-def globs_of(language: str) -> tuple[str, ...]:
-    """For the files that can be in a language by their extension."""
-    import enry
-
-    doubtful = [ending for ending, signs in _SIGNS.items() if language in signs]
-    known = [ending[1:] for ending in enry.get_language_extensions(language)]
-    return extensions(*_COMMON_SOURCE.get(language, "").split(), *doubtful, *known)
-
-
-def languages_version() -> str:
-    """What belongs in the `version` of a task whose rows depend on languages or kinds of line."""
-    from importlib.metadata import version
-
-    return f"languages 1, enry {version('enry-python')}, tokei {version('pytokei')}"
-
-
-def extensions(*endings: str) -> tuple[str, ...]:
-    """Make globs for the files whose names end in these extensions, in any letter case."""
-
-    def either(match: re.Match[str]) -> str:
-        character = match[0]
-        return f"[{character.lower()}{character.upper()}]" if character.isalpha() else f"\\{character}"
-
-    return tuple(dict.fromkeys("*." + re.sub(r"[a-zA-Z*?\[\]\\ ]", either, ending) for ending in endings))
+def _languages_by_tag() -> dict[str, str]:
+    languages = [
+        *language_names.COMMON_SOURCE,
+        *language_names.COMMON_PROSE_AND_DATA,
+        *language_names.SOURCE,
+        *language_names.PROSE_AND_DATA,
+    ]
+    return {language.lower().replace(" ", "-"): language for language in languages}
