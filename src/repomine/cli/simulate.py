@@ -13,48 +13,57 @@ from repomine.errors import UsageError
 from repomine.scheduling import catalog
 from repomine.simulation import findings
 from repomine.simulation.analysis import capacity
-from repomine.simulation.analysis.comparison import FOR_LISTS, compare, default_policies, default_seeds
+from repomine.simulation.analysis.comparing import FOR_LISTS, compare, default_policies, default_seeds
 from repomine.simulation.analysis.ledgers import write_ledger
 from repomine.simulation.analysis.schedules import schedule
 from repomine.simulation.engine.loop import simulate
-from repomine.simulation.replay.recorded import recorded
-from repomine.simulation.scenarios import reader
+from repomine.simulation.replay.recorded import RecordedRun, recorded
+from repomine.simulation.scenarios.loading import load, moved, resized, shipped
+from repomine.simulation.scenarios.overrides import parse_override
 from repomine.simulation.scenarios.schema import Scenario
+
+_DEFAULT_PROCESSES = 8
 
 
 def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
     options = _parse(parser, argv)
-    source = options.scenario
-    is_run = os.path.isdir(source) and (
-        source not in reader.shipped() or os.path.isdir(f"{source}/.repomine")
-    )
-    real = recorded(source) if is_run else None
-    scenario = reader.load(real.scenario if real else source, dict(map(reader.setting, options.set)))
+    real = recorded(options.scenario) if _is_run_folder(options.scenario) else None
+    overrides = dict(parse_override(text) for text in options.set)
+    scenario = load(real.scenario if real else options.scenario, overrides)
     clusters = _clusters(scenario, options.cluster, options.workers)
     first = next(iter(clusters.values()))
-    policies = catalog.split(",".join(options.policy)) if options.policy else list(default_policies(first))
-    if real and not options.policy:
-        policies = [catalog.DEFAULT] if "" not in clusters else list(FOR_LISTS)
+    policies = _policies(options, first, real)
+    seeds = default_seeds(first) if options.seeds is None else options.seeds
+
+    # What can be refused is refused before the long work begins.
     if options.sweep and len(clusters) > 1:
         raise UsageError("--sweep takes one cluster")
     if options.out:
         findings.target(options.out)
-    seeds = default_seeds(first) if options.seeds is None else options.seeds
     if options.ledger and real:
         write_ledger(options.ledger, real.scenario, real.schedule)
     elif options.ledger and policies:
         write_ledger(options.ledger, first, schedule(simulate(first, policies[0])))
-    found = compare(clusters, policies, seeds, options.processes, real)
-    found.scenario, found.command = source, ["repomine", "simulate", *argv]
-    if options.sweep or (options.out and found.stream and len(clusters) == 1):
-        loads, few = options.sweep or capacity.LOADS, options.seeds or min(seeds, capacity.SEEDS)
-        found.sweep = capacity.sweep(first, policies, loads, few, options.processes)
+
+    comparison = compare(clusters, policies, seeds, options.processes, real)
+    comparison.scenario = options.scenario
+    comparison.command = ["repomine", "simulate", *argv]
+    report_needs_sweep = options.out and comparison.stream and len(clusters) == 1
+    if options.sweep or report_needs_sweep:
+        comparison.sweep = capacity.sweep(
+            first,
+            policies,
+            loads=options.sweep or capacity.LOADS,
+            seeds=options.seeds or min(seeds, capacity.SEEDS),
+            processes=options.processes,
+        )
+
     if options.out:
-        found.save(options.out)
+        comparison.save(options.out)
     if options.json:
-        print(json.dumps(_objects(found), indent=2))
+        print(json.dumps(_json_objects(comparison), indent=2))
     else:
-        show(found, options.latency)
+        show(comparison, options.latency)
     if options.out:
         print(f"Saved. Draw it with: repomine report {options.out}", file=sys.stderr)
     return 0
@@ -108,13 +117,14 @@ def _parse(parser: argparse.ArgumentParser, argv: list[str]) -> argparse.Namespa
     add(
         "--processes",
         type=int,
-        default=min(os.cpu_count() or 1, 8),
+        default=min(os.cpu_count() or 1, _DEFAULT_PROCESSES),
         metavar="N",
-        help="how many cores a large comparison uses (default: all, up to 8)",
+        help=f"how many cores a large comparison uses (default: all, up to {_DEFAULT_PROCESSES})",
     )
     return parser.parse_args(argv)
 
 
+# argparse names these two functions in its errors, as in "invalid counts value".
 def counts(text: str) -> list[int]:
     return [int(part) for part in text.split(",")]
 
@@ -123,22 +133,45 @@ def loads(text: str) -> list[float]:
     return [float(part) for part in text.split(",")]
 
 
+def _is_run_folder(source: str) -> bool:
+    """A folder that happens to be called like a shipped scenario counts only if a run wrote it."""
+    if source in shipped():
+        return os.path.isdir(f"{source}/.repomine")
+    return os.path.isdir(source)
+
+
+def _policies(options: argparse.Namespace, scenario: Scenario, real: RecordedRun | None) -> list[str]:
+    if options.policy:
+        return catalog.split(",".join(options.policy))
+    if not real:
+        return list(default_policies(scenario))
+    if options.cluster or options.workers:  # The question is about machines, not about policies.
+        return [catalog.DEFAULT]
+    return list(FOR_LISTS)
+
+
 def _clusters(scenario: Scenario, files: list[Path], sizes: list[int]) -> dict[str, Scenario]:
-    clusters = {str(path): reader.moved(scenario, path) for path in files} or {"": scenario}
+    """The scenario on each cluster that was asked for, by name. Its own cluster has the empty name."""
+    clusters = {str(path): moved(scenario, path) for path in files} or {"": scenario}
     if not sizes:
         return clusters
-    return {
-        f"{size} worker{'s' * (size != 1)}{name and f' of {name}'}": reader.resized(cluster, size)
-        for name, cluster in clusters.items()
-        for size in sizes
-    }
+    resized_clusters = {}
+    for file_name, cluster in clusters.items():
+        for size in sizes:
+            name = "1 worker" if size == 1 else f"{size} workers"
+            if file_name:
+                name += f" of {file_name}"
+            resized_clusters[name] = resized(cluster, size)
+    return resized_clusters
 
 
-def _objects(found: findings.Comparison) -> list[dict[str, object]]:
-    sweeps = {one.policy: one for one in found.sweep}
+def _json_objects(comparison: findings.Comparison) -> list[dict[str, object]]:
+    capacities = {swept.policy: swept for swept in comparison.sweep}
     objects = []
-    for row in found.rows:
-        orders = [order for order in found.orders if row.label in (order.first, order.second)]
-        more = {"orders": orders, "capacity": None if row.real else sweeps.get(row.policy)}
-        objects.append(msgspec.to_builtins(row) | msgspec.to_builtins(more))
+    for row in comparison.rows:
+        analyses = {
+            "orders": [order for order in comparison.orders if row.label in (order.first, order.second)],
+            "capacity": None if row.real else capacities.get(row.policy),
+        }
+        objects.append(msgspec.to_builtins(row) | msgspec.to_builtins(analyses))
     return objects

@@ -1,5 +1,8 @@
 """What the analyses find, and the folder that `repomine simulate --out` writes.
 
+The folder holds one file, `simulation.json`, which is a `Comparison` as JSON under the names of its fields.
+Its `format` changes when an older reader could no longer understand it.
+
 Times are in seconds. An error is the half width of a 95% confidence interval. Nothing here grows with
 the number of jobs.
 """
@@ -43,7 +46,10 @@ class Order(Struct, kw_only=True):
     """Whether the first is the better one up to the first crossing."""
 
     def __str__(self) -> str:
-        one, other = (self.second, self.first) if self.leads is False else (self.first, self.second)
+        if self.leads is False:
+            one, other = self.second, self.first
+        else:
+            one, other = self.first, self.second
         if self.verdict == "cross":
             times = ", ".join(f"{time:.3g} s" for time in self.crossings)
             return f"{one} and {other} cross at {times}; {one} is ahead before that"
@@ -156,29 +162,33 @@ class Comparison(Struct, kw_only=True):
 
 
 class _Stamp(Struct):
+    """What tells a saved comparison, of any format, from other JSON."""
+
     format: int
     rows: msgspec.Raw
 
 
 def target(folder: Path) -> Path:
     """Where a comparison goes. Refuses to replace what is not one."""
+    path = folder / FILE
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        if (folder / FILE).exists():
-            msgspec.json.decode((folder / FILE).read_bytes(), type=_Stamp)
+        if path.exists():
+            msgspec.json.decode(path.read_bytes(), type=_Stamp)
     except OSError as error:
         raise UsageError(f"cannot write to {folder}: {error.strerror}") from None
     except ValueError:
-        raise UsageError(f"{folder / FILE} was not written by repomine; choose another folder") from None
-    return folder / FILE
+        raise UsageError(f"{path} was not written by repomine; choose another folder") from None
+    return path
 
 
 def read_comparison(folder: Path) -> Comparison:
     path = folder / FILE
     try:
         data = path.read_bytes()
-        if (found := msgspec.json.decode(data, type=_Stamp).format) != FORMAT:
-            raise UsageError(f"{path} has format {found}, and this repomine reads format {FORMAT}")
+        stamp = msgspec.json.decode(data, type=_Stamp)
+        if stamp.format != FORMAT:
+            raise UsageError(f"{path} has format {stamp.format}, and this repomine reads format {FORMAT}")
         return msgspec.json.decode(data, type=Comparison)
     except (OSError, ValueError) as error:
         raise UsageError(f"{path} is not a saved simulation: {error}") from None

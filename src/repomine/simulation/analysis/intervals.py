@@ -6,6 +6,8 @@ from math import cos, pi, sin, sqrt, tan
 from statistics import stdev
 
 RISK = 0.05
+_BISECTIONS = 60
+"""Enough for every bit of a float."""
 
 
 def half_width(values: Sequence[float]) -> float | None:
@@ -17,19 +19,29 @@ def half_width(values: Sequence[float]) -> float | None:
 
 @cache
 def student(freedom: int, risk: float) -> float:
-    """The t that |T| exceeds with probability `risk`."""
-    low, high = 0.0, pi / 2
-    for _ in range(60):
+    """The t that |T| exceeds with probability `risk`.
+
+    It is found by bisection, not on t, which has no upper limit, but on the angle of `_within`.
+    """
+    low = 0.0
+    high = pi / 2
+    for _ in range(_BISECTIONS):
         angle = (low + high) / 2
-        low, high = (angle, high) if _within(freedom, angle) < 1 - risk else (low, angle)
+        if _within(freedom, angle) < 1 - risk:
+            low = angle
+        else:
+            high = angle
     return sqrt(freedom) * tan(low)
 
 
 def _within(freedom: int, angle: float) -> float:
     """P(|T| < sqrt(freedom) tan(angle)), by Abramowitz and Stegun 26.7.3 and 26.7.4."""
-    odd = freedom % 2
-    term, total = cos(angle) ** odd, 0.0
-    for power in range(odd, freedom - 1, 2):
-        total += term
+    first_power = freedom % 2
+    term = cos(angle) ** first_power
+    series = 0.0
+    for power in range(first_power, freedom - 1, 2):
+        series += term
         term *= cos(angle) ** 2 * (power + 1) / (power + 2)
-    return (angle + sin(angle) * total) * 2 / pi if odd else sin(angle) * total
+    if freedom % 2 == 0:
+        return sin(angle) * series
+    return (angle + sin(angle) * series) * 2 / pi

@@ -1,57 +1,51 @@
-"""The controller's ledger as Table I of the warehouse paper, whose jobs are our batches."""
+"""The controller's ledger as Table I of the warehouse paper, whose jobs are our batches.
+
+The second job of batch 3 has the input `i3.2` and the output `o3.2`. `i3.2=o3.1` says that it takes the
+first one's output, and `i3.7=(o3.2 o3.4)` that a job takes several.
+"""
 
 import csv
 import math
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from repomine.errors import UsageError
 from repomine.scheduling.model import Job
 from repomine.simulation.analysis.schedules import Schedule
 from repomine.simulation.scenarios.schema import Scenario
-from repomine.simulation.scenarios.workload import Workload, listed, predecessors
+from repomine.simulation.scenarios.workload import Workload, listed_batches, predecessors
 
 HEADER = ("Job ID", "Inputs", "Outputs", "Arrival Time", "Completion Time")
 
 
-def ledger(scenario: Scenario, schedule: Schedule) -> Iterator[tuple[int, str, str, float, float | None]]:
-    """A row for each batch. `i3.2=o3.1` says that the second job of batch 3 takes the first one's output."""
-    batches: Iterator[list[Job]]
-    if scenario.arrivals:
-        batches = (jobs for _, jobs in Workload(scenario, 0).arrivals)
-        names = {}
-    else:
-        groups: dict[int, list[Job]] = {}
-        for _, job in listed(scenario):
-            groups.setdefault(job.batch, []).append(job)
-        batches = iter(groups.values())
-        names = {job: name for jobs in groups.values() for job, name in _names(jobs).items()}
-    for number, jobs in enumerate(batches):
-        known = names or _names(jobs)
-        inputs = []
-        for job in jobs:
-            taken = " ".join(f"o{known[other]}" for other in predecessors(job))
-            inputs.append(
-                f"i{known[job.id]}" + (f"=({taken})" if " " in taken else f"={taken}" if taken else "")
-            )
-        outputs = "; ".join(f"o{known[job.id]}" for job in jobs)
-        end = float(schedule.completed[number])
-        yield (
-            number + 1,
-            "; ".join(inputs),
-            outputs,
-            float(schedule.arrived[number]),
-            None if math.isnan(end) else end,
+class LedgerLine(NamedTuple):
+    batch: int
+    """From 1."""
+    inputs: str
+    outputs: str
+    arrived: float
+    completed: float | None
+
+
+def ledger(scenario: Scenario, schedule: Schedule) -> Iterator[LedgerLine]:
+    """A row for each batch."""
+    for index, (jobs, labels) in enumerate(_labelled_batches(scenario)):
+        completed = float(schedule.completed[index])
+        yield LedgerLine(
+            batch=index + 1,
+            inputs="; ".join(_input(job, labels) for job in jobs),
+            outputs="; ".join(f"o{labels[job.id]}" for job in jobs),
+            arrived=float(schedule.arrived[index]),
+            completed=None if math.isnan(completed) else completed,
         )
 
 
 def write_ledger(path: Path, scenario: Scenario, schedule: Schedule) -> None:
     """As CSV. Replaces an earlier ledger, and no other file."""
     try:
-        if path.is_file():
-            with path.open("rb") as earlier:
-                if earlier.readline(100).strip() not in (b"", ",".join(HEADER).encode()):
-                    raise UsageError(f"{path} exists and is no ledger; choose another name")
+        if path.is_file() and not _may_replace(path):
+            raise UsageError(f"{path} exists and is no ledger; choose another name")
         with path.open("w", newline="", encoding="utf-8") as file:
             writer = csv.writer(file)
             writer.writerow(HEADER)
@@ -60,5 +54,37 @@ def write_ledger(path: Path, scenario: Scenario, schedule: Schedule) -> None:
         raise UsageError(f"cannot write {path}: {error.strerror}") from None
 
 
-def _names(jobs: list[Job]) -> dict[int, str]:
-    return {job.id: f"{job.batch + 1}.{place}" for place, job in enumerate(jobs, 1)}
+def _may_replace(path: Path) -> bool:
+    with path.open("rb") as file:
+        first_line = file.readline(100).strip()
+    return first_line in (b"", ",".join(HEADER).encode())
+
+
+def _labelled_batches(scenario: Scenario) -> Iterator[tuple[list[Job], dict[int, str]]]:
+    """Each batch's jobs, with labels for them and for all that they wait for."""
+    if scenario.arrivals:
+        # The seed changes the times, but not the jobs.
+        for _, jobs in Workload(scenario, seed=0).arrivals:
+            yield jobs, _labels(jobs)
+        return
+    # A listed job may wait for one of another batch.
+    batches = listed_batches(scenario)
+    labels = {}
+    for jobs in batches:
+        labels.update(_labels(jobs))
+    for jobs in batches:
+        yield jobs, labels
+
+
+def _labels(batch: list[Job]) -> dict[int, str]:
+    return {job.id: f"{job.batch + 1}.{place}" for place, job in enumerate(batch, 1)}
+
+
+def _input(job: Job, labels: dict[int, str]) -> str:
+    own = f"i{labels[job.id]}"
+    taken = [f"o{labels[other]}" for other in predecessors(job)]
+    if not taken:
+        return own
+    if len(taken) == 1:
+        return f"{own}={taken[0]}"
+    return f"{own}=({' '.join(taken)})"

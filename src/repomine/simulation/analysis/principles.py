@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from math import ceil, sqrt
 from statistics import fmean, median
-from typing import Literal
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,9 +18,19 @@ from repomine.simulation.analysis.schedules import Schedule
 from repomine.simulation.findings import Latency, Order, Sharing
 
 _SAMPLES = 10
-_CURVE = np.concatenate([np.linspace(0, 0.95, 96), 1 - np.geomspace(0.05, 1e-5, 75)[1:], [1.0]])
-_GRID = np.concatenate([[0.01], np.linspace(0.05, 0.95, 19), [0.98, 0.99, 0.995, 0.999]])
-"""The quantiles at which two distributions are compared."""
+"""Runs are cut into stretches until there are this many."""
+_CURVE_QUANTILES = np.concatenate([np.linspace(0, 0.95, 96), 1 - np.geomspace(0.05, 1e-5, 75)[1:], [1.0]])
+"""The quantiles at which a distribution is kept: evenly up to 95%, and then ever closer to the maximum."""
+_COMPARED_QUANTILES = np.concatenate([[0.01], np.linspace(0.05, 0.95, 19), [0.98, 0.99, 0.995, 0.999]])
+_ALLOWED_GROWTH = 1.3
+"""The factor by which a settled queue may still grow, besides what chance explains."""
+
+
+class _QueueLengths(NamedTuple):
+    """How many batches were overdue on average, in the first and the last third after the warm-up."""
+
+    early: float
+    late: float
 
 
 def stable(runs: Sequence[Schedule]) -> bool:
@@ -30,33 +40,36 @@ def stable(runs: Sequence[Schedule]) -> bool:
     """
     if any(run.overloaded for run in runs):
         return False
-    queues = [_queues(run) for run in runs if run.load is not None]
+    queues = [_queue_lengths(run) for run in runs if run.load is not None]
     if not queues:
         return True
+    growth = median(queue.late - _ALLOWED_GROWTH * queue.early for queue in queues)
     chance = sqrt(len(runs[0].arrived)) * max(0.25, 1 / sqrt(len(runs)))
-    return median(last - 1.3 * first for first, last in queues) <= chance
+    return growth <= chance
 
 
 def latency(runs: Sequence[Schedule]) -> Latency:
     """Principle 1: the distribution, its minimum and its tail. The percentiles are means over the runs."""
-    each = [run.latencies() for run in runs]
-    pooled = np.concatenate(each)
-    if not (stable(runs) and len(pooled)):
-        return Latency(stable=stable(runs), batches=len(pooled))
-    samples = each if runs[0].load is None else _samples(runs)
-    p50, p95, p99 = np.mean([np.percentile(values, [50, 95, 99]) for values in each], axis=0).tolist()
-    times = np.unique(np.quantile(pooled, _CURVE, method="inverted_cdf"))
+    by_run = [run.latencies() for run in runs]
+    pooled = np.concatenate(by_run)
+    is_stable = stable(runs)
+    if not is_stable or not len(pooled):
+        return Latency(stable=is_stable, batches=len(pooled))
+    samples = by_run if runs[0].load is None else _samples(runs)
+    percentiles = [np.percentile(latencies, [50, 95, 99]) for latencies in by_run]
+    p50, p95, p99 = np.mean(percentiles, axis=0).tolist()
+    times = np.unique(np.quantile(pooled, _CURVE_QUANTILES, method="inverted_cdf"))
     return Latency(
         stable=True,
         batches=len(pooled),
         mean=float(pooled.mean()),
-        error=half_width([float(values.mean()) for values in samples]),
+        error=half_width([float(sample.mean()) for sample in samples]),
         minimum=float(times[0]),
         p50=p50,
         p95=p95,
         p99=p99,
         maximum=float(times[-1]),
-        curve=list(zip(times.tolist(), _shares(pooled, times).tolist(), strict=True)),
+        curve=list(zip(times.tolist(), _shares_done(pooled, times).tolist(), strict=True)),
     )
 
 
@@ -68,34 +81,39 @@ def order(
     A difference counts where it leaves a 95% band that holds for all compared quantiles at once.
     Equally many runs are paired in order, as equal seeds give every policy the same jobs.
     """
-    found = Order(first=names[0], second=names[1], verdict="indistinct")
+    first_name, second_name = names
+    result = Order(first=first_name, second=second_name, verdict="indistinct")
     if not (stable(first) and stable(second)):
-        found.verdict = "unstable"
-        return found
-    samples = _samples(first), _samples(second)
-    if (count := min(map(len, samples))) < 2:
-        return found
-    pooled = np.concatenate([*samples[0], *samples[1]])
+        result.verdict = "unstable"
+        return result
+    first_samples = _samples(first)
+    second_samples = _samples(second)
+    sample_count = min(len(first_samples), len(second_samples))
+    if sample_count < 2:
+        return result
+
+    pooled = np.concatenate([*first_samples, *second_samples])
     # Just above each quantile, so that rounding does not split equal latencies.
-    times = np.unique(np.quantile(pooled, _GRID)) * (1 + 1e-6)
-    ones, others = (np.array([_shares(values, times) for values in side]) for side in samples)
-    lead = ones.mean(axis=0) - others.mean(axis=0)
-    if len(ones) == len(others):
-        variance = (ones - others).var(axis=0, ddof=1) / count
+    times = np.unique(np.quantile(pooled, _COMPARED_QUANTILES)) * (1 + 1e-6)
+    first_shares = np.array([_shares_done(sample, times) for sample in first_samples])
+    second_shares = np.array([_shares_done(sample, times) for sample in second_samples])
+    lead = first_shares.mean(axis=0) - second_shares.mean(axis=0)
+
+    # No share is known more finely than to a batch or two.
+    error = np.maximum(_standard_error(first_shares, second_shares), 2 / len(pooled))
+    band = student(sample_count - 1, RISK / len(times)) * error
+    significant = np.flatnonzero(abs(lead) > band).tolist()
+    if not significant:
+        return result
+    result.leads = bool(lead[significant[0]] > 0)
+    result.crossings = _crossings(times, lead, significant)
+    if result.crossings:
+        result.verdict = "cross"
+    elif result.leads:
+        result.verdict = "smaller"
     else:
-        variance = ones.var(axis=0, ddof=1) / len(ones) + others.var(axis=0, ddof=1) / len(others)
-    band = student(count - 1, RISK / len(times)) * np.maximum(np.sqrt(variance), 2 / len(pooled))
-    clear = np.flatnonzero(abs(lead) > band).tolist()
-    for before, after in pairwise(clear):
-        if lead[before] * lead[after] < 0:
-            turn = next(place for place in range(before, after) if lead[before] * lead[place + 1] <= 0)
-            part = lead[turn] / (lead[turn] - lead[turn + 1])
-            found.crossings.append(float(times[turn] + part * (times[turn + 1] - times[turn])))
-    if clear:
-        found.leads = bool(lead[clear[0]] > 0)
-        one_way: Literal["smaller", "larger"] = "smaller" if found.leads else "larger"
-        found.verdict = "cross" if found.crossings else one_way
-    return found
+        result.verdict = "larger"
+    return result
 
 
 def sharing(runs: Sequence[Schedule]) -> Sharing:
@@ -103,28 +121,59 @@ def sharing(runs: Sequence[Schedule]) -> Sharing:
     service = fmean(float(run.service[run.warmup :].mean()) for run in runs)
     load = None if runs[0].load is None else fmean(run.load or 0.0 for run in runs)
     bound = service / (1 - load) if load is not None and load < 1 else None
-    latencies = np.concatenate([run.latencies() for run in runs])
-    ratio = float(latencies.mean()) / bound if bound and stable(runs) else None
+    ratio = None
+    if bound and stable(runs):
+        latencies = np.concatenate([run.latencies() for run in runs])
+        ratio = float(latencies.mean()) / bound
     return Sharing(service=service, load=load, bound=bound, ratio=ratio)
 
 
-def _queues(run: Schedule) -> tuple[float, float]:
-    """How many batches were overdue on average, in the first and the last third after the warm-up."""
+def _standard_error(first: Floats, second: Floats) -> Floats:
+    """Of the difference between the means of each column. The rows are samples."""
+    if len(first) == len(second):
+        variance = (first - second).var(axis=0, ddof=1) / len(first)
+    else:
+        variance = first.var(axis=0, ddof=1) / len(first) + second.var(axis=0, ddof=1) / len(second)
+    error: Floats = np.sqrt(variance)
+    return error
+
+
+def _crossings(times: Floats, lead: Floats, significant: list[int]) -> list[float]:
+    """Between two significant leads of opposite sign, the time at which the lead first reaches 0."""
+    crossings = []
+    for before, after in pairwise(significant):
+        if lead[before] * lead[after] < 0:
+            turn = next(place for place in range(before, after) if lead[before] * lead[place + 1] <= 0)
+            fraction = lead[turn] / (lead[turn] - lead[turn + 1])
+            crossings.append(float(times[turn] + fraction * (times[turn + 1] - times[turn])))
+    return crossings
+
+
+def _queue_lengths(run: Schedule) -> _QueueLengths:
     start, end = run.window()
-    third, due = (end - start) / 3, run.arrived + run.service
+    third = (end - start) / 3
     if not third:
-        return 0.0, 0.0
-    first, last = (
-        float(np.maximum(np.fmin(run.completed, begin + third) - np.maximum(due, begin), 0).sum()) / third
-        for begin in (start, end - third)
-    )
-    return first, last
+        return _QueueLengths(early=0.0, late=0.0)
+    due = run.arrived + run.service
+
+    def mean_overdue(begin: float) -> float:
+        overdue_from = np.maximum(due, begin)
+        overdue_until = np.fmin(run.completed, begin + third)
+        return float(np.maximum(overdue_until - overdue_from, 0).sum()) / third
+
+    return _QueueLengths(early=mean_overdue(start), late=mean_overdue(end - third))
 
 
 def _samples(runs: Sequence[Schedule]) -> list[Floats]:
-    parts = ceil(_SAMPLES / len(runs))
-    return [part for run in runs for part in np.array_split(run.latencies(), parts) if len(part)]
+    """The latencies, in stretches that are long enough to count as independent."""
+    stretches_per_run = ceil(_SAMPLES / len(runs))
+    samples = []
+    for run in runs:
+        stretches = np.array_split(run.latencies(), stretches_per_run)
+        samples += [stretch for stretch in stretches if len(stretch)]
+    return samples
 
 
-def _shares(values: Floats, times: Floats) -> Floats:
-    return np.searchsorted(np.sort(values), times, side="right") / len(values)
+def _shares_done(latencies: Floats, times: Floats) -> Floats:
+    """For each of the times, the share of the latencies that are no longer."""
+    return np.searchsorted(np.sort(latencies), times, side="right") / len(latencies)

@@ -8,9 +8,10 @@ from msgspec import Struct
 
 from repomine.simulation.analysis.demand import Demand, Floats
 from repomine.simulation.engine.loop import Run
-from repomine.simulation.scenarios.schema import Arrivals, Scenario
+from repomine.simulation.scenarios.schema import Arrivals, Scenario, Stage
 
 WARMUP = 0.1
+"""The share of a stream's batches that is left out, unless the scenario says otherwise."""
 
 
 class Schedule(Struct, kw_only=True):
@@ -42,7 +43,7 @@ class Schedule(Struct, kw_only=True):
 def schedule(run: Run) -> Schedule:
     scenario = run.workload.scenario
     if scenario.arrivals:
-        service, work = _drawn(scenario, scenario.arrivals, np.array(run.workload.seconds))
+        service, work = _service_and_work(scenario, scenario.arrivals, np.array(run.workload.seconds))
     else:
         service, work = Demand(scenario).batches()
     return assemble(scenario, run.arrived, run.completed, service, work)
@@ -52,46 +53,62 @@ def assemble(
     scenario: Scenario, arrived: Sequence[float], completed: Sequence[float], service: Floats, work: Floats
 ) -> Schedule:
     stream = scenario.is_stream()
-    warmup = WARMUP * stream if scenario.warmup is None else scenario.warmup
-    made = Schedule(
+    warmup_share = scenario.warmup
+    if warmup_share is None:
+        warmup_share = WARMUP if stream else 0.0
+
+    nominal_load = None
+    if scenario.arrivals:
+        nominal_load = scenario.arrivals.load / scenario.mean_noise()
+    elif stream and arrived[-1] > arrived[0]:
+        nominal_load = float(work.sum()) / (arrived[-1] - arrived[0])
+
+    return Schedule(
         arrived=np.array(arrived),
         completed=np.array(completed),
         service=service,
         work=work,
-        warmup=int(warmup * len(arrived)),
+        warmup=int(warmup_share * len(arrived)),
+        load=None if nominal_load is None else nominal_load * _mean_slowdown(scenario),
+        overloaded=nominal_load is not None and nominal_load >= 1 and not _may_carry_more(scenario),
     )
-    if scenario.arrivals:
-        made.load = scenario.arrivals.load / (scenario.noise.mean if scenario.noise else 1.0)
-    elif stream and arrived[-1] > arrived[0]:
-        made.load = float(work.sum()) / (arrived[-1] - arrived[0])
-    if made.load is not None:
-        # A second draw or a worker that speeds up can carry more than the nominal load.
-        made.overloaded = made.load >= 1 and not scenario.redraw
-        made.overloaded &= not any(step.work > 1 for kind in scenario.workers for step in kind.drift)
-        made.load *= _straggling(scenario)
-    return made
 
 
-def _straggling(scenario: Scenario) -> float:
-    return 1 + scenario.stragglers.share * (scenario.stragglers.slowdown - 1) if scenario.stragglers else 1.0
+def _may_carry_more(scenario: Scenario) -> bool:
+    """A second draw or a worker that speeds up can carry more than the nominal load."""
+    return scenario.redraw or any(step.work > 1 for kind in scenario.workers for step in kind.drift)
 
 
-def _drawn(scenario: Scenario, arrivals: Arrivals, seconds: Floats) -> tuple[Floats, Floats]:
+def _mean_slowdown(scenario: Scenario) -> float:
+    if not scenario.stragglers:
+        return 1.0
+    return 1 + scenario.stragglers.share * (scenario.stragglers.slowdown - 1)
+
+
+def _service_and_work(scenario: Scenario, arrivals: Arrivals, drawn_seconds: Floats) -> tuple[Floats, Floats]:
+    """The arrays of those names in `Schedule`, from the seconds that were drawn for each job."""
     slots = scenario.slot_count()
-    power = sum(kind.count * kind.slots * kind.speed for kind in scenario.workers)
-    seconds = seconds.reshape(arrivals.batches, -1)
+    power = scenario.power()
+    seconds = drawn_seconds.reshape(arrivals.batches, -1)  # A row for each batch.
     work = seconds.sum(axis=1) / power
-    seconds *= slots / power / (scenario.noise.mean if scenario.noise else 1.0)
-    if stragglers := scenario.stragglers:
-        seconds[np.random.default_rng(0).random(seconds.shape) < stragglers.share] *= stragglers.slowdown
-    stages = {stage.name: stage for stage in arrivals.graph()}
-    edges = np.cumsum([stage.count for stage in stages.values()])[:-1]
-    ends = {
-        name: part.max(axis=1) for name, part in zip(stages, np.split(seconds, edges, axis=1), strict=True)
-    }
-    for name in graphlib.TopologicalSorter(
-        {name: stage.after for name, stage in stages.items()}
-    ).static_order():
-        if stages[name].after:
-            ends[name] += np.max([ends[other] for other in stages[name].after], axis=0)
-    return np.max([*ends.values(), seconds.sum(axis=1) / slots], axis=0), work
+
+    # From here on, they are the seconds on a slot of average speed.
+    seconds *= slots / power / scenario.mean_noise()
+    if scenario.stragglers:
+        straggles = np.random.default_rng(0).random(seconds.shape) < scenario.stragglers.share
+        seconds[straggles] *= scenario.stragglers.slowdown
+    on_all_slots = seconds.sum(axis=1) / slots
+    return np.maximum(_critical_paths(arrivals.graph(), seconds), on_all_slots), work
+
+
+def _critical_paths(stages: list[Stage], seconds: Floats) -> Floats:
+    """Each batch's time if no job waits for a slot. A stage then lasts as long as its longest job."""
+    boundaries = np.cumsum([stage.count for stage in stages])[:-1]
+    columns = np.split(seconds, boundaries, axis=1)
+    ends = {stage.name: jobs.max(axis=1) for stage, jobs in zip(stages, columns, strict=True)}
+    awaited = {stage.name: stage.after for stage in stages}
+    for name in graphlib.TopologicalSorter(awaited).static_order():
+        if awaited[name]:
+            ends[name] += np.max([ends[other] for other in awaited[name]], axis=0)
+    longest: Floats = np.max(list(ends.values()), axis=0)
+    return longest

@@ -1,6 +1,7 @@
 """Many independent controllers on the same workers, behind one controller's door."""
 
 import copy
+from collections import defaultdict
 from collections.abc import Iterable
 
 from repomine.scheduling import events as ev
@@ -15,31 +16,47 @@ class Federation:
 
     def __init__(self, policy: Policy, seed: int, count: int) -> None:
         policies = [policy, *(copy.deepcopy(policy) for _ in range(count - 1))]
-        self._controllers = [Controller(own, seed * count + n, n) for n, own in enumerate(policies)]
+        self._controllers = [
+            Controller(own_policy, seed * count + number, number)
+            for number, own_policy in enumerate(policies)
+        ]
         self._owners: dict[int, int] = {}
+        """The number of each job's controller."""
 
     def handle(self, events: Iterable[ev.Event], now: float) -> list[Command]:
-        inboxes: dict[int, list[ev.Event]] = {}
-        count = len(self._controllers)
+        commands: list[Command] = []
+        for owner, inbox in self._route(events).items():
+            for command in self._controllers[owner].handle(inbox, now):
+                if isinstance(command, Wake):
+                    # The token comes back in `Woke`, and then says whose alarm it was.
+                    commands.append(Wake(command.at, (owner, command.token)))
+                else:
+                    commands.append(command)
+        return commands
+
+    def _route(self, events: Iterable[ev.Event]) -> dict[int, list[ev.Event]]:
+        """What each controller is to hear."""
+        inboxes: dict[int, list[ev.Event]] = defaultdict(list)
         for event in events:
-            if isinstance(event, ev.Started | ev.Finished | ev.Failed | ev.Cancelled):
-                inboxes.setdefault(self._owners[event.job], []).append(event)
+            if isinstance(event, (ev.Started, ev.Finished, ev.Failed, ev.Cancelled)):
+                inboxes[self._owners[event.job]].append(event)
             elif isinstance(event, ev.Heard):
-                inboxes.setdefault(event.to, []).append(event)
+                inboxes[event.to].append(event)
             elif isinstance(event, ev.Woke):
-                inboxes.setdefault(event.token[0], []).append(ev.Woke(event.token[1]))
+                owner, token = event.token
+                inboxes[owner].append(ev.Woke(token))
             elif isinstance(event, ev.Submitted):
-                shares: dict[int, list[Job]] = {}
-                for job in event.jobs:
-                    owner = self._owners[job.id] = job.batch % count
-                    shares.setdefault(owner, []).append(job)
-                for owner, jobs in shares.items():
-                    inboxes.setdefault(owner, []).append(ev.Submitted(jobs))
+                for owner, jobs in self._deal(event.jobs).items():
+                    inboxes[owner].append(ev.Submitted(jobs))
             else:
-                for owner in range(count):
-                    inboxes.setdefault(owner, []).append(event)
-        return [
-            Wake(command.at, (owner, command.token)) if isinstance(command, Wake) else command
-            for owner, inbox in inboxes.items()
-            for command in self._controllers[owner].handle(inbox, now)
-        ]
+                for owner in range(len(self._controllers)):
+                    inboxes[owner].append(event)
+        return inboxes
+
+    def _deal(self, jobs: list[Job]) -> dict[int, list[Job]]:
+        shares: dict[int, list[Job]] = defaultdict(list)
+        for job in jobs:
+            owner = job.batch % len(self._controllers)
+            self._owners[job.id] = owner
+            shares[owner].append(job)
+        return shares

@@ -1,9 +1,12 @@
-"""A real run as a scenario, to ask what another policy or another cluster would have made of it."""
+"""A real run as a scenario, to ask what another policy or another cluster would have made of it.
 
-from collections import defaultdict
-from math import inf, log, nan
+Each job that ended becomes a row, with the seconds that it would have taken on a typical worker. Each worker
+becomes a kind of its own, with its speed and its link as they are fitted to the run. A job that another one
+created comes when that one ends, and not at the time at which it really came.
+"""
+
+from math import inf, nan
 from pathlib import Path
-from statistics import fmean
 
 import numpy as np
 from msgspec import Struct
@@ -11,25 +14,23 @@ from msgspec.structs import replace
 
 from repomine.errors import UsageError
 from repomine.scheduling.estimators import Estimator
-from repomine.scheduling.estimators.estimator import RATES
 from repomine.scheduling.metrics import Summary
 from repomine.simulation.analysis.demand import Demand
 from repomine.simulation.analysis.schedules import Schedule, assemble
-from repomine.simulation.replay.history import History, RecordedFetch, RecordedJob, histories
-from repomine.simulation.replay.ranges import recut
+from repomine.simulation.replay.fitted_links import FittedLinks
+from repomine.simulation.replay.recording import RecordedJob, Recording, read_recordings
+from repomine.simulation.replay.recutting import recut
 from repomine.simulation.replay.speeds import Timing, speeds
-from repomine.simulation.scenarios.reader import load
+from repomine.simulation.scenarios.loading import load
 from repomine.simulation.scenarios.schema import JobRow, Network, Noise, Scenario, Workers
 from repomine.simulation.scenarios.workload import listed
 
-_ENOUGH = 4
-"""How many clones of a worker it takes to see a trend in them."""
 _NOISE = 0.05
 """No run repeats exactly. A little noise lets the seeds differ in the luck of their placements."""
-_TINY = 1e-6
+_SHORTEST_JOB = 1e-6
 
 
-class Recorded(Struct, kw_only=True):
+class RecordedRun(Struct, kw_only=True):
     """A real run: what was measured, and a scenario with its jobs and workers."""
 
     policy: str
@@ -43,118 +44,157 @@ class Recorded(Struct, kw_only=True):
 
     def divided(self, scenario: Scenario) -> Scenario:
         """A changed `scenario`, with its histories split as finely as a real run on its workers would."""
-        before, now = self.scenario.slot_count(), scenario.slot_count()
-        return replace(scenario, jobs=recut(scenario.jobs, before, now)) if self.divisible else scenario
+        if not self.divisible:
+            return scenario
+        jobs = recut(scenario.jobs, slots_before=self.scenario.slot_count(), slots_now=scenario.slot_count())
+        return replace(scenario, jobs=jobs)
 
 
-def recorded(run_dir: str | Path) -> Recorded:
+def recorded(run_dir: str | Path) -> RecordedRun:
     """Of a run that was run again after it had finished, take the time that did the most work."""
-    candidates = histories(Path(run_dir))
-    history = max(reversed(candidates), key=lambda one: sum(entry.seconds for entry in one.entries))
-    ended = [entry for entry in history.entries if entry.ended is not None]
+    recordings = read_recordings(Path(run_dir))
+    recording = max(reversed(recordings), key=_seconds_worked)
+    ended = [entry for entry in recording.jobs if entry.ended is not None]
     if not ended:
         raise UsageError(f"no job of the run in {run_dir} has ended, so there is nothing to replay")
     notes = []
-    if len(candidates) > 1:
-        notes.append(f"The folder holds {len(candidates)} runs; this is the one that did the most work.")
-    if left := history.unfinished():
-        notes.append(f"The run has not ended; its {left:,} open jobs are left out.")
-    if history.departures:
+    if len(recordings) > 1:
+        notes.append(f"The folder holds {len(recordings)} runs; this is the one that did the most work.")
+    unfinished = recording.unfinished()
+    if unfinished:
+        notes.append(f"The run has not ended; its {unfinished:,} open jobs are left out.")
+    if recording.departures:
         notes.append("Workers left during the run; the replay keeps them to the end.")
-    scenario = _scenario(history, ended, notes)
-    batches = {ended[job.id]: job.batch for _, job in listed(scenario)}
-    service, work = Demand(scenario).batches()
-    arrived, completed = [inf] * len(work), [0.0] * len(work)
-    for entry, batch in batches.items():
-        arrived[batch] = min(arrived[batch], entry.submitted)
-        completed[batch] = max(completed[batch], entry.ended or 0.0)
-    for entry in history.entries:
-        if entry.ended is None and entry.parent in batches:
-            completed[batches[entry.parent]] = nan
-    return Recorded(
-        policy=history.policy,
-        metrics=history.timeline.metrics.summary(),
-        given_up=sum(entry.failed for entry in ended),
-        schedule=assemble(scenario, arrived, completed, service, work),
+    replica = _Replica(recording, ended)
+    scenario = replica.scenario()
+    return RecordedRun(
+        policy=recording.policy,
+        metrics=recording.timeline.metrics.summary(),
+        given_up=len([entry for entry in ended if entry.failed]),
+        schedule=_measured_schedule(recording, ended, scenario),
         scenario=scenario,
-        notes=notes,
-        divisible=history.divisible,
+        notes=notes + replica.assumptions(),
+        divisible=recording.divisible,
     )
 
 
-def _scenario(history: History, ended: list[RecordedJob], notes: list[str]) -> Scenario:
-    measure = Estimator().measure
-    done = [(entry, *measure(entry.job)) for entry in ended if not entry.failed]
-    paces = speeds([Timing(e.worker, task, e.job.batch, amount, e.seconds) for e, task, amount in done])
-    clones = [one for one in history.transfers if one.fetch.miss and one.fetch.transferred]
-    shared = _misfit(clones, shared=True) < _misfit(clones, shared=False)
-    timings = [
-        (f.worker, f.resource, f.transferred, alone if shared else seconds) for f, seconds, alone in clones
-    ]
-    links = speeds([Timing(worker, "fetch", key, size, seconds) for worker, key, size, seconds in timings])
-    sizes = {key: size for worker in history.workers.values() for key, size in worker.cached.items()}
-    sizes |= {one.fetch.resource: one.fetch.size for one in history.transfers}
-    sizes |= {resource: size for _, resource, size, _ in timings}
-    times = defaultdict(list)
-    for name, resource, _, seconds in timings:
-        times[resource].append(max(seconds, _TINY) * links.get(name, 1.0))
-    rate = sum(sizes[key] for key in times) / sum(map(fmean, times.values())) if times else RATES["fetch"]
-    needed = {entry.job.resource for entry in ended if entry.job.resource in sizes}
-    if needed and not clones:
-        notes.append(f"The run cloned nothing, so links are taken to carry {rate / 1e6:g} MB a second.")
-    if any(entry.job.resource is None for entry in ended):
-        notes.append("Repositories that were read in place cost no fetch, on any worker.")
-    names = {entry: str(place) for place, entry in enumerate(ended)}
-    batches: dict[RecordedJob, int] = {}
-    rows = []
-    for entry in ended:
-        job, parent = entry.job, entry.parent if entry.parent in names else None
-        batches[entry] = batches[parent] if parent else job.batch
-        row = JobRow(
-            seconds=max(entry.seconds, _TINY) * paces.get(entry.worker, 1.0),
-            task=job.task,
-            at=0.0 if parent else entry.submitted,
-            features=job.features,
-            batch=batches[entry],
-            name=names[entry],
-            parent=names[parent] if parent else None,
-            needs=job.needs,
-            only_on=job.only_on if job.only_on and history.workers.keys() - set(job.only_on) else None,
+def _seconds_worked(recording: Recording) -> float:
+    return sum(entry.seconds for entry in recording.jobs)
+
+
+def _measured_schedule(recording: Recording, ended: list[RecordedJob], scenario: Scenario) -> Schedule:
+    """The scenario's rows are the ended jobs, in their order."""
+    batches = {ended[job.id]: job.batch for _, job in listed(scenario)}
+    service, work = Demand(scenario).batches()
+    arrived = [inf] * len(work)
+    completed = [0.0] * len(work)
+    for entry, batch in batches.items():
+        arrived[batch] = min(arrived[batch], entry.submitted)
+        completed[batch] = max(completed[batch], entry.ended or 0.0)
+    for entry in recording.jobs:
+        if entry.ended is None and entry.parent in batches:
+            completed[batches[entry.parent]] = nan
+    return assemble(scenario, arrived, completed, service, work)
+
+
+class _Replica:
+    """Makes the scenario from a recording's ended jobs."""
+
+    def __init__(self, recording: Recording, ended: list[RecordedJob]) -> None:
+        self._recording = recording
+        self._ended = ended
+        self._speeds = _work_speeds(ended)
+        self._links = FittedLinks(recording)
+        self._resources = {entry.job.resource for entry in ended if entry.job.resource in self._links.sizes}
+        """Those that a job needed, and whose size is known."""
+
+    def scenario(self) -> Scenario:
+        scenario = Scenario(
+            workers=[self._worker(name) for name in sorted(self._recording.workers)],
+            jobs=self._rows(),
+            noise=Noise(sd=_NOISE),
+            network=self._network(),
+            sizes_known=self._most_sizes_were_known(),
+            speeds_known=False,
+            warmup=0.0,
         )
-        if job.resource is not None and job.resource in needed:
-            row.resource, row.bytes = job.resource, sizes[job.resource]
-            if job.resource in times and row.bytes:
-                row.fetch_factor = fmean(times[job.resource]) * rate / row.bytes
-        rows.append(row)
-    kinds, cloned = [], {timing[:2] for timing in timings}
-    for name, worker in sorted(history.workers.items()):
-        refreshes = [
-            alone if shared else seconds
-            for fetch, seconds, alone in history.transfers
-            if fetch.worker == name and not fetch.miss
+        return load(scenario)
+
+    def assumptions(self) -> list[str]:
+        notes = []
+        if self._resources and not self._links.cloned:
+            megabytes = self._links.typical_rate / 1e6
+            notes.append(f"The run cloned nothing, so links are taken to carry {megabytes:g} MB a second.")
+        if any(entry.job.resource is None for entry in self._ended):
+            notes.append("Repositories that were read in place cost no fetch, on any worker.")
+        return notes
+
+    def _rows(self) -> list[JobRow]:
+        rows: dict[RecordedJob, JobRow] = {}
+        for place, entry in enumerate(self._ended):
+            job = entry.job
+            parent = rows.get(entry.parent) if entry.parent else None
+            row = JobRow(
+                seconds=max(entry.seconds, _SHORTEST_JOB) * self._speeds.get(entry.worker, 1.0),
+                task=job.task,
+                at=0.0 if parent else entry.submitted,
+                features=job.features,
+                batch=parent.batch if parent else job.batch,
+                name=str(place),
+                parent=parent.name if parent else None,
+                needs=job.needs,
+            )
+            # A job that could run on all of this run's workers may run on added ones too.
+            if job.only_on and self._recording.workers.keys() - set(job.only_on):
+                row.only_on = job.only_on
+            if job.resource is not None and job.resource in self._resources:
+                row.resource = job.resource
+                row.bytes = self._links.sizes[job.resource]
+                row.fetch_factor = self._links.fetch_factor(job.resource)
+            rows[entry] = row
+        return list(rows.values())
+
+    def _worker(self, name: str) -> Workers:
+        worker = self._recording.workers[name]
+        usable_clones = [
+            resource
+            for resource in worker.cached
+            if resource in self._resources and (name, resource) not in self._links.cloned
         ]
-        kind = Workers(name, 1, worker.slots, worker.lanes, rate * links.get(name, 1.0), price=worker.price)
-        kind.shared_link, kind.has = shared, worker.has
-        kind.speed, kind.disk, kind.joins = paces.get(name, 1.0), worker.disk or None, history.joins[name]
-        kind.cached = [key for key in worker.cached if key in needed and (name, key) not in cloned]
-        kind.refresh = fmean(refreshes) if refreshes else 0.0
-        kinds.append(kind)
-    hinted = [entry.job.size is not None for entry in ended if entry.job.resource and not entry.parent]
-    scenario = Scenario(kinds, rows, sizes_known=2 * sum(hinted) > len(hinted), speeds_known=False)
-    scenario.warmup, scenario.noise = 0.0, Noise(sd=_NOISE)
-    if history.round_trips:
-        scenario.network = Network(float(np.quantile(history.round_trips, 0.25)) / 2)
-    return load(scenario)
+        return Workers(
+            name=name,
+            slots=worker.slots,
+            lanes=worker.lanes,
+            fetch_rate=self._links.fetch_rate(name),
+            shared_link=self._links.shared,
+            speed=self._speeds.get(name, 1.0),
+            disk=worker.disk or None,
+            price=worker.price,
+            cached=usable_clones,
+            refresh=self._links.refresh_seconds(name),
+            has=worker.has,
+            joins=self._recording.joins[name],
+        )
+
+    def _network(self) -> Network | None:
+        if not self._recording.round_trips:
+            return None
+        quick_round_trip = float(np.quantile(self._recording.round_trips, 0.25))
+        return Network(delay=quick_round_trip / 2)
+
+    def _most_sizes_were_known(self) -> bool:
+        first_jobs = [entry.job for entry in self._ended if entry.job.resource and not entry.parent]
+        with_size = [job for job in first_jobs if job.size is not None]
+        return len(with_size) > len(first_jobs) / 2
 
 
-def _misfit(clones: list[RecordedFetch], shared: bool) -> float:
-    """How much of each worker's times for cloning the bytes leave unexplained."""
-    groups = defaultdict(list)
-    for fetch, seconds, alone in clones:
-        groups[fetch.worker].append((log(fetch.transferred), log(max(alone if shared else seconds, _TINY))))
-    misfit = 0.0
-    for group in groups.values():
-        if len(group) >= _ENOUGH:
-            sizes, times = (column - column.mean() for column in np.array(group).T)
-            misfit += float(times @ times - (sizes @ times) ** 2 / (sizes @ sizes + _TINY))
-    return misfit
+def _work_speeds(ended: list[RecordedJob]) -> dict[str, float]:
+    estimator = Estimator()
+    timings = []
+    for entry in ended:
+        if not entry.failed:
+            task, amount = estimator.measure(entry.job)
+            timings.append(
+                Timing(entry.worker, task, repository=entry.job.batch, amount=amount, seconds=entry.seconds)
+            )
+    return speeds(timings)

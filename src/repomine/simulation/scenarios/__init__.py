@@ -1,1 +1,1 @@
-"""The scenario format, its reader, and the scenarios that are shipped."""
+"""The scenario format, how it is loaded, and the scenarios that are shipped."""

@@ -1,6 +1,11 @@
-"""Workloads and clusters of the kinds in Marković's thesis (York, 2025, sections 4.3.1 and 4.3.3)."""
+"""Workloads and clusters of the kinds in Marković's thesis (York, 2025, sections 4.3.1 and 4.3.3).
+
+A workload's name has two parts. The first says whether each job has a repository of its own (`all_diff`)
+or most share a few (`repetitive`). The second names the class of sizes that predominates, or is `equal`.
+"""
 
 from random import Random
+from typing import get_args, get_type_hints
 
 from repomine.simulation.scenarios.schema import Generate, JobRow
 
@@ -8,8 +13,10 @@ _MEGABYTES = {"small": (1, 50), "medium": (50, 500), "large": (500, 1000)}
 _MAJORITY = 0.7
 """The share of the jobs that makes a class of sizes predominant."""
 _REPEATED = 0.8
-"""The share of those that need one of three repositories, in a repetitive workload."""
+"""The share of those that need one of the popular repositories, in a repetitive workload."""
+_POPULAR = 3
 
+WORKLOADS = get_args(get_type_hints(Generate)["workload"])
 CLUSTERS = {
     "all_equal": {"normal": 5},
     "one_fast": {"normal": 4, "fast": 1},
@@ -17,29 +24,48 @@ CLUSTERS = {
     "slow_fast": {"slow": 1, "normal": 3, "fast": 1},
 }
 _SPEEDS = {"slow": 1 / 8, "normal": 1, "fast": 5}
+_NORMAL_FETCH_RATE = 40e6
+_NORMAL_WORK_RATE = 80e6
 
 
 def generated(wanted: Generate) -> list[JobRow]:
-    random, count = Random(wanted.seed), wanted.jobs
-    pattern, _, main = wanted.workload.rpartition("_")
-    others = [name for name in _MEGABYTES if name != main]
-    most = 0 if main == "equal" else round(count * _MAJORITY)
-    classes = [main] * most + [others[n % len(others)] for n in range(count - most)]
+    random = Random(wanted.seed)
+    pattern, _, main_class = wanted.workload.rpartition("_")
+
+    majority = 0 if main_class == "equal" else round(wanted.jobs * _MAJORITY)
+    other_classes = [name for name in _MEGABYTES if name != main_class]
+    classes = [main_class] * majority
+    classes += [other_classes[turn % len(other_classes)] for turn in range(wanted.jobs - majority)]
     sizes = [round(random.uniform(*_MEGABYTES[name]) * 1e6) for name in classes]
-    repeated = round(most * _REPEATED) if pattern == "repetitive" else 0
-    repositories = [n % 3 if n < repeated else n for n in range(count)]
+
+    repeated = round(majority * _REPEATED) if pattern == "repetitive" else 0
+    repositories = [job % _POPULAR if job < repeated else job for job in range(wanted.jobs)]
     random.shuffle(repositories)
+
     names: dict[int, str] = {}
-    return [JobRow(names.setdefault(n, f"repo-{len(names) + 1}"), sizes[n]) for n in repositories]
+    rows = []
+    for repository in repositories:
+        name = names.setdefault(repository, f"repo-{len(names) + 1}")
+        rows.append(JobRow(resource=name, bytes=sizes[repository]))
+    return rows
 
 
 def as_toml(wanted: Generate, cluster: str) -> str:
     """A whole scenario, with its jobs written out so that they can be edited."""
-    lines = [f"# The workload {wanted.workload} with seed {wanted.seed}, on the cluster {cluster}."]
-    lines += ["noise = { mean = 0.85, sd = 0.05 }", "jobs = ["]
-    lines += [f'  {{ resource = "{job.resource}", bytes = {job.bytes:.0f} }},' for job in generated(wanted)]
-    lines.append("]")
+    lines = [
+        f"# The workload {wanted.workload} with seed {wanted.seed}, on the cluster {cluster}.",
+        "noise = { mean = 0.85, sd = 0.05 }",
+        "jobs = [",
+        *(f'  {{ resource = "{job.resource}", bytes = {job.bytes:.0f} }},' for job in generated(wanted)),
+        "]",
+    ]
     for name, count in CLUSTERS[cluster].items():
-        lines += ["", "[[workers]]", f'name = "{name}"', f"count = {count}"]
-        lines += [f"fetch_rate = {40e6 * _SPEEDS[name]:_.0f}", f"work_rate = {80e6 * _SPEEDS[name]:_.0f}"]
+        lines += [
+            "",
+            "[[workers]]",
+            f'name = "{name}"',
+            f"count = {count}",
+            f"fetch_rate = {_NORMAL_FETCH_RATE * _SPEEDS[name]:_.0f}",
+            f"work_rate = {_NORMAL_WORK_RATE * _SPEEDS[name]:_.0f}",
+        ]
     return "\n".join(lines)

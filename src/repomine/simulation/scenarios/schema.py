@@ -1,4 +1,4 @@
-"""The scenario format, as types. `reader` makes one from a file or a mapping."""
+"""The scenario format, as types. `loading` makes one from a file or a mapping."""
 
 from typing import Annotated, Literal
 
@@ -17,32 +17,32 @@ Probability = Annotated[float, Meta(ge=0, le=1)]
 JobCount = Annotated[int, Meta(ge=1, le=MAX_JOBS)]
 
 
-class _Table(Struct, forbid_unknown_fields=True, omit_defaults=True):
+class _TomlTable(Struct, forbid_unknown_fields=True, omit_defaults=True):
     pass
 
 
-class Noise(_Table):
+class Noise(_TomlTable):
     """A normal factor on the rate, drawn for each fetch and each piece of work."""
 
     mean: Positive = 1.0
     sd: Amount = 0.0
 
 
-class Stragglers(_Table):
+class Stragglers(_TomlTable):
     """This share of all tries at a job take `slowdown` times as long."""
 
     share: Probability
     slowdown: Annotated[float, Meta(ge=1, le=1e9)] = 10.0
 
 
-class Failures(_Table):
+class Failures(_TomlTable):
     """The shares of all tries that fail at their end, for a passing reason."""
 
     jobs: Probability = 0.0
     fetches: Probability = 0.0
 
 
-class Network(_Table):
+class Network(_TomlTable):
     """Interfaces 3 and 4: one link from the controller to the workers, and one back."""
 
     delay: Amount = 0.0
@@ -51,7 +51,7 @@ class Network(_Table):
     result_bytes: Amount = 1000.0
 
 
-class Drift(_Table):
+class Drift(_TomlTable):
     """From this time on, a worker's rates are multiplied by these factors."""
 
     at: Amount
@@ -59,7 +59,7 @@ class Drift(_Table):
     work: Positive = 1.0
 
 
-class Workers(_Table):
+class Workers(_TomlTable):
     """`count` workers of one kind. A job takes (its own seconds + bytes / work_rate + work) / speed."""
 
     name: str = "worker"
@@ -92,10 +92,12 @@ class Workers(_Table):
         self.drift = sorted(self.drift, key=lambda step: step.at)
 
     def names(self) -> list[str]:
-        return [self.name] if self.count == 1 else [f"{self.name}-{n + 1}" for n in range(self.count)]
+        if self.count == 1:
+            return [self.name]
+        return [f"{self.name}-{number}" for number in range(1, self.count + 1)]
 
 
-class JobRow(_Table, gc=False):
+class JobRow(_TomlTable, gc=False):
     """One row of the list of jobs. `after` and `parent` give other rows' names."""
 
     resource: str | None = None
@@ -114,7 +116,7 @@ class JobRow(_Table, gc=False):
     needs: tuple[str, ...] = ()
 
 
-class Generate(_Table):
+class Generate(_TomlTable):
     """One of the thesis's five workloads (4.3.3), in place of a list of jobs."""
 
     workload: Literal[
@@ -124,7 +126,7 @@ class Generate(_Table):
     seed: int = 0
 
 
-class Service(_Table):
+class Service(_TomlTable):
     """The distribution of a job's seconds on a worker of speed 1."""
 
     distribution: Literal["constant", "exponential", "lognormal", "pareto", "empirical"]
@@ -140,7 +142,7 @@ class Service(_Table):
                 raise ValueError(f"the {self.distribution} distribution needs `{key}`")
 
 
-class Stage(_Table):
+class Stage(_TomlTable):
     """`count` jobs of each batch, which start when all jobs of the stages in `after` have ended."""
 
     name: str
@@ -149,7 +151,7 @@ class Stage(_Table):
     service: Service | None = None
 
 
-class Arrivals(_Table):
+class Arrivals(_TomlTable):
     """Poisson arrivals of batches."""
 
     batches: JobCount
@@ -162,20 +164,22 @@ class Arrivals(_Table):
     def __post_init__(self) -> None:
         if self.stages and self.jobs_per_batch is not None:
             raise ValueError("give `jobs_per_batch` or `stages`, not both")
-        if self.batches * sum(stage.count for stage in self.graph()) > MAX_JOBS:
+        if self.job_count() > MAX_JOBS:
             raise ValueError(f"`batches` makes more than {MAX_JOBS:,} jobs")
         counts = {stage.name: stage.count for stage in self.stages}
-        if (
-            sum(stage.count * counts.get(name, 0) for stage in self.stages for name in stage.after)
-            > MAX_EDGES
-        ):
+        edges = sum(stage.count * counts.get(earlier, 0) for stage in self.stages for earlier in stage.after)
+        if edges > MAX_EDGES:
             raise ValueError(f"`stages` makes more than {MAX_EDGES:,} dependencies in a batch")
 
     def graph(self) -> list[Stage]:
-        return self.stages or [Stage("job", self.jobs_per_batch or 1)]
+        """The stages of a batch, however they were given."""
+        return self.stages or [Stage(name="job", count=self.jobs_per_batch or 1)]
+
+    def job_count(self) -> int:
+        return self.batches * sum(stage.count for stage in self.graph())
 
 
-class Scenario(_Table):
+class Scenario(_TomlTable):
     workers: list[Workers]
     jobs: list[JobRow] = []
     generate: Generate | None = None
@@ -197,14 +201,23 @@ class Scenario(_Table):
     """Those to compare when the call names none."""
 
     def lanes(self, kind: Workers) -> int:
-        return int(self.prefetch) if kind.lanes is None else kind.lanes
+        if kind.lanes is not None:
+            return kind.lanes
+        return 1 if self.prefetch else 0
+
+    def mean_noise(self) -> float:
+        return self.noise.mean if self.noise else 1.0
+
+    def power(self) -> float:
+        """How many slots of speed 1 the workers are worth."""
+        return sum(kind.count * kind.slots * kind.speed for kind in self.workers)
 
     def is_stream(self) -> bool:
         return bool(self.arrivals) or len({job.at for job in self.jobs}) >= STREAM
 
     def job_count(self) -> int:
         if self.arrivals:
-            return self.arrivals.batches * sum(stage.count for stage in self.arrivals.graph())
+            return self.arrivals.job_count()
         return len(self.jobs)
 
     def slot_count(self) -> int:

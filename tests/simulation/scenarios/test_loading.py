@@ -8,7 +8,8 @@ import pytest
 
 from repomine.errors import UsageError
 from repomine.simulation import compare, load, resized
-from repomine.simulation.scenarios.reader import setting, shipped
+from repomine.simulation.scenarios.loading import shipped
+from repomine.simulation.scenarios.overrides import parse_override
 
 SMALL = {"jobs": [{"resource": "x", "bytes": 5}], "workers": [{"name": "w", "fetch_rate": 1, "work_rate": 1}]}
 STAGES = [{"name": "map", "after": ["reduce"]}, {"name": "reduce", "after": ["map"]}]
@@ -41,7 +42,7 @@ def test_a_wrong_scenario_names_the_key(source, settings, message):
 
 def test_settings_reach_one_kind_of_worker_or_all():
     typed = ["workers.fast.count=4", "workers.slots = 2", "prefetch=True", "generate.workload=all_diff_small"]
-    scenario = load("mining", dict(map(setting, typed)))
+    scenario = load("mining", dict(map(parse_override, typed)))
     assert [(kind.count, kind.slots) for kind in scenario.workers] == [(1, 2), (3, 2), (4, 2)]
     assert scenario.prefetch and len({job.resource for job in scenario.jobs}) == 120
 

@@ -1,7 +1,7 @@
 import pytest
 
 from repomine.scheduling.ranges import cut
-from repomine.simulation.replay.ranges import recut
+from repomine.simulation.replay.recutting import recut
 from repomine.simulation.scenarios.schema import JobRow
 
 
