@@ -132,8 +132,6 @@ class CloneManager:
                 yield store, pin
             finally:
                 store.close()
-                if store.damaged:
-                    clone.mark_damaged(state)
                 if clone.transferred:
                     self.grown = (read_state(clone.folder) or state).size, clone.transferred
 

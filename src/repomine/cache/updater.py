@@ -12,15 +12,20 @@ from pathlib import Path
 import msgspec
 
 from repomine.cache.folder import BLOBS, HISTORY, Cache, CloneState, locked, measure, read_state
-from repomine.git import packs, store
+from repomine.git import history, packs, store
 from repomine.git.process import GitError
 from repomine.git.refs import Need, Refs
 from repomine.git.remote import FULL_DISK, FetchError, NoHead, NoShallow, Refused, Remote
 from repomine.git.store import Store
 
 _BROKEN = re.compile(
-    r"corrupt|bad object|bad config|not a git repo|necessary objects|unresolved delta|inflate|packfile"
-    r"|invalid (shallow|object)|unable to (read|parse)|could not read [0-9a-f]|packed-refs|cannot lock"
+    # Objects and packs that cannot be read.
+    r"corrupt|(bad|invalid) object|inflate|packfile|index file|pack index|unable to (read|parse)"
+    # Objects that should be there and are not.
+    r"|necessary objects|unresolved delta|could not read [0-9a-f]|from promisor remote"
+    # The clone's own files.
+    r"|not a git repo|bad (\w+ )?config|repo(sitory)? (version|extension)|extensions\."
+    r"|(bad|invalid) shallow|packed-refs|cannot lock"
 )
 """Complaints that can come from the clone's own state, and so may be cured by a new copy."""
 
@@ -45,21 +50,41 @@ class CloneUpdater:
             state = self._sound(need)
             if state and pin is None and state.level & HISTORY and self._is_shallow(state):
                 state.tips = set()  # The remote was shallow itself, and may have more by now.
-            state = (state and self._extend(state, ids)) or self._copy(need, ids)
-            if pin is None:
-                with closing(self.store(state)) as objects:
-                    pin = need.pin(objects, listed) if listed else {}
-                state.tips.update(pin.values())
+            if state and self._extend(state, ids):
+                try:
+                    pinned = self._pin(state, need, listed) if pin is None else pin
+                except GitError:
+                    if not self._must_be_replaced(state):
+                        raise
+                if not self._must_be_replaced(state):
+                    self._save(state)
+                    return state, pinned
+            state = self._copy(need, ids)
+            pinned = self._pin(state, need, listed) if pin is None else pin
             self._save(state)
-            return state, pin
+            return state, pinned
 
     def store(self, state: CloneState) -> Store:
-        fetch = None if state.level & BLOBS else lambda ids: self._add_blobs(state, ids)
-        return Store(self.folder / state.copy, state.object_format, self.cache.root / "views", fetch)
+        """The copy's objects. Whoever meets damage in them marks the copy, so that it is replaced."""
+        git_dir = self.folder / state.copy
 
-    def mark_damaged(self, state: CloneState) -> None:
-        with suppress(OSError):
-            (self.folder / state.copy / "damaged").touch()
+        def fetch(ids: list[str]) -> None:
+            try:
+                self._add_blobs(state, ids)
+            except GitError as error:
+                if state.made_by != self.run and _BROKEN.search(str(error)):
+                    raise objects.damage(str(error)) from None
+                raise
+
+        def mark_damaged() -> None:
+            with suppress(OSError):
+                (git_dir / "damaged").touch()
+
+        views = self.cache.root / "views"
+        objects = Store(
+            git_dir, state.object_format, views, None if state.level & BLOBS else fetch, mark_damaged
+        )
+        return objects
 
     def sweep(self) -> None:
         """Once nobody uses the entry, drop the copies that were replaced or never finished."""
@@ -80,9 +105,22 @@ class CloneUpdater:
         state = read_state(self.folder)
         if state is None or state.level < _level(need) or not (self.folder / state.copy / "HEAD").exists():
             return None
+        return None if self._must_be_replaced(state) else state
+
+    def _must_be_replaced(self, state: CloneState) -> bool:
         # Damage in a copy that this run has made lies with the remote, and fetching again would not end.
-        damaged = state.made_by != self.run and (self.folder / state.copy / "damaged").exists()
-        return None if damaged else state
+        return state.made_by != self.run and (self.folder / state.copy / "damaged").exists()
+
+    def _pin(self, state: CloneState, need: Need, listed: Refs) -> Refs:
+        if not listed:
+            return {}
+        with closing(self.store(state)) as objects:
+            pin = need.pin(objects, listed)
+            if state.made_by != self.run and not pin.keys() >= set(need.revisions):
+                # Either the remote has no such revision, or the copy has lost a commit, which raises here.
+                history.check(objects, list(pin.values()))
+        state.tips.update(pin.values())
+        return pin
 
     def _is_shallow(self, state: CloneState) -> bool:
         return (self.folder / state.copy / "shallow").exists()

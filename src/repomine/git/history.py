@@ -57,6 +57,11 @@ def look_up(store: Store, commits: Sequence[str]) -> list[CommitRef]:
     return _list(store, commits, "--no-walk=unsorted") if commits else []
 
 
+def check(store: Store, commits: Sequence[str]) -> None:
+    """Raise if a commit in the history of these cannot be read."""
+    store.run("rev-list", "--quiet", "--stdin", stdin=_lines(commits))
+
+
 def _list(store: Store, revisions: Sequence[str], *options: str) -> list[CommitRef]:
     answer = store.run("rev-list", "--timestamp", "--parents", *options, "--stdin", stdin=_lines(revisions))
     rows = (line.split() for line in answer.decode().splitlines())

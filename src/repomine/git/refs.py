@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from repomine.git import process
-from repomine.git.process import GitError, text
+from repomine.git.process import GitError, LimitError, text
 from repomine.git.store import Store
 
 Refs = dict[str, str]
@@ -59,6 +60,8 @@ class Need(Struct, frozen=True):
         kept = {name: id for name, id in refs.items() if name in hidden or self._all_of(name)}
         peeled = store.look_up([f"{id}^{{commit}}" for id in kept.values()]) if kept else []
         pinned = {name: found[0] for name, found in zip(kept, peeled, strict=True) if found}
+        for name in kept.keys() - pinned.keys():
+            _check_is_readable(store, kept[name])
         annotated = [name for name in pinned if self.tags and pinned[name] != kept[name]]
         for name, tag in zip(annotated, list(store.read_many([kept[it] for it in annotated])), strict=True):
             if isinstance(tag, GitError):
@@ -82,6 +85,14 @@ class Need(Struct, frozen=True):
         """A revision is pinned as git reads it, tag first. A branch of the same name is pinned beside it."""
         names = (_split(revision)[0] for revision in self.revisions)
         return {BRANCHES + name for name in names if TAGS + name in refs and BRANCHES + name in refs}
+
+
+def _check_is_readable(store: Store, id: str) -> None:
+    """A ref that leads to no commit names a tree or a blob, or else the repository is damaged: raise then."""
+    with suppress(LimitError):  # A huge blob.
+        content = store.read(id)
+        if target := re.match(rb"object (\w+)\ntype (commit|tag)\n", content):
+            _check_is_readable(store, target[1].decode())
 
 
 def tags(pin: Refs, globs: Sequence[str] = ()) -> dict[str, str]:

@@ -7,6 +7,7 @@ and a partial clone has no remote from which git could fetch behind our back.
 
 import fcntl
 import os
+import re
 import subprocess
 import tempfile
 import threading
@@ -40,6 +41,16 @@ _SETTINGS = (
 )
 # glibc would hand every large buffer back to the kernel, and fault it in again for the next file.
 _ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": str(2**25), "MALLOC_MMAP_THRESHOLD_": str(2**23)}
+_VIEW_CONFIG = """\
+[core]
+    bare = true
+    repositoryFormatVersion = 1
+[extensions]
+    objectFormat = {object_format}
+"""
+_SIGNS_OF_DAMAGE = re.compile(
+    rb"(?mi)^error: .*(corrupt|inflate|unpack|delta|(bad|unknown|packed) object|hash mismatch|could not read)"
+)
 _EMPTY_TREES = {
     "sha1": "4b825dc642cb6eb9a060e54bf8d69288fbee4904",
     "sha256": "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321",
@@ -68,17 +79,25 @@ class Server:
         with suppress(BrokenPipeError):
             os.write(cast(IO[bytes], self._child.stdin).fileno(), requests)
 
+    def errors(self) -> bytes:
+        """All that git has complained of so far."""
+        descriptor = self._errors.fileno()
+        return os.pread(descriptor, os.fstat(descriptor).st_size, 0)
+
     def stop(self) -> tuple[bytes, int]:
         """End the process. Returns its errors and its status."""
         with self._child, self._errors:
             self._child.kill()
             status = self._child.wait()
-            self._errors.seek(0)
-            return self._errors.read(), status
+            return self.errors(), status
 
 
 class Store:
-    """One repository's objects. `fetch` brings absent blobs, where the repository is a clone of ours."""
+    """One repository's objects.
+
+    Where the repository is a clone of ours, `fetch` brings absent blobs, and `on_damage` hears of each
+    object that cannot be read.
+    """
 
     def __init__(
         self,
@@ -86,12 +105,14 @@ class Store:
         object_format: str,
         views: Path,
         fetch: Callable[[list[str]], None] | None = None,
+        on_damage: Callable[[], None] = lambda: None,
     ) -> None:
         git_dir, views = git_dir.absolute(), views.absolute()  # A task may change the working folder.
         self.git_dir, self.object_format = git_dir, object_format
         self.empty_tree = _EMPTY_TREES[object_format]
         self.shallow_file = git_dir / "shallow"
         self.fetch = fetch
+        self._on_damage = on_damage
         self.damaged = False
         """Whether an object could not be read."""
         self.environment = process.configured(process.sealed_environment(), _SETTINGS) | {
@@ -124,8 +145,13 @@ class Store:
             raise self.damage(str(error)) from None
 
     def damage(self, cause: str) -> GitError:
-        self.damaged = True
+        """Take note that the repository is damaged, and make the error that says so."""
+        self._note_damage()
         return GitError(f"the repository is corrupt or incomplete: {cause}")
+
+    def _note_damage(self) -> None:
+        self.damaged = True
+        self._on_damage()
 
     @contextmanager
     def server(self, *arguments: str, scratch: bool = False) -> Iterator[Server]:
@@ -204,6 +230,9 @@ class Store:
                     if not name:
                         raise EOFError
                     found.append((name, int(size)) if size[0].isdigit() else None)
+            # Git calls an object that it cannot read missing too. Only its complaints tell the two apart.
+            if None in found and _SIGNS_OF_DAMAGE.search(server.errors()):
+                self._note_damage()
         return found
 
     def require(self, ids: Sequence[str]) -> None:
@@ -237,11 +266,20 @@ def create(path: Path, object_format: str) -> None:
 
 
 def _view(views: Path, object_format: str) -> Path:
+    """The empty repository through which git reads. Whatever is absent or wrong in it is written anew."""
     view = views / object_format
-    if not view.exists():
-        views.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=views) as scratch:
-            create(Path(scratch, "new"), object_format)
-            with suppress(OSError):  # Another process was first.
-                Path(scratch, "new").rename(view)
+    for folder in ("refs", "objects"):
+        (view / folder).mkdir(parents=True, exist_ok=True)
+    config = _VIEW_CONFIG.format(object_format=object_format)
+    _ensure_content(view / "config", config.encode())
+    _ensure_content(view / "HEAD", b"ref: refs/heads/main\n")
     return view
+
+
+def _ensure_content(file: Path, content: bytes) -> None:
+    with suppress(FileNotFoundError):
+        if file.read_bytes() == content:
+            return
+    draft = file.with_suffix(f".{os.urandom(8).hex()}")  # Other processes may be reading the file.
+    draft.write_bytes(content)
+    draft.replace(file)
