@@ -13,12 +13,11 @@ MAX_BYTES = 4 << 20
 MAX_KEY_PARTS = 32
 """Of a dotted key in TOML, which costs the parser the square of its length."""
 
-_LONG_KEY = re.compile(
-    r"""(?m)(?:^|[{,])[ \t\[]*+(?:(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+)"""
-    + f"{{{MAX_KEY_PARTS}}}"
-)
-
-T = TypeVar("T")
+_KEY_START = r"(?:^|[{,])[ \t\[]*+"
+_KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
+_LONG_KEY = re.compile(rf"{_KEY_START}(?:{_KEY_PART}[ \t]*+\.[ \t]*+){{{MAX_KEY_PARTS}}}", re.MULTILINE)
+_KIND_IN_WORDS: dict[type, str] = {dict: "a table of names", list: "a list", str: "text"}
+_Kind = TypeVar("_Kind")
 
 
 @dataclass
@@ -39,6 +38,7 @@ class Unread(Malformed):
 
 
 Entries = Iterator[Dependency | Malformed]
+"""A reader yields what is wrong with one entry and goes on. It raises what spoils the whole file."""
 
 
 def decoded(data: bytes) -> str:
@@ -49,29 +49,36 @@ def decoded(data: bytes) -> str:
 def toml(data: bytes) -> dict[str, Any]:
     import tomli
 
-    if _LONG_KEY.search(text := decoded(data)):
+    text = decoded(data)
+    if _LONG_KEY.search(text):
         raise Malformed(f"a key has more than the limit of {MAX_KEY_PARTS} parts")
     return tomli.loads(text)
 
 
-def at(kind: type[T], document: Any, *keys: str) -> T:
-    """The value under some keys, or an empty one."""
+def value_at(kind: type[_Kind], document: Any, *keys: str) -> _Kind:
+    """The value under some keys, or an empty one of its kind."""
+    value = document
     for depth, key in enumerate(keys):
-        if not isinstance(document, dict):
-            raise Malformed(f"{'.'.join(keys[:depth]) or 'an entry'} is not a table of names")
-        if not (document := document.get(key)):
+        if not isinstance(value, dict):
+            place = ".".join(keys[:depth]) or "an entry"
+            raise Malformed(f"{place} is not a table of names")
+        value = value.get(key)
+        if not value:
             return kind()
-    if not isinstance(document, kind):
-        expected = {"dict": "a table of names", "list": "a list", "str": "text"}[kind.__name__]
-        raise Malformed(f"{'.'.join(keys) or 'the document'} is not {expected}")
-    return document
+    if not isinstance(value, kind):
+        place = ".".join(keys) or "the document"
+        raise Malformed(f"{place} is not {_KIND_IN_WORDS[kind]}")
+    return value
 
 
 def detailed(ecosystem: str, name: str, wanted: Any, scope: str) -> Dependency | Malformed:
     """An entry of Cargo or Poetry: a version, or a table of details."""
+    requirement = wanted
     if isinstance(wanted, dict):
-        scope = "optional" if wanted.get("optional") is True and scope == "runtime" else scope
-        wanted = next((wanted[key] for key in ("version", "git", "url", "path") if key in wanted), "")
-    if not isinstance(wanted, str):
+        if wanted.get("optional") is True and scope == "runtime":
+            scope = "optional"
+        sources = [wanted[key] for key in ("version", "git", "url", "path") if key in wanted]
+        requirement = sources[0] if sources else ""
+    if not isinstance(requirement, str):
         return Malformed(f"the version of {name[:100]!r} is not text")
-    return Dependency(ecosystem, name or None, wanted or None, scope)
+    return Dependency(ecosystem=ecosystem, package=name or None, requirement=requirement or None, scope=scope)

@@ -1,4 +1,8 @@
-"""Go's `go.mod`."""
+"""Go's `go.mod`.
+
+Each line is a directive: a verb and its arguments. In a block such as `require ( ... )`, the verb stands once
+for all the lines.
+"""
 
 import re
 
@@ -6,22 +10,33 @@ from repomine.code.packages.entries import Dependency, Entries, Malformed, decod
 
 
 def read(data: bytes) -> Entries:
-    block = None
+    block_verb = None
     for number, line in enumerate(decoded(data).splitlines(), 1):
         code, _, comment = line.partition("//")
         words = [word.strip('"`') for word in re.findall(r"[()]|[^\s()]+", code)]
-        if not words or (block is None and words[1:] == ["(", ")"]):
+        if not words:
             continue
-        if block is None and words[1:] == ["("]:
-            block = words[0]
-        elif block is not None and words == [")"]:
-            block = None
+
+        if block_verb is None:
+            verb, *arguments = words
+            if arguments == ["(", ")"]:
+                continue
+            if arguments == ["("]:
+                block_verb = verb
+                continue
+        elif words == [")"]:
+            block_verb = None
+            continue
         else:
-            verb, *arguments = words if block is None else [block, *words]
-            if verb == "require" and len(arguments) == 2 and all(arguments):
-                scope = "indirect" if comment.partition(";")[0].strip() == "indirect" else "runtime"
-                yield Dependency("go", arguments[0], arguments[1], scope)
-            elif verb == "require" or not re.fullmatch("[a-z]+", verb):
-                yield Malformed(f"line {number}: {line.strip()[:100]!r} is not a directive of go.mod")
-    if block is not None:
-        raise Malformed(f"the {block[:100]} block is not closed")
+            verb = block_verb
+            arguments = words
+
+        if verb == "require" and len(arguments) == 2 and all(arguments):
+            module, version = arguments
+            remark, _, _ = comment.partition(";")
+            scope = "indirect" if remark.strip() == "indirect" else "runtime"
+            yield Dependency(ecosystem="go", package=module, requirement=version, scope=scope)
+        elif verb == "require" or not re.fullmatch("[a-z]+", verb):
+            yield Malformed(f"line {number}: {line.strip()[:100]!r} is not a directive of go.mod")
+    if block_verb is not None:
+        raise Malformed(f"the {block_verb[:100]} block is not closed")

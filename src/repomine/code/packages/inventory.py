@@ -1,4 +1,11 @@
-"""What all of a repository's dependency files declare, kept up to date by difference."""
+"""What all of a repository's dependency files declare, kept up to date by difference.
+
+A commit changes few files, so only those are read again whose entries may differ. They are the changed files
+themselves, and those that depend on one. There are two kinds of that. A POM or a Cargo manifest inherits from
+others, and `maven.Reactor` and `cargo.Workspaces` remember who looked where. A requirements file or a
+`setup.cfg` includes others, which can have any name. Those links are few, so they are all followed anew when
+any file among them changes.
+"""
 
 import posixpath
 from collections.abc import Callable, Iterable, Set
@@ -9,10 +16,9 @@ from repomine.code.packages import cargo, go, gradle, maven, npm, pypi, setup_cf
 from repomine.code.packages.entries import MAX_BYTES, Dependency, Entries, Malformed, Unread
 
 _NAMES = ("package.json", "pyproject.toml", "setup.py", "setup.cfg", "Cargo.toml", "go.mod", "pom.xml")
-GLOBS = (
-    *(*_NAMES, "*.gradle", "*.gradle.kts"),
-    *("requirements*.txt", "*[-_.]requirements.txt", "**/requirements/*.txt"),
-)
+_GRADLE_GLOBS = ("*.gradle", "*.gradle.kts")
+_REQUIREMENTS_GLOBS = ("requirements*.txt", "*[-_.]requirements.txt", "**/requirements/*.txt")
+GLOBS = (*_NAMES, *_GRADLE_GLOBS, *_REQUIREMENTS_GLOBS)
 MAX_INCLUDE_DEPTH = 16
 
 Declared = dict[str, list[Dependency | Malformed]]
@@ -32,38 +38,38 @@ class Inventory:
         find: Callable[[Set[str]], Iterable[ContentAtPath]],
         skips: Callable[[str], bool] = lambda path: False,
     ) -> None:
-        self._matches, self._keeps, self._find, self._skips = matches, keeps, find, skips
+        self._matches = matches
+        self._keeps = keeps
+        self._find = find
+        self._skips = skips
         self.entries: Declared = {}
         self._files: dict[str, ContentAtPath] = {}
+        """The files that are kept and that count by their name, whether or not another includes them."""
         self._own: Declared = {}
         """What each file says, without what is wrong with its includes."""
         self._includes: dict[str, list[str]] = {}
         self._linked: set[str] = set()
         """The paths that include or are included, also those that have no file."""
-        self._poms, self._crates = maven.Reactor(), cargo.Workspaces()
+        self._poms = maven.Reactor()
+        self._crates = cargo.Workspaces()
 
     def update(self, changed: Set[str]) -> Declared:
         """Take in that these paths changed. Gives the former entries of each file that was read again."""
-        stale = set(filter(self._is_dependency_file, changed))
-        if not stale and changed.isdisjoint(self._linked):
+        stale = {path for path in changed if self._is_dependency_file(path)}
+        changed_links = changed & self._linked
+        if not stale and not changed_links:
             return {}
-        found = {file.path: file for file in self._find(stale)}
-        for path in list(stale):
-            self._files.pop(path, None)
-            data = partial(_data, found[path]) if path in found else None
-            if posixpath.basename(path) == "pom.xml":
-                stale |= self._poms.replace(path, data)
-            elif posixpath.basename(path) == "Cargo.toml":
-                stale |= self._crates.replace(path, data)
-        self._files |= {path: file for path, file in found.items() if self._keeps(path)}
-        for path in stale | (changed & self._linked):
-            self._own.pop(path, None)
-            self._includes.pop(path, None)
+        stale |= self._replace_files(stale)
+        for path in stale | changed_links:
+            self._forget(path)
         now = {path: self._read(self._files[path]) for path in sorted(stale) if path in self._files}
-        if not changed.isdisjoint(self._linked) or not stale.isdisjoint(self._includes):
+
+        if changed_links or not stale.isdisjoint(self._includes):
             stale |= self._linked
             now |= self._follow_includes()
+            # These were linked and no longer are, but still count by their name.
             now |= {path: self._own[path] for path in stale if path in self._files and path not in now}
+
         before = {path: self.entries.pop(path, []) for path in sorted({*stale, *now})}
         self.entries |= now
         return before
@@ -72,30 +78,54 @@ class Inventory:
         # A glob also matches all that is in a folder of that name.
         return (_has_own_format(path) or path.endswith(".txt")) and self._matches(path)
 
+    def _replace_files(self, paths: Set[str]) -> set[str]:
+        """Takes in the files that are now at these paths. Gives the paths of those that inherit from them."""
+        found = {file.path: file for file in self._find(paths)}
+        heirs: set[str] = set()
+        for path in paths:
+            self._files.pop(path, None)
+            data = partial(_data, found[path]) if path in found else None
+            name = posixpath.basename(path)
+            if name == "pom.xml":
+                heirs |= self._poms.replace(path, data)
+            elif name == "Cargo.toml":
+                heirs |= self._crates.replace(path, data)
+        self._files |= {path: file for path, file in found.items() if self._keeps(path)}
+        return heirs
+
+    def _forget(self, path: str) -> None:
+        self._own.pop(path, None)
+        self._includes.pop(path, None)
+
     def _follow_includes(self) -> Declared:
+        """The entries of each file that includes or is included, found level by level."""
         level = {path for path in self._includes if path in self._files}
-        seen, reached = set(level), Declared()
-        for depth in range(1, MAX_INCLUDE_DEPTH + 2):
-            targets = {it for path in level for it in self._includes.get(path, ()) if self._keeps(it)}
+        seen = set(level)
+        reached: Declared = {}
+        for _ in range(MAX_INCLUDE_DEPTH + 1):
+            included = {target for path in level for target in self._includes.get(path, ())}
+            targets = {target for target in included if self._keeps(target)}
             for file in self._find(targets - self._own.keys()):
                 self._read(file)
+            absent = targets - self._own.keys()
             for path in level:
-                absent = [it for it in self._includes.get(path, ()) if it in targets and it not in self._own]
-                lacks = (
-                    Unread(f"it includes {it[:200]!r}, which is no regular file of the repository")
-                    for it in absent
-                )
-                reached[path] = [*self._own[path], *lacks]
+                reached[path] = [*self._own[path], *self._lacking(path, absent)]
             level = {path for path in targets - seen if path in self._own and path not in self._files}
             seen |= targets
-            if depth > MAX_INCLUDE_DEPTH:
-                reason = f"included through more than the limit of {MAX_INCLUDE_DEPTH} files"
-                reached |= {path: [Malformed(reason)] for path in level}
+        for path in level:
+            reached[path] = [Malformed(f"included through more than the limit of {MAX_INCLUDE_DEPTH} files")]
+
         for path in self._linked - seen - self._files.keys():  # Changes to it will go unnoticed from now on.
-            self._own.pop(path, None)
-            self._includes.pop(path, None)
+            self._forget(path)
         self._linked = seen
         return reached
+
+    def _lacking(self, path: str, absent: Set[str]) -> list[Unread]:
+        return [
+            Unread(f"it includes {target[:200]!r}, which is no regular file of the repository")
+            for target in self._includes.get(path, ())
+            if target in absent
+        ]
 
     def _read(self, file: ContentAtPath) -> list[Dependency | Malformed]:
         try:
@@ -133,7 +163,7 @@ class Inventory:
 
 
 def _has_own_format(path: str) -> bool:
-    return path.rpartition("/")[2] in _NAMES or path.endswith((".gradle", ".gradle.kts"))
+    return posixpath.basename(path) in _NAMES or path.endswith((".gradle", ".gradle.kts"))
 
 
 def _data(file: ContentAtPath) -> bytes:

@@ -1,13 +1,14 @@
 """Maven's `pom.xml`: the dependencies that a POM declares, with the values that Maven would give them.
 
 A value is looked up in layers, the first of which wins: the POM's active profiles, the POM itself, and
-then the same of each parent that the repository holds.
+then the same of each parent that the repository holds. The dependencies of a profile that is not active are
+read too, with the values that they would have under `mvn -P` with that profile.
 """
 
 import posixpath
 import re
 from collections import ChainMap, defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
@@ -21,75 +22,107 @@ MAX_PARENTS = 32
 MAX_LOOKUPS = 1_000_000
 """Of properties, for one POM. Each profile has its own values, so their number can far exceed its size."""
 
-_Coordinates = tuple[str, str, str]
-_Key = tuple[str, ...]
+_MAX_ROUNDS = 16
+"""Of putting in properties, which refer to one another, at worst in a circle."""
+_PROPERTY = re.compile(r"\$\{(?P<name>[^${}]*)\}")
+_PROPERTY_OR_RANGE = re.compile(r"[$\[(]")
+_OUR_SCOPES = {"test": "development", "provided": "peer"}
 
 
-class _Entry(NamedTuple):
+class _Coordinates(NamedTuple):
+    group: str
+    artifact: str
+    version: str
+
+
+class _DependencyKey(NamedTuple):
+    """What makes two entries the same dependency."""
+
     group: str
     artifact: str
     type: str
     classifier: str
+
+
+class _PomEntry(NamedTuple):
+    """A `<dependency>` as it is written, before properties are put in."""
+
+    key: _DependencyKey
     version: str
     scope: str
     optional: str
 
     @classmethod
-    def of(cls, element: Element) -> "_Entry":
-        tags = "groupId", "artifactId", "type", "classifier", "version", "scope", "optional"
-        return cls(*(element.findtext(tag, "").strip() for tag in tags))
-
-    @property
-    def key(self) -> _Key:
-        """What makes two entries the same dependency."""
-        return self.group, self.artifact, self.type or "jar", self.classifier
+    def of(cls, element: Element) -> "_PomEntry":
+        key = _DependencyKey(
+            group=_text_at(element, "groupId"),
+            artifact=_text_at(element, "artifactId"),
+            type=_text_at(element, "type") or "jar",
+            classifier=_text_at(element, "classifier"),
+        )
+        return cls(
+            key=key,
+            version=_text_at(element, "version"),
+            scope=_text_at(element, "scope"),
+            optional=_text_at(element, "optional"),
+        )
 
 
 class _Layer:
     """A project or a profile, or several of which the last wins."""
 
     def __init__(self, *parts: Element) -> None:
-        def entries(path: str) -> list[_Entry]:
-            return [_Entry.of(element) for part in parts for element in part.iterfind(path)]
+        def elements(path: str) -> list[Element]:
+            return [element for part in parts for element in part.iterfind(path)]
 
-        self.properties = {
-            e.tag: (e.text or "").strip() for part in parts for e in part.iterfind("properties/*")
-        }
-        self.dependencies = entries("dependencies/dependency")
-        self.managed = entries("dependencyManagement/dependencies/dependency")
-        # Only names that hold a property must be worked out again for each module that inherits them.
-        self.variable = [entry for entry in self.managed if "${" in "".join(entry.key)]
-        self.fixed = {entry.key: entry for entry in self.managed}
+        self.properties = _texts_by_tag(elements("properties/*"))
+        self.dependencies = list(map(_PomEntry.of, elements("dependencies/dependency")))
+        self.managed = list(map(_PomEntry.of, elements("dependencyManagement/dependencies/dependency")))
+        self.managed_by_key = {entry.key: entry for entry in self.managed}
+        # Only keys that hold a property must be worked out again for each module that inherits them.
+        self.managed_with_properties = [entry for entry in self.managed if "${" in "".join(entry.key)]
+
+
+class _PomProfile(NamedTuple):
+    name: str
+    layer: _Layer
+    is_active: bool
 
 
 class _Pom:
     def __init__(self, project: Element) -> None:
-        self.model = {element.tag: (element.text or "").strip() for element in project if not len(element)}
-        for section in ("parent", "prerequisites"):
-            self.model |= {
-                f"{section}.{e.tag}": (e.text or "").strip() for e in project.iterfind(f"{section}/*")
-            }
-        for key in ("groupId", "version"):
-            if key not in self.model and f"parent.{key}" in self.model:
-                self.model[key] = self.model[f"parent.{key}"]
+        self.model = _model(project)
+        self.coordinates = self._coordinates("")
+        self.parent_coordinates = self._coordinates("parent.")
+
         profiles = project.findall("profiles/profile")
-        unconditional = list(filter(_is_unconditional, profiles))
-        active = unconditional or list(filter(_is_default, profiles))
-        self.base, self.usual = _Layer(project), _Layer(*active)
-        self._unconditional = [self.usual] if unconditional else []
-        chosen = set(active)
-        self.profiles = [(p.findtext("id", "").strip(), _Layer(p), p in chosen) for p in profiles]
-        self.named = {name: layer for name, layer, _ in self.profiles if name}
+        unconditional = [profile for profile in profiles if _is_unconditional(profile)]
+        active = unconditional or [profile for profile in profiles if _is_default(profile)]
+        self.base = _Layer(project)
+        self.active = _Layer(*active)
+        self._has_unconditional = bool(unconditional)
+
+        active_set = set(active)
+        self.profiles = [
+            _PomProfile(name=_text_at(profile, "id"), layer=_Layer(profile), is_active=profile in active_set)
+            for profile in profiles
+        ]
+        self.profile_named = {profile.name: profile.layer for profile in self.profiles if profile.name}
 
     def layers(self, profile: _Layer | None) -> list[_Layer]:
-        """When `mvn -P` switches on this profile, or none."""
-        return [profile, *self._unconditional, self.base] if profile else [self.usual, self.base]
+        """When `mvn -P` switches on this profile, or none. Doing so switches off the default ones."""
+        if profile is None:
+            return [self.active, self.base]
+        if self._has_unconditional:
+            return [profile, self.active, self.base]
+        return [profile, self.base]
 
-    def coordinates(self, prefix: str = "") -> _Coordinates:
-        group, artifact, version = (
-            self.model.get(prefix + k, "") for k in ("groupId", "artifactId", "version")
+    def _coordinates(self, prefix: str) -> _Coordinates:
+        return _Coordinates(
+            group=self.model.get(prefix + "groupId", ""),
+            artifact=self.model.get(prefix + "artifactId", ""),
+            version=self.model.get(prefix + "version", ""),
         )
-        return group, artifact, version
 
 
 class Reactor:
@@ -104,132 +137,199 @@ class Reactor:
     def replace(self, path: str, data: Callable[[], bytes] | None) -> set[str]:
         """Add, change or remove a POM. Gives those that may inherit from it, and so must be read again."""
         users = self._users.pop(path, set())
-        if isinstance(old := self._poms.pop(path, None), _Pom):
-            self._paths[old.coordinates()].remove(path)
-            users |= self._users.pop(old.coordinates(), set())
-        if data:
-            try:
-                new = self._poms[path] = _Pom(pom.parse(data()))
-            except ValueError as error:
-                self._poms[path] = Malformed(str(error))
-            else:
-                self._paths[new.coordinates()].add(path)
-                users |= self._users.pop(new.coordinates(), set())
-        return users
+        old = self._poms.pop(path, None)
+        if isinstance(old, _Pom):
+            self._paths[old.coordinates].remove(path)
+            users |= self._users.pop(old.coordinates, set())
+        if data is None:
+            return users
+        try:
+            new = _Pom(pom.parse(data()))
+        except ValueError as error:
+            self._poms[path] = Malformed(str(error))
+            return users
+        self._poms[path] = new
+        self._paths[new.coordinates].add(path)
+        return users | self._users.pop(new.coordinates, set())
 
     def read(self, path: str) -> Entries:
-        if isinstance(own := self._poms[path], Malformed):
+        own = self._poms[path]
+        if isinstance(own, Malformed):
             raise own
-        parents, budget = list(self._parents(path, own)), iter(range(MAX_LOOKUPS))
-
-        def values(name: str, profile: _Layer | None) -> _Values:
-            layers = own.layers(profile)
-            for parent in parents:
-                layers += parent.layers(parent.named.get(name))
-            # A profile that needs a property of a default one is meant to be switched on beside it.
-            properties = [layer.properties for layer in (*layers, *(each.usual for each in (own, *parents)))]
-            return _Values(own.model, ChainMap(*properties), layers, budget)
-
-        usual = values("", None)
+        ancestors = self._ancestors(path, own)
+        lookups = _LookupLimit()
+        usual = _EffectivePom(own, ancestors, None, lookups)
         yield from usual.entries(own.base)
-        for name, profile, active in own.profiles:
-            yield from (usual if active else values(name, profile)).entries(profile)
+        for profile in own.profiles:
+            effective = usual if profile.is_active else _EffectivePom(own, ancestors, profile, lookups)
+            yield from effective.entries(profile.layer)
 
-    def _parents(self, path: str, child: _Pom) -> Iterator[_Pom]:
-        seen, user = {path}, path
-        while (found := self._parent(path, child, user)) and found[0] not in seen:
-            if len(seen) > MAX_PARENTS:
+    def _ancestors(self, path: str, own: _Pom) -> list[_Pom]:
+        """The nearest first, as far as the repository holds them and they form no circle."""
+        ancestors: list[_Pom] = []
+        seen = {path}
+        found = self._parent(path, own, user=path)
+        while found:
+            parent_path, parent = found
+            if parent_path in seen:
+                break
+            if len(ancestors) >= MAX_PARENTS:
                 raise Malformed(f"it has more than the limit of {MAX_PARENTS} parents")
-            path, child = found
-            seen.add(path)
-            yield child
+            seen.add(parent_path)
+            ancestors.append(parent)
+            found = self._parent(parent_path, parent, user=path)
+        return ancestors
 
     def _parent(self, path: str, child: _Pom, user: str) -> tuple[str, _Pom] | None:
         """The POM at the `relativePath` if it is the one meant, or else the only one with its coordinates."""
-        *name, version = wanted = child.coordinates("parent.")
-        if not all(name):
+        wanted = child.parent_coordinates
+        if not wanted.group or not wanted.artifact:
             return None
         relative = child.model.get("parent.relativePath", "..").replace("\\", "/")
         near = posixpath.join(posixpath.dirname(path), relative)
-        places = [posixpath.normpath(place) for place in (near, posixpath.join(near, "pom.xml"))]
+        places = [posixpath.normpath(near), posixpath.normpath(posixpath.join(near, "pom.xml"))]
+
         self._users[wanted].add(user)
         for place in places:
             self._users[place].add(user)
-        if len(elsewhere := self._paths[wanted]) == 1:
-            places += elsewhere
+
+        if len(self._paths[wanted]) == 1:
+            places += self._paths[wanted]
         for place in places:
-            if place != path and isinstance(found := self._poms.get(place), _Pom):
-                *its_name, its_version = found.coordinates()
-                variable = re.search(r"[$\[(]", version + its_version)  # A property or a range.
-                if its_name == name and (version in ("", its_version) or variable):
-                    return place, found
+            candidate = self._poms.get(place)
+            if place != path and isinstance(candidate, _Pom) and _may_mean(wanted, candidate.coordinates):
+                return place, candidate
         return None
 
 
-class _Values:
-    """A POM under one choice of profiles."""
+class _LookupLimit:
+    """Counts the properties that are put in for one POM, under all of its profiles."""
+
+    def __init__(self) -> None:
+        self._count = 0
+
+    def count_one(self) -> None:
+        self._count += 1
+        if self._count > MAX_LOOKUPS:
+            raise Malformed(f"its properties are used more than the limit of {MAX_LOOKUPS:,} times")
+
+
+class _EffectivePom:
+    """A POM with what it inherits, when one profile is switched on or none is."""
 
     def __init__(
-        self,
-        model: dict[str, str],
-        properties: Mapping[str, str],
-        layers: list[_Layer],
-        budget: Iterator[int],
+        self, own: _Pom, ancestors: list[_Pom], profile: _PomProfile | None, lookups: _LookupLimit
     ) -> None:
-        self._model, self._properties, self._layers, self._budget = model, properties, layers, budget
-        self._lookup = cache(self._find)
-        self._variable = cache(lambda layer: {self._key(entry): entry for entry in layer.variable})
+        self._model = own.model
+        self._lookups = lookups
+        self._layers = own.layers(profile.layer if profile else None)
+        for ancestor in ancestors:
+            namesake = ancestor.profile_named.get(profile.name) if profile else None
+            self._layers += ancestor.layers(namesake)
+        # A profile that needs a property of a default one is meant to be switched on beside it.
+        last_resorts = [own.active, *(ancestor.active for ancestor in ancestors)]
+        self._properties: Mapping[str, str] = ChainMap(
+            *(layer.properties for layer in self._layers + last_resorts)
+        )
+        self._property = cache(self._find_property)
+        self._managed_by_resolved_key = cache(self._resolve_managed_keys)
 
     def entries(self, layer: _Layer) -> Entries:
         # Of two entries for one dependency, Maven takes the last.
-        for key, entry in {self._key(entry): entry for entry in layer.dependencies}.items():
-            candidates = (other.fixed.get(key) or self._variable(other).get(key) for other in self._layers)
-            managed = next(filter(None, candidates), entry)
-            version, scope = entry.version or managed.version, entry.scope or managed.scope
-            usual = "optional" if self._value(entry.optional).lower() == "true" else "runtime"
-            yield self._row(
-                key, version, {"test": "development", "provided": "peer"}.get(self._value(scope), usual)
-            )
+        last_by_key = {self._resolved_key(entry): entry for entry in layer.dependencies}
+        for key, entry in last_by_key.items():
+            managed = self._managed(key) or entry
+            is_optional = self._resolved(entry.optional).lower() == "true"
+            maven_scope = self._resolved(entry.scope or managed.scope)
+            scope = _OUR_SCOPES.get(maven_scope, "optional" if is_optional else "runtime")
+            yield self._dependency(key, entry.version or managed.version, scope)
         for entry in layer.managed:
-            yield self._row(self._key(entry), entry.version, "managed")
+            yield self._dependency(self._resolved_key(entry), entry.version, "managed")
 
-    def _row(self, key: _Key, version: str, scope: str) -> Dependency | Malformed:
-        package = ":".join(key[:2])
-        if not all(key[:2]):
+    def _managed(self, key: _DependencyKey) -> _PomEntry | None:
+        """The entry of the first `<dependencyManagement>` that has this dependency."""
+        for layer in self._layers:
+            entry = layer.managed_by_key.get(key) or self._managed_by_resolved_key(layer).get(key)
+            if entry:
+                return entry
+        return None
+
+    def _resolve_managed_keys(self, layer: _Layer) -> dict[_DependencyKey, _PomEntry]:
+        return {self._resolved_key(entry): entry for entry in layer.managed_with_properties}
+
+    def _dependency(self, key: _DependencyKey, version: str, scope: str) -> Dependency | Malformed:
+        package = f"{key.group}:{key.artifact}"
+        if not key.group or not key.artifact:
             return Malformed(f"a <dependency> lacks groupId or artifactId: {package}")
-        return Dependency("maven", package, self._value(version) or None, scope)
+        requirement = self._resolved(version) or None
+        return Dependency(ecosystem="maven", package=package, requirement=requirement, scope=scope)
 
-    def _key(self, entry: _Entry) -> _Key:
-        return tuple(map(self._value, entry.key))
+    def _resolved_key(self, entry: _PomEntry) -> _DependencyKey:
+        return _DependencyKey._make(map(self._resolved, entry.key))
 
-    def _value(self, text: str) -> str:
-        for _ in range(16):  # Properties refer to one another, at worst in a circle.
+    def _resolved(self, text: str) -> str:
+        """With its properties put in. Those that are unknown stay as they are."""
+        for _ in range(_MAX_ROUNDS):
             if len(text) > MAX_VALUE:
                 raise Malformed(f"a value is longer than the limit of {MAX_VALUE:,} characters")
-            if "${" not in text or text == (text := re.sub(r"\$\{([^${}]*)\}", self._replace, text)):
+            if "${" not in text:
                 break
+            replaced = _PROPERTY.sub(self._replacement, text)
+            if replaced == text:
+                break
+            text = replaced
         return text
 
-    def _replace(self, match: re.Match[str]) -> str:
-        if next(self._budget, None) is None:
-            raise Malformed(f"its properties are used more than the limit of {MAX_LOOKUPS:,} times")
-        found = self._lookup(match[1])
-        return match[0] if found is None else found[: MAX_VALUE + 1]
+    def _replacement(self, use: re.Match[str]) -> str:
+        self._lookups.count_one()
+        value = self._property(use["name"])
+        if value is None:
+            return use[0]
+        return value[: MAX_VALUE + 1]  # That is enough to pass the limit.
 
-    def _find(self, name: str) -> str | None:
+    def _find_property(self, name: str) -> str | None:
         prefix, _, field = name.partition(".")
         if prefix in ("project", "pom") and field in self._model:
             return self._model[field]
         return self._properties.get(name, self._model.get(name))
 
 
+def _text_at(element: Element, path: str) -> str:
+    return element.findtext(path, "").strip()
+
+
+def _texts_by_tag(elements: Iterable[Element], prefix: str = "") -> dict[str, str]:
+    return {prefix + element.tag: (element.text or "").strip() for element in elements}
+
+
+def _model(project: Element) -> dict[str, str]:
+    """The fields that `${project.NAME}` can name, such as `version` and `parent.groupId`."""
+    model = _texts_by_tag(element for element in project if len(element) == 0)
+    for section in ("parent", "prerequisites"):
+        model |= _texts_by_tag(project.iterfind(f"{section}/*"), prefix=f"{section}.")
+    for inherited in ("groupId", "version"):
+        if inherited not in model and f"parent.{inherited}" in model:
+            model[inherited] = model[f"parent.{inherited}"]
+    return model
+
+
+def _may_mean(wanted: _Coordinates, found: _Coordinates) -> bool:
+    """Whether a `<parent>` can mean this POM. A version with a property or a range is not compared."""
+    if wanted.group != found.group or wanted.artifact != found.artifact:
+        return False
+    if wanted.version in ("", found.version):
+        return True
+    return bool(_PROPERTY_OR_RANGE.search(wanted.version + found.version))
+
+
 def _is_unconditional(profile: Element) -> bool:
     """Whether it is active unless a property is given."""
     conditions = {element.tag for element in profile.iterfind("activation/*")} - {"activeByDefault"}
-    negated = (profile.findtext(f"activation/property/{key}", "").strip()[:1] for key in ("name", "value"))
-    return conditions == {"property"} and "!" in negated
+    name = _text_at(profile, "activation/property/name")
+    value = _text_at(profile, "activation/property/value")
+    return conditions == {"property"} and (name.startswith("!") or value.startswith("!"))
 
 
 def _is_default(profile: Element) -> bool:
     """Whether it is active unless another profile of its POM is."""
-    return profile.findtext("activation/activeByDefault", "").strip().lower() == "true"
+    return _text_at(profile, "activation/activeByDefault").lower() == "true"

@@ -2,100 +2,155 @@
 
 import posixpath
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from repomine.code.packages.entries import (
-    Dependency,
-    Entries,
-    Malformed,
-    at,
-    decoded,
-    detailed,
-    toml,
-)
+from repomine.code.packages.entries import Dependency, Entries, Malformed, decoded, detailed, toml, value_at
+
+SETUP_KEYWORDS = {"install_requires": "runtime", "tests_require": "development", "setup_requires": "build"}
 
 _FOR_DEVELOPERS = re.compile(
     r"dev(s|el|tools?|container)?|develop(ment|ers?|ing)?|(py|doc|unit)?test(s|ing|ers?|suite|env)?"
     r"|doc(s|umentation)?|lint(s|ing|ers?)?|typing|typecheck(s|ing)?|mypy|ci|travis|tox"
 )
+_COMMENT = re.compile(r"(?:^|\s)#")
+_TRAILING_OPTION = re.compile(r"\s--?[a-zA-Z]")
+_INCLUDE = re.compile(r"(?:-r|--requirement)[\s=]*(?P<path>.+)")
+_OPTION = re.compile(r"-[rcif]|--(?!editable)[a-z]")
+_EDITABLE = re.compile(r"^(-e|--editable)[\s=]*")
+_URL_OR_PATH = re.compile(r"[\w+]+://|git\+|git@|file:|[./~]|\$\{|[\w.-]+/|[\w.+-]+\.(whl|zip|tar\.gz)$")
+_EGG = re.compile(r"[#&]egg=(?P<name>\w[\w.-]*?)(?:-\d+\.[\w.]*|-dev)?(?![\w.-])")
+_WHEEL = re.compile(r"(?:^|/)(?P<name>[\w.]+)-\d[^/]*\.whl\b")
 # Until 24.1, pip took any word for a version, as in `>=1.20.*`. Versions are only reported, so that
 # part of a requirement is kept as text, and `packaging` gets the rest.
 _CLAUSE = r"(?>===|[<>=!~]=|[<>])\s*+[^,;\s)]*+"
 _VERSIONED = re.compile(
-    rf"(?P<head>[\w.-]++\s*+(?:\[[^\]]*+\])?+)\s*+(\()?\s*+"
-    rf"(?P<clauses>(?:{_CLAUSE}\s*+(?:,\s*+|(?=[;)]|$)))++)(?(2)\))\s*+(?P<marker>;.*)?",
+    rf"(?P<head>[\w.-]++\s*+(?:\[[^\]]*+\])?+)\s*+(?P<bracket>\()?\s*+"
+    rf"(?P<clauses>(?:{_CLAUSE}\s*+(?:,\s*+|(?=[;)]|$)))++)(?(bracket)\))\s*+(?P<marker>;.*)?",
     re.DOTALL,
 )
-SETUP_KEYWORDS = {"install_requires": "runtime", "tests_require": "development", "setup_requires": "build"}
-_COMMENT = re.compile(r"(?:^|\s)#")
+_FLIT = ("tool", "flit", "metadata")
 _POETRY = ("tool", "poetry")
+
+_TomlKeys = tuple[str, ...]
+_GroupsAndPackages = set[tuple[str, str | None]]
 
 
 def requirements(path: str, data: bytes, include: Callable[[str], None]) -> Entries:
     """`include` is told each file that `-r` names."""
     scope = _scope(path)
-    parts: list[str] = []
-    for number, line in enumerate([*decoded(data).splitlines(), ""], 1):
-        line = _COMMENT.split(line, 1)[0].rstrip()
-        parts.append(line.removesuffix("\\"))
-        if line.endswith("\\"):
-            continue
-        entry = re.split(r"\s--?[a-zA-Z]", "".join(parts).strip(), maxsplit=1)[0]
-        if other := re.match(r"(?:-r|--requirement)[\s=]*(.+)", entry):
-            include(other[1].strip("\"' \t"))
-        elif entry and not re.match(r"-[rcif]|--(?!editable)[a-z]", entry):
-            yield _requirement(entry, scope, f"line {number - len(parts) + 1}")
-        parts.clear()
+    for number, line in _joined_lines(decoded(data)):
+        entry = _TRAILING_OPTION.split(line, maxsplit=1)[0]
+        included = _INCLUDE.match(entry)
+        if included:
+            include(included["path"].strip("\"' \t"))
+        elif entry and not _OPTION.match(entry):
+            yield _requirement(entry, scope, f"line {number}")
 
 
 def listed(text: str, scope: str, where: str) -> Entries:
     """Requirements as setuptools takes them: one to a line, and no options."""
-    lines = (_COMMENT.split(line, 1)[0].strip() for line in text.splitlines())
-    return (_requirement(line, scope, where) for line in lines if line)
-
-
-def _scope(path: str) -> str:
-    def words(text: str) -> list[str]:
-        apart = re.sub(r"(?<=[a-z])(?=[A-Z])|(?i:requirements?)", " ", text)
-        return re.findall(r"[^\W\d_]+", apart.lower())
-
-    if {"constraint", "constraints"} & set(words(posixpath.basename(path))):
-        return "managed"
-    return "development" if any(map(_FOR_DEVELOPERS.fullmatch, words(path))) else "runtime"
-
-
-def _requirement(text: str, scope: str, where: str) -> Dependency | Malformed:
-    target = re.sub(r"^(-e|--editable)[\s=]*", "", text.strip())
-    if re.match(r"[\w+]+://|git\+|git@|file:|[./~]|\$\{|[\w.-]+/|[\w.+-]+\.(whl|zip|tar\.gz)$", target):
-        named = re.search(r"[#&]egg=(\w[\w.-]*?)(?:-\d+\.[\w.]*|-dev)?(?![\w.-])", target)
-        named = named or re.search(r"(?:^|/)([\w.]+)-\d[^/]*\.whl\b", target)
-        return Dependency("pypi", canonicalize_name(named[1]) if named else None, target, scope)
-    rest, clauses = target, set()
-    if versioned := _VERSIONED.fullmatch(target):
-        rest = versioned["head"] + (versioned["marker"] or "")
-        clauses = set("".join(versioned["clauses"].split()).split(",")) - {""}
-    try:
-        wanted = Requirement(rest if "@" in rest else rest.removesuffix(";"))
-    except InvalidRequirement:
-        if target and target != text.strip():  # `-e folder`
-            return Dependency("pypi", None, target, scope)
-        return Malformed(f"{where}: {text[:100]!r} is not a requirement")
-    version = wanted.url or ",".join(sorted(clauses)) or None
-    return Dependency("pypi", canonicalize_name(wanted.name), version, scope)
+    for line in text.splitlines():
+        entry = _without_comment(line).strip()
+        if entry:
+            yield _requirement(entry, scope, where)
 
 
 def pyproject(data: bytes) -> Entries:
     document = toml(data)
-    flit = ("tool", "flit", "metadata")
-    lists: dict[str, list[tuple[str, ...]]] = {
-        "runtime": [("project", "dependencies"), (*flit, "requires")],
+    standard: _GroupsAndPackages = set()
+    for scope, places in _requirement_lists(document).items():
+        for keys in places:
+            where = ".".join(keys)
+            group = _standard_group(keys)
+            for entry in value_at(list, document, *keys):
+                if isinstance(entry, str):
+                    found = _requirement(entry, scope, where)
+                    yield found
+                    if group is not None and isinstance(found, Dependency):
+                        standard.add((group, found.package))
+                elif not (isinstance(entry, dict) and "include-group" in entry):
+                    yield Malformed(f"{where}: an entry is not text")
+    yield from _poetry(document, standard)
+
+
+def _joined_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Each line without its comment, with those that a backslash joins to it, and its number."""
+    parts: list[str] = []
+    # The empty line at the end completes a last one that ends in a backslash.
+    for number, line in enumerate([*text.splitlines(), ""], 1):
+        code = _without_comment(line).rstrip()
+        parts.append(code.removesuffix("\\"))
+        if not code.endswith("\\"):
+            first_number = number - len(parts) + 1
+            yield first_number, "".join(parts).strip()
+            parts.clear()
+
+
+def _without_comment(line: str) -> str:
+    return _COMMENT.split(line, maxsplit=1)[0]
+
+
+def _scope(path: str) -> str:
+    """Only its path says what a requirements file is for."""
+    if {"constraint", "constraints"} & _words(posixpath.basename(path)):
+        return "managed"
+    if any(_FOR_DEVELOPERS.fullmatch(word) for word in _words(path)):
+        return "development"
+    return "runtime"
+
+
+def _words(path: str) -> set[str]:
+    """Of `ci/devRequirements.txt`, they are `ci`, `dev` and `txt`."""
+    apart = re.sub(r"(?<=[a-z])(?=[A-Z])|(?i:requirements?)", " ", path)
+    return set(re.findall(r"[^\W\d_]+", apart.lower()))
+
+
+def _requirement(text: str, scope: str, where: str) -> Dependency | Malformed:
+    target = _EDITABLE.sub("", text.strip())
+    if _URL_OR_PATH.match(target):
+        named = _EGG.search(target) or _WHEEL.search(target)
+        package = canonicalize_name(named["name"]) if named else None
+        return Dependency(ecosystem="pypi", package=package, requirement=target, scope=scope)
+
+    unversioned, clauses = _cut_out_versions(target)
+    if "@" not in unversioned:  # A URL may end in a semicolon. Elsewhere that is an empty marker.
+        unversioned = unversioned.removesuffix(";")
+    try:
+        parsed = Requirement(unversioned)
+    except InvalidRequirement:
+        is_editable_folder = target and target != text.strip()
+        if is_editable_folder:
+            return Dependency(ecosystem="pypi", package=None, requirement=target, scope=scope)
+        return Malformed(f"{where}: {text[:100]!r} is not a requirement")
+    return Dependency(
+        ecosystem="pypi",
+        package=canonicalize_name(parsed.name),
+        requirement=parsed.url or clauses or None,
+        scope=scope,
+    )
+
+
+def _cut_out_versions(requirement: str) -> tuple[str, str]:
+    """From `a[b] >=1, <2; os_name=='nt'`, make `a[b]; os_name=='nt'` and the sorted clauses `<2,>=1`."""
+    versioned = _VERSIONED.fullmatch(requirement)
+    if not versioned:
+        return requirement, ""
+    without_spaces = "".join(versioned["clauses"].split())
+    clauses = set(without_spaces.split(",")) - {""}
+    return versioned["head"] + (versioned["marker"] or ""), ",".join(sorted(clauses))
+
+
+def _requirement_lists(document: dict[str, Any]) -> dict[str, list[_TomlKeys]]:
+    """By scope, the keys under which a `pyproject.toml` can have a list of requirements."""
+    return {
+        "runtime": [("project", "dependencies"), (*_FLIT, "requires")],
         "optional": [
             *_groups(document, "project", "optional-dependencies"),
-            *_groups(document, *flit, "requires-extra"),
+            *_groups(document, *_FLIT, "requires-extra"),
         ],
         "development": [
             *_groups(document, "dependency-groups"),
@@ -104,39 +159,41 @@ def pyproject(data: bytes) -> Entries:
         ],
         "build": [("build-system", "requires")],
     }
-    standard: set[tuple[str, str | None]] = set()
-    for scope, places in lists.items():
-        for keys in places:
-            for entry in at(list, document, *keys):
-                if isinstance(entry, str):
-                    yield (found := _requirement(entry, scope, ".".join(keys)))
-                    if isinstance(found, Dependency) and keys[0] in ("project", "dependency-groups"):
-                        group = "main" if keys[0] == "project" else canonicalize_name(keys[1])
-                        standard.add((group, found.package))
-                elif not (isinstance(entry, dict) and "include-group" in entry):
-                    yield Malformed(f"{'.'.join(keys)}: an entry is not text")
-    yield from _poetry(document, standard)
 
 
-def _poetry(document: dict[str, Any], standard: set[tuple[str, str | None]]) -> Entries:
+def _standard_group(keys: _TomlKeys) -> str | None:
+    """What Poetry calls the group of a list in one of the standard tables. None for any other list."""
+    match keys:
+        case ("project", *_):
+            return "main"
+        case ("dependency-groups", name):
+            return canonicalize_name(name)
+    return None
+
+
+def _poetry(document: dict[str, Any], standard: _GroupsAndPackages) -> Entries:
     """`standard` has the groups and packages of the standard tables. Poetry 2's own only annotate those."""
-    dynamic = "dependencies" in at(list, document, "project", "dynamic")
-    tables: dict[tuple[str, ...], str] = {
+    is_dynamic = "dependencies" in value_at(list, document, "project", "dynamic")
+    group_by_table: dict[_TomlKeys, str] = {
         (*_POETRY, "dependencies"): "main",
         (*_POETRY, "dev-dependencies"): "dev",
     }
-    for keys in _groups(document, *_POETRY, "group"):
-        tables[*keys, "dependencies"] = canonicalize_name(keys[-1])
-    for keys, group in tables.items():
-        for name, wanted in at(dict, document, *keys).items():
-            if (package := canonicalize_name(name)) == "python":
+    for name in value_at(dict, document, *_POETRY, "group"):
+        group_by_table[*_POETRY, "group", name, "dependencies"] = canonicalize_name(name)
+
+    for keys, group in group_by_table.items():
+        scope = "runtime" if group == "main" else "development"
+        for name, wanted in value_at(dict, document, *keys).items():
+            package = canonicalize_name(name)
+            if package == "python":
                 continue
-            for choice in wanted if isinstance(wanted, list) else [wanted]:
-                entry = detailed("pypi", package, choice, "runtime" if group == "main" else "development")
-                supplies = dynamic and isinstance(entry, Dependency) and entry.scope == "runtime"
-                if supplies or (group, package) not in standard:
+            alternatives = wanted if isinstance(wanted, list) else [wanted]
+            for alternative in alternatives:
+                entry = detailed("pypi", package, alternative, scope)
+                fills_dynamic_list = is_dynamic and isinstance(entry, Dependency) and entry.scope == "runtime"
+                if fills_dynamic_list or (group, package) not in standard:
                     yield entry
 
 
-def _groups(document: dict[str, Any], *keys: str) -> list[tuple[str, ...]]:
-    return [(*keys, group) for group in at(dict, document, *keys)]
+def _groups(document: dict[str, Any], *keys: str) -> list[_TomlKeys]:
+    return [(*keys, group) for group in value_at(dict, document, *keys)]

@@ -1,33 +1,49 @@
 """`setup.cfg`, as setuptools and pbr read it."""
 
+import configparser
 import re
 from collections.abc import Callable
-from configparser import ConfigParser, Error
 
 from repomine.code.packages import pypi
 from repomine.code.packages.entries import Entries, Malformed, decoded
 
-_GROUPS = ("options.extras_require", "extras")
-_LISTS = {("options", key): scope for key, scope in pypi.SETUP_KEYWORDS.items()}
-_LISTS["metadata", "requires_dist"] = "runtime"
-
 
 def read(data: bytes, include: Callable[[str], None]) -> Entries:
     """`include` is told each file that `file:` names."""
-    parser = ConfigParser(interpolation=None, strict=False)
+    parser = configparser.ConfigParser(interpolation=None, strict=False)
     try:
         parser.read_file(decoded(data).splitlines(), "setup.cfg")
-    except Error as error:
-        raise Malformed(" ".join(str(error).split())[:200]) from None
+    except configparser.Error as error:
+        on_one_line = " ".join(str(error).split())
+        raise Malformed(on_one_line[:200]) from None
     for section in parser.sections():
         for key, value in parser.items(section):
-            scope = "optional" if section in _GROUPS else _LISTS.get((section, key.replace("-", "_")))
-            if scope and value.strip().startswith("file:"):
-                for name in filter(None, map(str.strip, value.strip().removeprefix("file:").split(","))):
-                    include(name)
-            elif scope:
-                # On one line a semicolon parts requirements, but people also write a marker there.
-                lines = value if "\n" in value else re.sub(r";(?![^;]*['\"])", "\n", value)
-                if section == "extras":  # pbr puts a colon before a marker.
-                    lines = re.sub(r":(?=[ (]*[a-z_]+ *[<>=!])", ";", lines)
-                yield from pypi.listed(lines, scope, f"{section}.{key}")
+            scope = _scope(section, key.replace("-", "_"))
+            if scope is None:
+                continue
+            if value.strip().startswith("file:"):
+                for name in value.strip().removeprefix("file:").split(","):
+                    if name.strip():
+                        include(name.strip())
+            else:
+                yield from pypi.listed(_one_to_a_line(section, value), scope, f"{section}.{key}")
+
+
+def _scope(section: str, key: str) -> str | None:
+    """None for a setting that holds no requirements."""
+    if section in ("options.extras_require", "extras"):
+        return "optional"
+    if section == "options":
+        return pypi.SETUP_KEYWORDS.get(key)
+    if section == "metadata" and key == "requires_dist":
+        return "runtime"
+    return None
+
+
+def _one_to_a_line(section: str, value: str) -> str:
+    if "\n" not in value:
+        # On one line a semicolon parts requirements, but people also write a marker there.
+        value = re.sub(r";(?![^;]*['\"])", "\n", value)
+    if section == "extras":  # pbr puts a colon before a marker.
+        value = re.sub(r":(?=[ (]*[a-z_]+ *[<>=!])", ";", value)
+    return value

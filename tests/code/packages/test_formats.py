@@ -1,14 +1,12 @@
 import json
 import random
-import re
 from dataclasses import astuple
 from typing import get_args
 
 import pytest
 
-import repomine as rm
-from repomine.code.packages.entries import MAX_BYTES, DependencyScope, Malformed
-from repomine.code.packages.inventory import Inventory
+from repomine.code.packages.entries import MAX_BYTES, Dependency, DependencyScope, Malformed
+from tests.code.packages.declarations import declared, read
 
 NPM = """{
   "name": "app",
@@ -160,18 +158,6 @@ EXPECTED = {
 }
 
 
-def declared(name, data, others=None):
-    files = [rm.File(path, content) for path, content in {name: data, **(others or {})}.items()]
-    inventory = Inventory(bool, name.__eq__, lambda paths: [it for it in files if it.path in paths])
-    inventory.update({file.path for file in files})
-    return inventory.entries[name]
-
-
-def read(name, text, others=None):
-    entries = declared(name, text, others)
-    return [str(entry) if isinstance(entry, Malformed) else astuple(entry)[1:] for entry in entries]
-
-
 @pytest.mark.parametrize("name", SAMPLES)
 def test_each_format_however_it_was_saved(name):
     text = SAMPLES[name]
@@ -278,104 +264,6 @@ def test_a_crate_inherits_from_its_workspace():
     assert read("w/a/Cargo.toml", member, {"w/Cargo.toml": "["}) == [("json", None, "optional")]
 
 
-def xml(**elements):
-    return "".join(f"<{tag}>{content}</{tag}>" for tag, content in elements.items())
-
-
-def needs(artifact, **more):
-    return xml(dependency=xml(groupId="g", artifactId=artifact, **more))
-
-
-ONE = xml(dependencies=needs("a", version="1"))
-
-
-@pytest.mark.parametrize(
-    ("prolog", "body", "encoding"),
-    [
-        ('<?xml version="1.0" standalone="yes"?>', '<name x="&nbsp;">S&oslash;k &lt; &apos;</name>', "ascii"),
-        (
-            '<!DOCTYPE project [<!ENTITY oslash "&#248;"><!ENTITY me "I">]>',
-            "<name>&oslash;&me;</name>",
-            "ascii",
-        ),
-        ('<!DOCTYPE project SYSTEM "absent.dtd">', "<!-- &unknown; --><name>\f\x1b</name>", "ascii"),
-        ("", '<build xsi:nil="true"><Xlint:unchecked/></build>', "ascii"),
-        ('<?xml version="1.0" encoding="GBK"?>', "<名>中</名>", "gbk"),
-        ("<?xml version='1.0' encoding='Windows-31J'?>", "<名>中</名>", "cp932"),
-        ('<?xml version="1.0" encoding="Cp1252"?>', "<é>€</é>", "cp1252"),
-        ('<?xml version="1.0" encoding="UTF8"?>', "<name>Søk</name>", "latin-1"),
-    ],
-)
-def test_xml_that_maven_accepts(prolog, body, encoding):
-    assert read("pom.xml", f"{prolog}<project>{body}{ONE}</project>".encode(encoding)) == [
-        ("g:a", "1", "runtime")
-    ]
-
-
-def test_a_prefix_is_part_of_a_name_unless_the_root_has_it():
-    text = xml(project="<properties><x:v>1</x:v><v>2</v></properties>" + ONE.replace("1", "${x:v}"))
-    assert read("pom.xml", text) == [("g:a", "1", "runtime")]
-    assert read("pom.xml", re.sub("(</?)", r"\1p:", xml(project=ONE))) == [("g:a", "1", "runtime")]
-
-
-@pytest.mark.parametrize("activation", [xml(activeByDefault="true"), xml(property=xml(name="!old"))])
-def test_each_profile_has_its_own_properties_and_the_usual_one_serves_the_project(activation):
-    profiles = [
-        xml(id="usual", activation=activation, properties=xml(s="2.13")),
-        xml(id="old", properties=xml(s="2.11"), dependencies=needs("old_${s}")),
-    ]
-    text = xml(
-        properties=xml(s="2.12"),
-        dependencies=needs("core_${s}"),
-        profiles="".join(xml(profile=profile) for profile in profiles),
-    )
-    assert [row[0] for row in read("pom.xml", xml(project=text))] == ["g:core_2.13", "g:old_2.11"]
-
-
-def test_a_managed_version_and_scope_fill_what_a_dependency_leaves_out():
-    managed = needs("${n}", version="1", scope="test") + needs("b", version="2", scope="test", type="jar")
-    used = needs("a") + needs("b", scope="compile") + needs("b", classifier="tests") + needs("c")
-    text = xml(
-        properties=xml(n="a"),
-        dependencyManagement=xml(dependencies=managed),
-        dependencies=used + needs("c", version="3", optional="TRUE"),
-        profiles=xml(profile=xml(dependencies=needs("a", version="4"))),
-    )
-    assert [row for row in read("pom.xml", xml(project=text)) if row[2] != "managed"] == [
-        ("g:a", "1", "development"),
-        ("g:b", "2", "runtime"),
-        ("g:b", None, "runtime"),
-        ("g:c", "3", "optional"),
-        ("g:a", "4", "development"),
-    ]
-
-
-def test_a_module_inherits_from_the_parents_that_the_repository_holds():
-    def parent(name, version="1"):
-        return xml(groupId="g", artifactId=name, version=version)
-
-    managed = xml(dependencies=needs("core_${s}", version="${v}", scope="test"))
-    profile = xml(profile=xml(id="p", properties=xml(v="9")))
-    top = parent("top") + xml(properties=xml(s="2.13", v="5"), dependencyManagement=managed, profiles=profile)
-    others = {
-        "elsewhere/pom.xml": xml(project=top),
-        "pom.xml": xml(project=xml(parent=parent("top"), artifactId="middle", properties=xml(v="6"))),
-    }
-    uses = xml(dependencies=needs("core_${s}"))
-    module = xml(project=xml(parent=parent("middle"), profiles=xml(profile=xml(id="p") + uses)) + uses)
-    assert read("m/pom.xml", module, others) == [("g:core_2.13", "6", "development")] * 2
-    own = xml(dependencyManagement=xml(dependencies=needs("core_${s}", version="7")))
-    replaced = xml(project=xml(parent=parent("middle")) + uses + own)
-    assert read("m/pom.xml", replaced, others)[0] == ("g:core_2.13", "7", "runtime")
-    direct = module.replace("middle", "top")
-    assert [row[1] for row in read("m/pom.xml", direct, others)] == ["5", "9"]
-    released = xml(project=xml(parent=parent("middle", "0.9")) + uses)
-    assert read("m/pom.xml", released, others) == [("g:core_${s}", None, "runtime")]
-    circle = {"pom.xml": xml(project=parent("middle") + xml(parent=parent("m")))}
-    looped = xml(project=parent("m") + xml(parent=parent("middle")) + ONE)
-    assert read("m/pom.xml", looped, circle) == [("g:a", "1", "runtime")]
-
-
 def test_old_npm_lists():
     assert read("package.json", '{"dependencies": ["a@1", "b"], "devDependencies": null}') == [
         ("a", "1", "runtime"),
@@ -383,8 +271,11 @@ def test_old_npm_lists():
     ]
 
 
-LAUGHS = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(12))
-DOUBLING = "<project><properties><a>" + "${a}" * 50 + "</a></properties><dependencies><dependency>"
+NESTED_ENTITIES = "".join(f'<!ENTITY e{level + 1} "{f"&e{level};" * 10}">' for level in range(12))
+GROWING_PROPERTY = (
+    "<project><properties><a>" + "${a}" * 50 + "</a></properties>"
+    "<dependencies><dependency><groupId>${a}</groupId></dependency></dependencies></project>"
+)
 
 
 @pytest.mark.parametrize(
@@ -404,17 +295,13 @@ DOUBLING = "<project><properties><a>" + "${a}" * 50 + "</a></properties><depende
         ("pom.xml", "<project>", "line 1"),
         ("pom.xml", "<html/>", "not <project>"),
         ("pom.xml", '<?xml version="1.0" encoding="x-none"?><project/>', "unknown encoding"),
-        ("pom.xml", f'<!DOCTYPE p [<!ENTITY e0 "ha">{LAUGHS}]><project>&e12;</project>', "limit"),
+        ("pom.xml", f'<!DOCTYPE p [<!ENTITY e0 "ha">{NESTED_ENTITIES}]><project>&e12;</project>', "limit"),
         (
             "pom.xml",
             '<!DOCTYPE p [<!ENTITY e SYSTEM "other.xml">]><project>&e;</project>',
             "undefined entity",
         ),
-        (
-            "pom.xml",
-            DOUBLING + "<groupId>${a}</groupId></dependency></dependencies></project>",
-            "limit of 4,096",
-        ),
+        ("pom.xml", GROWING_PROPERTY, "limit of 4,096"),
         ("pom.xml", "<project>&unknown;</project>", "undefined entity"),
         ("pom.xml", '<!DOCTYPE p SYSTEM "a.dtd"><project>&unknown;</project>', "undefined entity"),
         ("pom.xml", f'<!DOCTYPE p [<!ENTITY e "{"x" * 9999}">]><project a="{"&e;" * 9999}"/>', "limit"),
@@ -442,23 +329,30 @@ PIECES = [
 ]
 
 
+def damaged(text, chance):
+    """With a few short stretches replaced by a piece of syntax, a random byte or another part of it."""
+    data = bytearray(text.encode())
+    for _ in range(chance.randint(1, 3)):
+        target = chance.randrange(len(data))
+        source = chance.randrange(len(data))
+        candidates = [chance.choice(PIECES).encode(), chance.randbytes(1), data[source : source + 20]]
+        replacement = chance.choice(candidates)
+        length = chance.choice([0, 1, 8])
+        data[target : target + length] = replacement
+    return bytes(data)
+
+
 @pytest.mark.parametrize("name", SAMPLES)
 def test_damaged_files_give_rows_or_reasons(name):
-    chance, outcomes = random.Random(name), set()
+    chance = random.Random(name)
+    outcomes = set()
     for _ in range(500):
-        data = bytearray(SAMPLES[name].encode())
-        for _ in range(chance.randint(1, 3)):
-            at, other = chance.randrange(len(data)), chance.randrange(len(data))
-            new = chance.choice(
-                [chance.choice(PIECES).encode(), chance.randbytes(1), data[other : other + 20]]
-            )
-            data[at : at + chance.choice([0, 1, 8])] = new
-        for entry in declared(name, bytes(data)):
+        for entry in declared(name, damaged(SAMPLES[name], chance)):
             outcomes.add(type(entry))
             if not isinstance(entry, Malformed):
                 assert entry.scope in get_args(DependencyScope)
                 assert all(value is None or value.encode() for value in astuple(entry))
-    assert len(outcomes) == 2
+    assert outcomes == {Dependency, Malformed}
 
 
 def test_any_shape_of_package_json():

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.code.test_packages import read
+from tests.code.packages.declarations import read
 
 SETUP_PY = '''\
 """Don't call setup(install_requires=["quoted"])."""
@@ -79,38 +79,59 @@ dependencies.forEach { appendNode("scope", "compile") }
 dependencies.add("api", "g:outside:1")
 kotlin.sourceSets { val commonTest by getting { dependencies { api("g:shared:1") } } }
 """
-CASES = {
-    "setup.py": (
-        SETUP_PY,
-        "flask-login >=0.6 runtime, six None runtime, argparse None runtime, enum34 None runtime, "
-        "ssl None runtime, click None runtime, pyyaml None optional, colorama None runtime, "
-        "rich None optional, pysocks None optional, pytest None development, cython None build, "
-        "wheel None build",
-    ),
-    "setup.cfg": (
-        SETUP_CFG,
-        "flask-login >=0.6 runtime, enum34 None runtime, cython None build, wheel None build, "
-        "mock None development, pyyaml None optional",
-    ),
-    "build.gradle": (
-        GROOVY,
-        "g:plugin 1 build, g:foo 2.0 runtime, g:bar 1 runtime, g:named 2.0 runtime, "
-        "g:test ${elsewhere} development, g:provided None peer, g:bom 3 managed, g:old 1 runtime, "
-        "g:pinned 4 managed",
-    ),
-    "build.gradle.kts": (
-        KOTLIN,
-        "org.jetbrains.kotlin:kotlin-stdlib None runtime, g:foo 2.0 runtime, g:named 1 development, "
-        "g:apart 2.0 build, g:added 1 runtime, g:outside 1 runtime, g:shared 1 development",
-    ),
+SCRIPTS = {"setup.py": SETUP_PY, "setup.cfg": SETUP_CFG, "build.gradle": GROOVY, "build.gradle.kts": KOTLIN}
+EXPECTED = {
+    "setup.py": [
+        ("flask-login", ">=0.6", "runtime"),
+        ("six", None, "runtime"),
+        ("argparse", None, "runtime"),
+        ("enum34", None, "runtime"),
+        ("ssl", None, "runtime"),
+        ("click", None, "runtime"),
+        ("pyyaml", None, "optional"),
+        ("colorama", None, "runtime"),
+        ("rich", None, "optional"),
+        ("pysocks", None, "optional"),
+        ("pytest", None, "development"),
+        ("cython", None, "build"),
+        ("wheel", None, "build"),
+    ],
+    "setup.cfg": [
+        ("flask-login", ">=0.6", "runtime"),
+        ("enum34", None, "runtime"),
+        ("cython", None, "build"),
+        ("wheel", None, "build"),
+        ("mock", None, "development"),
+        ("pyyaml", None, "optional"),
+    ],
+    "build.gradle": [
+        ("g:plugin", "1", "build"),
+        ("g:foo", "2.0", "runtime"),
+        ("g:bar", "1", "runtime"),
+        ("g:named", "2.0", "runtime"),
+        ("g:test", "${elsewhere}", "development"),
+        ("g:provided", None, "peer"),
+        ("g:bom", "3", "managed"),
+        ("g:old", "1", "runtime"),
+        ("g:pinned", "4", "managed"),
+    ],
+    "build.gradle.kts": [
+        ("org.jetbrains.kotlin:kotlin-stdlib", None, "runtime"),
+        ("g:foo", "2.0", "runtime"),
+        ("g:named", "1", "development"),
+        ("g:apart", "2.0", "build"),
+        ("g:added", "1", "runtime"),
+        ("g:outside", "1", "runtime"),
+        ("g:shared", "1", "development"),
+    ],
 }
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", SCRIPTS)
 def test_each_script_however_it_was_saved(name):
-    text, expected = CASES[name]
+    text = SCRIPTS[name]
     for saved in (text, "\ufeff" + text.replace("\n", "\r\n"), text.encode("utf-16"), text.rstrip()):
-        assert [" ".join(map(str, entry)) for entry in read(name, saved)] == expected.split(", ")
+        assert read(name, saved) == EXPECTED[name]
 
 
 @pytest.mark.parametrize(
@@ -118,7 +139,7 @@ def test_each_script_however_it_was_saved(name):
     [
         ("setup.py", "\nsetup(install_requires=['a'] + open('r').readlines())", "line 2: install_requires"),
         ("setup.py", "setup(install_requires=['a', 'b>=' + VERSION])", "not a literal"),
-        ("setup.py", "r = ['a']\nfor it in f: r.append(it)\nsetup(install_requires=r)", "'it' is not"),
+        ("setup.py", "r = ['a']\nfor line in f: r.append(line)\nsetup(install_requires=r)", "'line' is not"),
         ("setup.py", "setup(install_requires=['a'], **config())", "the arguments of setup()"),
         ("setup.py", "setup(install_requires=['a'], extras_require=load())", "extras_require"),
         ("setup.py", "setup(install_requires=['a'])\nsetup(mode=0755)", "cannot be parsed"),
@@ -130,7 +151,8 @@ def test_each_script_however_it_was_saved(name):
 def test_what_is_computed_is_reported_and_the_rest_counts(name, text, reason):
     entries = read(name, text)
     (problem,) = (entry for entry in entries if isinstance(entry, str))
-    assert reason in problem and len(entries) == 2
+    assert reason in problem
+    assert len(entries) == 2
 
 
 @pytest.mark.parametrize(
