@@ -52,37 +52,45 @@ CASES = {
     "a.md": ["+# Title", "-", "+* item"],
     "a.unknown": ["+# a", "+// b", "-\t"],
 }
+MARK_OF_KIND = {"code": "+", "docstring": "=", "comment": "-", "blank": "-"}
 
 
-@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize("line_break", ["\n", "\r\n"])
 @pytest.mark.parametrize("name", CASES)
-def test_only_comments_and_blank_lines_are_skipped(name, ending):
+def test_only_comments_and_blank_lines_are_skipped(name, line_break):
+    marks = [line[0] for line in CASES[name]]
     lines = {number: line[1:] for number, line in enumerate(CASES[name], 1)}
-    file = rm.Blob(name, ending.join(lines.values()))
-    marks = {"code": "+", "docstring": "=", "comment": "-", "blank": "-"}
-    assert [marks[kind] for kind in file.line_kinds] == [line[0] for line in CASES[name]]
-    expected = [number for number, line in enumerate(CASES[name], 1) if line[0] != "-"]
+    file = rm.Blob(name, line_break.join(lines.values()))
+    assert [MARK_OF_KIND[kind] for kind in file.line_kinds] == marks
+
+    expected = [number for number, mark in enumerate(marks, 1) if mark != "-"]
     assert code_lines(file, lines) == expected
-    assert [number for number in lines if code_lines(file, {number: lines[number]})] == expected
+    asked_one_by_one = [number for number, line in lines.items() if code_lines(file, {number: line})]
+    assert asked_one_by_one == expected
 
 
-@pytest.mark.parametrize("name", sorted({"a." + name.partition(".")[2] for name in CASES}))
-def test_a_few_lines_are_judged_as_in_the_whole_file(name):
+@pytest.mark.parametrize("ending", sorted({name.partition(".")[2] for name in CASES}))
+def test_a_few_lines_are_judged_as_in_the_whole_file(ending):
+    name = f"a.{ending}"
     chance = random.Random(name)
     pieces = [word for lines in CASES.values() for line in lines for word in line[1:].split()]
     pieces += ["\n", " ", "\n", "/*", "*/", "\n#", "\r"] * 30
     for _ in range(100):
         file = rm.Blob(name, "".join(chance.choices(pieces, k=60)))
-        kinds, lines = file.line_kinds, file.text.split("\n")
+        kinds = dict(enumerate(file.line_kinds, 1))
         assert len(kinds) == file.lines
-        assert Counter(kinds) == Counter(file.line_counts)
-        asked = {at + 1: lines[at] for at in range(file.lines) if chance.random() < 0.3}
-        assert code_lines(file, asked) == [at for at in asked if kinds[at - 1] in ("code", "docstring")]
+        assert Counter(kinds.values()) == Counter(file.line_counts)
+
+        lines = dict(enumerate(file.text.split("\n"), 1))
+        asked = {number: lines[number] for number in kinds if chance.random() < 0.3}
+        expected = [number for number in asked if kinds[number] in ("code", "docstring")]
+        assert code_lines(file, asked) == expected
 
 
 def test_a_long_run_of_code_ends_in_the_right_place():
-    for tokens in range(490, 510):
-        file = rm.Blob("a.go", '"a"\n' * tokens + "//go:a\n// b\n")
+    """One match takes at most 999 tokens, and each of these lines has two."""
+    for line_count in range(490, 510):
+        file = rm.Blob("a.go", '"a"\n' * line_count + "//go:a\n// b\n")
         assert file.line_kinds[-2:] == ["code", "comment"]
 
 
@@ -99,19 +107,7 @@ def test_lines_are_counted_as_git_counts_them():
 @pytest.mark.parametrize("ending", ["c", "cs", "go", "js", "kt", "py", "rs", "sh", "pl", "php", "lua"])
 def test_what_never_ends_is_read_once(ending):
     """A pattern that searched on from each of these would not finish."""
-    for piece in (
-        "/* ",
-        '\\"',
-        '"""\\',
-        "`${",
-        "`${{",
-        "=/[",
-        'R"(',
-        ' r#"',
-        "'\\",
-        "a/*",
-        "<<A\n",
-        "[=",
-        ">",
-    ):
-        assert rm.Blob(f"a.{ending}", "x<?\n" + piece * 30_000).line_kinds[0] == "code"
+    openings = ["/* ", '\\"', '"""\\', "`${", "`${{", "=/[", 'R"(', ' r#"', "'\\", "a/*", "<<A\n", "[=", ">"]
+    for opening in openings:
+        file = rm.Blob(f"a.{ending}", "x<?\n" + opening * 30_000)
+        assert file.line_kinds[0] == "code"

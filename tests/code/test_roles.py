@@ -3,19 +3,25 @@ import pytest
 import repomine as rm
 
 POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 9\n"
-PATHS = {
-    "is_test": "tests/a.py src/test/java/A.java a_test.go test_a.py ATest.java a.spec.ts App.Tests/A.cs",
-    "is_vendored": "vendor/a.go web/node_modules/a/b.js",
-    "is_generated": "yarn.lock web/package-lock.json a.pb.go Form.Designer.cs",
-    None: "src/flask/testing.py latest.py Contest.java CMake/FeatureTests.c vendors.py lock.c a.spec.in",
-}
+ROLES = ("is_test", "is_vendored", "is_generated")
 
 
-@pytest.mark.parametrize("role", PATHS)
-def test_a_path_tells_a_files_role(role):
-    for path in PATHS[role].split():
+@pytest.mark.parametrize(
+    ("roles", "paths"),
+    [
+        (
+            ["is_test"],
+            "tests/a.py src/test/java/A.java a_test.go test_a.py ATest.java a.spec.ts App.Tests/A.cs",
+        ),
+        (["is_vendored"], "vendor/a.go web/node_modules/a/b.js"),
+        (["is_generated"], "yarn.lock web/package-lock.json a.pb.go Form.Designer.cs"),
+        ([], "src/flask/testing.py latest.py Contest.java CMake/FeatureTests.c vendors.py lock.c a.spec.in"),
+    ],
+)
+def test_a_path_tells_a_files_role(roles, paths):
+    for path in paths.split():
         file = rm.File(path, "")
-        assert [it for it in PATHS if it and getattr(file, it)] == [role] * bool(role), path
+        assert [role for role in ROLES if getattr(file, role)] == roles, path
 
 
 @pytest.mark.parametrize(
@@ -41,10 +47,11 @@ def test_source_that_is_not_text_says_why():
     assert "UTF-16" in rm.Blob("a.ps1", "Write-Host 1".encode("utf-16-le")).unreadable
     assert "LFS" in rm.Blob("a.py", POINTER).unreadable
     assert rm.Blob("a.png", POINTER).is_lfs_pointer
-    for name, content in [
-        ("a.mo", b"\xde\x12\0"),
-        ("a.pb", POINTER),
-        ("a.txt", b"\xff\xfe"),
-        ("a.c", b"// \xe9"),
-    ]:
-        assert rm.Blob(name, content).unreadable is None
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("a.mo", b"\xde\x12\0"), ("a.pb", POINTER), ("a.txt", b"\xff\xfe"), ("a.c", b"// \xe9")],
+)
+def test_other_files_and_stray_bytes_are_not_unreadable(name, content):
+    assert rm.Blob(name, content).unreadable is None

@@ -7,8 +7,10 @@ import pytest
 from repomine.code.sarif import Finding, SarifError, findings
 
 
-def at(**address):
-    return [{"physicalLocation": {"artifactLocation": address, "region": {"startLine": 3, "startColumn": 2}}}]
+def at(**artifact):
+    """The `locations` of a result in line 3 and column 2 of this artifact."""
+    region = {"startLine": 3, "startColumn": 2}
+    return [{"physicalLocation": {"artifactLocation": artifact, "region": region}}]
 
 
 RUN = {
@@ -46,31 +48,32 @@ def read(*runs):
 
 def test_rules_levels_messages_and_places_as_the_standard_defines_them():
     assert read(RUN, {"results": []}) == [
-        ("a b/é.c", Finding("A", "error", 3, 2, "{0}")),
-        ("listed.c", Finding("B", "warning", 3, 2, "{x} is y")),
-        ("src/b.c", Finding("X", "note", 3, 2, "")),
-        ("c.c", Finding("A", "note", 3, 2, "")),
-        ("/elsewhere/d.c", Finding("A", "none", 3, 2, "")),
-        (None, Finding("C", "warning", None, None, "")),
+        ("a b/é.c", Finding(rule="A", level="error", line=3, column=2, message="{0}")),
+        ("listed.c", Finding(rule="B", level="warning", line=3, column=2, message="{x} is y")),
+        ("src/b.c", Finding(rule="X", level="note", line=3, column=2, message="")),
+        ("c.c", Finding(rule="A", level="note", line=3, column=2, message="")),
+        ("/elsewhere/d.c", Finding(rule="A", level="none", line=3, column=2, message="")),
+        (None, Finding(rule="C", level="warning", line=None, column=None, message="")),
     ]
 
 
-def configured(*overrides):
-    return {"ruleConfigurationOverrides": [{"descriptor": d, "configuration": c} for d, c in overrides]}
+def invocation_with(*overrides):
+    entries = [{"descriptor": rule, "configuration": configuration} for rule, configuration in overrides]
+    return {"ruleConfigurationOverrides": entries}
 
 
 def test_an_invocation_overrides_the_levels_of_its_own_results():
-    theirs = {"index": 0, "toolComponent": {"guid": "g"}}
+    extensions_rule = {"index": 0, "toolComponent": {"guid": "g"}}
     tool = {
         "driver": {
             "rules": [{"id": "A", "defaultConfiguration": {"level": "error"}}, {"id": "B", "guid": "b"}]
         },
         "extensions": [{"guid": "g", "rules": [{"id": "B"}]}],
     }
-    invocation = configured(
+    invocation = invocation_with(
         ({"index": 0}, {"enabled": True}),
         ({"guid": "b"}, {"level": "note"}),
-        (theirs, {"level": "error"}),
+        (extensions_rule, {"level": "error"}),
         ({"id": "unlisted"}, {"level": "none"}),
     )
     cases = [
@@ -79,15 +82,14 @@ def test_an_invocation_overrides_the_levels_of_its_own_results():
         ({"ruleId": "B/case"}, "note"),
         ({"ruleIndex": 1}, "note"),
         ({"ruleId": "B", "level": "warning"}, "warning"),
-        ({"rule": theirs}, "error"),
+        ({"rule": extensions_rule}, "error"),
         ({"ruleId": "unlisted"}, "none"),
         ({"ruleId": "other"}, "warning"),
     ]
 
     def levels(invocations, results):
-        return [
-            found.level for _, found in read({"tool": tool, "invocations": invocations, "results": results})
-        ]
+        run = {"tool": tool, "invocations": invocations, "results": results}
+        return [finding.level for _, finding in read(run)]
 
     assert levels([invocation], [result for result, _ in cases]) == [level for _, level in cases]
     results = [{"ruleId": "B", "provenance": {"invocationIndex": index}} for index in (0, 1, -1)]
@@ -105,7 +107,7 @@ def test_a_message_comes_from_its_rule_or_else_from_the_rules_component():
         "extensions": [component("extension", {"id": "C"})],
     }
     results = [{"ruleId": rule, "message": {"id": "m", "arguments": ["x"]}} for rule in "ABCD"]
-    messages = [found.message for _, found in read({"tool": tool, "results": results})]
+    messages = [finding.message for _, finding in read({"tool": tool, "results": results})]
     assert messages == ["rule x", "driver x", "extension x", "driver x"]
 
 
@@ -136,17 +138,26 @@ def test_other_output_is_refused(log):
         findings(log, "/checkout")
 
 
+ODD_VALUES = [None, -5, 0, 9, 1 << 70, 1.5, True, "", "SRC", "%ff", "\ud800", "{9}", "file:", [], {}, [{}]]
+
+
+def replace_a_value(container, chance):
+    """Somewhere in nested dicts and lists, more likely deep than near the top."""
+    keys = list(container) if isinstance(container, dict) else range(len(container))
+    key = chance.choice(keys)
+    value = container[key]
+    if isinstance(value, dict | list) and value and chance.random() < 0.85:
+        replace_a_value(value, chance)
+    else:
+        container[key] = chance.choice(ODD_VALUES)
+
+
 def test_damaged_logs_give_findings_or_a_reason():
-    chance, outcomes = random.Random(1), set()
-    values = [None, -5, 0, 9, 1 << 70, 1.5, True, "", "SRC", "%ff", "\ud800", "{9}", "file:", [], {}, [{}]]
+    chance = random.Random(1)
+    outcomes = set()
     for _ in range(1500):
         run = copy.deepcopy(RUN)
-        parent, key = None, None
-        node = run
-        while isinstance(node, dict | list) and node and (parent is None or chance.random() < 0.85):
-            parent, key = node, chance.choice(list(node) if isinstance(node, dict) else range(len(node)))
-            node = parent[key]
-        parent[key] = chance.choice(values)
+        replace_a_value(run, chance)
         try:
             found = read(run)
         except SarifError:

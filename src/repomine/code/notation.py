@@ -22,6 +22,7 @@ class CommentRule(NamedTuple):
 class Notation(NamedTuple):
     comments: tuple[CommentRule, ...]
     literals: tuple[str, ...] = ()
+    """Strings and the like, inside which no comment opens."""
     directives: tuple[str, ...] = ()
     """Comments by their form that a compiler obeys."""
     docstring: str | None = None
@@ -29,11 +30,13 @@ class Notation(NamedTuple):
     """Code that only the start of a file can hold."""
 
 
-def _quoted(quote: str, ends: str = r"\n") -> str:
-    return rf"{quote}(?:[^\\{quote}{ends}]++|\\\r?.)*+{quote}?"
+def _quoted(quote: str, spans_lines: bool = False) -> str:
+    """A string in which a backslash escapes the next character."""
+    line_break = "" if spans_lines else r"\n"
+    return rf"{quote}(?:[^\\{quote}{line_break}]++|\\\r?.)*+{quote}?"
 
 
-def _long(quote: str) -> str:
+def _triple_quoted(quote: str) -> str:
     # A search for one character is far faster than one for two, so escapes are seen by looking back.
     escaped = rf"(?<=[^\\]\\{quote})|(?<=[^\\]\\\\\\{quote})"
     return rf"{quote * 3}(?:[^{quote}]++|{quote}(?:(?!{quote * 2})|{escaped}))*+(?:{quote * 3})?"
@@ -41,65 +44,79 @@ def _long(quote: str) -> str:
 
 def _until(end: str) -> str:
     """All up to the literal text `end`, and that."""
-    first, others = re.escape(end[0]), re.escape(end[1:])
+    first = re.escape(end[0])
+    others = re.escape(end[1:])
     return rf"(?:[^{first}]++|{first}(?!{others}))*+(?:{first}{others})?"
 
 
 def _block(opening: str, closing: str, depth: int = 1) -> CommentRule:
-    """`depth` is how far such comments may nest."""
+    """`depth` is how far such comments may nest. A pattern cannot count, so it repeats itself that often."""
     if depth == 1:
-        return CommentRule(re.escape(opening), _until(closing), (opening, closing))
-    inner, end = "".join(_block(opening, closing, depth - 1)[:2]), re.escape(closing)
-    rest = rf"(?:[^{re.escape(opening[0] + closing[0])}]++|{inner}|(?!{end}).)*+(?:{end})?"
-    return CommentRule(re.escape(opening), rest, (opening, ""))
+        return CommentRule(re.escape(opening), _until(closing), marks=(opening, closing))
+    inner = _block(opening, closing, depth - 1)
+    ordinary = f"[^{re.escape(opening[0] + closing[0])}]++"
+    end = re.escape(closing)
+    rest = rf"(?:{ordinary}|{inner.opening}{inner.rest}|(?!{end}).)*+(?:{end})?"
+    return CommentRule(re.escape(opening), rest, marks=(opening, ""))
 
 
-def _first(character: str) -> str:
-    """A character in the first column."""
+def _in_first_column(character: str) -> str:
     return rf"{character}(?<![^\n]{character})"
 
 
-def _document(opening: str, word: str) -> str:
-    """A here-document."""
+def _here_document(opening: str, word: str) -> str:
+    """All lines up to the one that starts with the word after `opening`."""
     return rf"{opening}['\"\\]?(?P<word>{word})[^\n]*+(?:\n(?![ \t]*+(?P=word)\b)[^\n]*+)*+"
 
 
 _DEPTH = 8
-_SLASHES, _HASH, _DASHES, _MARKUP = (
-    CommentRule("//"),
-    CommentRule("#"),
-    CommentRule("--"),
-    _block("<!--", "-->"),
-)
-_FLAT, _NESTED = (_SLASHES, _block("/*", "*/")), (_SLASHES, _block("/*", "*/", _DEPTH))
-_STRING, _SINGLE, _LONG = _quoted('"'), _quoted("'"), _long('"')
+_SLASHES = CommentRule("//")
+_HASH = CommentRule("#")
+_DASHES = CommentRule("--")
+_MARKUP = _block("<!--", "-->")
+_C_BLOCK = _block("/*", "*/")
+_C_COMMENTS = (_SLASHES, _C_BLOCK)
+_NESTING_C_COMMENTS = (_SLASHES, _block("/*", "*/", _DEPTH))
+
+_STRING = _quoted('"')
+_SINGLE_QUOTED = _quoted("'")
+_STRING_OF_LINES = _quoted('"', spans_lines=True)
+_TRIPLE_QUOTED = _triple_quoted('"')
+_TRIPLE_SINGLE_QUOTED = _triple_quoted("'")
+# A lone quote, as in Rust's `'a` or C++'s `1'000`, opens nothing.
 _CHARACTER = r"'(?:\\.[^'\n]{0,9}|[^'\\\n][\x80-\xbf]*)'"
-_RAW_LONG = '"""' + _until('"""') + '"*'
-_TRIPLES = _LONG, _long("'"), _STRING, _SINGLE
-_C = Notation(_FLAT, (r'"(?<=R")(?P<end>[^\s()\\]{0,16})\(.*?(?:\)(?P=end)"|\Z)', _STRING, _CHARACTER))
+_RAW_TRIPLE_QUOTED = '"""' + _until('"""') + '"*'
+_PYTHON_STRINGS = (_TRIPLE_QUOTED, _TRIPLE_SINGLE_QUOTED, _STRING, _SINGLE_QUOTED)
+_C = Notation(
+    comments=_C_COMMENTS,
+    literals=(r'"(?<=R")(?P<end>[^\s()\\]{0,16})\(.*?(?:\)(?P=end)"|\Z)', _STRING, _CHARACTER),
+)
 
 _TEMPLATE = r"`(?:[^`\\$]++|\\.|\$\{(?:[^{}`]++|`[^`]*+`|\{[^{}]*+\})*+\}?|\$)*+`?"
+# A slash opens a regular expression where no value comes before it that it could divide.
 _REGEX = (
     r"/(?:(?<=[(,=:\[!&|?{;]/)|(?<=[(,=:\[!&|?{;>] /)|(?<=return /)|(?<=\s\s/)(?! ))"
     r"(?:[^/\\\[\n]++|\\.|\[(?:\\.|[^\]\\\n])*+\]?)*+/?"
 )
 _JSX_TEXT = r">[^<>{}\n]*+</"
 # In `image/*`, as the text of an element may have it, no comment starts.
-_SCRIPT_BLOCK = _FLAT[1]._replace(opening=r"/\*(?:(?<!\w/\*)|(?=[^\n]{0,200}\*/))")
+_SCRIPT_BLOCK = _C_BLOCK._replace(opening=r"/\*(?:(?<!\w/\*)|(?=[^\n]{0,200}\*/))")
 _SCRIPT = Notation(
-    (_SLASHES, _SCRIPT_BLOCK),
-    (_STRING, _SINGLE, _TEMPLATE, _REGEX, _JSX_TEXT),
-    (r"///[ ]*<(?:reference|amd-)[^\n]*", r"//[ ]*@ts-[^\n]*"),
+    comments=(_SLASHES, _SCRIPT_BLOCK),
+    literals=(_STRING, _SINGLE_QUOTED, _TEMPLATE, _REGEX, _JSX_TEXT),
+    directives=(r"///[ ]*<(?:reference|amd-)[^\n]*", r"//[ ]*@ts-[^\n]*"),
 )
 _COMPONENT = _SCRIPT._replace(comments=(*_SCRIPT.comments, _MARKUP))
 
 # A string that is a statement: nothing but indentation before it, and no operator or bracket after it.
 _PYTHON_DOCSTRING = (
     r"(?:(?<=[^=(,]  )|(?<=[\n\t])|(?<=\n )|\A)[rRuU]?"
-    rf"(?:{_LONG}|{_long(chr(39))})(?=[ \t\r]*+(?:#|\Z|\n\s*+(?:\Z|[^)\]}}%+.,]|\.\.\.)))"
+    rf"(?:{_TRIPLE_QUOTED}|{_TRIPLE_SINGLE_QUOTED})(?=[ \t\r]*+(?:#|\Z|\n\s*+(?:\Z|[^)\]}}%+.,]|\.\.\.)))"
 )
-_STYLE_LITERALS = _STRING, _SINGLE, r"\((?<=url\()[^)\n]*+"
+_STYLE_LITERALS = _STRING, _SINGLE_QUOTED, r"\((?<=url\()[^)\n]*+"
+# The word of a here-document is quoted or in capitals. After `a <<b`, none opens.
 _UPPER_WORD = r"(?:(?<=['\"])\w+|[A-Z_][A-Z_0-9]*\b)"
+# Go compiles the C in a comment that starts so.
 _CGO = r"#(?:cgo|include|define|if)"
 _FORTRAN_DIRECTIVE = r"!(?:\$|(?i:dir|dec|gcc)\$)[^\n]*"
 
@@ -108,97 +125,146 @@ _NOTATIONS = {
     **dict.fromkeys(("JavaScript", "TypeScript"), _SCRIPT),
     **dict.fromkeys(("Astro", "Svelte", "Vue"), _COMPONENT),
     **dict.fromkeys(("HTML", "SVG", "XML", "XSLT"), Notation((_MARKUP,))),
-    **dict.fromkeys(("Less", "SCSS", "Sass"), Notation(_FLAT, _STYLE_LITERALS)),
+    **dict.fromkeys(("Less", "SCSS", "Sass"), Notation(comments=_C_COMMENTS, literals=_STYLE_LITERALS)),
     "Assembly": Notation(
-        (*_FLAT, CommentRule(";"), CommentRule(r"#(?![ \t]*(?:def|el|endif|if|include|undef))"))
+        (*_C_COMMENTS, CommentRule(";"), CommentRule(r"#(?![ \t]*(?:def|el|endif|if|include|undef))"))
     ),
     "Batchfile": Notation(
-        (CommentRule("::"), *(CommentRule(rf"{r}(?i:em)\b") for r in ("r", "R", "@r", "@R")))
+        (CommentRule("::"), *(CommentRule(rf"{start}(?i:em)\b") for start in ("r", "R", "@r", "@R")))
     ),
-    "C#": Notation(_FLAT, (_RAW_LONG, r'@\$?"(?:[^"]++|"")*+"?', _STRING, _CHARACTER)),
-    "CMake": Notation((CommentRule(r"#\[=*\[", r".*?(?:\]=*\]|\Z)", ("#[", "")), _HASH), (_quoted('"', ""),)),
-    "CSS": Notation(_FLAT[1:], _STYLE_LITERALS),
-    "Dart": Notation(_NESTED, _TRIPLES),
-    "Dockerfile": Notation((_HASH,), (), (r"#[ ]*(?:syntax|escape)=[^\n]*",)),
-    "Elixir": Notation((_HASH,), _TRIPLES, (), rf"@(?:module|type)?doc (?:~[sS])?(?:{_LONG}|{_STRING})"),
+    "C#": Notation(
+        comments=_C_COMMENTS, literals=(_RAW_TRIPLE_QUOTED, r'@\$?"(?:[^"]++|"")*+"?', _STRING, _CHARACTER)
+    ),
+    "CMake": Notation(
+        comments=(CommentRule(r"#\[=*\[", r".*?(?:\]=*\]|\Z)", marks=("#[", "")), _HASH),
+        literals=(_STRING_OF_LINES,),
+    ),
+    "CSS": Notation(comments=(_C_BLOCK,), literals=_STYLE_LITERALS),
+    "Dart": Notation(comments=_NESTING_C_COMMENTS, literals=_PYTHON_STRINGS),
+    "Dockerfile": Notation(comments=(_HASH,), directives=(r"#[ ]*(?:syntax|escape)=[^\n]*",)),
+    "Elixir": Notation(
+        comments=(_HASH,),
+        literals=_PYTHON_STRINGS,
+        docstring=rf"@(?:module|type)?doc (?:~[sS])?(?:{_TRIPLE_QUOTED}|{_STRING})",
+    ),
     "Fortran": Notation(
-        (CommentRule("!"), *(CommentRule(_first(it) + r"(?!\$)") for it in ("c", "C", r"\*"))),
-        (),
-        (_FORTRAN_DIRECTIVE,),
+        comments=(
+            CommentRule("!"),
+            *(CommentRule(_in_first_column(mark) + r"(?!\$)") for mark in ("c", "C", r"\*")),
+        ),
+        directives=(_FORTRAN_DIRECTIVE,),
     ),
-    "Fortran Free Form": Notation((CommentRule("!"),), (), (_FORTRAN_DIRECTIVE,)),
+    "Fortran Free Form": Notation(comments=(CommentRule("!"),), directives=(_FORTRAN_DIRECTIVE,)),
     "Go": Notation(
-        _FLAT,
-        (r"`[^`]*+`?", _STRING, _CHARACTER),
-        (rf"//(?:go:|line |export | ?\+build | ?{_CGO})[^\n]*", rf"/\*[ \r]*\n?{_CGO}" + _until("*/")),
+        comments=_C_COMMENTS,
+        literals=(r"`[^`]*+`?", _STRING, _CHARACTER),
+        directives=(
+            rf"//(?:go:|line |export | ?\+build | ?{_CGO})[^\n]*",
+            rf"/\*[ \r]*\n?{_CGO}" + _until("*/"),
+        ),
     ),
-    "Groovy": Notation(_FLAT, _TRIPLES),
+    "Groovy": Notation(comments=_C_COMMENTS, literals=_PYTHON_STRINGS),
     "Haskell": Notation(
-        (CommentRule(r"--++(?![!#$%&*+./<=>?@\\^~:]|\|[^\s\w])"), _block("{-", "-}", _DEPTH)),
-        (_STRING, _CHARACTER),
-        (r"\{-#" + _until("#-}"),),
+        comments=(CommentRule(r"--++(?![!#$%&*+./<=>?@\\^~:]|\|[^\s\w])"), _block("{-", "-}", _DEPTH)),
+        literals=(_STRING, _CHARACTER),
+        directives=(r"\{-#" + _until("#-}"),),
     ),
     "Jinja": Notation((_block("{#", "#}"), _MARKUP)),
-    "Java": Notation(_FLAT, (_LONG, _STRING, _CHARACTER)),
-    "Julia": Notation((_block("#=", "=#", _DEPTH), _HASH), (_LONG, _STRING), (), rf"(?<![^\n]){_LONG}"),
-    "Kotlin": Notation(_NESTED, (_RAW_LONG, _STRING, _CHARACTER)),
+    "Java": Notation(comments=_C_COMMENTS, literals=(_TRIPLE_QUOTED, _STRING, _CHARACTER)),
+    "Julia": Notation(
+        comments=(_block("#=", "=#", _DEPTH), _HASH),
+        literals=(_TRIPLE_QUOTED, _STRING),
+        docstring=rf"(?<![^\n]){_TRIPLE_QUOTED}",
+    ),
+    "Kotlin": Notation(comments=_NESTING_C_COMMENTS, literals=(_RAW_TRIPLE_QUOTED, _STRING, _CHARACTER)),
     "Lua": Notation(
-        (CommentRule(r"--\[=*\[", r"(?:(?<=-\[\[).*?(?:\]\]|\Z)|.*?(?:\]=+\]|\Z))", ("--[", "")), _DASHES),
-        (r"\[(?P<end>=*+)\[.*?(?:\](?P=end)\]|\Z)", _STRING, _SINGLE),
+        comments=(
+            CommentRule(r"--\[=*\[", r"(?:(?<=-\[\[).*?(?:\]\]|\Z)|.*?(?:\]=+\]|\Z))", marks=("--[", "")),
+            _DASHES,
+        ),
+        literals=(r"\[(?P<end>=*+)\[.*?(?:\](?P=end)\]|\Z)", _STRING, _SINGLE_QUOTED),
     ),
     "M4": Notation((_HASH, CommentRule(r"dnl\b"))),
     "M4Sugar": Notation((_HASH, CommentRule(r"dnl\b"))),
     "MATLAB": Notation(
-        (CommentRule(r"%\{(?=[ \t\r]*\n)", _until("%}"), ("%{", "%}")), CommentRule("%")), (_STRING,)
+        comments=(CommentRule(r"%\{(?=[ \t\r]*\n)", _until("%}"), marks=("%{", "%}")), CommentRule("%")),
+        literals=(_STRING,),
     ),
     "Makefile": Notation((_HASH,)),
     "PHP": Notation(
-        (CommentRule("//", r"(?:[^?\n]++|\?(?!>))*+"), _FLAT[1], CommentRule(r"#(?!\[)")),
-        (_quoted('"', ""), _quoted("'", ""), _document("<<<[ ]*", r"\w+"), r"\?>" + _until("<?")),
+        comments=(CommentRule("//", r"(?:[^?\n]++|\?(?!>))*+"), _C_BLOCK, CommentRule(r"#(?!\[)")),
+        literals=(
+            _STRING_OF_LINES,
+            _quoted("'", spans_lines=True),
+            _here_document("<<<[ ]*", r"\w+"),
+            r"\?>" + _until("<?"),
+        ),
         preamble=_until("<?"),
     ),
     "Pascal": Notation(
-        (_SLASHES, _block("{", "}"), _block("(*", "*)")), (r"'[^'\n]*+'?",), (r"\{\$" + _until("}"),)
+        comments=(_SLASHES, _block("{", "}"), _block("(*", "*)")),
+        literals=(r"'[^'\n]*+'?",),
+        directives=(r"\{\$" + _until("}"),),
     ),
     "Perl": Notation(
-        (
+        comments=(
             CommentRule(r"#(?<!\$#)"),
-            CommentRule(_first("=") + "[a-z]", _until("\n=cut") + r"[^\n]*", ("=", "")),
+            CommentRule(_in_first_column("=") + "[a-z]", _until("\n=cut") + r"[^\n]*", marks=("=", "")),
         ),
-        (_document("<<~?", _UPPER_WORD), _STRING, _SINGLE),
+        literals=(_here_document("<<~?", _UPPER_WORD), _STRING, _SINGLE_QUOTED),
     ),
     "PowerShell": Notation(
-        (_block("<#", "#>"), _HASH),
-        ('@"' + _until('\n"@'), "@'" + _until("\n'@"), r'"[^"\n]*+"?', r"'[^'\n]*+'?"),
-        (r"#[Rr]equires -[^\n]*",),
+        comments=(_block("<#", "#>"), _HASH),
+        literals=('@"' + _until('\n"@'), "@'" + _until("\n'@"), r'"[^"\n]*+"?', r"'[^'\n]*+'?"),
+        directives=(r"#[Rr]equires -[^\n]*",),
     ),
-    "Python": Notation((_HASH,), _TRIPLES, (), _PYTHON_DOCSTRING),
-    "Roff": Notation(tuple(CommentRule(it + r'\\"') for it in (r"\.", "'", ""))),
+    "Python": Notation(comments=(_HASH,), literals=_PYTHON_STRINGS, docstring=_PYTHON_DOCSTRING),
+    "Roff": Notation(tuple(CommentRule(start + r'\\"') for start in (r"\.", "'", ""))),
     "Ruby": Notation(
-        (_HASH, CommentRule(_first("=") + "begin", _until("\n=end") + r"[^\n]*", ("=begin", ""))),
-        (_document("<<[-~]?", _UPPER_WORD), _STRING, _SINGLE),
+        comments=(
+            _HASH,
+            CommentRule(_in_first_column("=") + "begin", _until("\n=end") + r"[^\n]*", marks=("=begin", "")),
+        ),
+        literals=(_here_document("<<[-~]?", _UPPER_WORD), _STRING, _SINGLE_QUOTED),
     ),
     "Rust": Notation(
-        _NESTED,
-        (r'"(?<=r")[^"]*+"?', r'#(?<=r#)(?P<end>#*+)".*?(?:"#(?P=end)|\Z)', _quoted('"', ""), _CHARACTER),
-    ),
-    "SQL": Notation((_DASHES, _FLAT[1]), (r"'[^'\n]*+'?",), (r"/\*[!+]" + _until("*/"),)),
-    "Scala": Notation(_NESTED, (_RAW_LONG, _STRING, _CHARACTER), (r"//> using [^\n]*",)),
-    "Scheme": Notation((CommentRule(";"), _block("#|", "|#", _DEPTH)), (r"\\.", _quoted('"', ""))),
-    "Shell": Notation(
-        (CommentRule(r"#(?<![^\s;]#)"),),
-        (
-            r"\\.",
-            _quoted('"', ""),
-            r"'[^']*+'?",
-            _document(r"<<(?<![<\d]<<)-?[ ]*", r"[A-Za-z_]\w*+(?![ ]*\))"),
+        comments=_NESTING_C_COMMENTS,
+        literals=(
+            r'"(?<=r")[^"]*+"?',
+            r'#(?<=r#)(?P<end>#*+)".*?(?:"#(?P=end)|\Z)',
+            _STRING_OF_LINES,
+            _CHARACTER,
         ),
     ),
-    "Swift": Notation(_NESTED, (_LONG, _STRING), (r"//[ ]*swift-tools-version[^\n]*",)),
+    "SQL": Notation(
+        comments=(_DASHES, _C_BLOCK), literals=(r"'[^'\n]*+'?",), directives=(r"/\*[!+]" + _until("*/"),)
+    ),
+    "Scala": Notation(
+        comments=_NESTING_C_COMMENTS,
+        literals=(_RAW_TRIPLE_QUOTED, _STRING, _CHARACTER),
+        directives=(r"//> using [^\n]*",),
+    ),
+    "Scheme": Notation(
+        comments=(CommentRule(";"), _block("#|", "|#", _DEPTH)), literals=(r"\\.", _STRING_OF_LINES)
+    ),
+    "Shell": Notation(
+        comments=(CommentRule(r"#(?<![^\s;]#)"),),
+        literals=(
+            r"\\.",
+            _STRING_OF_LINES,
+            r"'[^']*+'?",
+            _here_document(r"<<(?<![<\d]<<)-?[ ]*", r"[A-Za-z_]\w*+(?![ ]*\))"),
+        ),
+    ),
+    "Swift": Notation(
+        comments=_NESTING_C_COMMENTS,
+        literals=(_TRIPLE_QUOTED, _STRING),
+        directives=(r"//[ ]*swift-tools-version[^\n]*",),
+    ),
 }
 
 # Languages that tokei lacks, by one that writes comments alike.
-_LIKE = {
+_WRITTEN_LIKE = {
     "Java": "ANTLR, Apex, Ballerina, Bicep, Cairo, Chapel, CUE, Dafny, GDShader, Metal, Move, OpenCL, "
     "OpenSCAD, Prisma, ReScript, Reason, Squirrel, Typst, WGSL, Yacc, Lex, JSON with Comments, JSON5, Hack",
     "Makefile": "Awk, BitBake, EditorConfig, Gentoo Ebuild, Gettext Catalog, Git Attributes, Ignore List, "
@@ -206,9 +272,11 @@ _LIKE = {
     "Python": "Cython, Mojo, Snakemake, Starlark, Vyper",
     "Lua": "Luau",
     "Scheme": "Clojure, Common Lisp, Emacs Lisp, Fennel, Racket",
-    "SQL": "PLSQL, PLpgSQL, TSQL",
+    "SQL": "PLSQL, PLpgSQL",
 }
-_NOTATIONS |= {name: _NOTATIONS[model] for model, names in _LIKE.items() for name in names.split(", ")}
+_NOTATIONS |= {
+    language: _NOTATIONS[model] for model, names in _WRITTEN_LIKE.items() for language in names.split(", ")
+}
 _TOKEI_NAMES = {
     "Gherkin": "Gherkin (Cucumber)",
     "HTML+ERB": "Ruby HTML",
@@ -236,16 +304,24 @@ def notation_of(language: str) -> Notation | None:
 def _from_tokei(language: str) -> Notation | None:
     import pytokei
 
-    languages: Any = pytokei.LanguageType  # Its stubs are incomplete.
-    names = {name.lower(): name for name in languages.list()}
-    if not (name := names.get(_TOKEI_NAMES.get(language, language).lower())):
+    language_type: Any = pytokei.LanguageType  # Its stubs are incomplete.
+    names = {name.lower(): name for name in language_type.list()}
+    name = names.get(_TOKEI_NAMES.get(language, language).lower())
+    if name is None:
         return None
-    marks = languages(name)
+    marks = language_type(name)
+
     depth = _DEPTH if marks.allows_nested() else 1
-    blocks = [_block(start, end, depth) for start, end in marks.multi_line_comments()]
-    blocks += [_block(start, end, _DEPTH) for start, end in marks.nested_comments()]
-    lines = [CommentRule(re.escape(it) + r"\b" * it[-1].isalpha()) for it in marks.line_comments()]
-    long = [re.escape(start) + _until(end) for start, end in marks.doc_quotes() + marks.verbatim_quotes()]
-    long += [_long(start[0]) for start, _ in marks.quotes() if start in ('"""', "'''")]
-    short = [_quoted(start) for start, end in marks.quotes() if start == end and start in "\"'`"]
-    return Notation((*blocks, *lines), (*long, *short)) if blocks or lines else None
+    comments = [_block(start, end, depth) for start, end in marks.multi_line_comments()]
+    comments += [_block(start, end, _DEPTH) for start, end in marks.nested_comments()]
+    for start in marks.line_comments():
+        word_end = r"\b" if start[-1].isalpha() else ""  # `REM` opens a comment, and `REMOVE` does not.
+        comments.append(CommentRule(re.escape(start) + word_end))
+    if not comments:
+        return None
+
+    # The longer quotes come first, since they begin like the shorter ones.
+    literals = [re.escape(start) + _until(end) for start, end in marks.doc_quotes() + marks.verbatim_quotes()]
+    literals += [_triple_quoted(start[0]) for start, _ in marks.quotes() if start in ('"""', "'''")]
+    literals += [_quoted(start) for start, end in marks.quotes() if start == end and start in "\"'`"]
+    return Notation(comments=tuple(comments), literals=tuple(literals))

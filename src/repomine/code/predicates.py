@@ -1,12 +1,15 @@
 """The predicates of tree-sitter queries, as tree-sitter's own tools judge them.
 
 Its Python binding reads `#match?` with Python's regular expressions, where `[[:upper:]]` means
-something else, and passes over whatever it does not know. So it is left to judge none.
+something else, and passes over whatever it does not know. So it is left to judge none:
+`disarmed` hides the predicates from it, and `in_pattern` reads them from the query's text, to be judged here
+for each match.
 """
 
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from repomine.errors import UsageError, missing_extra
@@ -14,7 +17,14 @@ from repomine.errors import UsageError, missing_extra
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-_TOKEN = re.compile(r'"(?:[^"\\]|\\[\s\S])*"|;.*|[()\[\]]|@[\w.-]+|(?P<predicate>[#.][\w.-]+[?!])|[\w.-]+')
+_TOKEN = re.compile(
+    r'"(?:[^"\\]|\\[\s\S])*"'  # A string.
+    r"|;.*"  # A comment.
+    r"|[()\[\]]"
+    r"|@[\w.-]+"  # A capture.
+    r"|(?P<predicate>[#.][\w.-]+[?!])"
+    r"|[\w.-]+"
+)
 _NAME = re.compile(r"(?P<any>any-)?(?P<not>not-)?(?P<test>eq|match)\?|(?P<none>not-)?any-of\?")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "0": "\0"}
 
@@ -26,20 +36,19 @@ class Predicate:
     """For a node's text; or another capture, whose text it must equal."""
     negated: bool
     any_node: bool
+    """Whether it is enough that one of the capture's nodes passes."""
 
     def holds(self, captures: "Mapping[str, Sequence[Node]]") -> bool:
-        def texts(capture: str) -> list[str]:
-            return [(node.text or b"").decode(errors="replace") for node in captures.get(capture, ())]
-
-        own = texts(self.capture)
+        texts = _texts(captures.get(self.capture, ()))
         if isinstance(self.test, str):
-            others = texts(self.test)
-            if len(own) != len(others) and not self.any_node:
+            others = _texts(captures.get(self.test, ()))
+            if len(texts) != len(others) and not self.any_node:
                 return False
-            verdicts = map(str.__eq__, own, others)
+            verdicts = map(str.__eq__, texts, others)
         else:
-            verdicts = map(self.test, own)
-        return (any if self.any_node else all)(verdict != self.negated for verdict in verdicts)
+            verdicts = map(self.test, texts)
+        passes = (verdict != self.negated for verdict in verdicts)
+        return any(passes) if self.any_node else all(passes)
 
 
 def disarmed(query: str) -> str:
@@ -47,47 +56,72 @@ def disarmed(query: str) -> str:
     return _TOKEN.sub(lambda token: token[0].upper() if token["predicate"] else token[0], query)
 
 
-def of(pattern: str) -> list[Predicate]:
+def in_pattern(pattern: str) -> list[Predicate]:
     """Those of one pattern, which tree-sitter has parsed."""
-    calls, declared = [], set()
+    calls = []
+    declared = set()
     tokens = (token for token in _TOKEN.finditer(pattern) if not token[0].startswith(";"))
     for token in tokens:
         if token["predicate"]:
-            calls.append((token[0][1:], list(iter(lambda: next(tokens)[0], ")"))))
+            name = token[0][1:]
+            # This takes the arguments out of `tokens`, so a capture among them does not count as declared.
+            arguments = takewhile(lambda argument: argument[0] != ")", tokens)
+            calls.append((name, [argument[0] for argument in arguments]))
         elif token[0].startswith("@"):
             declared.add(token[0])
     # `#set!` labels a pattern for other programs, and changes no match.
     return [_predicate(name, arguments, declared) for name, arguments in calls if name != "set!"]
 
 
+def _texts(nodes: "Sequence[Node]") -> list[str]:
+    return [(node.text or b"").decode(errors="replace") for node in nodes]
+
+
 def _predicate(name: str, arguments: list[str], declared: set[str]) -> Predicate:
-    if not (form := _NAME.fullmatch(name)):
+    form = _NAME.fullmatch(name)
+    if not form:
         raise UsageError(
             f"the query has #{name}, which only the program that it was written for can judge; "
             "use #eq?, #match?, #any-of? or their not- forms"
         )
-    shape = "".join("@" if argument.startswith("@") else '"' for argument in arguments)
-    expected, words = {
-        "eq": ('@[@"]', "a text or another capture"),
-        "match": ('@"', "a regular expression"),
-    }.get(form["test"], ('@"*', "texts"))
-    if not re.fullmatch(expected, shape):
-        raise UsageError(f"#{name} takes a capture and {words}, not ({' '.join(arguments)})")
+    _check_arguments(name, form["test"], arguments, declared)
+
+    capture, *operands = arguments
+    test: Callable[[str], bool] | str
+    if form["test"] == "match":
+        test = _searcher(_unquoted(operands[0]))
+    elif form["test"] == "eq" and operands[0].startswith("@"):
+        test = operands[0].removeprefix("@")
+    else:
+        test = frozenset(map(_unquoted, operands)).__contains__
+    return Predicate(
+        capture=capture.removeprefix("@"),
+        test=test,
+        negated=bool(form["not"] or form["none"]),
+        any_node=bool(form["any"]),
+    )
+
+
+def _check_arguments(name: str, test: str | None, arguments: list[str], declared: set[str]) -> None:
+    kinds = ["capture" if argument.startswith("@") else "text" for argument in arguments]
+    if test == "eq":
+        expected = "a text or another capture"
+        fits = kinds in (["capture", "text"], ["capture", "capture"])
+    elif test == "match":
+        expected = "a regular expression"
+        fits = kinds == ["capture", "text"]
+    else:
+        expected = "texts"
+        fits = kinds[:1] == ["capture"] and "capture" not in kinds[1:]
+    if not fits:
+        raise UsageError(f"#{name} takes a capture and {expected}, not ({' '.join(arguments)})")
+
     for argument in arguments:
         if argument.startswith("@") and argument not in declared:
             raise UsageError(
                 f"#{name} on {argument} stands outside the pattern that captures it; "
                 f"put both in one pair of parentheses, as in ((node) {argument} (#{name} {argument} ...))"
             )
-    capture, *rest = arguments
-    test: Callable[[str], bool] | str
-    if shape == "@@":
-        test = rest[0][1:]
-    elif form["test"] == "match":
-        test = _searcher(_unquoted(rest[0]))
-    else:
-        test = frozenset(map(_unquoted, rest)).__contains__
-    return Predicate(capture[1:], test, bool(form["not"] or form["none"]), bool(form["any"]))
 
 
 def _unquoted(argument: str) -> str:

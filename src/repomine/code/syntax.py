@@ -1,4 +1,8 @@
-"""Tree-sitter's parsers and queries, with grammars that come as ordinary packages."""
+"""Tree-sitter's parsers and queries, with grammars that come as ordinary packages.
+
+TypeScript has two grammars: only `.tsx` files have JSX, and only the others have casts such as `<T>x`. A
+query is checked against one of them, and in a file of the other only the patterns that fit there are run.
+"""
 
 import re
 from contextlib import suppress
@@ -7,7 +11,7 @@ from functools import cache, lru_cache
 from importlib import import_module
 from itertools import pairwise
 from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from repomine.code import predicates
 from repomine.code.languages import extensions, globs_of, languages_version
@@ -36,11 +40,15 @@ GRAMMARS = {
 """By language, the end of the name of its package."""
 
 
+class _CompiledQuery(NamedTuple):
+    query: "tree_sitter.Query"
+    predicates_by_pattern: list[list[predicates.Predicate]]
+
+
 def parse(text: str, language: str, name: str) -> "tree_sitter.Tree":
+    grammar = _grammar(language, tsx=name.lower().endswith(".tsx"))
+    parser: tree_sitter.Parser = _module("tree_sitter").Parser(grammar)
     # From text, so that every node's text is UTF-8.
-    parser: tree_sitter.Parser = _module("tree_sitter").Parser(
-        _grammar(language, name.lower().endswith(".tsx"))
-    )
     return parser.parse(text.encode())
 
 
@@ -56,14 +64,8 @@ class Query:
     text: str
 
     def __post_init__(self) -> None:
-        names = {
-            name.lower(): language for language, package in GRAMMARS.items() for name in (language, package)
-        }
-        names["csharp"] = "C#"
-        if self.language.lower() not in names:
-            raise UsageError(f"there is no grammar for {self.language!r}; there are {', '.join(GRAMMARS)}")
-        object.__setattr__(self, "language", names[self.language.lower()])
-        if not _compiled(self._own_grammar, self.text)[0].capture_count:
+        object.__setattr__(self, "language", _language_named(self.language))
+        if not _compiled(self._own_grammar, self.text).query.capture_count:
             raise UsageError("the query captures nothing; name a node, as in (comment) @comment")
 
     @property
@@ -72,13 +74,15 @@ class Query:
 
     @property
     def _own_grammar(self) -> "tree_sitter.Language":
-        return _grammar(self.language, self._needs_jsx)
+        return _grammar(self.language, tsx=self._needs_jsx)
 
     @property
     def globs(self) -> tuple[str, ...]:
         """Globs for the files that it can match."""
-        plain = _fitting(self._own_grammar, self.text, _grammar(self.language, False))
-        return globs_of(self.language) if plain else extensions("tsx")
+        plain_grammar = _grammar(self.language, tsx=False)
+        if _fitting(self._own_grammar, self.text, plain_grammar):
+            return globs_of(self.language)
+        return extensions("tsx")
 
     @property
     def version(self) -> str:
@@ -90,51 +94,67 @@ class Query:
 
     def matches(self, tree: "tree_sitter.Tree") -> "list[dict[str, list[tree_sitter.Node]]]":
         """Find the matches in a `Blob.syntax`. Each is a dict from a capture's name to its nodes."""
-        if not (text := _fitting(self._own_grammar, self.text, tree.language)):
+        text = _fitting(self._own_grammar, self.text, tree.language)
+        if not text:
             return []
-        compiled, conditions = _compiled(tree.language, text)
+        compiled = _compiled(tree.language, text)
+        cursor = _module("tree_sitter").QueryCursor(compiled.query)
         return [
             captures
-            for pattern, captures in _module("tree_sitter").QueryCursor(compiled).matches(tree.root_node)
-            if all(condition.holds(captures) for condition in conditions[pattern])
+            for pattern, captures in cursor.matches(tree.root_node)
+            if all(predicate.holds(captures) for predicate in compiled.predicates_by_pattern[pattern])
         ]
 
 
+def _language_named(name: str) -> str:
+    """A user may give a language's name or its package's, in any letter case."""
+    if name.lower() == "csharp":
+        return "C#"
+    for language, package in GRAMMARS.items():
+        if name.lower() in (language.lower(), package):
+            return language
+    raise UsageError(f"there is no grammar for {name!r}; there are {', '.join(GRAMMARS)}")
+
+
 @cache
-def _grammar(language: str, tsx: bool) -> "tree_sitter.Language":
-    package, library = GRAMMARS[language], _module("tree_sitter")
+def _grammar(language: str, *, tsx: bool) -> "tree_sitter.Language":
+    library = _module("tree_sitter")
+    package = GRAMMARS[language]
     module = _module(f"tree_sitter_{package}")
-    load = getattr(module, "language", None) or getattr(module, f"language_{'tsx' if tsx else package}")
+    # A package with several grammars has a function for each.
+    dialect = "tsx" if tsx else package
+    load = getattr(module, "language", None) or getattr(module, f"language_{dialect}")
     grammar: tree_sitter.Language = library.Language(load())
     return grammar
 
 
 @lru_cache(maxsize=64)
-def _compiled(
-    grammar: "tree_sitter.Language", text: str
-) -> "tuple[tree_sitter.Query, list[list[predicates.Predicate]]]":
-    """The query, and the predicates of each of its patterns."""
+def _compiled(grammar: "tree_sitter.Language", text: str) -> _CompiledQuery:
     library = _module("tree_sitter")
     try:
-        compiled: tree_sitter.Query = library.Query(grammar, predicates.disarmed(text))
+        query: tree_sitter.Query = library.Query(grammar, predicates.disarmed(text))
     except library.QueryError as error:
         raise UsageError(f"the query does not fit the grammar (rows count from 0): {error}") from None
-    return compiled, list(map(predicates.of, _patterns(compiled, text)))
+    return _CompiledQuery(query, [predicates.in_pattern(pattern) for pattern in _patterns(query, text)])
 
 
-def _patterns(compiled: "tree_sitter.Query", text: str) -> list[str]:
+def _patterns(query: "tree_sitter.Query", text: str) -> list[str]:
+    """The text of each of a query's patterns."""
     data = text.encode()
-    starts = [compiled.start_byte_for_pattern(pattern) for pattern in range(compiled.pattern_count)]
+    starts = [query.start_byte_for_pattern(pattern) for pattern in range(query.pattern_count)]
     return [data[start:end].decode() for start, end in pairwise([*starts, len(data)])]
 
 
 @lru_cache(maxsize=64)
 def _fitting(own: "tree_sitter.Language", text: str, grammar: "tree_sitter.Language") -> str:
-    """The patterns that can match in a dialect: only `.tsx` has JSX, and only `.ts` has casts like `<T>x`."""
-    if grammar == own or {own, grammar} != {_grammar("TypeScript", tsx) for tsx in (False, True)}:
+    """Those patterns of a query for the grammar `own` that can match in `grammar`."""
+    if grammar == own:
+        return text
+    dialects = {_grammar("TypeScript", tsx=False), _grammar("TypeScript", tsx=True)}
+    if {own, grammar} != dialects:
         return text
     fitting = []
-    for pattern in _patterns(_compiled(own, text)[0], text):
+    for pattern in _patterns(_compiled(own, text).query, text):
         with suppress(UsageError):
             _compiled(grammar, pattern)
             fitting.append(pattern)
