@@ -1,4 +1,10 @@
-"""The controller: events and the time go in, commands come out."""
+"""The controller: events and the time go in, commands come out.
+
+A job is open from its submission until its verdict, which is one `Accept` or one `GiveUp`. While it is open,
+it waits for other jobs, or is with the policy, or has copies on workers. The first copy to finish is
+accepted, and the others are cancelled. When the last copy is lost, the job goes back to the policy. So a
+policy may repeat or move any job, and cannot make a result count twice.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -56,29 +62,38 @@ class Controller:
         self.commands: list[Command] = []
         """What has been decided so far about the current group of events."""
         self._roster: list[Member] = []
+        """The members as a list, which `eligible` can hand out without copying."""
         self._failed_on: dict[int, list[str]] = {}
+        """For each open job that has failed, the worker of each failure."""
         self._restricted: Counter[Restriction] = Counter()
+        """How many open jobs have each restriction."""
         self._admitted: dict[Restriction, list[Member]] = {}
+        """The members that each restriction admits, kept until a worker joins or leaves."""
         self._blockers: dict[int, int] = {}
+        """For each job that must come after others, how many of those are open."""
         self._dependants: dict[int, list[int]] = {}
+        """For each job, those that wait for it."""
         policy.attach(self)
 
     def handle(self, events: Iterable[ev.Event], now: float) -> list[Command]:
         """The one door. Events from a worker that is not a member are late, and ignored."""
         self.now = now
-        policy, members = self.policy, self.members
+        policy = self.policy
         # The simulator spends its time here: the commonest events come first, and `match` is too slow.
         for event in events:
             if type(event) is ev.Started:
-                if member := members.get(event.worker):
+                member = self.members.get(event.worker)
+                if member:
                     if event.job in member.jobs:
                         member.started[event.job] = now
                     policy.observe(event)
             elif type(event) is ev.Finished:
-                if member := members.get(event.worker):
-                    self._end(member, event)
+                member = self.members.get(event.worker)
+                if member:
+                    self._end_copy(member, event)
             elif type(event) is ev.Heard:
-                if member := members.get(event.worker):
+                member = self.members.get(event.worker)
+                if member:
                     policy.observe(event)
                     policy.heard(member, event.note)
             elif isinstance(event, ev.Joined):
@@ -87,8 +102,8 @@ class Controller:
                 policy.woke(event.token)
             elif isinstance(event, ev.Submitted):
                 self._submit(event)
-            elif member := members.get(event.worker):
-                self._report(member, event)
+            elif event.worker in self.members:
+                self._take_report(self.members[event.worker], event)
         policy.decide()
         commands = self.commands
         self.commands = []
@@ -99,38 +114,48 @@ class Controller:
 
         A job that has failed goes next to a worker on which it has failed least often.
         """
-        if (only := job.restriction) and not only.admits(member.info):
+        restriction = job.restriction
+        if restriction and not restriction.admits(member.info):
             return False
         failed_on = self._failed_on.get(job.id)
         if not failed_on or member.name not in failed_on:
             return True
-        here = failed_on.count(member.name)
-        return all(failed_on.count(other.name) >= here for other in self._suited(only))
+        failures_here = failed_on.count(member.name)
+        return all(failed_on.count(other.name) >= failures_here for other in self._suited(restriction))
 
     def eligible(self, job: Job) -> Sequence[Member]:
         """The members that `can_run` the job. For most jobs that is all of them, and costs nothing."""
         suited = self._suited(job.restriction)
-        return [one for one in suited if self.can_run(one, job)] if job.id in self._failed_on else suited
+        if job.id not in self._failed_on:
+            return suited
+        return [member for member in suited if self.can_run(member, job)]
 
     def waiting_for(self) -> dict[Restriction, int]:
         """The kinds of worker that open jobs need and that are not there, each with its number of jobs."""
-        return {only: jobs for only, jobs in self._restricted.items() if jobs and not self._suited(only)}
+        return {
+            restriction: jobs
+            for restriction, jobs in self._restricted.items()
+            if jobs and not self._suited(restriction)
+        }
 
     def assign(self, member: Member, job: Job) -> None:
         """Queue a job on a worker. On a second worker it is a backup: the first to finish counts."""
-        number, name = job.id, member.name
-        if number not in self.jobs or number in self._blockers:
-            why = "waits for other jobs" if number in self.jobs else "is not in the inbox, or has ended"
-            raise FlowError(f"the policy cannot assign job {number}, which {why}")
-        if number in member.jobs or ((only := job.restriction) and not only.admits(member.info)):
-            why = "has it already" if number in member.jobs else "cannot run it"
-            raise FlowError(f"the policy cannot assign job {number} to {name}, which {why}")
-        member.jobs[number] = job
-        if number in self.copies:
-            self.copies[number].append(name)
+        job_id = job.id
+        if job_id not in self.jobs:
+            raise FlowError(f"the policy cannot assign job {job_id}, which is not in the inbox, or has ended")
+        if job_id in self._blockers:
+            raise FlowError(f"the policy cannot assign job {job_id}, which waits for other jobs")
+        if job_id in member.jobs:
+            raise FlowError(f"the policy cannot assign job {job_id} to {member.name}, which has it already")
+        restriction = job.restriction
+        if restriction and not restriction.admits(member.info):
+            raise FlowError(f"the policy cannot assign job {job_id} to {member.name}, which cannot run it")
+        member.jobs[job_id] = job
+        if job_id in self.copies:
+            self.copies[job_id].append(member.name)
         else:
-            self.copies[number] = [name]
-        self.commands.append(Assign(name, job))
+            self.copies[job_id] = [member.name]
+        self.commands.append(Assign(member.name, job))
 
     def cancel(self, member: Member, job: Job) -> None:
         """Ask a worker to drop a job. It stays there until the worker answers."""
@@ -150,44 +175,61 @@ class Controller:
         if restriction is None:
             return self._roster
         if restriction not in self._admitted:
-            self._admitted[restriction] = [one for one in self._roster if restriction.admits(one.info)]
+            self._admitted[restriction] = [
+                member for member in self._roster if restriction.admits(member.info)
+            ]
         return self._admitted[restriction]
 
     def _join(self, event: ev.Joined) -> None:
         name = event.worker.name
         if name in self.members:
-            self._report(self.members[name], ev.Left(name))
-        member = self.members[name] = Member(event.worker)
+            self._leave(self.members[name], ev.Left(name))
+        member = Member(event.worker)
+        self.members[name] = member
         self._roster.append(member)
         self._admitted.clear()
         self.sizes.update(member.cached)
         self.policy.observe(event)
         self.policy.joined(member)
 
+    def _leave(self, member: Member, event: ev.Left) -> None:
+        self.policy.observe(event)
+        del self.members[member.name]
+        self._roster.remove(member)
+        self._admitted.clear()
+        lost = []
+        for job in member.jobs.values():
+            if self._drop_copy(member, job):
+                lost.append(job)
+        self.policy.left(member)
+        for job in lost:
+            self.policy.ready(job)
+
     def _submit(self, event: ev.Submitted) -> None:
-        jobs, ready = self.jobs, self.policy.ready
         for job in event.jobs:
-            if job.id in jobs:
+            if job.id in self.jobs:
                 raise FlowError(f"job {job.id} is in the inbox already")
-            jobs[job.id] = job
-            if only := job.restriction:
-                self._restricted[only] += 1
+            self.jobs[job.id] = job
+            restriction = job.restriction
+            if restriction:
+                self._restricted[restriction] += 1
             if job.resource is not None and job.size is not None:
                 self.sizes.setdefault(job.resource, job.size)
         self.policy.observe(event)
         for job in event.jobs:
-            if job.after and (blockers := [other for other in job.after if other in jobs]):
-                self._blockers[job.id] = len(blockers)
-                for other in blockers:
-                    self._dependants.setdefault(other, []).append(job.id)
+            if job.after and any(earlier in self.jobs for earlier in job.after):
+                self._hold_back(job)
             else:
-                ready(job)
+                self.policy.ready(job)
 
-    def _report(self, member: Member, event: ev.Event) -> None:
+    def _hold_back(self, job: Job) -> None:
+        blockers = [earlier for earlier in job.after if earlier in self.jobs]
+        self._blockers[job.id] = len(blockers)
+        for blocker in blockers:
+            self._dependants.setdefault(blocker, []).append(job.id)
+
+    def _take_report(self, member: Member, event: ev.Event) -> None:
         match event:
-            case ev.Failed() | ev.Cancelled():
-                self._end(member, event)
-                return
             case ev.Fetching():
                 member.fetching[event.resource] = self.now
             case ev.Receiving() if event.resource in member.fetching:
@@ -201,17 +243,15 @@ class Controller:
                 member.cached[event.resource] = self.sizes[event.resource] = event.size
             case ev.Evicted():
                 member.cached.pop(event.resource, None)
+            case ev.Failed() | ev.Cancelled():
+                self._end_copy(member, event)
+                return
+            case ev.Left():
+                self._leave(member, event)
+                return
         self.policy.observe(event)
-        if isinstance(event, ev.Left):
-            del self.members[member.name]
-            self._roster.remove(member)
-            self._admitted.clear()
-            lost = [job for job in member.jobs.values() if self._drop_copy(member, job)]
-            self.policy.left(member)
-            for job in lost:
-                self.policy.ready(job)
 
-    def _end(self, member: Member, event: ev.Finished | ev.Failed | ev.Cancelled) -> None:
+    def _end_copy(self, member: Member, event: ev.Finished | ev.Failed | ev.Cancelled) -> None:
         self.policy.observe(event)
         job = member.jobs.pop(event.job, None)
         if job is None:
@@ -244,19 +284,23 @@ class Controller:
         return False
 
     def _close(self, member: Member, job: Job, verdict: Accept | GiveUp) -> None:
-        number = job.id
+        job_id = job.id
         self.policy.freed(member, job)
-        del self.jobs[number]
+        del self.jobs[job_id]
         self.commands.append(verdict)
-        if only := job.restriction:
-            self._restricted[only] -= 1
-        if number in self._failed_on:
-            del self._failed_on[number]
-        if number in self.copies:
-            self.commands += [Cancel(name, number) for name in self.copies.pop(number)]
-        if number in self._dependants:
-            for other in self._dependants.pop(number):
-                self._blockers[other] -= 1
-                if not self._blockers[other]:
-                    del self._blockers[other]
-                    self.policy.ready(self.jobs[other])
+        restriction = job.restriction
+        if restriction:
+            self._restricted[restriction] -= 1
+        if job_id in self._failed_on:
+            del self._failed_on[job_id]
+        if job_id in self.copies:
+            self.commands += [Cancel(name, job_id) for name in self.copies.pop(job_id)]
+        if job_id in self._dependants:
+            self._release_dependants(job_id)
+
+    def _release_dependants(self, job_id: int) -> None:
+        for dependant in self._dependants.pop(job_id):
+            self._blockers[dependant] -= 1
+            if not self._blockers[dependant]:
+                del self._blockers[dependant]
+                self.policy.ready(self.jobs[dependant])

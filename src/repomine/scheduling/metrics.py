@@ -20,9 +20,11 @@ class Summary(Struct, frozen=True):
 
 
 class _Stay(Struct, gc=False):
+    """One worker's time in the run. A worker that joins again has a second stay."""
+
     worker: Worker
     joined: float
-    active: float
+    last_active: float
     left: float = float("inf")
 
 
@@ -34,47 +36,63 @@ class Metrics:
         self._end = 0.0
         self._bytes = 0.0
         self._misses = 0
-        self._busy = 0.0
+        self._busy_seconds = 0.0
         self._present: dict[str, _Stay] = {}
         self._stays: list[_Stay] = []
 
     def observe(self, event: ev.Event, now: float) -> None:
+        # The simulator sends millions of these three, for which `match` is too slow.
         if type(event) is ev.Started:
             return
         if type(event) is ev.Finished or type(event) is ev.Cancelled:
-            if stay := self._present.get(event.worker):
-                self._busy += event.seconds
+            stay = self._present.get(event.worker)
+            if stay:
+                self._busy_seconds += event.seconds
                 if event.seconds:
-                    stay.active = now
+                    stay.last_active = now
                 if type(event) is ev.Finished:
                     self._end = now
             return
+
         if self._start is None:
             self._start = self._end = now
         match event:
-            case ev.Fetched() | ev.FetchFailed() if stay := self._present.get(event.worker):
+            case ev.Fetched() | ev.FetchFailed() if event.worker in self._present:
+                stay = self._present[event.worker]
+                stay.last_active = now
                 self._bytes += event.transferred
-                self._misses += isinstance(event, ev.Fetched) and event.miss
-                stay.active = now
+                if isinstance(event, ev.Fetched) and event.miss:
+                    self._misses += 1
                 if not stay.worker.lanes:
-                    self._busy += event.seconds
+                    self._busy_seconds += event.seconds
             case ev.Grew():
                 self._bytes += event.transferred
-            case ev.Failed() if stay := self._present.get(event.worker):
-                self._end = stay.active = now
+            case ev.Failed() if event.worker in self._present:
+                self._present[event.worker].last_active = now
+                self._end = now
             case ev.Joined():
                 self.observe(ev.Left(event.worker.name), now)
-                stay = self._present[event.worker.name] = _Stay(event.worker, now, now)
+                stay = _Stay(event.worker, joined=now, last_active=now)
+                self._present[event.worker.name] = stay
                 self._stays.append(stay)
-            case ev.Left() if stay := self._present.pop(event.worker, None):
-                stay.left = now
+            case ev.Left() if event.worker in self._present:
+                self._present.pop(event.worker).left = now
 
     def summary(self) -> Summary:
-        offered = cost = rent = 0.0
+        slot_seconds = 0.0
+        cost = 0.0
+        rent = 0.0
         for stay in self._stays:
-            seconds = max(0.0, min(stay.left, self._end) - stay.joined)
-            offered += stay.worker.slots * seconds
-            rent += stay.worker.price * seconds / 3600
-            cost += stay.worker.price * min(seconds, stay.active - stay.joined) / 3600
-        utilisation = min(1.0, self._busy / offered) if offered else 0.0
-        return Summary(self._end - (self._start or 0.0), self._bytes, self._misses, utilisation, cost, rent)
+            seconds_present = max(0.0, min(stay.left, self._end) - stay.joined)
+            seconds_needed = min(seconds_present, stay.last_active - stay.joined)
+            slot_seconds += stay.worker.slots * seconds_present
+            rent += stay.worker.price * seconds_present / 3600
+            cost += stay.worker.price * seconds_needed / 3600
+        return Summary(
+            makespan=self._end - (self._start or 0.0),
+            bytes_fetched=self._bytes,
+            cache_misses=self._misses,
+            utilisation=min(1.0, self._busy_seconds / slot_seconds) if slot_seconds else 0.0,
+            cost=cost,
+            rent=rent,
+        )

@@ -16,8 +16,12 @@ class Restriction(NamedTuple):
         return named and all(need in worker.has for need in self.needs)
 
     def __str__(self) -> str:
-        named = "" if self.only_on is None else f" named {' or '.join(self.only_on)}"
-        return f"a worker{named}" + (f" that has {' and '.join(self.needs)}" if self.needs else "")
+        text = "a worker"
+        if self.only_on is not None:
+            text += f" named {' or '.join(self.only_on)}"
+        if self.needs:
+            text += f" that has {' and '.join(self.needs)}"
+        return text
 
 
 class Job(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -43,7 +47,9 @@ class Job(Struct, frozen=True, omit_defaults=True, gc=False):
 
     @property
     def restriction(self) -> Restriction | None:
-        return Restriction(self.only_on, self.needs) if self.needs or self.only_on is not None else None
+        if self.needs or self.only_on is not None:
+            return Restriction(self.only_on, self.needs)
+        return None
 
 
 class Worker(Struct, frozen=True, omit_defaults=True):

@@ -1,4 +1,9 @@
-"""One worker's queue, fetch lanes and slots, as a state machine that every driver shares."""
+"""One worker's queue, fetch lanes and slots, as a state machine that every driver shares.
+
+A job is queued, then running, then gone; the simulator can also suspend it. Each message first changes that
+state. The station then settles: it starts the jobs and fetches for which there is now room, lets its agent
+decide, and returns all that its driver is to do.
+"""
 
 from collections import OrderedDict
 from functools import cached_property
@@ -66,6 +71,7 @@ class Station:
         self.running: dict[int, tuple[Job, float]] = {}
         """The jobs being worked on, with the time when each began."""
         self.fetching: dict[str, tuple[Job, float]] = {}
+        """The resources on their way, with the job that asked for each and the time when it began."""
         self.suspended: dict[int, Job] = {}
         self._seed = seed
         self._stale = dict(info.cached) if stale else {}
@@ -95,7 +101,7 @@ class Station:
                 return [Work(job), ev.Started(message.worker, job.id)]
             self.queue[job.id] = job
         elif type(message) is ev.Finished or type(message) is ev.Failed:
-            job = self.running.pop(message.job)[0]
+            job, _ = self.running.pop(message.job)
             if job.resource is not None and job.parent is None:
                 self._parents = (*self._parents, job.resource)[-self.info.slots :]
             if not agent and not self.queue:
@@ -133,7 +139,8 @@ class Station:
         self.now = now
         del self.fetching[resource]
         self._report(ev.FetchFailed(self.info.name, resource))
-        for job in [job for job in self.queue.values() if job.resource == resource]:
+        waiting = [job for job in self.queue.values() if job.resource == resource]
+        for job in waiting:
             del self.queue[job.id]
             self._report(ev.Failed(self.info.name, job.id, reason, retry))
         return self._settle()
@@ -153,7 +160,7 @@ class Station:
     def suspend(self, job: int) -> None:
         """Set a running or queued job aside. A policy that does this can only be simulated."""
         if job in self.running:
-            self.suspended[job] = self.running.pop(job)[0]
+            self.suspended[job], _ = self.running.pop(job)
             self._actions.append(Stop(job, keep=True))
         else:
             self.suspended[job] = self.queue.pop(job)
@@ -166,21 +173,30 @@ class Station:
         if self.agent:
             self.agent.observe(event)
 
-    def _cancel(self, job: int) -> None:
-        began = self.running[job][1] if job in self.running else self.now
-        if self.running.pop(job, None) or self.suspended.pop(job, None):
-            self._actions.append(Stop(job))
-        elif not self.queue.pop(job, None):
+    def _cancel(self, job_id: int) -> None:
+        seconds_worked = 0.0
+        if job_id in self.running:
+            _, began = self.running.pop(job_id)
+            seconds_worked = self.now - began
+            self._actions.append(Stop(job_id))
+        elif job_id in self.suspended:
+            del self.suspended[job_id]
+            self._actions.append(Stop(job_id))
+        elif job_id in self.queue:
+            del self.queue[job_id]
+        else:
             return
-        self._report(ev.Cancelled(self.info.name, job, self.now - began))
+        self._report(ev.Cancelled(self.info.name, job_id, seconds_worked))
 
     def _next_resources(self) -> dict[str, float]:
         """The running jobs' resources, then the queue's until the disk is full. Each slot gets one anyway."""
-        slots, disk = self.info.slots, self.info.disk
-        jobs = chain((job for job, _ in self.running.values()), islice(self.queue.values(), slots + _SIGHT))
+        slots = self.info.slots
+        disk = self.info.disk
+        running = (job for job, _ in self.running.values())
+        queued = islice(self.queue.values(), slots + _SIGHT)
         sizes: dict[str, float] = {}
         total = 0.0
-        for place, job in enumerate(jobs):
+        for place, job in enumerate(chain(running, queued)):
             if job.resource is not None and job.resource not in sizes:
                 # The hint decides, so that learning the true size does not undo the fetch.
                 if place >= slots and disk is not None and total + (job.size or 0.0) > disk:
@@ -199,30 +215,36 @@ class Station:
         return actions
 
     def _advance(self) -> None:
-        info, fetching = self.info, self.fetching
-        free, lanes = info.slots - len(self.running), info.lanes
-        if fetching and not lanes:  # A fetch holds its slot even if its job is gone.
-            needed = {job.resource for job in islice(self.queue.values(), free)}
-            free = max(0, free - len(fetching.keys() - needed))
+        """Start the jobs and the fetches for which there is room."""
+        info = self.info
+        free_slots = info.slots - len(self.running)
+        if self.fetching and not info.lanes:  # A fetch holds its slot even if its job is gone.
+            needed = {job.resource for job in islice(self.queue.values(), free_slots)}
+            free_slots = max(0, free_slots - len(self.fetching.keys() - needed))
+
         starting: list[Job] = []
         lacking = []
-        for job in islice(self.queue.values(), info.slots + _SIGHT if lanes else free):
-            if job.resource is not None and (job.resource not in self.cached or job.resource in self._stale):
-                lacking.append((job.resource, job))
-            elif len(starting) < free:
+        in_sight = info.slots + _SIGHT if info.lanes else free_slots
+        for job in islice(self.queue.values(), in_sight):
+            resource = job.resource
+            if resource is not None and (resource not in self.cached or resource in self._stale):
+                lacking.append((resource, job))
+            elif len(starting) < free_slots:
                 starting.append(job)
+
         for job in starting:
             del self.queue[job.id]
             self.running[job.id] = (job, self.now)
             self._actions.append(Work(job))
             self._report(ev.Started(info.name, job.id))
+
         for resource, job in lacking:
-            if resource in fetching:
+            if resource in self.fetching:
                 continue
-            if len(fetching) >= (lanes or info.slots):
+            if len(self.fetching) >= (info.lanes or info.slots):
                 break
             if info.disk is not None and resource not in self._next_resources():
                 break
-            fetching[resource] = (job, self.now)
+            self.fetching[resource] = (job, self.now)
             self._actions.append(Fetch(job))
             self._report(ev.Fetching(info.name, resource))

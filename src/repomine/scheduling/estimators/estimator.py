@@ -1,14 +1,33 @@
-"""The estimator, and with it the one cost function."""
+"""The estimator, and with it the one cost function.
+
+A prediction for a worker comes from the first of these that exists:
+
+1. the worker's own track, unless that is short and another worker's is long enough;
+2. for a short track, the typical worker's curve, scaled to the track;
+3. the rate that the worker declared;
+4. the typical worker's curve for the task, or for one in the same unit, scaled by the worker's other tasks;
+5. the first guess.
+
+A memory is stored as `{"format": "estimator 1", "tracks": [...], "sizes": {resource: bytes}}`. Each track is
+`[worker, task, unit, [[amount, seconds], ...]]`, with a null task for fetching.
+"""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from math import exp, inf, sqrt
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
 from repomine.scheduling import events as ev
-from repomine.scheduling.estimators.adaptive import Adaptive, Measurement
-from repomine.scheduling.estimators.methods import Calibration, HistoricMean, Linear, Method, WindowedMean
+from repomine.scheduling.estimators.adaptive import Adaptive
+from repomine.scheduling.estimators.methods import (
+    Calibration,
+    HistoricMean,
+    Linear,
+    Measurement,
+    Method,
+    WindowedMean,
+)
 from repomine.scheduling.estimators.sizes import Sizes
 from repomine.scheduling.estimators.track import INSTANT, Activity
 from repomine.scheduling.model import Job, Worker
@@ -38,8 +57,15 @@ REMEMBERED = 512
 ActivityKey = tuple[str | None, str]
 """A task and the unit in which its jobs are measured."""
 FETCH: ActivityKey = (None, "fetch")
-Lesson = tuple[str, ActivityKey, float, float]
-"""One measurement: the worker, what it did, the amount and the seconds."""
+
+
+class Lesson(NamedTuple):
+    """One measurement."""
+
+    worker: str
+    activity: ActivityKey
+    amount: float
+    seconds: float
 
 
 class _Memory(msgspec.Struct):
@@ -92,6 +118,7 @@ class Estimator:
         """Grows whenever a prediction may have changed."""
         self._activities: dict[ActivityKey, Activity] = {}
         self._scales: dict[tuple[str, ActivityKey], float] = {}
+        """The factor on the typical curve for a worker with few measurements, until the next lesson."""
         self._workers: dict[str, Worker] = {}
         self._jobs: dict[int, Job] = {}
         self._created: set[str | None] = set()
@@ -103,20 +130,29 @@ class Estimator:
         return self.work_time(worker, job) + (0.0 if cached else self.fetch_time(worker, job))
 
     def fetch_time(self, worker: str, job: Job) -> float:
-        return 0.0 if job.resource is None else self._predict(worker, FETCH, self.sizes.of(job))
+        if job.resource is None:
+            return 0.0
+        return self._predict(worker, FETCH, self.sizes.of(job))
 
     def work_time(self, worker: str, job: Job) -> float:
-        return self._predict(worker, *self.measure(job))
+        key, amount = self.measure(job)
+        return self._predict(worker, key, amount)
 
     def experience(self, worker: str, job: Job | None = None) -> int:
         """How many jobs like this one the worker has been timed on; without a job, how many fetches.
 
         `TYPICAL` has the experience of all.
         """
-        activity = self._activities.get(self.measure(job)[0] if job else FETCH)
-        if activity and worker == TYPICAL:
+        key = FETCH
+        if job:
+            key, _ = self.measure(job)
+        activity = self._activities.get(key)
+        if activity is None:
+            return 0
+        if worker == TYPICAL:
             return activity.count
-        return track.count if activity and (track := activity.tracks.get(worker)) else 0
+        track = activity.tracks.get(worker)
+        return track.count if track else 0
 
     def knows(self, worker: str) -> bool:
         """Whether the worker has declared how fast it works, or has been timed at work."""
@@ -125,40 +161,46 @@ class Estimator:
 
     def spread(self, worker: str, job: Job) -> float:
         """The usual relative error of `work_time`, as the deviation of log(actual / predicted)."""
-        key = self.measure(job)[0]
+        key, _ = self.measure(job)
+        _, unit = key
         activity = self._activities.get(key)
-        track = activity and activity.tracks.get(worker)
-        if self._declared(worker, key[1]) and not (track and track.count > 1):
+        track = activity.tracks.get(worker) if activity else None
+        tested = track is not None and track.count > 1
+        if not tested and self._declared(worker, unit):
             return DECLARED
         return sqrt(track.variance) if track else 1.0
 
     def speeds(self) -> list[Speed]:
         """What has been learned or recalled, to show to a person."""
-        speeds = []
-        units: dict[str | None, list[str]] = {}
+        units_by_task: dict[str | None, list[str]] = {}
         for task, unit in self._activities:
-            units.setdefault(task, []).append(unit)
-        for task, measured in units.items():
-            activity = self._activities[task, unit := self._best(task, measured)]
-            for worker, track in activity.tracks.items():
-                amount, seconds = map(sum, zip(*track.tamed(), strict=True))
-                speeds.append(Speed(worker, task, unit if task else "bytes", amount / seconds, track.count))
+            units_by_task.setdefault(task, []).append(unit)
+        speeds = []
+        for task, units in units_by_task.items():
+            unit = self._best_unit(task, units)
+            for worker, track in self._activities[task, unit].tracks.items():
+                amounts, times = zip(*track.tamed(), strict=True)
+                speed = Speed(
+                    worker=worker,
+                    task=task,
+                    unit=unit if task else "bytes",
+                    per_second=sum(amounts) / sum(times),
+                    samples=track.count,
+                )
+                speeds.append(speed)
         return sorted(speeds, key=lambda speed: (speed.worker, speed.task or "", speed.unit))
 
     def observe(self, event: ev.Event) -> Lesson | None:
         """Learn from an event, and give its lesson. A job counts only if its `Submitted` was seen too."""
-        lesson = None
         if isinstance(event, ev.Finished):
-            if job := self._jobs.pop(event.job, None):
-                job = event.part_of(job)
-                lesson = (event.worker, *self.measure(job), event.seconds)
-                for unit, amount in (job.features or {}).items():
-                    if unit != lesson[1][1] and self._feature != lesson[1][1]:
-                        self.learn(event.worker, (job.task, unit), amount, event.seconds)
+            job = self._jobs.pop(event.job, None)
+            if job:
+                return self._learn_work(event.worker, event.part_of(job), event.seconds)
         elif isinstance(event, ev.Fetched):
             self.sized(event.resource, event.size)
             if event.miss:
-                lesson = (event.worker, FETCH, event.size, event.seconds)
+                self.learn(event.worker, FETCH, event.size, event.seconds)
+                return Lesson(event.worker, FETCH, event.size, event.seconds)
         elif isinstance(event, ev.Receiving):
             self.sizes.glimpse(event.resource, event.received, event.size)
             self.lessons += 1
@@ -175,13 +217,23 @@ class Estimator:
             self._workers[event.worker.name] = event.worker
             for resource, size in event.worker.cached.items():
                 self.sized(resource, size)
-        if lesson:
-            self.learn(*lesson)
-        return lesson
+        return None
+
+    def _learn_work(self, worker: str, job: Job, seconds: float) -> Lesson:
+        key, amount = self.measure(job)
+        _, unit = key
+        # The other features are learned too, since one of them may come to predict the task better.
+        if job.features and unit != self._feature:
+            for other_unit, other_amount in job.features.items():
+                if other_unit != unit:
+                    self.learn(worker, (job.task, other_unit), other_amount, seconds)
+        self.learn(worker, key, amount, seconds)
+        return Lesson(worker, key, amount, seconds)
 
     def learn(self, worker: str, key: ActivityKey, amount: float, seconds: float) -> None:
         # An empty job says nothing about speed.
         if self._make and 1e-9 < amount < 1e18 and 0 <= seconds < 1e18:
+            # Taken out and put back, so that the activities stay in the order of their last use.
             activity = self._activities.pop(key) if key in self._activities else Activity()
             self._activities[key] = activity
             activity.learn(worker, amount, max(seconds, INSTANT), self._make)
@@ -197,7 +249,7 @@ class Estimator:
     def memory(self) -> Any:
         """The latest measurements and sizes as JSON data. Any method can start from them."""
         tracks = [
-            [worker, task, unit, [[x, round(y, 6)] for x, y in track.recent]]
+            [worker, task, unit, [[amount, round(seconds, 6)] for amount, seconds in track.recent]]
             for (task, unit), activity in self._activities.items()
             for worker, track in activity.tracks.items()
         ]
@@ -216,17 +268,22 @@ class Estimator:
 
     def measure(self, job: Job) -> tuple[ActivityKey, float]:
         """What kind of work a job is, and how much of it."""
-        if features := job.features:
-            if len(features) == 1:
-                (unit,) = features
-            elif not (unit := self._units.get(kind := (job.task, *features), "")):
-                unit = self._units[kind] = self._best(job.task, features)
-            return (job.task, unit), features[unit]
-        if job.resource is None and job.size is None:
-            return (job.task, "jobs"), 1.0
-        return (job.task, "bytes"), self.sizes.of(job)
+        features = job.features
+        if not features:
+            if job.resource is None and job.size is None:
+                return (job.task, "jobs"), 1.0
+            return (job.task, "bytes"), self.sizes.of(job)
+        if len(features) == 1:
+            (unit,) = features
+        else:
+            kind = (job.task, *features)
+            if kind not in self._units:
+                self._units[kind] = self._best_unit(job.task, features)
+            unit = self._units[kind]
+        return (job.task, unit), features[unit]
 
-    def _best(self, task: str | None, units: Collection[str]) -> str:
+    def _best_unit(self, task: str | None, units: Collection[str]) -> str:
+        """The unit that the user chose, or else the one that has predicted the task best."""
         if self._feature in units:
             return str(self._feature)
         ranked = [unit for unit in FEATURES if unit in units] + sorted(set(units) - set(FEATURES))
@@ -238,45 +295,66 @@ class Estimator:
         return min(ranked, key=error)
 
     def _predict(self, worker: str, key: ActivityKey, amount: float) -> float:
-        amount = amount if 0 < amount < inf else 0.0
+        if not 0 < amount < inf:
+            amount = 0.0
         activity = self._activities.get(key)
-        if activity and (track := activity.tracks.get(worker)):
-            if track.count >= track.needs or not self.share:
-                return track.predict(amount)
+        track = activity.tracks.get(worker) if activity else None
+        if activity and track:
             assert activity.elder
-            if activity.elder.count < track.needs:
+            if track.count >= track.needs or not self.share or activity.elder.count < track.needs:
                 return track.predict(amount)
-        elif rate := self._declared(worker, key[1]):
-            return max(amount / rate, INSTANT)
-        elif not (self.share and (activity := activity or self._similar(key))):
-            return max(amount / self._rates.get(key[1], self._rates["files"]), INSTANT)
-        if (scale := self._scales.get((worker, key))) is None:
-            track = activity.tracks.get(worker)
-            lag = self._lag(worker, key)
-            scale = self._scales[worker, key] = activity.scale(track, lag) if track else exp(lag)
+        else:
+            _, unit = key
+            declared_rate = self._declared(worker, unit)
+            if declared_rate:
+                return max(amount / declared_rate, INSTANT)
+            activity = activity or self._last_activity_in(unit)
+            if activity is None or not self.share:
+                guessed_rate = self._rates.get(unit, self._rates["files"])
+                return max(amount / guessed_rate, INSTANT)
+
+        scale = self._scales.get((worker, key))
+        if scale is None:
+            scale = self._scale(worker, key, activity)
+            self._scales[worker, key] = scale
         return max(activity.typical(amount) * scale, INSTANT)
 
+    def _scale(self, worker: str, key: ActivityKey, activity: Activity) -> float:
+        """How many times longer than the typical worker this one takes."""
+        lag = self._lag(worker, key)
+        track = activity.tracks.get(worker)
+        return activity.scale(track, lag) if track else exp(lag)
+
     def _declared(self, worker: str, unit: str) -> float | None:
-        if info := self._workers.get(worker):
-            return info.fetch_rate if unit == "fetch" else info.work_rate if unit == "bytes" else None
+        """The rate that the worker gave for this unit when it joined."""
+        info = self._workers.get(worker)
+        if info and unit == "fetch":
+            return info.fetch_rate
+        if info and unit == "bytes":
+            return info.work_rate
         return None
 
-    def _similar(self, key: ActivityKey) -> Activity | None:
-        """The task last heard of that is measured in the same unit."""
-        return next((self._activities[k] for k in reversed(self._activities) if k[1] == key[1]), None)
+    def _last_activity_in(self, unit: str) -> Activity | None:
+        for (_, its_unit), activity in reversed(self._activities.items()):
+            if its_unit == unit:
+                return activity
+        return None
 
     def _lag(self, worker: str, key: ActivityKey) -> float:
         """How a worker compares with the rest on other tasks. Its link says nothing of its processor.
 
         Nor do first jobs say anything of their children: some mine a history, and some only cut it up.
         """
-        tasks = self._created if key[0] in self._created else None
-        lags = [
-            activity.lag(worker)
-            for other, activity in self._activities.items()
-            if other != key and FETCH not in (key, other) and worker in activity.tracks
-            if tasks is None or other[0] in tasks
-        ]
+        if key == FETCH:
+            return 0.0
+        task, _ = key
+        lags = []
+        for other_key, activity in self._activities.items():
+            if other_key in (key, FETCH) or worker not in activity.tracks:
+                continue
+            other_task, _ = other_key
+            if task not in self._created or other_task in self._created:
+                lags.append(activity.lag(worker))
         return sum(lags) / len(lags) if lags else 0.0
 
 

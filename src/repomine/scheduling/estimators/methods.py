@@ -3,6 +3,9 @@
 from collections import deque
 from typing import ClassVar
 
+Measurement = tuple[float, float]
+"""An amount of work, and the seconds that it took."""
+
 
 class Method:
     """Fits seconds to an amount (bytes, commits, lines) for one worker and one task.
@@ -28,7 +31,8 @@ class Calibration(Method):
         self._speed = 0.0
 
     def learn(self, amount: float, seconds: float) -> None:
-        self._speed = self._speed or amount / seconds
+        if not self._speed:
+            self._speed = amount / seconds
 
     def predict(self, amount: float) -> float:
         return amount / self._speed
@@ -69,18 +73,26 @@ class Linear(Method):
 
     def __init__(self) -> None:
         self._count = 0
-        self._x = self._y = self._xx = self._xy = 0.0
+        self._mean_amount = 0.0
+        self._mean_seconds = 0.0
+        self._variation = 0.0
+        """The sum of the amounts' squared deviations from their mean."""
+        self._covariation = 0.0
+        """The sum of the products of the amounts' and the seconds' deviations."""
 
     def learn(self, amount: float, seconds: float) -> None:
         # Welford's update: plain sums of squared byte counts would cancel to noise.
         self._count += 1
-        step = amount - self._x
-        self._x += step / self._count
-        self._y += (seconds - self._y) / self._count
-        self._xx += step * (amount - self._x)
-        self._xy += step * (seconds - self._y)
+        deviation = amount - self._mean_amount
+        self._mean_amount += deviation / self._count
+        self._mean_seconds += (seconds - self._mean_seconds) / self._count
+        self._variation += deviation * (amount - self._mean_amount)
+        self._covariation += deviation * (seconds - self._mean_seconds)
 
     def predict(self, amount: float) -> float:
-        steepest = self._y / self._x
-        slope = min(max(self._xy / self._xx, 0.0), steepest) if self._xx else steepest
-        return self._y + slope * (amount - self._x)
+        # The steepest line that is allowed goes through the origin.
+        slope = self._mean_seconds / self._mean_amount
+        if self._variation:
+            fitted = self._covariation / self._variation
+            slope = min(max(fitted, 0.0), slope)
+        return self._mean_seconds + slope * (amount - self._mean_amount)

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections import deque
 from itertools import accumulate
+from typing import NamedTuple
 
 from repomine.scheduling.model import Job
 
@@ -13,18 +14,32 @@ SAMPLE = 256
 REMEMBERED = 10_000
 
 
+class _Glimpse(NamedTuple):
+    """What a fetch under way has shown."""
+
+    received: float
+    size: float
+
+
+class _SortedSample(NamedTuple):
+    sizes: list[float]
+    sum_before: list[float]
+
+
 class _Hints:
     """Sizes from one source, and the factor by which those that were then measured had been off."""
 
     def __init__(self) -> None:
         self.sizes: dict[str, float] = {}
-        self._hinted = self._found = 1.0
+        self._hinted = 1.0
+        self._found = 1.0
 
     def corrected(self, size: float) -> float:
         return size * self._found / self._hinted
 
     def check(self, resource: str, size: float) -> None:
-        if hint := self.sizes.pop(resource, None):
+        hint = self.sizes.pop(resource, None)
+        if hint:
             self._hinted += hint
             self._found += size
 
@@ -34,26 +49,28 @@ class Sizes:
 
     def __init__(self) -> None:
         self._measured: dict[str, float] = {}
-        self._given, self._recalled = _Hints(), _Hints()
-        self._glimpsed: dict[str, tuple[float, float]] = {}
-        """From the fetch that has come furthest: the bytes received, and the size that they point to."""
-        self._bytes = 0.0
+        self._measured_bytes = 0.0
+        self._given = _Hints()
+        self._recalled = _Hints()
+        self._glimpsed: dict[str, _Glimpse] = {}
+        """From each resource's fetch that has come furthest."""
         self._sample: deque[float] = deque(maxlen=SAMPLE)
-        self._tail: tuple[list[float], list[float]] | None = None
-        """The sample in order, and its running sums."""
+        self._sorted_sample: _SortedSample | None = None
 
     def of(self, job: Job) -> float:
         """The resource's bytes: measured, recalled, hinted or glimpsed, or else the mean."""
-        if job.resource is not None:
-            if (size := self._measured.get(job.resource)) is not None:
-                return size
-            if (size := self._recalled.sizes.get(job.resource)) is not None:
-                return self._recalled.corrected(size)
+        resource = job.resource
+        if resource in self._measured:
+            return self._measured[resource]
+        if resource in self._recalled.sizes:
+            return self._recalled.corrected(self._recalled.sizes[resource])
         if job.size is not None:
             return self._given.corrected(job.size)
-        if glimpse := self._glimpsed.get(job.resource or ""):
-            return glimpse[1]
-        return self._bytes / len(self._measured) if self._bytes else SIZE
+        if resource in self._glimpsed:
+            return self._glimpsed[resource].size
+        if self._measured_bytes:
+            return self._measured_bytes / len(self._measured)
+        return SIZE
 
     def known(self, job: Job) -> bool:
         sources = self._measured, self._recalled.sizes, self._glimpsed
@@ -61,12 +78,14 @@ class Sizes:
 
     def above(self, least: float) -> float | None:
         """The mean of the measured sizes above this one, if there are any."""
-        if self._tail is None:
-            ordered = sorted(self._sample)
-            self._tail = ordered, [0.0, *accumulate(ordered)]
-        ordered, sums = self._tail
-        place = bisect_right(ordered, least)
-        return (sums[-1] - sums[place]) / (len(ordered) - place) if place < len(ordered) else None
+        if self._sorted_sample is None:
+            sizes = sorted(self._sample)
+            self._sorted_sample = _SortedSample(sizes, sum_before=[0.0, *accumulate(sizes)])
+        sizes, sum_before = self._sorted_sample
+        first = bisect_right(sizes, least)
+        if first == len(sizes):
+            return None
+        return (sum_before[-1] - sum_before[first]) / (len(sizes) - first)
 
     def hint(self, job: Job) -> None:
         if job.resource is not None and job.size and job.resource not in self._measured:
@@ -74,20 +93,22 @@ class Sizes:
 
     def glimpse(self, resource: str, received: float, size: float) -> None:
         if resource not in self._measured:
-            self._glimpsed[resource] = max((received, size), self._glimpsed.get(resource, (0.0, 0.0)))
+            latest = _Glimpse(received, size)
+            self._glimpsed[resource] = max(latest, self._glimpsed.get(resource, latest))
 
     def measure(self, resource: str, size: float) -> None:
         self._glimpsed.pop(resource, None)
         if resource not in self._measured:
             self._sample.append(size)
-            self._tail = None
-        self._bytes += size - self._measured.get(resource, 0.0)
+            self._sorted_sample = None
+        self._measured_bytes += size - self._measured.get(resource, 0.0)
         self._measured[resource] = size
         self._given.check(resource, size)
         self._recalled.check(resource, size)
 
     def memory(self) -> dict[str, float]:
-        return dict(list((self._recalled.sizes | self._measured).items())[-REMEMBERED:])
+        sizes = self._recalled.sizes | self._measured
+        return dict(list(sizes.items())[-REMEMBERED:])
 
     def recall(self, sizes: dict[str, float]) -> None:
         self._recalled.sizes |= {key: size for key, size in sizes.items() if 0 < size < 1e18}

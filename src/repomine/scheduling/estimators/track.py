@@ -1,16 +1,24 @@
-"""One worker's measurements of one activity, and what the workers' tracks say together."""
+"""One worker's measurements of one activity, and what the workers' tracks say together.
+
+A `Track` stands between the measurements and a `Method`. It clips what goes in, so that one odd job does no
+harm, and bounds what comes out. An `Activity` has a track for each worker. Its longest track gives the shape
+of the curve from amounts to seconds, and the median track gives its level. That is the typical worker, from
+which a worker with few measurements is predicted.
+"""
 
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from math import exp, inf, log
 from statistics import median
 
-from repomine.scheduling.estimators.adaptive import Measurement
-from repomine.scheduling.estimators.methods import Method
+from repomine.scheduling.estimators.methods import Measurement, Method
 
 INSTANT = 1e-4
 """No job is measured or predicted as shorter than this many seconds."""
 KEPT = 16
+"""How many of its latest measurements a track keeps."""
+MAJORITY = 3
+"""It takes so many measurements to tell which one is odd."""
 SLACK = 4.0
 """How far one measurement may lie outside what its neighbours allow."""
 REACH = 1000.0
@@ -34,31 +42,40 @@ class Track:
 
     def learn(self, amount: float, seconds: float) -> float | None:
         """Give the squared error with which the measurement would have been predicted."""
-        sample, error = (amount, seconds), None
+        error = None
+        believed = seconds
         if self.count:
             miss = log(seconds / self.predict(amount))
             error = min(miss * miss, 4.0)
             self.variance += (error - self.variance) / min(self.count, 8)
-            if self.count > 2 and abs(miss) > log(SLACK):
-                seconds = _tame(sample, list(self.recent)[-5:])
-        self.recent.append(sample)
+            if self.count >= MAJORITY and abs(miss) > log(SLACK):
+                believed = _tame(amount, seconds, others=list(self.recent)[-5:])
+        self.recent.append((amount, seconds))
         self.count += 1
-        lessons = [(amount, seconds)]
-        if self.count == 3:
-            # Only now can a majority tell whether one of the first measurements was the odd one.
-            self._method, self.longest = self._make(), 0.0
-            lessons = self.tamed()
-        for amount, seconds in lessons:
+        if self.count == MAJORITY:
+            self._start_over()
+        else:
+            self.longest = max(self.longest, believed)
+            self._method.learn(amount, believed)
+        return error
+
+    def _start_over(self) -> None:
+        """The first measurements went in unchecked. Now the others can tell whether one of them was odd."""
+        self._method = self._make()
+        self.longest = 0.0
+        for amount, seconds in self.tamed():
             self.longest = max(self.longest, seconds)
             self._method.learn(amount, seconds)
-        return error
 
     def tamed(self) -> list[Measurement]:
         """The recent measurements, each held to what the others allow."""
         samples = list(self.recent)
-        if len(samples) < 3:
+        if len(samples) < MAJORITY:
             return samples
-        return [(s[0], _tame(s, samples[:i] + samples[i + 1 :])) for i, s in enumerate(samples)]
+        return [
+            (amount, _tame(amount, seconds, others=samples[:place] + samples[place + 1 :]))
+            for place, (amount, seconds) in enumerate(samples)
+        ]
 
     def predict(self, amount: float) -> float:
         seconds = self._method.predict(amount)
@@ -66,13 +83,15 @@ class Track:
         return min(seconds, REACH * self.longest) if seconds > INSTANT else INSTANT
 
 
-def _tame(sample: Measurement, others: list[Measurement]) -> float:
+def _tame(amount: float, seconds: float, others: list[Measurement]) -> float:
     """Clip the seconds to what most others allow: between the same time and the same speed as theirs."""
-    amount, seconds = sample
-    lows = sorted(y * min(1.0, amount / x) for x, y in others)
-    highs = sorted(y * max(1.0, amount / x) for x, y in others)
-    low, high = lows[(len(others) - 1) // 2], highs[len(others) // 2]
-    return seconds if low / SLACK <= seconds <= high * SLACK else min(max(seconds, low / 2), high * 2)
+    lows = sorted(its_seconds * min(1.0, amount / its_amount) for its_amount, its_seconds in others)
+    highs = sorted(its_seconds * max(1.0, amount / its_amount) for its_amount, its_seconds in others)
+    low = lows[(len(others) - 1) // 2]
+    high = highs[len(others) // 2]
+    if low / SLACK <= seconds <= high * SLACK:
+        return seconds
+    return min(max(seconds, low / 2), high * 2)
 
 
 class Activity:
@@ -86,28 +105,34 @@ class Activity:
         """Like a track's variance, over the predictions that were checked on all workers."""
         self.elder: Track | None = None
         """The longest track. It gives the curve's shape to workers that have too few points of their own."""
-        self._level = (-inf, 1.0)
+        self._level = 1.0
+        """The median worker's seconds for one of the elder's."""
+        self._levelled_at = -inf
+        """The count at which the level was worked out."""
 
     def learn(self, worker: str, amount: float, seconds: float, make: Callable[[], Method]) -> None:
         # Taken out and put back, so that the tracks stay in the order of their last use.
         track = self.tracks.pop(worker) if worker in self.tracks else Track(make)
         self.tracks[worker] = track
-        if (error := track.learn(amount, seconds)) is not None:
+        error = track.learn(amount, seconds)
+        if error is not None:
             self.checked += 1
             self.error += (error - self.error) / min(self.checked, 2 * KEPT)
         self.count += 1
-        if self.elder is None or (track.count > self.elder.count and track is not self.elder):
+        if self.elder is None or track.count > self.elder.count:
             self.elder = track
-            self._level = (-inf, 1.0)
+            self._levelled_at = -inf
 
     def typical(self, amount: float) -> float:
         """The seconds on the median worker."""
-        assert self.elder
-        if self.count > self._level[0] + len(self.tracks) // 4:
-            elder = self.elder
-            gaps = (_gap(track, elder.predict) for track in self.tracks.values())
-            self._level = (self.count, exp(median(gaps)))
-        return self.elder.predict(amount) * self._level[1]
+        elder = self.elder
+        assert elder
+        # The median costs a look at every track, so the more there are, the longer it is kept.
+        if self.count > self._levelled_at + len(self.tracks) // 4:
+            gaps = [_gap(track, elder.predict) for track in self.tracks.values()]
+            self._level = exp(median(gaps))
+            self._levelled_at = self.count
+        return elder.predict(amount) * self._level
 
     def lag(self, worker: str) -> float:
         """The logarithm of how many times longer than the median worker this one takes."""
@@ -117,14 +142,12 @@ class Activity:
         """The factor on `typical` for a short track: the noisier the task, the more `expected` lag counts."""
         assert self.elder
         trust = track.count / (track.count + self.elder.variance)
-        return exp(trust * _mean_log(y / self.typical(x) for x, y in track.tamed()) + (1 - trust) * expected)
+        lags = [log(seconds / self.typical(amount)) for amount, seconds in track.tamed()]
+        measured = sum(lags) / len(lags)
+        return exp(trust * measured + (1 - trust) * expected)
 
 
 def _gap(track: Track, curve: Callable[[float], float]) -> float:
-    amount = track.recent[-1][0]
+    """The logarithm of how many times longer than the curve the track takes, for its latest amount."""
+    amount, _ = track.recent[-1]
     return log(track.predict(amount) / curve(amount))
-
-
-def _mean_log(ratios: Iterable[float]) -> float:
-    logs = [log(ratio) for ratio in ratios]
-    return sum(logs) / len(logs)

@@ -2,6 +2,7 @@
 
 from collections import OrderedDict, defaultdict, deque
 from statistics import median
+from typing import NamedTuple
 
 from repomine.scheduling import events as ev
 from repomine.scheduling.controller import Member
@@ -10,6 +11,12 @@ from repomine.scheduling.policies.combined import AddOn
 
 _WINDOW = 31
 """How many of a task's latest times make its median."""
+
+
+class _Attempt(NamedTuple):
+    member: Member
+    job: Job
+    began: float
 
 
 class Backups(AddOn):
@@ -26,23 +33,28 @@ class Backups(AddOn):
         self._idle: OrderedDict[str, Member] = OrderedDict()
 
     def observe(self, event: ev.Event) -> None:
-        if isinstance(event, ev.Started | ev.Finished) and (job := self.controller.jobs.get(event.job)):
-            if isinstance(event, ev.Started):
-                self._watch(self.controller.members[event.worker], job)
-            else:
-                self._times[job.task].append(event.seconds)
-                for member, other in self._untimed.pop(job.task, ()):
-                    self._watch(member, other)
+        jobs = self.controller.jobs
+        if isinstance(event, ev.Started) and event.job in jobs:
+            self._watch(self.controller.members[event.worker], jobs[event.job])
+        elif isinstance(event, ev.Finished) and event.job in jobs:
+            task = jobs[event.job].task
+            self._times[task].append(event.seconds)
+            for member, job in self._untimed.pop(task, ()):
+                self._watch(member, job)
 
     def _watch(self, member: Member, job: Job) -> None:
-        if not self._times[job.task]:
+        """Ask to be woken when the job will be overdue."""
+        times = self._times[job.task]
+        if not times:
             self._untimed.setdefault(job.task, []).append((member, job))
-        elif (began := member.started.get(job.id)) is not None:
-            self.wake(began + self._after * median(self._times[job.task]), (member, job, began))
+        elif job.id in member.started:
+            began = member.started[job.id]
+            self.wake(began + self._after * median(times), _Attempt(member, job, began))
 
-    def woke(self, token: tuple[Member, Job, float]) -> None:
+    def woke(self, token: _Attempt) -> None:
         member, job, began = token
-        if member.started.get(job.id) == began and self.controller.copies.get(job.id) == [member.name]:
+        still_running = member.started.get(job.id) == began
+        if still_running and self.controller.copies.get(job.id) == [member.name]:
             self._overdue[job.id] = job
 
     def ready(self, job: Job) -> None:
@@ -63,14 +75,17 @@ class Backups(AddOn):
         for job in self._overdue.values():
             if not self._idle:
                 break
-            if member := self._idle_for(job):
+            member = self._idle_for(job)
+            if member:
                 self.controller.assign(member, job)
                 placed.append(job.id)
-        for number in placed:
-            del self._overdue[number]
+        for job_id in placed:
+            del self._overdue[job_id]
 
     def _idle_for(self, job: Job) -> Member | None:
-        full, found = [], None
+        """An idle worker that can take a copy. Those on the way that prove to be busy are struck off."""
+        full = []
+        found = None
         for member in self._idle.values():
             if len(member.jobs) >= member.info.slots:
                 full.append(member.name)

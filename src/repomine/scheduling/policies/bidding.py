@@ -1,4 +1,9 @@
-"""`bidding`: the Bidding Scheduler (Marković, York, 2025, section 6.2, Listings 3 and 4; chapter 7)."""
+"""`bidding`: the Bidding Scheduler (Marković, York, 2025, section 6.2, Listings 3 and 4; chapter 7).
+
+`Bidding` is the master of Listing 3. It publishes a job, collects the bids, and sends the job to the lowest
+bidder once all have bid or its alarm rings. `Bidder` is the worker of Listing 4. It bids the time of its
+unfinished jobs, plus the time to fetch the new one, plus the time to process it.
+"""
 
 from collections import Counter
 from collections.abc import Callable
@@ -13,8 +18,8 @@ from repomine.scheduling import events as ev
 from repomine.scheduling.controller import Member
 from repomine.scheduling.estimators import Estimator, Method, remaining
 from repomine.scheduling.estimators.estimator import ActivityKey, Lesson
+from repomine.scheduling.general_queue import Pulling
 from repomine.scheduling.model import Job, Worker
-from repomine.scheduling.policies.general_queue import Pulling
 from repomine.scheduling.policy import Agent
 from repomine.scheduling.station import Station
 
@@ -22,8 +27,6 @@ Cost = Callable[[Worker, Job, bool], float]
 
 SHARED = 16
 """So many first measurements of each task are passed on to all workers, for those that have none yet."""
-
-
 TRIALS = 64
 """A worker calibrates on the smallest of so many jobs from the front of the queue."""
 
@@ -45,6 +48,15 @@ class Auction:
     bidders: dict[str, Member] = field(default_factory=dict)
     bids: dict[str, float] = field(default_factory=dict)
     retries: int = 0
+
+    def bidding_finished(self) -> bool:
+        """Listing 3's biddingFinished."""
+        return len(self.bids) == len(self.bidders)
+
+    def preferred_worker(self) -> Member:
+        """Listing 3's getPreferredWorker."""
+        lowest_bidder = min(self.bids, key=self.bids.__getitem__)
+        return self.bidders[lowest_bidder]
 
 
 class Bidding(Pulling):
@@ -75,14 +87,20 @@ class Bidding(Pulling):
         if not (cost is None or callable(cost)):
             raise ValueError(f"cost must be a function, as in cost=file.py:name, not {cost!r}")
         super().__init__()
-        self._timeout, self._retries, self._threshold, self._cost = timeout, retries, threshold, cost
+        self._timeout = timeout
+        self._retries = retries
+        self._threshold = threshold
+        self._cost = cost
         self._blank = estimator if isinstance(estimator, Estimator) else Estimator(estimator)
+        """Each worker gets a copy of this."""
         self._history = deepcopy(self._blank)
         """Never bids. It keeps what the workers learn, for those that join later and for the next run."""
         self._shared: Counter[ActivityKey] = Counter()
+        """How many lessons of each activity have been passed on."""
         self._sizes: dict[str | None, float] = {}
         self._auction: Auction | None = None
         self._alarm = 0
+        """The number of the latest alarm. An earlier one that rings is ignored."""
         self._calibrates = calibrate and not cost and self._blank.learns
         self._uncalibrated: set[str] = set()
 
@@ -107,22 +125,26 @@ class Bidding(Pulling):
         """Listing 3's sendJob. A worker below the threshold lets a job be published, and all may bid."""
         if member.name in self._uncalibrated:
             return self._calibrate(member)
-        if job := self.queue.take(self, member):
-            self._auction = Auction(job)
-            self._publish(self._auction)
-        return job is not None
+        job = self.queue.take(self, member)
+        if job is None:
+            return False
+        self._auction = Auction(job)
+        self._publish_for_bidding(self._auction)
+        return True
 
     def _calibrate(self, member: Member) -> bool:
         """Section 6.4.2 times each worker on a small repository before it bids. Here that is a real job."""
-        if (first := self.queue.first(self, member)) is None:
+        first = self.queue.first(self, member)
+        if first is None:
             return False
         others = (job for job in islice(self.queue, TRIALS) if self.controller.can_run(member, job))
-        job = min([first, *others], key=lambda job: self._history.cost(member.name, job, False))
+        job = min([first, *others], key=lambda job: self._history.cost(member.name, job, cached=False))
         self.queue.discard(job)
         self.controller.assign(member, job)
         return True
 
-    def _publish(self, auction: Auction) -> None:
+    def _publish_for_bidding(self, auction: Auction) -> None:
+        """Listing 3's publishForBidding and initialiseAlarm."""
         call = Call(auction.job, self._sizes.get(auction.job.resource))
         for member in self.controller.eligible(auction.job):
             if member.name not in self._uncalibrated:
@@ -136,35 +158,40 @@ class Bidding(Pulling):
         auction = self._auction
         if auction and auction.job.id == note.job and member.name in auction.bidders:
             auction.bids[member.name] = note.seconds
-            if len(auction.bids) == len(auction.bidders):
-                self._close(auction)
+            if auction.bidding_finished():
+                self._send_to_worker(auction.job, auction.preferred_worker())
 
     def woke(self, token: int) -> None:
         """Listing 3's alarmTriggered."""
-        if (auction := self._auction) and token == self._alarm:
-            if not auction.bids and auction.retries < self._retries:
-                auction.retries += 1
-                self._publish(auction)
-            else:
-                self._close(auction)
-
-    def _close(self, auction: Auction) -> None:
-        self._auction = None
+        auction = self._auction
+        if auction is None or token != self._alarm:
+            return
         if auction.bids:
-            winner = min(auction.bids, key=auction.bids.__getitem__)
+            self._send_to_worker(auction.job, auction.preferred_worker())
+        elif auction.retries < self._retries:
+            auction.retries += 1
+            self._publish_for_bidding(auction)
         else:
-            winner = self.controller.random.choice(list(auction.bidders))
-        self.controller.assign(auction.bidders[winner], auction.job)
+            random_worker = self.controller.random.choice(list(auction.bidders.values()))
+            self._send_to_worker(auction.job, random_worker)
+
+    def _send_to_worker(self, job: Job, member: Member) -> None:
+        """Listing 3's sendToWorker, which closes the auction."""
+        self._auction = None
+        self.controller.assign(member, job)
 
     def left(self, member: Member) -> None:
         super().left(member)
-        if (auction := self._auction) and auction.bidders.pop(member.name, None):
-            auction.bids.pop(member.name, None)
-            if not auction.bidders:
-                self._auction = None
-                self.queue.add(auction.job)
-            elif len(auction.bids) == len(auction.bidders):
-                self._close(auction)
+        auction = self._auction
+        if auction is None or member.name not in auction.bidders:
+            return
+        del auction.bidders[member.name]
+        auction.bids.pop(member.name, None)
+        if not auction.bidders:
+            self._auction = None
+            self.queue.add(auction.job)
+        elif auction.bidding_finished():
+            self._send_to_worker(auction.job, auction.preferred_worker())
 
     def observe(self, event: ev.Event) -> None:
         if isinstance(event, ev.Fetched):
@@ -172,10 +199,10 @@ class Bidding(Pulling):
         elif isinstance(event, ev.Finished | ev.Left):
             self._uncalibrated.discard(event.worker)
         lesson = self._history.observe(event)
-        if lesson and self._history.share and not self._cost and self._shared[lesson[1]] < SHARED:
-            self._shared[lesson[1]] += 1
+        if lesson and self._history.share and not self._cost and self._shared[lesson.activity] < SHARED:
+            self._shared[lesson.activity] += 1
             for member in self.controller.members.values():
-                if member.name != lesson[0]:
+                if member.name != lesson.worker:
                     self.controller.tell(member, lesson)
 
     def memory(self) -> Any:
@@ -199,35 +226,46 @@ class Bidder(Agent):
         self._estimator.observe(ev.Joined(station.info))
 
     def heard(self, note: Call | Lesson) -> None:
-        if not isinstance(note, Call):
-            self._estimator.learn(*note)
-            return
-        if note.job.resource is not None and note.size is not None:
-            self._estimator.sized(note.job.resource, note.size)
-        if isfinite(bid := self._bid(note.job)):
-            self.station.say(Bid(note.job.id, bid))
+        if isinstance(note, Call):
+            self._send_bid(note)
+        else:
+            self._estimator.learn(note.worker, note.activity, note.amount, note.seconds)
 
-    def _bid(self, job: Job) -> float:
-        """Listing 4's sendBid. With several slots, the backlog is the time until the first is free."""
+    def _send_bid(self, call: Call) -> None:
+        """Listing 4's sendBid."""
+        job = call.job
+        if job.resource is not None and call.size is not None:
+            self._estimator.sized(job.resource, call.size)
+        counted: set[str] = set()
+        bid = self._backlog(counted)
+        bid += self._fetch_and_process(job, counted)
+        if isfinite(bid):
+            self.station.say(Bid(job.id, bid))
+
+    def _backlog(self, counted: set[str]) -> float:
+        """Listing 4's totalCostOfUnfinishedJobs. With several slots, it lasts until the first is free."""
         station = self.station
-        slots = [0.0] * station.info.slots
-        coming: set[str | None] = {None}
+        free_in = [0.0] * station.info.slots  # A heap, so each job goes to the slot that is free first.
+        for job, began in station.running.values():
+            seconds_left = remaining(self._cost(job, cached=True), station.now - began)
+            heapreplace(free_in, free_in[0] + seconds_left)
+        for job in station.queue.values():
+            heapreplace(free_in, free_in[0] + self._fetch_and_process(job, counted))
+        return free_in[0]
 
-        def queued(job: Job) -> float:
-            if job.resource in coming or job.resource in station.cached:
-                return self._cost(job, True)
-            coming.add(job.resource)
-            if job.resource not in station.fetching:
-                return self._cost(job, False)
-            work = self._cost(job, True)
-            began = station.fetching[job.resource][1]
-            return remaining(self._cost(job, False) - work, station.now - began) + work
-
-        for running, began in station.running.values():
-            heapreplace(slots, slots[0] + remaining(self._cost(running, True), station.now - began))
-        for won in station.queue.values():
-            heapreplace(slots, slots[0] + queued(won))
-        return slots[0] + queued(job)
+    def _fetch_and_process(self, job: Job, counted: set[str]) -> float:
+        """The seconds of a job that has not begun. A fetch counts once, and is then entered in `counted`."""
+        station = self.station
+        resource = job.resource
+        if resource is None or resource in counted or resource in station.cached:
+            return self._cost(job, cached=True)
+        counted.add(resource)
+        if resource not in station.fetching:
+            return self._cost(job, cached=False)
+        _, began = station.fetching[resource]
+        processing = self._cost(job, cached=True)
+        transfer = self._cost(job, cached=False) - processing
+        return remaining(transfer, station.now - began) + processing
 
     def _cost(self, job: Job, cached: bool) -> float:
         if self._formula:
@@ -236,5 +274,7 @@ class Bidder(Agent):
 
     def observe(self, event: ev.Event) -> None:
         if isinstance(event, ev.Started):
-            self._estimator.observe(ev.Submitted([self.station.running[event.job][0]]))
+            # An estimator learns only from jobs that it has seen submitted, which a worker never does.
+            job, _ = self.station.running[event.job]
+            self._estimator.observe(ev.Submitted([job]))
         self._estimator.observe(event)

@@ -14,8 +14,10 @@ class Clones(AddOn):
 
     def decide(self) -> None:
         controller = self.controller
-        for job in [command.job for command in controller.commands if type(command) is Assign]:
+        just_placed = [command.job for command in controller.commands if type(command) is Assign]
+        for job in just_placed:
             members = controller.eligible(job)
             for member in controller.random.sample(members, min(self._copies, len(members))):
-                if 0 < len(controller.copies.get(job.id, ())) < self._copies and job.id not in member.jobs:
+                copies = len(controller.copies.get(job.id, ()))
+                if 0 < copies < self._copies and job.id not in member.jobs:
                     controller.assign(member, job)

@@ -32,6 +32,8 @@ class AddOn(Policy):
 
 
 class _Timer:
+    """An add-on's token, wrapped so that it finds its way back."""
+
     def __init__(self, owner: AddOn, token: Any) -> None:
         self.owner = owner
         self.token = token
@@ -39,25 +41,28 @@ class _Timer:
 
 def combine(parts: list[tuple[str, Policy]]) -> Policy:
     """One policy from named parts. Two that decide on the same interface exclude each other."""
-    for (first, one), (second, other) in combinations(parts, 2):
-        for shared in sorted(set(one.interfaces) & set(other.interfaces)):
+    for (first_name, first), (second_name, second) in combinations(parts, 2):
+        shared = set(first.interfaces) & set(second.interfaces)
+        if shared:
+            interface = min(shared)
             raise PolicyError(
-                f"{first} and {second} cannot be combined: "
-                f"both decide on interface {shared}, {INTERFACES.get(shared)}"
+                f"{first_name} and {second_name} cannot be combined: "
+                f"both decide on interface {interface}, {INTERFACES.get(interface)}"
             )
     placing = [part for _, part in parts if not isinstance(part, AddOn)]
-    if len(placing) != 1:
-        name = parts[-1][0]
-        raise PolicyError(
-            f"{name} cannot be added: it is no subclass of AddOn"
-            if placing
-            else f"{name} places no jobs; add it to a policy, as in pull+{name}"
-        )
     add_ons = [part for _, part in parts if isinstance(part, AddOn)]
-    return Combined(placing[0], *add_ons) if add_ons else placing[0]
+    last_name, _ = parts[-1]
+    if not placing:
+        raise PolicyError(f"{last_name} places no jobs; add it to a policy, as in pull+{last_name}")
+    if len(placing) > 1:
+        raise PolicyError(f"{last_name} cannot be added: it is no subclass of AddOn")
+    (base,) = placing
+    return Combined(base, *add_ons) if add_ons else base
 
 
 class Combined(Policy):
+    """Passes each hook on to the policy and then to its add-ons. Agents and memory are the policy's alone."""
+
     def __init__(self, base: Policy, *add_ons: AddOn) -> None:
         self.base = base
         self.parts = (base, *add_ons)

@@ -5,8 +5,8 @@ from math import inf
 
 from repomine.scheduling import events as ev
 from repomine.scheduling.controller import Member
+from repomine.scheduling.general_queue import GeneralQueue, Pulling
 from repomine.scheduling.model import Job
-from repomine.scheduling.policies.general_queue import GeneralQueue, Pulling
 
 
 class Delay(Pulling):
@@ -22,7 +22,9 @@ class Delay(Pulling):
         super().__init__()
         self._wait = wait
         self._passed = GeneralQueue()
+        """The jobs that have been passed over, and wait for a worker that has their clone."""
         self._deadlines: dict[int, float] = {}
+        """When any worker may take each of those."""
         self._needing: dict[str, GeneralQueue] = {}
         """The waiting jobs of each resource."""
         self._holders: defaultdict[str, dict[str, Member]] = defaultdict(dict)
@@ -38,13 +40,18 @@ class Delay(Pulling):
         return True
 
     def _local_job(self, member: Member) -> Job | None:
-        local, spent, job = self._local[member.name], [], None
+        """A job whose clone the worker has. Resources on the way that no job needs are struck off."""
+        local = self._local[member.name]
+        unneeded = []
+        job = None
         for resource in local:
             if resource not in self._needing:
-                spent.append(resource)
-            elif job := self._needing[resource].first(self, member):
+                unneeded.append(resource)
+                continue
+            job = self._needing[resource].first(self, member)
+            if job:
                 break
-        for resource in spent:
+        for resource in unneeded:
             del local[resource]
         return job
 
@@ -53,15 +60,20 @@ class Delay(Pulling):
         return job if job and self._deadlines[job.id] <= self.controller.now else None
 
     def _homeless_job(self, member: Member) -> Job | None:
+        """The next job whose clone nobody has. Those before it are passed over."""
         while job := self.queue.first(self, member):
             holders = self._holders.get(job.resource or "", {}).values()
             if not self._wait or not any(self.controller.can_run(holder, job) for holder in holders):
-                break
-            self.queue.discard(job)
-            self._passed.add(job)
-            self._deadlines[job.id] = self.controller.now + self._wait
-            self.controller.wake(self._deadlines[job.id], job.id)
-        return job
+                return job
+            self._pass_over(job)
+        return None
+
+    def _pass_over(self, job: Job) -> None:
+        self.queue.discard(job)
+        self._passed.add(job)
+        deadline = self.controller.now + self._wait
+        self._deadlines[job.id] = deadline
+        self.controller.wake(deadline, job.id)
 
     def _assign(self, member: Member, job: Job) -> None:
         self.queue.discard(job)

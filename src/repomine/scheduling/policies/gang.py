@@ -17,6 +17,7 @@ from repomine.scheduling.model import Job, Worker
 from repomine.scheduling.policy import Agent, Policy, PolicyError
 
 _Row = dict[Member, list[Job]]
+"""The jobs that run in the same time slice, by worker."""
 
 _SLICES_PER_JOB = 4
 _ROWS_TRIED = 8
@@ -39,13 +40,16 @@ class Gang(Policy):
         self._rows: deque[_Row] = deque()
         """The first one has the turn."""
         self._turn: _Row = {}
+        """The row that the workers were last told to run."""
         self._tick = 0.0
-        self._timed = False
+        """When the latest slice ends."""
+        self._timer_set = False
         self._row_of: dict[int, _Row] = {}
         self._new: list[Job] = []
         self._homeless: list[Job] = []
-        self._worked = 0.0
-        self._finished = 0
+        """Jobs that no present worker can run."""
+        self._seconds_worked = 0.0
+        self._jobs_finished = 0
         self._last_end = 0.0
 
     def attach(self, controller: Controller) -> None:
@@ -58,8 +62,8 @@ class Gang(Policy):
 
     def observe(self, event: Event) -> None:
         if type(event) is Finished:
-            self._worked += event.seconds
-            self._finished += 1
+            self._seconds_worked += event.seconds
+            self._jobs_finished += 1
             self._last_end = self.controller.now
 
     def ready(self, job: Job) -> None:
@@ -73,6 +77,7 @@ class Gang(Policy):
         for row in list(self._rows):
             for job in list(row.get(member, ())):
                 self.freed(member, job)
+                # The controller hands back only the jobs that had been assigned.
                 if job.id not in member.jobs:
                     self._new.append(job)
 
@@ -82,10 +87,11 @@ class Gang(Policy):
         if not row[member]:
             del row[member]
         if not row:
-            del self._rows[next(place for place, other in enumerate(self._rows) if other is row)]
+            place = next(place for place, other in enumerate(self._rows) if other is row)
+            del self._rows[place]
 
     def woke(self, token: None) -> None:
-        self._timed = False
+        self._timer_set = False
         self._rows.rotate(-1)
 
     def decide(self) -> None:
@@ -95,16 +101,17 @@ class Gang(Policy):
         if self._rows and (grown or self._rows[0] is not self._turn):
             self._switch(self._rows[0])
         seconds = self._slice or self._default_slice()
-        if len(self._rows) > 1 and seconds and not self._timed:
-            self._timed = True
-            self._tick += seconds * (max(0.0, self.controller.now - self._tick) // seconds + 1)
+        if len(self._rows) > 1 and seconds and not self._timer_set:
+            self._timer_set = True
+            ticks_missed = max(0.0, self.controller.now - self._tick) // seconds
+            self._tick += seconds * (ticks_missed + 1)
             self.controller.wake(self._tick)
 
     def _default_slice(self) -> float:
         """It grows while nothing ends, or a few tiny jobs would have long ones cut into endless slices."""
-        if not self._finished:
+        if not self._jobs_finished:
             return 0.0
-        usual = self._worked / self._finished / _SLICES_PER_JOB
+        usual = self._seconds_worked / self._jobs_finished / _SLICES_PER_JOB
         return max(usual, (self.controller.now - self._last_end) / 200)
 
     def _admit(self) -> None:
@@ -116,32 +123,42 @@ class Gang(Policy):
                 self._homeless.append(job)
         self._new.clear()
         for jobs in gangs.values():
-            for row in islice(self._rows, _ROWS_TRIED):
-                if len(places := self._fit(jobs, row)) == len(jobs):
-                    self._enter(places, row)
-                    break
-            else:
-                while jobs:  # A batch that is wider than the cluster takes several rows.
-                    self._rows.appendleft({})
-                    self._enter(self._fit(jobs, self._rows[0]), self._rows[0])
-                    jobs = [job for job in jobs if job.id not in self._row_of]
+            self._place_gang(jobs)
+
+    def _place_gang(self, jobs: list[Job]) -> None:
+        """Put the jobs into a row that has room for them all, or else into new rows."""
+        for row in islice(self._rows, _ROWS_TRIED):
+            places = self._fit(jobs, row)
+            if len(places) == len(jobs):
+                self._enter(places, row)
+                return
+        while jobs:  # A batch that is wider than the cluster takes several rows.
+            row = {}
+            self._rows.appendleft(row)
+            self._enter(self._fit(jobs, row), row)
+            jobs = [job for job in jobs if job.id not in self._row_of]
 
     def _fit(self, jobs: list[Job], row: _Row) -> list[tuple[Member, Job]]:
         """Places in a row for as many of the jobs as fit, from the first on."""
         taken: Counter[Member] = Counter()
         places = []
         members: Sequence[Member] = ()
+        first_open = 0
         for job in jobs:
-            if (eligible := self.controller.eligible(job)) is not members:
-                members, place = eligible, 0
-            while place < len(members) and (
-                len(row.get(members[place], ())) + taken[members[place]] >= members[place].info.slots
-            ):
-                place += 1
-            if place == len(members):
+            # For jobs that may go to the same workers, the search goes on where it stopped.
+            eligible = self.controller.eligible(job)
+            if eligible is not members:
+                members = eligible
+                first_open = 0
+            while first_open < len(members):
+                member = members[first_open]
+                if len(row.get(member, ())) + taken[member] < member.info.slots:
+                    break
+                first_open += 1
+            if first_open == len(members):
                 break
-            taken[members[place]] += 1
-            places.append((members[place], job))
+            taken[member] += 1
+            places.append((member, job))
         return places
 
     def _enter(self, places: list[tuple[Member, Job]], row: _Row) -> None:

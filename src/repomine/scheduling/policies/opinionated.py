@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from repomine.scheduling.controller import Member
+from repomine.scheduling.general_queue import Pulling
 from repomine.scheduling.model import Job, Worker
-from repomine.scheduling.policies.general_queue import Pulling
 from repomine.scheduling.policy import Agent
 from repomine.scheduling.station import Station
 
@@ -34,7 +34,9 @@ class Opinionated(Pulling):
         super().__init__()
         self._accept = accept
         self._offers: dict[str, dict[int, Job]] = {}
+        """For each worker, the jobs that it has been offered and has not answered."""
         self._declined: dict[int, set[str]] = {}
+        """For each waiting job, the workers that have declined it."""
 
     def agent(self, worker: Worker) -> Agent:
         return Opinion(self._accept)
@@ -50,7 +52,8 @@ class Opinionated(Pulling):
 
     def _is_anothers_turn(self, member: Member, job: Job) -> bool:
         """A short queue would hand a job straight back, before the other idle workers have seen it."""
-        declined, members = self._declined.get(job.id, ()), self.controller.members
+        declined = self._declined.get(job.id, ())
+        members = self.controller.members
         if member.name not in declined or len(self._declined) > len(members):
             return False
         return any(
@@ -59,14 +62,16 @@ class Opinionated(Pulling):
         )
 
     def heard(self, member: Member, note: Answer) -> None:
-        if job := self._offers[member.name].pop(note.job, None):
-            if note.accepted:
-                self._declined.pop(job.id, None)
-                self.controller.assign(member, job)
-            else:
-                self._declined.setdefault(job.id, set()).add(member.name)
-                self.queue.add(job)
-                self.may_pull(member)
+        job = self._offers[member.name].pop(note.job, None)
+        if job is None:
+            return
+        if note.accepted:
+            self._declined.pop(job.id, None)
+            self.controller.assign(member, job)
+        else:
+            self._declined.setdefault(job.id, set()).add(member.name)
+            self.queue.add(job)
+            self.may_pull(member)
 
     def room(self, member: Member) -> float:
         return super().room(member) - len(self._offers[member.name])

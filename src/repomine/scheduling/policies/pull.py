@@ -3,8 +3,8 @@
 from collections import OrderedDict, deque
 
 from repomine.scheduling.controller import Member
+from repomine.scheduling.general_queue import GeneralQueue
 from repomine.scheduling.model import Job
-from repomine.scheduling.policies.general_queue import GeneralQueue
 from repomine.scheduling.policy import Policy
 
 
@@ -20,7 +20,10 @@ class Pull(Policy):
         self._idle: OrderedDict[str, Member] = OrderedDict()
 
     def ready(self, job: Job) -> None:
-        (self._queue if job.parent is None else self._first).append(job)
+        if job.parent is None:
+            self._queue.append(job)
+        else:
+            self._first.append(job)
 
     def joined(self, member: Member) -> None:
         self._idle[member.name] = member
@@ -32,13 +35,16 @@ class Pull(Policy):
 
     def freed(self, member: Member, job: Job) -> None:
         self._idle[member.name] = member
-        if self._passed and (passed := self._passed.take(self, member)):
-            self._first.appendleft(passed)
+        if self._passed:
+            passed = self._passed.take(self, member)
+            if passed:
+                self._first.appendleft(passed)
 
     def decide(self) -> None:
-        first, queue, idle, controller = self._first, self._queue, self._idle, self.controller
-        while idle and (first or queue):
-            job = (first or queue).popleft()
+        controller = self.controller
+        idle = self._idle
+        while idle and (self._first or self._queue):
+            job = self._first.popleft() if self._first else self._queue.popleft()
             for member in idle.values():
                 if controller.can_run(member, job):
                     break
@@ -52,5 +58,6 @@ class Pull(Policy):
                 del idle[member.name]
 
     def _reconsider(self) -> None:
+        """The workers have changed, so the jobs that were passed over get another turn."""
         self._first.extendleft(reversed(list(self._passed)))
         self._passed = GeneralQueue()

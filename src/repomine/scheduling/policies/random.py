@@ -11,6 +11,7 @@ class RandomChoice(Policy):
     def __init__(self) -> None:
         self._new: list[Job] = []
         self._homeless: list[Job] = []
+        """Jobs that no present worker can run."""
 
     def ready(self, job: Job) -> None:
         self._new.append(job)
@@ -21,7 +22,8 @@ class RandomChoice(Policy):
 
     def decide(self) -> None:
         for job in self._new:
-            if members := self.controller.eligible(job):
+            members = self.controller.eligible(job)
+            if members:
                 self.controller.assign(self.controller.random.choice(members), job)
             else:
                 self._homeless.append(job)

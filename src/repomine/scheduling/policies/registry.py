@@ -1,4 +1,9 @@
-"""`registry`: the Resource-Registry scheduler (Marković, York, 2025, section 5.1, Listings 1 and 2)."""
+"""`registry`: the Resource-Registry scheduler (Marković, York, 2025, section 5.1, Listings 1 and 2).
+
+The registry records which workers have each resource. A job whose resource has a record goes straight to one
+of those workers. Any other goes to the general queue, and the worker that takes it is entered for its
+resource. The thesis's workers write to the registry themselves; here the controller's side does it for them.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -6,8 +11,8 @@ from math import inf
 
 from repomine.scheduling import events as ev
 from repomine.scheduling.controller import Member
+from repomine.scheduling.general_queue import Pulling
 from repomine.scheduling.model import Job, Worker
-from repomine.scheduling.policies.general_queue import Pulling
 from repomine.scheduling.policy import Agent
 
 MISSED = 3
@@ -45,17 +50,20 @@ class Registry(Pulling):
 
     def ready(self, job: Job) -> None:
         """Listing 1's sendJob."""
-        if preferred := self._preferred_worker(job):
-            self._consume(preferred, job)
+        preferred = self._preferred_worker(job)
+        if preferred:
+            self._consume_job(preferred, job)
         else:
             self.queue.add(job)
 
     def pull(self, member: Member) -> bool:
+        job = self.queue.take(self, member)
+        if job is None:
+            return False
         # The thesis's jobs come as a stream, ours often all at once, before any record exists.
         # So the registry is asked again when a job's turn has come.
-        if job := self.queue.take(self, member):
-            self._consume(self._preferred_worker(job) or member, job)
-        return job is not None
+        self._consume_job(self._preferred_worker(job) or member, job)
+        return True
 
     def _preferred_worker(self, job: Job) -> Member | None:
         records = self._registry.get(job.resource or "", {})
@@ -65,10 +73,10 @@ class Registry(Pulling):
         holders = [member for member in records.values() if self.controller.can_run(member, job)]
         return self._prefer(job, holders) if holders else None
 
-    def _consume(self, member: Member, job: Job) -> None:
+    def _consume_job(self, member: Member, job: Job) -> None:
         """Listing 2's consumeJob: the record is made before the clone is."""
         if member.name in self._last_heard:
-            if not member.jobs:
+            if not member.jobs:  # An idle worker sends no heartbeats, so its silence counts from now.
                 self._last_heard[member.name] = self.controller.now
             if job.resource is not None:
                 self._registry[job.resource][member.name] = member

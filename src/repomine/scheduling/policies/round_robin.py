@@ -16,7 +16,7 @@ class RoundRobin(Policy):
         """To the worker whose turn it is."""
         self._held: list[Job] = []
         """Jobs that no present worker can run."""
-        self._changed = False
+        self._worker_joined = False
 
     def ready(self, job: Job) -> None:
         for member in self._turns.values():
@@ -33,14 +33,16 @@ class RoundRobin(Policy):
 
     def joined(self, member: Member) -> None:
         self._turns[member.name] = member
-        self._changed = True
+        self._worker_joined = True
 
     def left(self, member: Member) -> None:
         del self._turns[member.name]
 
     def decide(self) -> None:
         # Not in `joined`, or the first of several workers that join together would get every held job.
-        if self._changed:
-            held, self._held, self._changed = self._held, [], False
+        if self._worker_joined:
+            self._worker_joined = False
+            held = self._held
+            self._held = []
             for job in held:
                 self.ready(job)

@@ -2,6 +2,11 @@
 
 The controller keeps no view of the load, so many can share the workers. It asks a few workers at random.
 Each worker answers one controller's probes in order, so an answer needs no label.
+
+A probe is the number of the controller that sent it. Without late binding, the worker answers at once with
+its load, and when all have answered the jobs go to the least loaded. With late binding, the worker answers
+`None` when the probe's turn comes, and holds a slot. The controller sends a job if one is left, and then
+`None`, which releases the slot.
 """
 
 import heapq
@@ -14,13 +19,14 @@ from repomine.scheduling.model import Job, Worker
 from repomine.scheduling.policy import Agent, Policy
 
 
-class _Sample:
+class _ProbedJobs:
     """Jobs that share their probes."""
 
     __slots__ = ("jobs", "loads", "unanswered")
 
     def __init__(self, jobs: list[Job], probes: int) -> None:
         self.jobs = jobs[::-1]
+        """Those that have no worker yet, with the next one last."""
         self.unanswered = probes
         self.loads: dict[Member, float] = {}
 
@@ -40,10 +46,12 @@ class Sparrow(Policy):
         self._late_binding = late_binding
         self._new: list[Job] = []
         self._homeless: list[Job] = []
-        self._asked: dict[Member, list[_Sample]] = {}
+        """Jobs that no present worker can run."""
+        self._asked: dict[Member, list[_ProbedJobs]] = {}
+        """For each worker, what its unanswered probes were for, the oldest first."""
 
     def agent(self, worker: Worker) -> Agent:
-        return _Reservations() if self._late_binding else _Gauge()
+        return _Reservations() if self._late_binding else _LoadReporter()
 
     def ready(self, job: Job) -> None:
         self._new.append(job)
@@ -80,13 +88,14 @@ class Sparrow(Policy):
 
     def _probe(self, jobs: list[Job], members: Sequence[Member]) -> None:
         controller = self.controller
-        rounds, rest = divmod(math.ceil(self._probes * len(jobs)), len(members))
+        probes = math.ceil(self._probes * len(jobs))
+        rounds, rest = divmod(probes, len(members))
         probed = controller.random.sample(members, rest)
         if rounds:
             # Asking twice tells nothing new, but each job needs a reservation.
             everyone = controller.random.sample(members, len(members))
             probed = everyone * rounds + probed if self._late_binding else everyone
-        sample = _Sample(jobs, len(probed))
+        sample = _ProbedJobs(jobs, len(probed))
         for member in probed:
             self._asked[member].append(sample)
             controller.tell(member, controller.index)
@@ -104,7 +113,7 @@ class Sparrow(Policy):
         if not sample.unanswered:
             self._conclude(sample)
 
-    def _conclude(self, sample: _Sample) -> None:
+    def _conclude(self, sample: _ProbedJobs) -> None:
         """Give the jobs to the least loaded of those that answered. What is left is probed for anew."""
         loads = [
             (load, order, member)
@@ -112,14 +121,16 @@ class Sparrow(Policy):
             if member in self._asked
         ]
         heapq.heapify(loads)
-        while loads and sample.jobs and self.controller.can_run(loads[0][2], sample.jobs[-1]):
+        while loads and sample.jobs:
             load, order, member = loads[0]
+            if not self.controller.can_run(member, sample.jobs[-1]):
+                break
             self.controller.assign(member, sample.jobs.pop())
             heapq.heapreplace(loads, (load + 1 / member.info.slots, order, member))
         self._new += reversed(sample.jobs)
 
 
-class _Gauge(Agent):
+class _LoadReporter(Agent):
     """Answers a probe with its jobs per slot."""
 
     many_controllers = True
@@ -136,7 +147,9 @@ class _Reservations(Agent):
 
     def __init__(self) -> None:
         self._controllers: list[int] = []
+        """The sender of each queued probe."""
         self._held = 0
+        """The slots that wait for a controller's answer."""
 
     def heard(self, note: int | None) -> None:
         if note is None:
@@ -146,8 +159,9 @@ class _Reservations(Agent):
 
     def decide(self) -> None:
         station = self.station
-        while (
-            self._controllers and self._held + len(station.queue) + len(station.running) < station.info.slots
-        ):
+        while self._controllers:
+            slots_taken = self._held + len(station.queue) + len(station.running)
+            if slots_taken >= station.info.slots:
+                break
             self._held += 1
-            station.say(None, self._controllers.pop(0))
+            station.say(None, to=self._controllers.pop(0))

@@ -1,10 +1,19 @@
-"""One worker's part of the plan: what it is to run, in which order, and when it will be through."""
+"""One worker's part of the plan: what it is to run, in which order, and when it will be through.
+
+The *order* is kept in two heaps: the warm groups could start at once, and the cold ones need a fetch first.
+
+The *length* has two estimates. `fluid` pours the sums of the planned weights over the slots and lanes, on top
+of the *outlook*, which is what the worker has been assigned already. It takes constant time. `length` also
+heeds that a job cannot be split and cannot begin before its clone has come, and costs a look at each group.
+"""
 
 from bisect import bisect_right
 from collections.abc import Iterable
 from heapq import heapify, heappop, heappush
 from itertools import count
 from math import inf
+
+from msgspec import Struct
 
 from repomine.scheduling.controller import Member
 from repomine.scheduling.policies.lookahead.group import JobGroup
@@ -13,9 +22,22 @@ from repomine.scheduling.policies.lookahead.random_set import RandomSet
 OVERLAP = 0.05
 """The share of the lighter of fetching and working that the heavier is not trusted to hide."""
 
-PlannedJob = tuple[float, float, int, int, JobGroup]
+STALE = -1
+"""In place of the time of an outlook, or the lesson of the rates: they must be worked out again."""
+
 Share = tuple[JobGroup, int, bool]
 """A group, how many of its jobs, and whether its resource must be fetched for them."""
+
+
+class _Turn(Struct, order=True):
+    """A group's place in an agenda's order. The least goes first."""
+
+    clone_waits_since: float
+    minus_length: float
+    group_number: int
+    serial: int
+    """Unique, so that groups are never compared."""
+    group: JobGroup
 
 
 class Agenda:
@@ -29,7 +51,9 @@ class Agenda:
         self.benched = False
         """Whether the worker costs more than the time it would save."""
 
+        # What is planned, and the state of its clones
         self.counts: dict[JobGroup, int] = {}
+        """How many jobs of each group are planned here."""
         self.groups: RandomSet[JobGroup] = RandomSet()
         self.missing: set[JobGroup] = set()
         """The planned groups whose resource is neither here nor ordered."""
@@ -45,17 +69,20 @@ class Agenda:
         """When each resource was fetched in this run."""
         self.open: dict[JobGroup, None] = {}
         """The planned groups whose resource was fetched in this run, and takes room until they are done."""
-        self._warm: list[PlannedJob] = []
-        self._cold: list[PlannedJob] = []
-        self._order = count()
+        self._warm: list[_Turn] = []
+        self._cold: list[_Turn] = []
+        self._serials = count()
 
+        # The rates
         self.link = self.pace = 1.0
         """Seconds here for each second of a fetch's weight, and of a job's."""
         self.link_drag = self.pace_drag = 1.0
         """How much slower than estimated the worker has proved on what it has not finished."""
-        self.priced = -1
+        self.rated_at = STALE
         """The estimator's lesson at which the rates were set."""
-        self.seen = -1.0
+
+        # The outlook
+        self.outlook_at: float = STALE
         """The time at which the outlook was set."""
         self.ends: dict[int, float] = {}
         """When each assigned job will end."""
@@ -69,10 +96,15 @@ class Agenda:
         """How many times longer than estimated a job would take anywhere, to judge by its time so far."""
         self.growth: dict[str | None, float] = {}
         """The same for a fetch."""
-        self.slot_free = self.lane_free = self.queued = 0.0
-        self._steps = [0.0]
-        self._levels = [0.0]
-        self.finish: float | None = None
+        self.slot_free = 0.0
+        self.lane_free = 0.0
+        self.queued = 0.0
+        """The seconds of assigned work that has not begun."""
+        self._slot_ends = [0.0]
+        """When each slot ends its present job, the earliest first."""
+        self._work_to_reach = [0.0]
+        """For each of those, the seconds of work that would fill the earlier slots up to it."""
+        self.known_length: float | None = None
         """The last result of `length` for the whole agenda, while it holds."""
 
     def holds(self, resource: str | None) -> bool:
@@ -80,22 +112,25 @@ class Agenda:
         return resource is None or resource in self.member.cached or self.awaits(resource)
 
     def awaits(self, resource: str | None) -> bool:
-        return resource in self.ordered or (
-            resource in self.member.fetching and resource not in self.stopping
-        )
+        """Whether the resource has been ordered, or is on its way."""
+        if resource in self.ordered:
+            return True
+        return resource in self.member.fetching and resource not in self.stopping
 
     def abandoned(self) -> list[str]:
         """The fetches whose jobs are gone. Each keeps its lane or slot until it has been stopped."""
         return [resource for resource in self.member.fetching if resource not in self.ordered]
 
     def at_hand(self, resource: str | None) -> bool:
+        """Whether a job on this resource could start at once."""
         return resource is None or (resource in self.member.cached and resource not in self.unchecked)
 
     def put(self, group: JobGroup, jobs: int) -> None:
         """Plan this many of the group's jobs here. With the same number, take note of its resource."""
         before = self.counts.get(group, 0)
         self.work += (jobs - before) * group.work
-        self.finish = None
+        self.known_length = None
+
         missing = jobs > 0 and not self.holds(group.resource)
         if missing and group not in self.missing:
             self.missing.add(group)
@@ -103,10 +138,12 @@ class Agenda:
         elif not missing and group in self.missing:
             self.missing.remove(group)
             self.fetch = self.fetch - group.fetch if self.missing else 0.0
+
         if jobs and group.resource in self.arrived:
             self.open[group] = None
         else:
             self.open.pop(group, None)
+
         if jobs:
             self.counts[group] = jobs
             if not before:
@@ -118,16 +155,16 @@ class Agenda:
             del self.counts[group]
             self.groups.discard(group)
             group.agendas.remove(self)
-            if not self.counts:
+            if not self.counts:  # No rounding error may stay behind as work.
                 self.work = 0.0
 
     def recount(self) -> None:
         """Start the sums and the order afresh."""
         self.work = sum(group.work * jobs for group, jobs in self.counts.items())
         self.fetch = sum(group.fetch for group in self.counts if group in self.missing)
-        self.finish = None
-        self._warm = [self._entry(g) for g in self.counts if self.at_hand(g.resource)]
-        self._cold = [self._entry(g) for g in self.counts if not self.at_hand(g.resource)]
+        self.known_length = None
+        self._warm = [self._turn(group) for group in self.counts if self.at_hand(group.resource)]
+        self._cold = [self._turn(group) for group in self.counts if not self.at_hand(group.resource)]
         heapify(self._warm)
         heapify(self._cold)
 
@@ -135,79 +172,88 @@ class Agenda:
 
     def next_warm(self) -> JobGroup | None:
         """The first group that could start at once."""
-        heap = self._warm
-        while heap:
-            group = heap[0][-1]
+        while self._warm:
+            group = self._warm[0].group
             if group in self.counts and self.at_hand(group.resource):
                 return group
-            heappop(heap)
+            heappop(self._warm)
         return None
 
     def next_cold(self) -> JobGroup | None:
         """The first group that would start with a fetch."""
-        heap = self._cold
-        while heap:
-            since, *_, group = heap[0]
+        while self._cold:
+            turn = self._cold[0]
+            group = turn.group
             # An evicted clone has lost its place at the front, or each fetch would evict the next in line.
-            holds = group in self.counts and (since == inf or group.resource in self.member.cached)
-            if holds and not self.at_hand(group.resource) and group.resource not in self.ordered:
+            evicted = turn.clone_waits_since != inf and group.resource not in self.member.cached
+            valid = group in self.counts and not evicted
+            if valid and not self.at_hand(group.resource) and group.resource not in self.ordered:
                 return group
-            heappop(heap)
+            heappop(self._cold)
         return None
 
     def next(self) -> JobGroup | None:
-        warm, cold = self.next_warm(), self.next_cold()
-        return warm if cold is None or (warm and self._warm[0] < self._cold[0]) else cold
+        """The first group of either kind."""
+        warm = self.next_warm()
+        cold = self.next_cold()
+        if warm and cold:
+            return warm if self._warm[0] < self._cold[0] else cold
+        return warm or cold
 
     def _enqueue(self, group: JobGroup) -> None:
         # Entries are never taken out from the middle. Those that no longer hold are skipped at the top.
         if len(self._warm) + len(self._cold) > 3 * len(self.counts) + 32:
             self.recount()
         elif self.at_hand(group.resource):
-            heappush(self._warm, self._entry(group))
+            heappush(self._warm, self._turn(group))
         else:
-            heappush(self._cold, self._entry(group))
+            heappush(self._cold, self._turn(group))
 
-    def _entry(self, group: JobGroup) -> PlannedJob:
+    def _turn(self, group: JobGroup) -> _Turn:
         """Long pieces first, which leaves short ones to even out the end.
 
         Before them comes whatever would otherwise keep a clone waiting on a limited disk, oldest first.
         """
-        since = inf
-        here = group.resource in self.member.cached
-        if (here and self.member.info.disk is not None) or (group.offspring and self.at_hand(group.resource)):
-            since = self.arrived.get(group.resource or "", 0.0)
-        piece = group.longest
+        clone_waits_since = inf
+        takes_room = group.resource in self.member.cached and self.member.info.disk is not None
+        if takes_room or (group.offspring and self.at_hand(group.resource)):
+            clone_waits_since = self.arrived.get(group.resource or "", 0.0)
+        length = group.longest
         if group.resource is not None:
-            piece += group.fetch + group.work * (self.counts[group] - 1)
-        return since, -piece, group.number, next(self._order), group
+            length += group.fetch + group.work * (self.counts[group] - 1)
+        return _Turn(clone_waits_since, -length, group.number, next(self._serials), group)
 
     # The length
 
     def set_outlook(self, running: list[float], queued: float, slot_free: float, lane_free: float) -> None:
         """Take in when each slot ends its present job, and how many seconds of work are queued behind."""
-        self._levels = levels = sorted(running)
-        self._steps = steps = [0.0]
-        for slot in range(1, len(levels)):
-            steps.append(steps[-1] + slot * (levels[slot] - levels[slot - 1]))
-        self.queued, self.slot_free, self.lane_free = queued, slot_free, lane_free
-        self.finish = None
+        ends = sorted(running)
+        work_to_reach = [0.0]
+        for slot in range(1, len(ends)):
+            work_to_reach.append(work_to_reach[-1] + slot * (ends[slot] - ends[slot - 1]))
+        self._slot_ends = ends
+        self._work_to_reach = work_to_reach
+        self.queued = queued
+        self.slot_free = slot_free
+        self.lane_free = lane_free
+        self.known_length = None
 
     def fluid(self, fetch: float, work: float) -> float:
         """When these weights would be done, if they could be poured over the slots and lanes."""
-        fetch *= self.link
-        work = work * self.pace + self.queued
+        fetching = fetch * self.link
+        working = work * self.pace + self.queued
         if not self.lanes:
-            work += fetch
-        if self.slots == 1 or work <= 0:
-            level = self._levels[0] + work
+            working += fetching
+        if self.slots == 1 or working <= 0:
+            slots_done = self._slot_ends[0] + working
         else:
-            slots = bisect_right(self._steps, work)
-            level = self._levels[slots - 1] + (work - self._steps[slots - 1]) / slots
-        if not self.lanes or fetch < 1e-9:
-            return level
-        fetch /= self.lanes
-        return max(level, self.lane_free + fetch) + OVERLAP * min(fetch, work / self.slots)
+            slots_used = bisect_right(self._work_to_reach, working)
+            rest = working - self._work_to_reach[slots_used - 1]
+            slots_done = self._slot_ends[slots_used - 1] + rest / slots_used
+        if not self.lanes or fetching < 1e-9:
+            return slots_done
+        fetching /= self.lanes
+        return max(slots_done, self.lane_free + fetching) + OVERLAP * min(fetching, working / self.slots)
 
     def chain(self, group: JobGroup, jobs: int, missing: bool) -> float:
         """The earliest end of these jobs, if they came first."""
@@ -215,37 +261,49 @@ class Agenda:
         if missing:
             fetch = group.fetch * self.link
             start = max(start, self.lane_free + fetch) if self.lanes else start + fetch
-        work = group.longest if jobs == group.count else group.work
-        return start + (work + (jobs - 1) // self.slots * group.work) * self.pace
+        first_round = group.longest if jobs == group.count else group.work
+        further_rounds = (jobs - 1) // self.slots
+        return start + (first_round + further_rounds * group.work) * self.pace
 
     def length(self, fetch: float, work: float, shares: Iterable[Share]) -> float:
         """Like `fluid`, but a job among `shares` is in one piece and follows its fetch."""
-        end = fluid = self.fluid(fetch, work)
+        fluid = self.fluid(fetch, work)
+        end = fluid
         if self.lanes:
-            link, pace = self.link / self.lanes, self.pace / self.slots
-            cold = []
-            # Each stage is when a clone arrives, and the seconds of work that cannot begin before.
-            stages = [(self.arrivals[resource], work / self.slots) for resource, work in self.coming.items()]
-            for group, jobs, missing in shares:
-                if missing:
-                    cold.append((group.fetch + group.work * jobs, group.fetch, group.work * jobs))
-                elif group.resource in self.coming:
-                    stages.append((self.arrivals[group.resource], group.work * jobs * pace))
-                if self.slots > 1 or not missing:
-                    end = max(end, self.chain(group, jobs, missing))
-            cold.sort(reverse=True)
-            lane = self.lane_free
-            for _, fetch, work in cold:
-                lane += fetch * link
-                stages.append((lane, work * pace))
-            stages.sort(reverse=True)
-            rest = 0.0
-            for arrival, seconds in stages:
-                rest += seconds
-                if arrival + rest > end:
-                    end = arrival + rest
-            end = max(end, self.slot_free + rest)
+            end = self._end_with_lanes(shares, fluid)
         elif self.slots > 1:
-            end = max([end, *(self.chain(*share) for share in shares)])
+            for group, jobs, missing in shares:
+                end = max(end, self.chain(group, jobs, missing))
         # The fluid part keeps a reason to shed the jobs that are not the last to end.
         return 0.9 * end + 0.1 * fluid
+
+    def _end_with_lanes(self, shares: Iterable[Share], end: float) -> float:
+        """Put off `end` until, after each clone's arrival, there is time for it and all later ones."""
+        link = self.link / self.lanes
+        pace = self.pace / self.slots
+        # Each stage is when a clone arrives, and the seconds of work that cannot begin before.
+        stages = [(self.arrivals[resource], work / self.slots) for resource, work in self.coming.items()]
+        to_fetch = []
+        for group, jobs, missing in shares:
+            work = group.work * jobs
+            if missing:
+                to_fetch.append((group.fetch + work, group.fetch, work))
+            elif group.resource in self.coming:
+                stages.append((self.arrivals[group.resource], work * pace))
+            if self.slots > 1 or not missing:
+                end = max(end, self.chain(group, jobs, missing))
+
+        # The lanes take the longest group first.
+        to_fetch.sort(reverse=True)
+        arrival = self.lane_free
+        for _, fetch, work in to_fetch:
+            arrival += fetch * link
+            stages.append((arrival, work * pace))
+
+        stages.sort(reverse=True)
+        work_to_follow = 0.0
+        for arrival, seconds in stages:
+            work_to_follow += seconds
+            if arrival + work_to_follow > end:
+                end = arrival + work_to_follow
+        return max(end, self.slot_free + work_to_follow)

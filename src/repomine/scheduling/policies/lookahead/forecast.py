@@ -1,18 +1,27 @@
-"""What the estimator and the clock say about a worker: its rates, and when its assigned jobs will end."""
+"""What the estimator and the clock say about a worker: its rates, and when its assigned jobs will end.
+
+The *rates* turn the plan's weights into this worker's seconds. The *outlook* plays its assigned jobs through
+on its slots and lanes, and gives each an expected end and a *risk*, which is its end at worst.
+
+The estimator learns only from what has ended, so what is overdue is judged here. Its delay is split in two.
+One part, the *blame*, is put down to the job or the fetch itself: it would take that much longer anywhere
+(`stretch`, `growth`). The rest is put down to the worker, and slows all that it does (the *drags*).
+"""
 
 from heapq import heapify, heapreplace
 from math import exp
 
 from repomine.scheduling.estimators import TYPICAL, remaining
 from repomine.scheduling.model import Job
-from repomine.scheduling.policies.lookahead.agenda import Agenda
-from repomine.scheduling.policies.lookahead.plan import Placement
+from repomine.scheduling.policies.lookahead.agenda import STALE, Agenda
+from repomine.scheduling.policies.lookahead.placement import Placement
 
 DRIFT = 1.1
 """An estimate that has moved by this factor is news."""
 FETCH_SPREAD = 0.25
 """The deviation of the logarithm of a fetch's time, on a link that has been timed."""
-OVERDUE, STRAGGLING = 1.5, 3.0
+OVERDUE = 1.5
+STRAGGLING = 3.0
 """What has taken `OVERDUE` times its estimate may need `STRAGGLING` times as long again."""
 CROWD = 32
 GLANCE = 0.05
@@ -29,41 +38,50 @@ class Forecast:
         self._estimator = plan.estimator
         self.news = False
         """Whether some worker's rates have changed enough to call the plan into question."""
-        self._weighed = (0.0, 0)
+        self._weighed_at = 0.0
+        self._lessons_when_weighed = 0
 
     def update(self, agenda: Agenda) -> None:
-        now, crowd = self._controller.now, len(self._plan.workers) // CROWD
-        own_news = agenda.seen < 0
-        if own_news or now - agenda.seen > crowd * GLANCE:
-            agenda.seen = now
-            self._look(agenda)
-        unheard = self._estimator.lessons - agenda.priced
-        if agenda.priced < 0 or unheard > (0 if own_news else crowd * CROWD * 8):
-            self._price(agenda)
+        """Work out the outlook and the rates again, if they are out of date."""
+        now = self._controller.now
+        crowds = len(self._plan.workers) // CROWD
+        has_reported = agenda.outlook_at == STALE
+        if has_reported or now - agenda.outlook_at > crowds * GLANCE:
+            agenda.outlook_at = now
+            self._set_outlook(agenda)
+        lessons_to_ignore = 0 if has_reported else crowds * CROWD * 8
+        if agenda.rated_at == STALE or self._estimator.lessons - agenda.rated_at > lessons_to_ignore:
+            self._set_rates(agenda)
 
     def check_weights(self) -> None:
-        """Weigh the backlog again if it has drifted, as often as its size allows."""
-        plan, estimator, now = self._plan, self._estimator, self._controller.now
-        then, lessons = self._weighed
-        size = len(plan.groups)
-        if not size or now - then < size * 2e-4 or estimator.lessons - lessons <= min(lessons, size // 8):
+        """Weigh the backlog again if a random group's weights have drifted, as often as its size allows."""
+        plan = self._plan
+        estimator = self._estimator
+        now = self._controller.now
+        groups = len(plan.groups)
+        if not groups or now - self._weighed_at < groups * 2e-4:
+            return
+        new_lessons = estimator.lessons - self._lessons_when_weighed
+        if new_lessons <= min(self._lessons_when_weighed, groups // 8):
             return
         group = plan.groups.draw(self._controller.random)
         job, weight = group.example()
-        if _differ(estimator.work_time(TYPICAL, job), weight) or _differ(
-            estimator.fetch_time(TYPICAL, job), group.fetch
-        ):
-            self._weighed = (now, estimator.lessons)
+        work_drifted = _differ(estimator.work_time(TYPICAL, job), weight)
+        if work_drifted or _differ(estimator.fetch_time(TYPICAL, job), group.fetch):
+            self._weighed_at = now
+            self._lessons_when_weighed = estimator.lessons
             plan.reweigh()
             self.news = True
 
-    def _price(self, agenda: Agenda) -> None:
+    def _set_rates(self, agenda: Agenda) -> None:
         """Compare a few of the weights in use with what the estimator now says of this worker."""
-        estimator, name = self._estimator, agenda.name
+        estimator = self._estimator
+        name = agenda.name
         groups = (agenda.groups.items or self._plan.groups.items)[:2]
         if not groups:
             return
-        if first := agenda.next():
+        first = agenda.next()
+        if first:
             groups.append(first)
         work = work_weight = fetch = fetch_weight = 0.0
         for group in groups:
@@ -74,73 +92,114 @@ class Forecast:
             fetch_weight += group.fetch
         pace = agenda.pace_drag * work / work_weight
         link = agenda.link_drag * fetch / fetch_weight if fetch_weight else agenda.link
-        if agenda.priced >= 0 and (_differ(pace, agenda.pace) or _differ(link, agenda.link)):
+        if agenda.rated_at != STALE and (_differ(pace, agenda.pace) or _differ(link, agenda.link)):
             self.news = True
-        agenda.pace, agenda.link = pace, link
-        agenda.priced = estimator.lessons
-        agenda.finish = None
+        agenda.pace = pace
+        agenda.link = link
+        agenda.rated_at = estimator.lessons
+        agenda.known_length = None
 
     def _cramped(self, agenda: Agenda, job: Job) -> float:
         """By what factor a small disk, which holds few such clones at a time, slows the lanes down."""
-        if agenda.lanes < 2 or (disk := agenda.member.info.disk) is None:
+        disk = agenda.member.info.disk
+        if agenda.lanes < 2 or disk is None:
             return 1.0
         return min(agenda.lanes, max(1.0, agenda.lanes * 2 * self._estimator.sizes.of(job) / disk))
 
-    def _look(self, agenda: Agenda) -> None:
-        member, estimator, name = agenda.member, self._estimator, agenda.name
-        ends = agenda.ends = {}
-        risks = agenda.risks = {}
-        agenda.stretch, agenda.growth = {}, {}
-        running = [0.0] * agenda.slots
-        for slot, (number, began) in zip(range(agenda.slots), member.started.items(), strict=False):
-            ends[number], risks[number] = self._work_left(agenda, member.jobs[number], began)
-            running[slot] = ends[number]
+    def _set_outlook(self, agenda: Agenda) -> None:
+        """Play the assigned jobs through: those at work, then the fetches under way, then the queue."""
+        member = agenda.member
+        agenda.ends = {}
+        agenda.risks = {}
+        agenda.stretch = {}
+        agenda.growth = {}
+        agenda.arrivals = {}
+        agenda.coming = {}
 
-        arrivals = agenda.arrivals = {}
-        latest: dict[str | None, float] = {}
-        waiting = [job for job in member.jobs.values() if job.id not in ends]
+        busy_for = [0.0] * agenda.slots
+        for slot, (job_id, began) in zip(range(agenda.slots), member.started.items(), strict=False):
+            expected, at_worst = self._work_left(agenda, member.jobs[job_id], began)
+            agenda.ends[job_id] = expected
+            agenda.risks[job_id] = at_worst
+            busy_for[slot] = expected
+
+        waiting = [job for job in member.jobs.values() if job.id not in agenda.ends]
+        arrivals_at_worst: dict[str | None, float] = {}
         if member.fetching:
             wanted = {job.resource: job for job in waiting}
             for resource, began in member.fetching.items():
-                job = wanted.get(resource) or Job(-1, "", resource, self._controller.sizes.get(resource))
-                arrivals[resource], latest[resource] = self._fetch_left(agenda, job, began)
-                if resource not in wanted and not agenda.lanes:
-                    running[running.index(min(running))] += arrivals[resource]
+                job = wanted.get(resource)
+                if job is None:
+                    job = Job(id=-1, task="", resource=resource, size=self._controller.sizes.get(resource))
+                expected, at_worst = self._fetch_left(agenda, job, began)
+                agenda.arrivals[resource] = expected
+                arrivals_at_worst[resource] = at_worst
+                if resource not in wanted and not agenda.lanes:  # It holds a slot, though its job is gone.
+                    busy_for[busy_for.index(min(busy_for))] += expected
 
-        lanes = sorted([*arrivals.values(), *[0.0] * agenda.lanes])[-agenda.lanes :] or [0.0]
-        slots = running.copy()
+        self._play_queue(agenda, waiting, busy_for, arrivals_at_worst)
+
+    def _play_queue(
+        self,
+        agenda: Agenda,
+        waiting: list[Job],
+        busy_for: list[float],
+        arrivals_at_worst: dict[str | None, float],
+    ) -> None:
+        """Give each waiting job the lane and the slot that are free first."""
+        estimator = self._estimator
+        arrivals = agenda.arrivals
+        # Both are heaps of the times at which each is free.
+        slots = busy_for.copy()
         heapify(slots)
-        queued, free = 0.0, slots[0]
-        coming = agenda.coming = {}
-        if agenda.lanes:  # A job that has its clone overtakes the others.
+        lanes = [0.0]
+        if agenda.lanes:
+            idle_lanes = [0.0] * agenda.lanes
+            lanes = sorted([*arrivals.values(), *idle_lanes])[-agenda.lanes :]
+            # A job that has its clone overtakes the others.
             waiting.sort(key=lambda job: not agenda.at_hand(job.resource))
+
+        queued = 0.0
+        slot_free = slots[0]
         for job in waiting:
-            work = estimator.work_time(name, job) * agenda.pace_drag
-            if job.resource in agenda.growth and estimator.measure(job)[0][1] == "bytes":
-                agenda.stretch[job.id] = agenda.growth[job.resource]
-                work *= agenda.stretch[job.id]
-            arrival = arrivals.get(job.resource, 0.0)
-            if not arrival and not agenda.at_hand(job.resource):
-                fetch = self._fetch_time(agenda, job) * agenda.link_drag
-                arrival = arrivals[job.resource] = (lanes[0] if agenda.lanes else slots[0]) + fetch
+            resource = job.resource
+            work = estimator.work_time(agenda.name, job) * agenda.pace_drag
+            if resource in agenda.growth:
+                (_, unit), _ = estimator.measure(job)
+                if unit == "bytes":  # A repository that proves larger also takes longer to mine.
+                    agenda.stretch[job.id] = agenda.growth[resource]
+                    work *= agenda.growth[resource]
+
+            arrival = arrivals.get(resource, 0.0)
+            if not arrival and not agenda.at_hand(resource):
+                fetch_start = lanes[0] if agenda.lanes else slots[0]
+                arrival = fetch_start + self._fetch_time(agenda, job) * agenda.link_drag
+                arrivals[resource] = arrival
                 heapreplace(lanes, arrival)
-            end = ends[job.id] = max(arrival, slots[0]) + work
-            worst = latest.get(job.resource)
-            risks[job.id] = max(end, worst + work * exp(estimator.spread(name, job))) if worst else end
-            if job.resource in member.receiving and job.parent is None:
-                risks[job.id] += self._brood(agenda, job)
+
+            end = max(arrival, slots[0]) + work
+            risk = end
+            if resource in arrivals_at_worst:
+                work_at_worst = work * exp(estimator.spread(agenda.name, job))
+                risk = max(end, arrivals_at_worst[resource] + work_at_worst)
+            if resource in agenda.member.receiving and job.parent is None:
+                risk += self._brood(agenda, job)
+            agenda.ends[job.id] = end
+            agenda.risks[job.id] = risk
+
             queued += work if agenda.lanes else end - slots[0]
             heapreplace(slots, end)
             if arrival and agenda.lanes:
-                coming[job.resource] = coming.get(job.resource, 0.0) + work
+                agenda.coming[resource] = agenda.coming.get(resource, 0.0) + work
             else:
-                free = slots[0]
-        agenda.set_outlook(running, queued, free, lanes[0])
+                slot_free = slots[0]
+        agenda.set_outlook(busy_for, queued, slot_free, lane_free=lanes[0])
 
     def _brood(self, agenda: Agenda, job: Job) -> float:
         """For how long the jobs that a first job creates would keep this worker, if it had the only clone."""
         sizes = self._estimator.sizes
-        return self._plan.brood() * sizes.of(job) / sizes.of(Job(-1)) * agenda.pace / agenda.slots
+        mean_size = sizes.of(Job(id=-1))
+        return self._plan.brood() * sizes.of(job) / mean_size * agenda.pace / agenda.slots
 
     def _fetch_time(self, agenda: Agenda, job: Job) -> float:
         seconds = self._estimator.fetch_time(agenda.name, job)
@@ -149,57 +208,89 @@ class Forecast:
 
     def _work_left(self, agenda: Agenda, job: Job, began: float) -> tuple[float, float]:
         """The seconds left of a running job, as expected and at worst. A delay counts against the worker."""
-        estimator, elapsed = self._estimator, self._controller.now - began
-        expected, spread = estimator.work_time(agenda.name, job), estimator.spread(agenda.name, job)
+        estimator = self._estimator
+        elapsed = self._controller.now - began
+        expected = estimator.work_time(agenda.name, job)
+        spread = estimator.spread(agenda.name, job)
         left = max(_left(expected, elapsed, spread), expected * agenda.pace_drag - elapsed)
         if elapsed > expected:
             # The more a worker's jobs have varied, the more a delay is put down to the job itself.
             timed = estimator.experience(agenda.name, job)
             blame = min(0.8, spread**2 / (spread**2 + 0.1)) if timed else 0.3
             agenda.stretch[job.id] = ((elapsed + left) / expected) ** blame
-            if (drag := (elapsed / expected) ** (1 - blame)) > agenda.pace_drag * DRIFT:
-                agenda.pace_drag, agenda.priced = drag, -1
+            _drag_pace(agenda, (elapsed / expected) ** (1 - blame))
         return left, max(left, _at_worst(expected * agenda.pace_drag, elapsed, spread))
 
     def _fetch_left(self, agenda: Agenda, job: Job, began: float) -> tuple[float, float]:
-        """The same for a fetch. Until it tells its progress, its time so far hints at an unknown size."""
-        estimator, elapsed = self._estimator, self._controller.now - began
+        """The same for a fetch."""
+        elapsed = self._controller.now - began
         expected = max(self._fetch_time(agenda, job), 1e-6)
-        known, size = estimator.sizes.known(job), estimator.sizes.of(job)
-        if report := agenda.member.receiving.get(job.resource or ""):
-            whole = report.seconds * max(1.0, size / max(report.received, 1.0))
-            if (drag := (whole / expected) ** 0.7) > agenda.link_drag * DRIFT:
-                agenda.link_drag, agenda.priced = drag, -1
-            left = _left(whole, elapsed, 0.0)
-            return left, max(left, _at_worst(whole, elapsed, FETCH_SPREAD))
-        timed = estimator.experience(agenda.name) or agenda.member.info.fetch_rate
-        spread, blame, growth = FETCH_SPREAD if timed else 1.0, 0.3, 1.0
-        if known:
+        report = agenda.member.receiving.get(job.resource or "")
+        if report is None:
+            return self._silent_fetch_left(agenda, job, expected, elapsed)
+        size = self._estimator.sizes.of(job)
+        whole = report.seconds * max(1.0, size / max(report.received, 1.0))
+        _drag_link(agenda, (whole / expected) ** 0.7)
+        left = _left(whole, elapsed, spread=0.0)
+        return left, max(left, _at_worst(whole, elapsed, FETCH_SPREAD))
+
+    def _silent_fetch_left(
+        self, agenda: Agenda, job: Job, expected: float, elapsed: float
+    ) -> tuple[float, float]:
+        """Until a fetch tells its progress, its time so far hints at an unknown size."""
+        sizes = self._estimator.sizes
+        size_known = sizes.known(job)
+        link_timed = self._estimator.experience(agenda.name) or agenda.member.info.fetch_rate
+        spread = FETCH_SPREAD if link_timed else 1.0
+        blame = 0.3
+        growth = 1.0
+        if size_known:
             left = _left(expected, elapsed, spread)
-        elif timed and (larger := estimator.sizes.above(size * elapsed / expected)):
-            growth = larger / size
-            expected *= growth
-            left = _left(expected, elapsed, spread)
-        else:  # Sizes have a long tail: beyond those seen, a fetch is no nearer its end for having lasted.
-            left, blame = max(expected, elapsed), 0.85 if timed else 0.3
+        else:
+            guessed_size = sizes.of(job)
+            larger_size = sizes.above(guessed_size * elapsed / expected) if link_timed else None
+            if larger_size:
+                growth = larger_size / guessed_size
+                expected *= growth
+                left = _left(expected, elapsed, spread)
+            else:
+                # Sizes have a long tail: beyond those seen, a fetch is no nearer its end for having lasted.
+                left = max(expected, elapsed)
+                if link_timed:
+                    blame = 0.85
+
         left = max(left, expected * agenda.link_drag - elapsed)
         if elapsed > expected:
-            growth *= 1.0 if known else ((elapsed + left) / expected) ** blame
-            if (drag := (elapsed / expected) ** (1 - blame)) > agenda.link_drag * DRIFT:
-                agenda.link_drag, agenda.priced = drag, -1
+            if not size_known:
+                growth *= ((elapsed + left) / expected) ** blame
+            _drag_link(agenda, (elapsed / expected) ** (1 - blame))
         agenda.growth[job.resource] = growth
         return left, max(left, _at_worst(expected * agenda.link_drag, elapsed, spread))
 
 
+def _drag_pace(agenda: Agenda, drag: float) -> None:
+    if drag > agenda.pace_drag * DRIFT:
+        agenda.pace_drag = drag
+        agenda.rated_at = STALE
+
+
+def _drag_link(agenda: Agenda, drag: float) -> None:
+    if drag > agenda.link_drag * DRIFT:
+        agenda.link_drag = drag
+        agenda.rated_at = STALE
+
+
 def _left(expected: float, elapsed: float, spread: float) -> float:
+    """The less sure an estimate is, the less its being due means that the end is near."""
     return max(remaining(expected, elapsed), min(1.0, spread) * elapsed / 2, 1e-6)
 
 
 def _at_worst(expected: float, elapsed: float, spread: float) -> float:
     """What has outlasted the usual error may be a straggler, whose end is not in sight."""
     longest = expected * exp(max(spread, 0.1))
-    overdue = elapsed >= min(longest, OVERDUE * expected)
-    return max(longest - elapsed, STRAGGLING * elapsed * overdue)
+    if elapsed >= min(longest, OVERDUE * expected):
+        return max(longest - elapsed, STRAGGLING * elapsed)
+    return longest - elapsed
 
 
 def _differ(one: float, other: float) -> bool:

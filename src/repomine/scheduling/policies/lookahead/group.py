@@ -1,4 +1,8 @@
-"""The unplaced jobs of one resource."""
+"""The unplaced jobs of one resource.
+
+A job's weight is its seconds on the typical worker. Within a group, jobs that are alike share one weight, so
+a new estimate costs one prediction for each kind of job, however many jobs there are.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +18,7 @@ if TYPE_CHECKING:
     from repomine.scheduling.policies.lookahead.agenda import Agenda
 
 
-class _Kind:
+class _AlikeJobs:
     """Jobs so alike that one estimate serves them all."""
 
     __slots__ = ("jobs", "key", "weight")
@@ -57,21 +61,27 @@ class JobGroup:
         self.offspring = False
         """Whether some of them were created by another job."""
         self.agendas: list[Agenda] = []
+        """Those on which some of them are planned."""
         self.count = 0
         self.fetch = estimator.fetch_time(TYPICAL, job)
-        self.work = self.longest = 0.0
-        """The mean and the greatest weight of a job."""
+        """The weight of fetching their resource."""
+        self.work = 0.0
+        """The mean weight of a job."""
+        self.longest = 0.0
+        """The greatest weight of a job."""
         self._total = 0.0
-        self._kinds: dict[Hashable, _Kind] = {}
+        self._kinds: dict[Hashable, _AlikeJobs] = {}
 
     def add(self, job: Job, likeness: Hashable, estimator: Estimator) -> float:
         """Take in a job, and give its weight."""
         kind = self._kinds.get(likeness)
         if kind is None:
-            kind = self._kinds[likeness] = _Kind(likeness, estimator.work_time(TYPICAL, job))
+            kind = _AlikeJobs(likeness, weight=estimator.work_time(TYPICAL, job))
+            self._kinds[likeness] = kind
             self.longest = max(self.longest, kind.weight)
         kind.jobs.append(job)
-        self.offspring |= job.parent is not None
+        if job.parent is not None:
+            self.offspring = True
         self.count += 1
         self._total += kind.weight
         return kind.weight

@@ -1,7 +1,7 @@
 """Trading time for money: which workers are worth their price."""
 
 from repomine.scheduling.policies.lookahead.agenda import Agenda
-from repomine.scheduling.policies.lookahead.plan import Placement
+from repomine.scheduling.policies.lookahead.placement import Placement
 
 
 def too_dear(plan: Placement, hour_value: float) -> list[Agenda]:
@@ -14,16 +14,19 @@ def too_dear(plan: Placement, hour_value: float) -> list[Agenda]:
     work = sum(agenda.work for agenda in plan.workers)
 
     def speed(agenda: Agenda) -> float:
-        fetching, working = fetch * agenda.link, work * agenda.pace
+        fetching = fetch * agenda.link
+        working = work * agenda.pace
         if agenda.lanes:
             return 1 / max(fetching / agenda.lanes, working / agenda.slots)
         return agenda.slots / (fetching + working)
 
     ranked = sorted(plan.workers, key=lambda agenda: agenda.member.info.price / speed(agenda))
-    price, joint = hour_value, 0.0
+    joint_price = hour_value
+    joint_speed = 0.0
     for rank, agenda in enumerate(ranked):
-        if agenda.member.info.price * joint > price * speed(agenda):
+        price = agenda.member.info.price
+        if price * joint_speed > joint_price * speed(agenda):
             return ranked[rank:]
-        price += agenda.member.info.price
-        joint += speed(agenda)
+        joint_price += price
+        joint_speed += speed(agenda)
     return []

@@ -43,8 +43,8 @@ class RandomSet(Generic[T]):
 
     def some(self, count: int, random: Random) -> list[T]:
         """All of the items, or `count` of them at even steps from a random one."""
-        step = len(self.items) // count
         if len(self.items) <= count:
             return self.items.copy()
+        step = len(self.items) // count
         first = int(random.random() * (len(self.items) - step * (count - 1)))
         return self.items[first : first + step * count : step]

@@ -1,11 +1,17 @@
-"""Making and improving the plan: a first place for new jobs, then exchanges between two workers."""
+"""Making and improving the plan: a first place for new jobs, then exchanges between two workers.
+
+This is a randomised local search. A step draws a giver, one of its groups and a taker. On drafts of their two
+agendas it moves that group, and evens the two out by moving others. It keeps the drafts if the two workers
+then end sooner, after a charge for each further clone. Moves within a step are judged by the cheap `fluid`
+length, and only the outcome by the exact one.
+"""
 
 from itertools import islice
 
 from repomine.scheduling.policies.lookahead.agenda import Agenda, Share
 from repomine.scheduling.policies.lookahead.forecast import Forecast
 from repomine.scheduling.policies.lookahead.group import JobGroup
-from repomine.scheduling.policies.lookahead.plan import Placement
+from repomine.scheduling.policies.lookahead.placement import Placement
 
 POWER = 24
 """Two workers are judged by this norm of their ends: nearly the later end, with some regard for the other."""
@@ -29,30 +35,47 @@ class _Draft:
 
     def __init__(self, agenda: Agenda) -> None:
         self.agenda = agenda
-        self.fetch, self.work = agenda.fetch, agenda.work
+        self.fetch = agenda.fetch
+        self.work = agenda.work
         self.end = agenda.fluid(self.fetch, self.work)
         self.changes: dict[JobGroup, int] = {}
+        """How many more jobs of each group it has, or how many fewer."""
 
-    def length(self, changed: bool) -> float:
-        """With the changes, or without."""
+    def length_before(self) -> float:
+        """Without the changes."""
         agenda = self.agenda
-        sums = (self.fetch, self.work) if changed else (agenda.fetch, agenda.work)
         if agenda.slots == 1 and not agenda.lanes:
-            return agenda.fluid(*sums)
-        whole = len(agenda.counts) <= EXACT
-        if whole and not changed and agenda.finish is not None:
-            return agenda.finish
-        counts, missing = agenda.counts, agenda.missing
-        shares: list[Share] = []
-        if whole:
-            shares = [(g, jobs, g in missing) for g, jobs in counts.items() if g not in self.changes]
-        for group, change in self.changes.items():
-            if jobs := counts.get(group, 0) + change * changed:
-                shares.append((group, jobs, not agenda.holds(group.resource)))
-        length = agenda.length(*sums, shares)
-        if whole and not changed:
-            agenda.finish = length
+            return agenda.fluid(agenda.fetch, agenda.work)
+        exact = len(agenda.counts) <= EXACT
+        if exact and agenda.known_length is not None:
+            return agenda.known_length
+        length = agenda.length(agenda.fetch, agenda.work, self._shares(changed=False))
+        if exact:
+            agenda.known_length = length
         return length
+
+    def length_after(self) -> float:
+        """With the changes."""
+        agenda = self.agenda
+        if agenda.slots == 1 and not agenda.lanes:
+            return self.end
+        return agenda.length(self.fetch, self.work, self._shares(changed=True))
+
+    def _shares(self, changed: bool) -> list[Share]:
+        """The groups to work out piece by piece: all of a short agenda, and else those in question."""
+        agenda = self.agenda
+        shares: list[Share] = []
+        if len(agenda.counts) <= EXACT:
+            for group, jobs in agenda.counts.items():
+                if group not in self.changes:
+                    shares.append((group, jobs, group in agenda.missing))
+        for group, change in self.changes.items():
+            jobs = agenda.counts.get(group, 0)
+            if changed:
+                jobs += change
+            if jobs:
+                shares.append((group, jobs, not agenda.holds(group.resource)))
+        return shares
 
 
 class PlacementSearch:
@@ -62,30 +85,44 @@ class PlacementSearch:
         self._random = plan.controller.random
 
     def place(self, group: JobGroup, jobs: int) -> bool:
-        """Give new jobs to one worker: one that has their resource, or else the one to end them first."""
+        """Give new jobs to one worker, and say whether any could take them."""
         plan = self._plan
         if len(plan.workers) == 1 and not group.restricted:
             plan.shift(plan.workers.items[0], group, jobs)
             return True
-        near = self._near(group) if group.resource is not None else []
-        fit = self._fit(near, group) or self._fit(
-            plan.hungry.some(2, self._random) + plan.workers.some(WORKERS, self._random), group
-        )
-        if not fit:
-            able = [plan.agendas[member.name] for member in plan.controller.eligible(group.job)]
-            fit = self._fit(able, group) or able
-        if not fit:
+        candidates = self._candidates(group)
+        if not candidates:
             return False
-
-        def end(agenda: Agenda) -> float:
-            self._update(agenda)
-            missing = not agenda.holds(group.resource)
-            fetch = agenda.fetch + group.fetch * (missing and group not in agenda.counts)
-            fluid = agenda.fluid(fetch, agenda.work + group.work * jobs)
-            return fluid + agenda.chain(group, jobs, missing) * (agenda.slots > 1) / 4
-
-        plan.shift(min(fit, key=end) if len(fit) > 1 else fit[0], group, jobs)
+        best = candidates[0]
+        if len(candidates) > 1:
+            best = min(candidates, key=lambda agenda: self._end_with(agenda, group, jobs))
+        plan.shift(best, group, jobs)
         return True
+
+    def _candidates(self, group: JobGroup) -> list[Agenda]:
+        """The workers that have the resource, or else a few at random, or else all that can run the jobs."""
+        plan = self._plan
+        if group.resource is not None:
+            near = self._fit(self._near(group), group)
+            if near:
+                return near
+        drawn = self._fit(plan.hungry.some(2, self._random) + plan.workers.some(WORKERS, self._random), group)
+        if drawn:
+            return drawn
+        able = [plan.agendas[member.name] for member in plan.controller.eligible(group.job)]
+        return self._fit(able, group) or able
+
+    def _end_with(self, agenda: Agenda, group: JobGroup, jobs: int) -> float:
+        """About when the worker would be through, if it had these jobs too."""
+        self._update(agenda)
+        missing = not agenda.holds(group.resource)
+        fetch = agenda.fetch
+        if missing and group not in agenda.counts:
+            fetch += group.fetch
+        end = agenda.fluid(fetch, agenda.work + group.work * jobs)
+        if agenda.slots > 1:  # One job cannot be poured over several slots.
+            end += agenda.chain(group, jobs, missing) / 4
+        return end
 
     def steal(self, thief: Agenda) -> bool:
         """Find work for a worker that has room, where that ends the run sooner."""
@@ -96,28 +133,39 @@ class PlacementSearch:
         for victim in victims[:4]:
             groups = victim.groups.some(4, self._random)
             groups.sort(key=lambda group: not thief.holds(group.resource))
-            if any(self._exchange(victim, thief, group, False) for group in groups):
-                return True
+            for group in groups:
+                if self._exchange(victim, thief, group, whole=False):
+                    return True
         return False
 
     def step(self, agenda: Agenda | None = None) -> bool:
         """Try one exchange, which involves the given worker, and say whether it was an improvement."""
-        plan, random = self._plan, self._random
+        plan = self._plan
+        random = self._random
         if not plan.loaded:
             return False
         giver = agenda if agenda and agenda.counts and random.random() < 0.5 else plan.loaded.draw(random)
-        group = (random.random() < 0.25 and giver.next()) or giver.groups.draw(random)
-        if agenda and agenda is not giver:
-            taker = agenda
-        elif random.random() < 0.3 and (near := [a for a in self._near(group) if a is not giver]):
-            taker = random.choice(near)
-        else:
-            taker = plan.workers.draw(random)
-            while taker is giver:
-                taker = plan.workers.draw(random)
-        return self._exchange(giver, taker, group, random.random() < 0.5)
+        # The giver's next group is about to be assigned, so this is the last chance to move it.
+        group = giver.next() if random.random() < 0.25 else None
+        if group is None:
+            group = giver.groups.draw(random)
+        taker = agenda if agenda and agenda is not giver else self._draw_taker(giver, group)
+        return self._exchange(giver, taker, group, whole=random.random() < 0.5)
+
+    def _draw_taker(self, giver: Agenda, group: JobGroup) -> Agenda:
+        """Any other worker, with a leaning to those that need no further clone."""
+        random = self._random
+        if random.random() < 0.3:
+            near = [agenda for agenda in self._near(group) if agenda is not giver]
+            if near:
+                return random.choice(near)
+        while True:
+            taker = self._plan.workers.draw(random)
+            if taker is not giver:
+                return taker
 
     def _near(self, group: JobGroup) -> list[Agenda]:
+        """Some workers that have the group's resource, or are planned to."""
         holders = self._plan.holders.get(group.resource or "", ())
         return [*islice(holders, WORKERS), *group.agendas[:WORKERS]]
 
@@ -134,29 +182,26 @@ class PlacementSearch:
             return False
         self._update(giver)
         self._update(taker)
-        one, two = _Draft(giver), _Draft(taker)
+        giving = _Draft(giver)
+        taking = _Draft(taker)
+
         jobs = giver.counts[group]
         if not whole and jobs > 1:
-            jobs = _even(one, two, group) or 1 + int(self._random.random() * jobs)
-        if (jobs < giver.counts[group] or group not in giver.missing) and self._wasteful(giver, taker, group):
+            jobs = _jobs_to_even_out(giving, taking, group) or 1 + int(self._random.random() * jobs)
+        saves_a_fetch = jobs == giver.counts[group] and group in giver.missing
+        if not saves_a_fetch and self._wasteful(giver, taker, group):
             return False
-        _move(one, two, group, jobs, force=True)
-        late, early = (one, two) if one.end > two.end else (two, one)
+        _move(giving, taking, group, jobs, force=True)
+
+        late, early = (giving, taking) if giving.end > taking.end else (taking, giving)
         if not early.agenda.benched:
             self._level(late, early, group)
 
-        before = _norm(one.length(False), two.length(False)) * 0.9995
-        fetches = one.fetch - giver.fetch + two.fetch - taker.fetch
-        before -= THRIFT * fetches * (taker.link / (taker.lanes or taker.slots))
-        if one.work < 1e-9 * giver.work:
-            # What a worker has begun may be in vain, so it is no excuse for leaving a last job behind it.
-            if two.length(True) >= before:
-                return False
-        elif _norm(one.end, two.end) >= before or _norm(one.length(True), two.length(True)) >= before:
+        if not _improves(giving, taking):
             return False
-        for draft in (one, two):
-            for changed, jobs in draft.changes.items():
-                self._plan.shift(draft.agenda, changed, jobs)
+        for draft in (giving, taking):
+            for changed_group, change in draft.changes.items():
+                self._plan.shift(draft.agenda, changed_group, change)
         return True
 
     def _wasteful(self, giver: Agenda, taker: Agenda, group: JobGroup) -> bool:
@@ -164,68 +209,108 @@ class PlacementSearch:
         if group in taker.counts or taker.holds(group.resource):
             return False
         plan = self._plan
-        cold = max(len(giver.missing) + len(taker.missing), 2 * plan.unfetched / len(plan.workers))
-        mean = (giver.work + taker.work) / (len(giver.counts) + len(taker.counts))
-        unfetched = cold * (plan.brood() + mean * (cold > FEW))
-        return unfetched > SIZEABLE * group.work * giver.counts[group]
+        unfetched = max(len(giver.missing) + len(taker.missing), 2 * plan.unfetched / len(plan.workers))
+        weight_of_each = plan.brood()
+        if unfetched > FEW:
+            weight_of_each += (giver.work + taker.work) / (len(giver.counts) + len(taker.counts))
+        return unfetched * weight_of_each > SIZEABLE * group.work * giver.counts[group]
 
     def _level(self, late: _Draft, early: _Draft, moved: JobGroup) -> None:
         """Pass groups from the later worker to the earlier, starting where its advantage is greatest."""
-        source, target = late.agenda, early.agenda
-        random, offers = self._random.random, []
-        for group in source.groups.some(GROUPS, self._random):
-            if group is not moved and (not group.restricted or self._plan.allows(target, group)):
-                work = group.work * source.counts[group]
-                saved = work * source.pace + (group.fetch * source.link if group in source.missing else 0.0)
-                added = work * target.pace
-                if group not in target.counts and not target.holds(group.resource):
-                    added += group.fetch * target.link
-                offers.append((added / saved * (1 + 0.2 * random()), group.number, group))
-        offers.sort(key=lambda offer: offer[0])
-        for _, _, group in offers:
+        source = late.agenda
+        target = early.agenda
+        for group in self._by_advantage(source, target, moved):
             if late.end <= early.end * 1.005:
                 return
             jobs = source.counts[group]
             wasteful = self._wasteful(source, target, group)
             if wasteful and group not in source.missing:
                 continue
-            if not _move(late, early, group, jobs) and jobs > 1 and not wasteful:
-                part = _even(late, early, group)
+            moved_whole = _move(late, early, group, jobs)
+            if not moved_whole and jobs > 1 and not wasteful:
+                part = _jobs_to_even_out(late, early, group)
                 if 0 < part < jobs:
                     _move(late, early, group, part)
 
+    def _by_advantage(self, source: Agenda, target: Agenda, moved: JobGroup) -> list[JobGroup]:
+        """Some other groups of the source, by the seconds that the target would spend for each one saved."""
+        ratios = {}
+        for group in source.groups.some(GROUPS, self._random):
+            if group is moved or (group.restricted and not self._plan.allows(target, group)):
+                continue
+            work = group.work * source.counts[group]
+            saved = work * source.pace
+            if group in source.missing:
+                saved += group.fetch * source.link
+            added = work * target.pace
+            if group not in target.counts and not target.holds(group.resource):
+                added += group.fetch * target.link
+            # Some noise, so that the same two workers do not always try the same moves.
+            ratios[group] = added / saved * (1 + 0.2 * self._random.random())
+        return sorted(ratios, key=ratios.__getitem__)
 
-def _even(source: _Draft, target: _Draft, group: JobGroup) -> int:
+
+def _improves(giving: _Draft, taking: _Draft) -> bool:
+    """Whether the two end sooner with their changes, by enough to pay for any further fetching."""
+    giver = giving.agenda
+    taker = taking.agenda
+    to_beat = _norm(giving.length_before(), taking.length_before()) * 0.9995
+    further_fetch = giving.fetch - giver.fetch + taking.fetch - taker.fetch
+    to_beat -= THRIFT * further_fetch * (taker.link / (taker.lanes or taker.slots))
+    if giving.work < 1e-9 * giver.work:
+        # What a worker has begun may be in vain, so it is no excuse for leaving a last job behind it.
+        return taking.length_after() < to_beat
+    if _norm(giving.end, taking.end) >= to_beat:
+        return False
+    return _norm(giving.length_after(), taking.length_after()) < to_beat
+
+
+def _jobs_to_even_out(source: _Draft, target: _Draft, group: JobGroup) -> int:
     """How many of the group's jobs would have to move for both workers to end together."""
-    giver, taker = source.agenda, target.agenda
+    giver = source.agenda
+    taker = target.agenda
     gap = source.end - target.end
     if not taker.lanes and group not in taker.counts and not taker.holds(group.resource):
         gap -= group.fetch * taker.link / taker.slots
-    each = group.work * (giver.pace / giver.slots + taker.pace / taker.slots)
-    return max(0, min(giver.counts[group], round(gap / each)))
+    closed_by_each = group.work * (giver.pace / giver.slots + taker.pace / taker.slots)
+    return max(0, min(giver.counts[group], round(gap / closed_by_each)))
 
 
 def _move(source: _Draft, target: _Draft, group: JobGroup, jobs: int, force: bool = False) -> bool:
     """Move jobs of a group that the drafts have not changed yet, if that does them good."""
-    giver, taker = source.agenda, target.agenda
+    giver = source.agenda
+    taker = target.agenda
     work = group.work * jobs
+
     missing = not taker.holds(group.resource)
-    more = target.fetch + group.fetch if missing and group not in taker.counts else target.fetch
-    taker_end = taker.fluid(more, target.work + work)
+    taker_fetch = target.fetch
+    if missing and group not in taker.counts:
+        taker_fetch += group.fetch
+    taker_end = taker.fluid(taker_fetch, target.work + work)
     if not force and (taker_end >= source.end or taker.chain(group, jobs, missing) >= source.end):
         return False
-    less = source.fetch
+
+    giver_fetch = source.fetch
     if jobs == giver.counts[group] and group in giver.missing:
-        less -= group.fetch
-    giver_end = giver.fluid(less, source.work - work)
+        giver_fetch -= group.fetch
+    giver_end = giver.fluid(giver_fetch, source.work - work)
     if not force and _norm(giver_end, taker_end) >= _norm(source.end, target.end):
         return False
-    source.fetch, source.work, source.end = less, source.work - work, giver_end
-    target.fetch, target.work, target.end = more, target.work + work, taker_end
-    source.changes[group], target.changes[group] = -jobs, jobs
+
+    source.changes[group] = -jobs
+    source.fetch = giver_fetch
+    source.work -= work
+    source.end = giver_end
+    target.changes[group] = jobs
+    target.fetch = taker_fetch
+    target.work += work
+    target.end = taker_end
     return True
 
 
 def _norm(one: float, other: float) -> float:
+    """The `POWER` norm, in a form that cannot overflow."""
     late, early = (one, other) if one > other else (other, one)
-    return float(late * (1 + (early / late) ** POWER) ** (1 / POWER)) if early > 0 else late
+    if early <= 0:
+        return late
+    return float(late * (1 + (early / late) ** POWER) ** (1 / POWER))

@@ -1,4 +1,8 @@
-"""The backlog in groups, and who is to run how many of each."""
+"""The plan: the backlog in groups, and who is to run how many of each.
+
+A job enters with `add`, and is *loose* until `shift` puts it on an agenda. It leaves with `commit`, which
+assigns it. Each agenda keeps the sums of its groups' weights, so a weight may change only through this class.
+"""
 
 from collections import Counter
 from collections.abc import Hashable
@@ -7,7 +11,7 @@ from math import log2
 from repomine.scheduling.controller import Controller, Member
 from repomine.scheduling.estimators import TYPICAL, Estimator
 from repomine.scheduling.model import Job
-from repomine.scheduling.policies.lookahead.agenda import Agenda
+from repomine.scheduling.policies.lookahead.agenda import STALE, Agenda
 from repomine.scheduling.policies.lookahead.group import JobGroup
 from repomine.scheduling.policies.lookahead.random_set import RandomSet
 
@@ -31,18 +35,22 @@ class Placement:
         """Those that have changed since they were last fed."""
         self.groups: RandomSet[JobGroup] = RandomSet()
         self.loose: Counter[JobGroup] = Counter()
+        """How many jobs of each group are on no agenda."""
         self.holders: dict[str, dict[Agenda, None]] = {}
         """The workers that have each resource."""
         self.unfetched = 0
         """How many fetches are planned and not yet ordered."""
         self._keyed: dict[Hashable, JobGroup] = {}
         self._needing: dict[str, list[JobGroup]] = {}
-        self._born = 0.0
+        """The groups that need each resource."""
+        self._created_weight = 0.0
         """The weight of all jobs that other jobs have created."""
         self.fetches = 0
+        """How many fetches have ended."""
 
     def join(self, member: Member) -> None:
-        agenda = self.agendas[member.name] = Agenda(member)
+        agenda = Agenda(member)
+        self.agendas[member.name] = agenda
         self.workers.add(agenda)
         self.touched[agenda] = None
         for resource in member.cached:
@@ -58,26 +66,26 @@ class Placement:
             self._unhold(agenda, resource)
 
     def add(self, job: Job, failed: bool) -> None:
-        (_, unit), amount = self.estimator.measure(job)
-        amounts = (job.features or {unit: amount}).items()
-        likeness = (job.task, *[(k, round(GRADES * log2(x)) if 0 < x < 1e18 else None) for k, x in amounts])
+        likeness = self._likeness(job)
         # Without a resource to share, only likeness ties jobs together. A failed job has its own bans.
         key = job.id if failed else (job.resource or likeness, job.restriction)
         group = self._keyed.get(key)
         if group is None:
-            group = self._keyed[key] = JobGroup(key, job, failed or bool(job.restriction), self.estimator)
+            restricted = failed or job.restriction is not None
+            group = JobGroup(key, job, restricted, self.estimator)
+            self._keyed[key] = group
             self.groups.add(group)
             if job.resource is not None:
                 self._needing.setdefault(job.resource, []).append(group)
         weight = group.add(job, likeness, self.estimator)
         if job.parent is not None and job.resource is not None:
-            self._born += weight
+            self._created_weight += weight
         self.loose[group] += 1
-        self._follow(group)
+        self._follow_mean(group)
 
     def brood(self) -> float:
         """The weight of the jobs that a resource's first jobs are likely to create."""
-        return self._born / max(1, self.fetches)
+        return self._created_weight / max(1, self.fetches)
 
     def wants(self, resource: str) -> bool:
         """Whether some job that is not yet assigned needs the resource."""
@@ -101,6 +109,7 @@ class Placement:
             self.loaded.discard(agenda)
 
     def clear(self, agenda: Agenda) -> None:
+        """Make all of an agenda's jobs loose again."""
         for group, jobs in list(agenda.counts.items()):
             self.shift(agenda, group, -jobs)
             self.loose[group] += jobs
@@ -110,20 +119,15 @@ class Placement:
         job = group.take(agenda.counts[group])
         self.shift(agenda, group, -1)
         if group.count:
-            self._follow(group)
+            self._follow_mean(group)
         else:
-            self.groups.discard(group)
-            del self._keyed[group.key]
-            if group.resource is not None:
-                self._needing[group.resource].remove(group)
-                if not self._needing[group.resource]:
-                    del self._needing[group.resource]
+            self._forget(group)
         self.assign(agenda, job)
         return job
 
     def assign(self, agenda: Agenda, job: Job) -> None:
         self.controller.assign(agenda.member, job)
-        agenda.seen = -1.0
+        agenda.outlook_at = STALE
         if job.resource is not None and not agenda.at_hand(job.resource):
             agenda.ordered.add(job.resource)
             self.recheck(agenda, job.resource)
@@ -142,31 +146,53 @@ class Placement:
         """A resource has been measured, or its fetch has told more of its size."""
         for group in self._needing.get(resource, ()):
             group.reweigh(self.estimator)
-            self._set(group, self.estimator.fetch_time(TYPICAL, group.job), group.mean())
+            self._set_weights(group, self.estimator.fetch_time(TYPICAL, group.job), group.mean())
 
     def reweigh(self) -> None:
+        """Ask the estimator again for every weight."""
         for group in self.groups:
             group.reweigh(self.estimator)
-            group.fetch, group.work = self.estimator.fetch_time(TYPICAL, group.job), group.mean()
+            group.fetch = self.estimator.fetch_time(TYPICAL, group.job)
+            group.work = group.mean()
         for agenda in self.workers:
             agenda.recount()
-            agenda.priced = -1
+            agenda.rated_at = STALE
 
-    def _follow(self, group: JobGroup) -> None:
+    def _likeness(self, job: Job) -> Hashable:
+        """What is equal for jobs of one task whose amounts of work are nearly the same."""
+        (_, unit), amount = self.estimator.measure(job)
+        likeness: list[Hashable] = [job.task]
+        for feature, size in (job.features or {unit: amount}).items():
+            grade = round(GRADES * log2(size)) if 0 < size < 1e18 else None
+            likeness.append((feature, grade))
+        return tuple(likeness)
+
+    def _forget(self, group: JobGroup) -> None:
+        self.groups.discard(group)
+        del self._keyed[group.key]
+        if group.resource is not None:
+            self._needing[group.resource].remove(group)
+            if not self._needing[group.resource]:
+                del self._needing[group.resource]
+
+    def _follow_mean(self, group: JobGroup) -> None:
+        """Bring the group's weight up to date, once it is off by more than a hundredth."""
         mean = group.mean()
         if abs(mean - group.work) > 0.01 * mean:
-            self._set(group, group.fetch, mean)
+            self._set_weights(group, group.fetch, mean)
 
-    def _set(self, group: JobGroup, fetch: float, work: float) -> None:
+    def _set_weights(self, group: JobGroup, fetch: float, work: float) -> None:
         for agenda in group.agendas:
             agenda.work += (work - group.work) * agenda.counts[group]
             if group in agenda.missing:
                 agenda.fetch += fetch - group.fetch
-            agenda.finish = None
-        group.fetch, group.work = fetch, work
+            agenda.known_length = None
+        group.fetch = fetch
+        group.work = work
 
     def _unhold(self, agenda: Agenda, resource: str) -> None:
-        if holders := self.holders.get(resource):
+        holders = self.holders.get(resource)
+        if holders:
             holders.pop(agenda, None)
             if not holders:
                 del self.holders[resource]

@@ -1,4 +1,13 @@
-"""The policy: what is done on each event, and how much thought it may cost."""
+"""The policy: what is done on each event, and how much thought it may cost.
+
+Events only keep the plan true. After each group of them, `decide` does this:
+
+1. It puts new jobs on agendas.
+2. It improves the plan by exchanges, for as many steps as it can afford.
+3. It assigns the jobs that are due.
+4. It lets the workers that are left with nothing steal planned jobs.
+5. Now and then it reviews all workers, and backs up what is late.
+"""
 
 from collections import Counter
 from collections.abc import Callable
@@ -9,14 +18,14 @@ from repomine.scheduling import events as ev
 from repomine.scheduling.controller import Controller, Member
 from repomine.scheduling.estimators import Estimator, Method
 from repomine.scheduling.model import Job
-from repomine.scheduling.policies.lookahead.agenda import Agenda
-from repomine.scheduling.policies.lookahead.backups import SecondCopies
+from repomine.scheduling.policies.lookahead.agenda import STALE, Agenda
 from repomine.scheduling.policies.lookahead.feed import Feed
 from repomine.scheduling.policies.lookahead.forecast import Forecast
 from repomine.scheduling.policies.lookahead.group import JobGroup
-from repomine.scheduling.policies.lookahead.plan import Placement
+from repomine.scheduling.policies.lookahead.placement import Placement
 from repomine.scheduling.policies.lookahead.prices import too_dear
 from repomine.scheduling.policies.lookahead.search import PlacementSearch
+from repomine.scheduling.policies.lookahead.second_copies import SecondCopies
 from repomine.scheduling.policy import Policy
 
 # Thought is counted in steps of the search, since a policy has no clock. Finished work earns them.
@@ -61,12 +70,15 @@ class Lookahead(Policy):
         self._backups = SecondCopies(self._plan, self._forecast)
         self._feeds: dict[Agenda, Feed] = {}
         self._failed: set[int] = set()
+        """The open jobs that have failed, and so may not go to every worker."""
         self._homeless: Counter[JobGroup] = Counter()
         """How many jobs of each group no present worker can run."""
         self._refreshing: set[Agenda] = set()
-        self._steps = ALLOWANCE
+        """The workers that have been seen to bring their old clones up to date."""
+        self._steps_left = ALLOWANCE
         self._patience = 0
-        self._turns: list[tuple[Agenda, int]] = []
+        """How many more steps may be in vain."""
+        self._earned: list[tuple[Agenda, int]] = []
         """The workers that are about to commit, with the steps that each has earned."""
         self._alarm = inf
         """When the next review is due. Without a time, it is due now."""
@@ -78,7 +90,7 @@ class Lookahead(Policy):
         self.estimator.recall(memory)
 
     def ready(self, job: Job) -> None:
-        self._plan.add(job, job.id in self._failed)
+        self._plan.add(job, failed=job.id in self._failed)
 
     def joined(self, member: Member) -> None:
         self._plan.join(member)
@@ -106,7 +118,7 @@ class Lookahead(Policy):
             return
         plan = self._plan
         agenda = plan.agendas[event.worker]
-        agenda.seen = -1.0
+        agenda.outlook_at = STALE
         self._feeds[agenda].observe(event)
         if isinstance(event, ev.Started):
             return
@@ -116,15 +128,15 @@ class Lookahead(Policy):
             self._failed.discard(event.job)
             if len(plan.workers) > 1:
                 steps = min(STEPS_PER_JOB, event.seconds * STEPS_PER_SECOND)
-                self._steps += steps
-                self._turns.append((agenda, int(steps / 2)))
+                self._steps_left += steps
+                self._earned.append((agenda, int(steps / 2)))
         elif isinstance(event, ev.Failed):
             if event.retry:
                 self._failed.add(event.job)
         elif isinstance(event, ev.Receiving):
             plan.resize(event.resource)
         elif isinstance(event, ev.Fetching | ev.Fetched | ev.FetchFailed | ev.Evicted):
-            self._track(agenda, event)
+            self._track_cache(agenda, event)
 
     def woke(self, token: Any) -> None:
         if token == self._alarm:
@@ -132,25 +144,30 @@ class Lookahead(Policy):
 
     def decide(self) -> None:
         plan = self._plan
-        fresh = self._place()
-        if len(plan.workers) < 2:
-            self._turns.clear()
+        new_jobs = self._place_loose_jobs()
+        if len(plan.workers) < 2:  # There is nobody to move a job to.
+            self._earned.clear()
             self._feed()
             return
+
         self._forecast.check_weights()
         if self._alarm == inf:
-            self._bench()
+            self._bench_dear_workers()
         self._improve()
         starved = self._feed()
-        if plan.loaded and (starved or fresh):
-            self._steal(starved + (plan.hungry.some(fresh, self.controller.random) if fresh else []))
+
+        if plan.loaded and new_jobs:
+            self._steal(starved + plan.hungry.some(new_jobs, self.controller.random))
+        elif plan.loaded and starved:
+            self._steal(starved)
+
         if not self.controller.jobs:
             return
-        cost = len(plan.workers) / 4
+        review_steps = len(plan.workers) / 4
         if self._alarm == inf:
             self._review()
-        elif self._steps > cost and any(agenda in plan.hungry for agenda in starved):
-            self._steps -= cost
+        elif self._steps_left > review_steps and any(agenda in plan.hungry for agenda in starved):
+            self._steps_left -= review_steps
             self._review()
 
     def _members_changed(self) -> None:
@@ -158,9 +175,13 @@ class Lookahead(Policy):
         self._homeless.clear()
         self._patience = PATIENCE
 
-    def _track(self, agenda: Agenda, event: ev.Fetching | ev.Fetched | ev.FetchFailed | ev.Evicted) -> None:
+    def _track_cache(
+        self, agenda: Agenda, event: ev.Fetching | ev.Fetched | ev.FetchFailed | ev.Evicted
+    ) -> None:
         """Follow a worker's cache."""
-        plan, member, resource = self._plan, agenda.member, event.resource
+        plan = self._plan
+        member = agenda.member
+        resource = event.resource
         agenda.stopping.discard(resource)
         if isinstance(event, ev.Fetching):
             if resource in member.cached and agenda not in self._refreshing:
@@ -179,16 +200,18 @@ class Lookahead(Policy):
         elif isinstance(event, ev.Evicted):
             agenda.arrived.pop(resource, None)
             agenda.unchecked.discard(resource)
-            if any(j.resource == resource and j.id not in member.started for j in member.jobs.values()):
+            # A queued job that needs the clone will have it fetched again.
+            if any(job.resource == resource and job.id not in member.started for job in member.jobs.values()):
                 agenda.ordered.add(resource)
         plan.recheck(agenda, resource)
 
-    def _place(self) -> int:
+    def _place_loose_jobs(self) -> int:
         """Put new jobs on agendas, the largest groups first, and say how many there were."""
         plan = self._plan
         if not plan.loose or not plan.workers:
             return 0
-        loose, plan.loose = plan.loose, Counter()
+        loose = plan.loose
+        plan.loose = Counter()
         placed = 0
         for group in sorted(loose, key=lambda group: -group.fetch - group.work * group.count):
             if self._search.place(group, loose[group]):
@@ -199,28 +222,37 @@ class Lookahead(Policy):
         return placed
 
     def _improve(self) -> None:
-        plan, search, forecast = self._plan, self._search, self._forecast
-        turns, self._turns = self._turns, []
-        for agenda, steps in turns:
+        """Search first around the workers that are about to commit, and then anywhere while that helps."""
+        plan = self._plan
+        for agenda, steps in self._earned:
             if steps and agenda in plan.workers:
-                self._steps -= steps
+                self._steps_left -= steps
                 for _ in range(steps):
-                    search.step(agenda)
-        if forecast.news:
-            forecast.news = False
+                    self._search.step(agenda)
+        self._earned.clear()
+
+        if self._forecast.news:
+            self._forecast.news = False
             self._patience = PATIENCE
-        for _ in range(int(min(BURST, self._steps))):
+        for _ in range(int(min(BURST, self._steps_left))):
             if self._patience <= 0 or not plan.loaded:
                 break
-            self._steps -= 1
-            self._patience = PATIENCE if search.step() else self._patience - 1
+            self._steps_left -= 1
+            improved = self._search.step()
+            if improved:
+                self._patience = PATIENCE
+            else:
+                self._patience -= 1
 
     def _feed(self) -> list[Agenda]:
         """Commit what is due on the workers that have changed, and give those that want more."""
-        plan, starved = self._plan, []
-        touched, plan.touched = plan.touched, {}
+        plan = self._plan
+        touched = plan.touched
+        plan.touched = {}
+        starved = []
         for agenda in touched:
-            if self._feeds[agenda].fill() and not agenda.benched:
+            wants_more = self._feeds[agenda].fill()
+            if wants_more and not agenda.benched:
                 plan.hungry.add(agenda)
                 starved.append(agenda)
             else:
@@ -228,6 +260,7 @@ class Lookahead(Policy):
         return starved
 
     def _steal(self, thieves: list[Agenda], patience: int = 8) -> None:
+        """Find planned jobs for these workers' idle slots, until `patience` tries have been in vain."""
         plan = self._plan
         for thief in dict.fromkeys(thieves):
             for _ in range(thief.slots):
@@ -242,25 +275,33 @@ class Lookahead(Policy):
 
     def _review(self) -> None:
         """Look at every worker, since what is overdue sends no event, and set the time for the next look."""
-        plan, controller = self._plan, self.controller
-        self._steal(plan.hungry.some(64, controller.random), patience=32)
+        plan = self._plan
+        self._steal(plan.hungry.some(64, self.controller.random), patience=32)
         for agenda in plan.workers:
             self._forecast.update(agenda)
-        delay = 0.02 + 2 * max(feed.round_trip.value for feed in self._feeds.values())
         if self._backs_up:
-            self._backups.review(delay)
+            round_trip = max(feed.round_trip.value for feed in self._feeds.values())
+            self._backups.review(delay=0.02 + 2 * round_trip)
+        self._set_alarm()
+
+    def _set_alarm(self) -> None:
+        """Review again after an eighth of the median worker's time, unless an alarm is set for about then."""
+        plan = self._plan
+        now = self.controller.now
         ends = sorted(
             max(agenda.fluid(agenda.fetch, agenda.work), *agenda.ends.values())
             for agenda in plan.workers
             if agenda.ends
         )
-        if ends:
-            alarm = controller.now + max(ends[len(ends) // 2] / 8, SOONEST, len(plan.workers) * 2e-3)
-            if alarm < controller.now + (self._alarm - controller.now) / 2:
-                self._alarm = alarm
-                controller.wake(alarm, alarm)
+        if not ends:
+            return
+        median_end = ends[len(ends) // 2]
+        alarm = now + max(median_end / 8, SOONEST, len(plan.workers) * 2e-3)
+        if alarm < now + (self._alarm - now) / 2:
+            self._alarm = alarm
+            self.controller.wake(alarm, token=alarm)
 
-    def _bench(self) -> None:
+    def _bench_dear_workers(self) -> None:
         """Keep jobs from the workers that are not worth their price."""
         plan = self._plan
         if self._hour_value == inf or not plan.loaded:
@@ -277,4 +318,4 @@ class Lookahead(Policy):
                 plan.touched[agenda] = None
                 if benched:
                     plan.clear(agenda)
-        self._place()
+        self._place_loose_jobs()

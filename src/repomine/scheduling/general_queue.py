@@ -4,9 +4,20 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from heapq import merge
 
+from msgspec import Struct
+
 from repomine.scheduling.controller import Member
 from repomine.scheduling.model import Job, Restriction
 from repomine.scheduling.policy import Policy
+
+
+class _Ticket(Struct, order=True, gc=False):
+    """A job's place in the queue. Tickets sort in the order in which their jobs are served."""
+
+    from_input: bool
+    """False for a job that another job created."""
+    number: int
+    job: Job
 
 
 class GeneralQueue:
@@ -18,44 +29,48 @@ class GeneralQueue:
 
     def __init__(self) -> None:
         # A line for each restriction, so that no worker searches through jobs that it can never run.
-        self._lines: dict[tuple[bool, Restriction | None], OrderedDict[int, tuple[int, Job]]] = {}
-        self._tickets = 0  # A policy gets copied, which `itertools.count` cannot be.
+        self._lines: dict[tuple[bool, Restriction | None], OrderedDict[int, _Ticket]] = {}
+        self._issued = 0  # A policy gets copied, which `itertools.count` cannot be.
 
     def __bool__(self) -> bool:
         return bool(self._lines)
 
+    def __iter__(self) -> Iterator[Job]:
+        lines = [line.values() for line in self._lines.values()]
+        return (ticket.job for ticket in merge(*lines))
+
     def add(self, job: Job) -> None:
-        key = (job.parent is None, job.restriction)
+        from_input = job.parent is None
+        key = (from_input, job.restriction)
         if key not in self._lines:
             self._lines[key] = OrderedDict()
-        self._tickets += 1
-        self._lines[key][job.id] = (self._tickets, job)
+        self._issued += 1
+        self._lines[key][job.id] = _Ticket(from_input, self._issued, job)
 
     def discard(self, job: Job) -> None:
         key = (job.parent is None, job.restriction)
-        if (line := self._lines.get(key)) and line.pop(job.id, None) and not line:
-            del self._lines[key]
+        line = self._lines.get(key)
+        if line is not None:
+            line.pop(job.id, None)
+            if not line:
+                del self._lines[key]
 
     def first(self, policy: Policy, member: Member) -> Job | None:
-        return min(self._heads(policy, member), default=(None,))[-1]
+        """The first job that this worker can run."""
+        heads = []
+        for (_, restriction), line in self._lines.items():
+            if restriction is None or restriction.admits(member.info):
+                for ticket in line.values():
+                    if policy.controller.can_run(member, ticket.job):
+                        heads.append(ticket)
+                        break
+        return min(heads).job if heads else None
 
     def take(self, policy: Policy, member: Member) -> Job | None:
-        if job := self.first(policy, member):
+        job = self.first(policy, member)
+        if job:
             self.discard(job)
         return job
-
-    def __iter__(self) -> Iterator[Job]:
-        for original in (False, True):
-            lines = (line.values() for key, line in self._lines.items() if key[0] is original)
-            yield from (job for _, job in merge(*lines))
-
-    def _heads(self, policy: Policy, member: Member) -> Iterator[tuple[bool, int, Job]]:
-        for (original, only), line in self._lines.items():
-            if only is None or only.admits(member.info):
-                for ticket, job in line.values():
-                    if policy.controller.can_run(member, job):
-                        yield original, ticket, job
-                        break
 
 
 class Pulling(Policy):
@@ -101,6 +116,7 @@ class Pulling(Policy):
                 unserved.append(member)
             elif self.room(member) > 0:
                 self._idle[name] = member
+        # A worker that got nothing keeps its place at the front.
         for member in reversed(unserved):
             self._idle[member.name] = member
             self._idle.move_to_end(member.name, last=False)
