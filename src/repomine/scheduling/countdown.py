@@ -1,69 +1,54 @@
-"""The time that a run has left, under any policy.
+"""The time that a run has left, under any policy: the estimator's predictions, added up.
 
-A repository's first job and those that it creates are a family. Work is counted in seconds of the typical
-worker. Jobs that exist are predicted from the finished ones of their task, and above all of their family.
-A family is predicted as a whole, from the size of its repository and the cost of the other families, until
-its first job has ended and some job like those that it created has been timed.
+Every speed and size comes from the `Estimator`. A job's *weight* is its seconds on the typical worker. The
+estimator does not know which jobs belong together, so a repository's first job and those that it creates are
+kept as a *family*. A family's open jobs are as much heavier than predicted as its finished ones were. A first
+job that has not ended stands for its whole family, which weighs what the others did for their size.
+
+The run ends when the slots and lanes are through with all weights and bytes, unless one job, one worker's
+queue or one repository takes longer than that.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from heapq import nlargest
-from math import hypot, inf, log
-from statistics import fmean
-from typing import NamedTuple
+from math import hypot
 
 from repomine.scheduling import events as ev
 from repomine.scheduling.controller import Controller, Member
 from repomine.scheduling.estimators import TYPICAL, Estimator, remaining
-from repomine.scheduling.estimators.estimator import ActivityKey
+from repomine.scheduling.estimators.estimator import FETCH, ActivityKey
 from repomine.scheduling.model import Job
 
 _REST = 3e-4
-"""For each job that it looked at, a forecast holds so many seconds. That bounds its share of the CPU."""
-_PRIOR = 4.0
-"""The weight of the belief that cost is proportional to size, as a sum of squared logarithms."""
-_USUAL = 0.3
-"""The usual speed counts as much as this share of a job that was timed in the same family."""
-_HEAVIEST = 8
-"""Of so many resources, it checks whether one alone outlasts the rest."""
-
-
-class _Coming(NamedTuple):
-    size: float
-    left: float
-    """The bytes that have yet to arrive."""
-    seconds: float = inf
-    """Until they have, where a fetch has told its progress."""
-
-
-class _Late(NamedTuple):
-    """A running job that is overdue, with the seconds that it will have taken."""
-
-    job: Job
-    worker: str
-    seconds: float
-
-
-_Overdue = dict[ActivityKey, tuple[float, float]]
-"""The work and the amount of one family's late jobs."""
+"""For each job and family that it looked at, an answer holds so many seconds. That bounds its CPU time."""
+_TRUST = 0.3
+"""The estimator's prediction counts as much as this share of a job that was timed in the same family."""
+_POWER = 0.9
+"""A family's weight grows with this power of its size, since a size is only a rough sign of the work."""
+_FEW = 8
+"""So many jobs are used to compare the workers, and so many repositories may hold up the end."""
 
 
 @dataclass
-class _Spent:
-    """On some finished jobs: the seconds by worker, and their amounts by unit."""
-
-    seconds: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
-    amounts: Counter[str] = field(default_factory=Counter)
-
-    def work(self, paces: dict[str, float]) -> float:
-        return sum(seconds / paces[worker] for worker, seconds in self.seconds.items())
+class _Tally:
+    jobs: int = 0
+    amount: float = 0.0
+    seconds: float = 0.0
 
 
 @dataclass(eq=False)
 class _Family:
     first: Job
-    tasks: dict[str, _Spent] = field(default_factory=dict)
+    first_end: ev.Finished | None = None
+    finished: dict[tuple[str, ActivityKey], _Tally] = field(default_factory=dict)
+    """The created jobs that have finished, by worker and activity."""
+
+    def finished_weight(self, paces: dict[str, float]) -> float:
+        weight = sum(tally.seconds / paces[worker] for (worker, _), tally in self.finished.items())
+        if self.first_end:
+            weight += self.first_end.seconds / paces[self.first_end.worker]
+        return weight
 
 
 class Countdown:
@@ -73,227 +58,214 @@ class Countdown:
         self.estimator = Estimator()
         self._controller = controller
         self._open: dict[int, Job] = {}
-        self._families: dict[int, _Family] = {}
-        """Of every job."""
-        self._surveyed: list[_Family] = []
-        """Those whose first job has finished."""
-        self._tasks: dict[str, _Spent] = defaultdict(_Spent)
-        self._timings: dict[ActivityKey, dict[str, list[float]]] = defaultdict(dict)
-        """For each worker, the sums of its seconds and of its amounts."""
-        self._created: set[str] = set()
-        """The tasks of the jobs that other jobs have created."""
-        self._end = self._due = 0.0
+        self._family_of: dict[int, _Family] = {}
+        self._begun: list[_Family] = []
+        """The families whose first job has finished."""
+        self._workers: set[str] = set()
+        """All that have finished a job, though they may have left."""
+        self._latest_input: deque[Job] = deque(maxlen=_FEW)
+        self._latest_created: deque[Job] = deque(maxlen=_FEW)
+        self._end = 0.0
+        self._holds_until = 0.0
 
     def observe(self, event: ev.Event) -> None:
         self.estimator.observe(event)
         if isinstance(event, ev.Submitted):
             for job in event.jobs:
                 self._open[job.id] = job
-                parent = None if job.parent is None else self._families.get(job.parent)
-                self._families[job.id] = parent or _Family(job)
-                if parent:
-                    self._created.add(job.task)
-        elif isinstance(event, ev.Finished) and (done := self._open.pop(event.job, None)):
-            family = self._families[done.id]
-            if done is family.first:
-                self._surveyed.append(family)
-            key, amount = self.estimator.measure(done := event.part_of(done))
-            for spent in self._tasks[done.task], family.tasks.setdefault(done.task, _Spent()):
-                spent.seconds[event.worker] += event.seconds
-                spent.amounts.update(done.features or {key[1]: amount})
-            sums = self._timings[key].setdefault(event.worker, [0.0, 0.0])
-            sums[:] = sums[0] + event.seconds, sums[1] + amount
+                if job.parent in self._family_of:
+                    self._family_of[job.id] = self._family_of[job.parent]
+                    self._latest_created.append(job)
+                else:
+                    self._family_of[job.id] = _Family(job)
+                    self._latest_input.append(job)
+        elif isinstance(event, ev.Finished) and event.job in self._open:
+            job = self._open.pop(event.job)
+            family = self._family_of[job.id]
+            self._workers.add(event.worker)
+            if self._is_first(job):
+                family.first_end = event
+                self._begun.append(family)
+            else:
+                key, amount = self.estimator.measure(event.part_of(job))
+                tally = family.finished.setdefault((event.worker, key), _Tally())
+                tally.jobs += 1
+                tally.amount += amount
+                tally.seconds += event.seconds
 
     def seconds_left(self) -> float | None:
         """For the jobs submitted so far and all that they will create. None while there is no telling."""
         controller = self._controller
-        if not (self._tasks and controller.members) or controller.waiting_for():
+        if not (self._begun and controller.members) or controller.waiting_for():
             return None
-        if controller.now >= min(self._due, self._end):
-            self._end = controller.now + self._forecast()
-            self._due = controller.now + _REST * (len(controller.jobs) + len(self._surveyed))
+        if controller.now >= min(self._holds_until, self._end):
+            paces = self._paces()
+            self._end = controller.now + self._time_for(self._weights(paces), paces)
+            self._holds_until = controller.now + _REST * (len(controller.jobs) + len(self._begun))
         return self._end - controller.now
 
-    def _forecast(self) -> float:
-        controller, members = self._controller, self._controller.members.values()
-        late = self._late()
-        paces = self._paces(late)
-        sizes = self._unfetched()
-        work = self._work(paces, sizes, late)
-        running: dict[int, float] = {}
-        for member in members:
-            for number, began in member.started.items():
-                if number in work:
-                    pace = paces[member.name]
-                    left = remaining(work[number] * pace, controller.now - began)
-                    if number not in running or left < running[number]:
-                        running[number] = left
-                        if not self._may_divide(number):
-                            work[number] = left / pace
-        quickest = min(paces[member.name] for member in members)
-        longest = max(
-            (running.get(n, seconds * quickest) for n, seconds in work.items() if not self._may_divide(n)),
-            default=0.0,
-        )
-        for member in members:
-            bound = (n for n in member.jobs if len(controller.copies.get(n, ())) == 1)
-            queue = sum(work[n] for n in bound if not self._may_divide(n))
-            longest = max(longest, queue * paces[member.name] / member.info.slots)
-        speeds = {member: member.info.slots / paces[member.name] for member in members}
-        working = sum(work.values()) / sum(speeds.values())
-        fetching, chain = self._fetching(sizes, work, speeds)
-        beside = any(member.info.lanes for member in members)
-        # Lanes and slots wait for each other most where they are about equally busy.
-        both = hypot(working, fetching) if beside else working + fetching
-        # The slots do not end together: the others idle for part of the last job that one of them starts.
-        waiting = (seconds for n, seconds in work.items() if n not in running and not self._may_divide(n))
-        slots = sum(member.info.slots for member in members)
-        ragged = max(waiting, default=0.0) * (slots - 1) / sum(speeds.values()) / 4
-        return max(longest, chain, both + ragged)
+    def _is_first(self, job: Job) -> bool:
+        return self._family_of[job.id].first.id == job.id
 
-    def _late(self) -> list[_Late]:
-        """Quick jobs end first, so the finished ones alone make jobs look easy and workers fast."""
-        controller, paces = self._controller, self._paces([])
-        totals, late = {task: spent.work(paces) for task, spent in self._tasks.items()}, []
-        for member in controller.members.values():
-            for number, began in member.started.items():
-                if (job := controller.jobs.get(number)) and not self._may_divide(number):
-                    expected = self._job(job, totals, paces, {}) * paces[member.name]
-                    if (elapsed := controller.now - began) > expected:
-                        late.append(_Late(job, member.name, elapsed + remaining(expected, elapsed)))
-        return late
+    def _may_divide(self, job: Job) -> bool:
+        return bool(self._latest_created) and self._is_first(job)
 
-    def _may_divide(self, job: int) -> bool:
-        return bool(self._created) and self._families[job].first.id == job
+    def _running(self) -> list[tuple[Member, Job, float]]:
+        """The open jobs at work that will not divide, each with its worker and its seconds so far."""
+        controller = self._controller
+        return [
+            (member, controller.jobs[job_id], controller.now - began)
+            for member in controller.members.values()
+            for job_id, began in member.started.items()
+            if job_id in controller.jobs and not self._may_divide(controller.jobs[job_id])
+        ]
 
-    def _paces(self, late: list[_Late]) -> dict[str, float]:
-        """Each worker's seconds for one of the typical worker's, to judge by the task that took longest.
-
-        First jobs say little where there are others, since some walk a history and some only cut it up.
-        """
-        paces: dict[str, float] = defaultdict(lambda: 1.0)
-        keys = [key for key in self._timings if key[0] in self._created or not self._created]
-        if not keys:
-            return paces
-        longest = max(keys, key=lambda key: sum(seconds for seconds, _ in self._timings[key].values()))
-        timings = dict(self._timings[longest])
-        for job, worker, seconds in late:
-            key, amount = self.estimator.measure(job)
-            if key == longest:
-                spent, done = timings.get(worker, (0.0, 0.0))
-                timings[worker] = [spent + seconds, done + amount]
-        seconds, amount = (sum(sums[place] for sums in timings.values()) for place in (0, 1))
-        if seconds > 0 and amount > 0:
-            doubt = seconds / len(timings) / 10
-            for worker, (spent, done) in timings.items():
-                paces[worker] = (spent + doubt) / (done * seconds / amount + doubt)
+    def _paces(self) -> dict[str, float]:
+        """Each worker's seconds for one of the typical worker's."""
+        estimator = self.estimator
+        # First jobs say little where there are others, since some walk a history and some only cut it up.
+        examples = self._latest_created or self._latest_input
+        typical = sum(estimator.work_time(TYPICAL, job) for job in examples)
+        paces = {
+            worker: sum(estimator.work_time(worker, job) for job in examples) / typical
+            for worker in self._workers.union(self._controller.members)
+        }
+        # The estimator hears last from the slowest workers. Until then, an overdue job shows their pace.
+        for member, job, elapsed in self._running():
+            weight = estimator.work_time(TYPICAL, job)
+            expected = weight * paces[member.name]
+            if elapsed > expected and not estimator.experience(member.name, job):
+                paces[member.name] = (elapsed + remaining(expected, elapsed)) / weight
         return paces
 
-    def _unfetched(self) -> dict[str, _Coming]:
-        """The resources that are wanted and that no worker has."""
-        members, estimator = self._controller.members.values(), self.estimator
-        held = set().union(*(member.cached for member in members))
-        jobs = {
-            job.resource: job
-            for job in self._controller.jobs.values()
-            if job.resource is not None and job.resource not in held
-        }
-        found = {key: _Coming(size, size) for key, job in jobs.items() for size in [estimator.sizes.of(job)]}
-        for member in members:
-            for resource, began in member.fetching.items():
-                if resource in found and (report := member.receiving.get(resource)) and report.received:
-                    size, rate = max(found[resource].size, report.received), report.received / report.seconds
-                    left = remaining(size, rate * (self._controller.now - began))
-                    found[resource] = min(
-                        found[resource], _Coming(size, left, left / rate), key=lambda it: it.seconds
-                    )
-                    jobs.pop(resource, None)
-                elif job := jobs.pop(resource, None):
-                    size = found[resource].size
-                    got = size * (self._controller.now - began) / estimator.fetch_time(member.name, job)
-                    if not estimator.sizes.known(job):
-                        size = estimator.sizes.above(got) or 2 * got
-                    found[resource] = _Coming(size, remaining(size, got))
-        return found
+    def _weights(self, paces: dict[str, float]) -> dict[int, float]:
+        """Of each open job."""
+        jobs = self._controller.jobs.values()
+        weights = {job.id: self.estimator.work_time(TYPICAL, job) for job in jobs}
+        if self._latest_created:
+            self._correct_created_jobs(weights, paces)
+            self._add_coming_families(weights, paces)
+        return weights
 
-    def _fetching(
-        self, unfetched: dict[str, _Coming], work: dict[int, float], speeds: dict[Member, float]
-    ) -> tuple[float, float]:
-        """The seconds of all fetches, and of the longest way through one resource's fetch and its work."""
-        estimator, usual = self.estimator, Job(-1, resource="")
-        rates = {one: estimator.sizes.of(usual) / estimator.fetch_time(one.name, usual) for one in speeds}
-        joint = sum(rate * (one.info.lanes or one.info.slots) for one, rate in rates.items())
-        if not joint:
-            return 0.0, 0.0
-        loads: dict[str, float] = defaultdict(float)
-        for number, seconds in work.items():
-            if (resource := self._open[number].resource) is not None:
-                loads[resource] += seconds
-        chain, rate = 0.0, max(rates.values())
-        for resource in nlargest(_HEAVIEST, loads, key=loads.__getitem__):
-            load, coming = loads[resource], unfetched.get(resource)
-            size = coming.size if coming else estimator.sizes.of(Job(-1, resource=resource))
-            near = sum(speed for one, speed in speeds.items() if resource in one.cached) or max(
-                speeds.values()
-            )
-            wait = 0.0 if not coming else coming.seconds if coming.seconds < inf else coming.left / rate
-            # Its holders do it all, or the others clone it too and help.
-            chain = max(chain, min(wait + load / near, max(wait, size / rate) + load / sum(speeds.values())))
-        return sum(coming.left for coming in unfetched.values()) / joint, chain
+    def _correct_created_jobs(self, weights: dict[int, float], paces: dict[str, float]) -> None:
+        """Scale each family's jobs by how much heavier than predicted its others have proved."""
+        proved: dict[_Family, float] = defaultdict(float)
+        predicted: dict[_Family, float] = defaultdict(float)
+        for family in self._begun:
+            for (worker, key), tally in family.finished.items():
+                proved[family] += tally.seconds / paces[worker]
+                predicted[family] += tally.jobs * self.estimator.predict(
+                    TYPICAL, key, tally.amount / tally.jobs
+                )
+        usual_excess = sum(proved.values()) / sum(predicted.values()) if any(proved.values()) else 1.0
 
-    def _work(
-        self, paces: dict[str, float], unfetched: dict[str, _Coming], late: list[_Late]
-    ) -> dict[int, float]:
-        """Of each open job. A first job stands for its whole family."""
-        estimator, work = self.estimator, {}
-        totals = {task: spent.work(paces) for task, spent in self._tasks.items()}
-        members: dict[_Family, list[Job]] = defaultdict(list)
-        overdue: dict[_Family, _Overdue] = defaultdict(dict)
-        for job, worker, seconds in late:
-            own, (key, amount) = overdue[self._families[job.id]], estimator.measure(job)
-            spent, done = own.get(key, (0.0, 0.0))
-            own[key] = spent + seconds / paces[worker], done + amount
+        def corrected(job: Job) -> float:
+            family = self._family_of[job.id]
+            trust = _TRUST * weights[job.id]
+            return weights[job.id] * (proved[family] + trust * usual_excess) / (predicted[family] + trust)
+
+        # Quick jobs end first, so the finished ones alone would make a family look light.
+        for member, job, elapsed in self._running():
+            so_far = elapsed / paces[member.name]
+            expected = corrected(job)
+            if so_far > expected:
+                proved[self._family_of[job.id]] += so_far + remaining(expected, so_far)
+                predicted[self._family_of[job.id]] += weights[job.id]
+
         for job in self._controller.jobs.values():
-            members[family := self._families[job.id]].append(job)
-            work[job.id] = self._job(job, totals, paces, overdue.get(family, {}))
-        blind = dict.fromkeys(
-            family
-            for family, jobs in members.items()
-            if jobs[0] is family.first or not estimator.experience(TYPICAL, jobs[0])
-        )
-        costs: dict[ActivityKey, list[tuple[float, float]]] = defaultdict(list)
-        for family in self._surveyed if blind else ():
-            key, amount = estimator.measure(family.first)
-            cost = sum(spent.work(paces) for spent in family.tasks.values())
-            cost += sum(work[job.id] for job in members.get(family, ()))
-            if amount > 0 and cost > 0 and family not in blind:
-                costs[key].append((amount, cost))
-        laws = {key: _power_law(points) for key, points in costs.items()}
-        for family in blind:
-            key, amount = estimator.measure(first := family.first)
-            if first.resource in unfetched and not first.features:
-                amount = unfetched[first.resource].size
-            if key in laws and amount > 0:
-                scale = laws[key][0] * amount ** laws[key][1] / sum(work[job.id] for job in members[family])
-                work |= {job.id: work[job.id] * scale for job in members[family]}
-        return work
+            if not self._is_first(job):
+                weights[job.id] = corrected(job)
 
-    def _job(self, job: Job, totals: dict[str, float], paces: dict[str, float], late: _Overdue) -> float:
-        key, amount = self.estimator.measure(job)
-        unit = key[1]
-        if not (amount > 0 and totals.get(job.task) and (measured := self._tasks[job.task].amounts[unit])):
-            return self.estimator.work_time(TYPICAL, job)
-        work, done = late.get(key, (0.0, 0.0))
-        work, done = work + _USUAL * amount * totals[job.task] / measured, done + _USUAL * amount
-        if own := self._families[job.id].tasks.get(job.task):
-            work, done = work + own.work(paces), done + own.amounts[unit]
-        return work * amount / done
+    def _add_coming_families(self, weights: dict[int, float], paces: dict[str, float]) -> None:
+        """Give each open first job the weight of a whole family of its size."""
+        jobs = self._controller.jobs.values()
+        open_weight: dict[_Family, float] = defaultdict(float)
+        for job in jobs:
+            open_weight[self._family_of[job.id]] += weights[job.id]
 
+        known_weight: dict[ActivityKey, float] = defaultdict(float)
+        known_size: dict[ActivityKey, float] = defaultdict(float)
+        for family in self._begun:
+            key, size = self.estimator.measure(family.first)
+            known_weight[key] += family.finished_weight(paces) + open_weight[family]
+            known_size[key] += size**_POWER
 
-def _power_law(points: list[tuple[float, float]]) -> tuple[float, float]:
-    """The factor and the power that give a cost from an amount. With few points, the power stays near 1."""
-    logs = [(log(amount), log(cost)) for amount, cost in points]
-    across, up = fmean(x for x, _ in logs), fmean(y for _, y in logs)
-    together = sum((x - across) * (y - up) for x, y in logs)
-    power = min(max((together + _PRIOR) / (sum((x - across) ** 2 for x, _ in logs) + _PRIOR), 0.0), 1.0)
-    return sum(cost for _, cost in points) / sum(amount**power for amount, _ in points), power
+        for job in filter(self._is_first, jobs):
+            key, size = self.estimator.measure(job)
+            if known_size[key]:
+                weights[job.id] = known_weight[key] * size**_POWER / known_size[key]
+
+    def _time_for(self, weights: dict[int, float], paces: dict[str, float]) -> float:
+        """The seconds in which the present workers get through these weights, and fetch for them."""
+        controller = self._controller
+        members = controller.members.values()
+        seconds_left: dict[int, float] = {}
+        weights_left = dict(weights)
+        for member, job, elapsed in self._running():
+            seconds = remaining(weights[job.id] * paces[member.name], elapsed)
+            if job.id not in seconds_left or seconds < seconds_left[job.id]:
+                seconds_left[job.id] = seconds
+                weights_left[job.id] = seconds / paces[member.name]
+
+        whole = {job.id for job in controller.jobs.values() if not self._may_divide(job)}
+        heaviest_waiting = max((weights[job_id] for job_id in whole - seconds_left.keys()), default=0.0)
+        quickest_pace = min(paces[member.name] for member in members)
+        longest_job = max([heaviest_waiting * quickest_pace, *seconds_left.values()])
+
+        speeds = {member: member.info.slots / paces[member.name] for member in members}
+        longest_queue = 0.0
+        for member in members:
+            only_here = [job_id for job_id in member.jobs if controller.copies.get(job_id) == [member.name]]
+            queue = sum(weights_left[job_id] for job_id in only_here if job_id in whole)
+            longest_queue = max(longest_queue, queue / speeds[member])
+
+        fetching, longest_resource = self._fetching(weights_left, speeds)
+        working = sum(weights_left.values()) / sum(speeds.values())
+        if any(member.info.lanes for member in members):
+            # Lanes and slots wait for each other most where they are about equally busy.
+            everything = hypot(working, fetching)
+        else:
+            everything = working + fetching
+        # The slots do not end together: the others idle for half of the last job that one of them starts.
+        other_slots = sum(member.info.slots for member in members) - 1
+        everything += heaviest_waiting * other_slots / sum(speeds.values()) / 2
+        return max(everything, longest_job, longest_queue, longest_resource)
+
+    def _fetching(self, weights: dict[int, float], speeds: dict[Member, float]) -> tuple[float, float]:
+        """The seconds of all fetches, and of the longest way through one resource's fetch and its work."""
+        estimator = self.estimator
+        loads: dict[str, float] = defaultdict(float)
+        sizes: dict[str, float] = {}
+        for job in self._controller.jobs.values():
+            if job.resource is not None:
+                loads[job.resource] += weights[job.id]
+                sizes[job.resource] = estimator.sizes.of(job)
+        mean_size = estimator.sizes.of(Job(id=-1))
+        rates = {member: mean_size / estimator.predict(member.name, FETCH, mean_size) for member in speeds}
+        best_rate = max(rates.values())
+
+        held = {resource for member in speeds for resource in member.cached}
+        bytes_left = {resource: size for resource, size in sizes.items() if resource not in held}
+        arrivals: dict[str, float] = {}
+        for member in speeds:
+            for resource, began in member.fetching.items():
+                if resource not in bytes_left:
+                    continue
+                report = member.receiving.get(resource)
+                rate = report.received / report.seconds if report and report.received else rates[member]
+                left = remaining(sizes[resource], rate * (self._controller.now - began))
+                if resource not in arrivals or left / rate < arrivals[resource]:
+                    arrivals[resource] = left / rate
+                    bytes_left[resource] = left
+
+        longest = 0.0
+        for resource in nlargest(_FEW, loads, key=loads.__getitem__):
+            arrival = arrivals.get(resource, bytes_left.get(resource, 0.0) / best_rate)
+            holders_speed = sum(speed for member, speed in speeds.items() if resource in member.cached)
+            # Its holders do it all, or the others clone it too and help.
+            alone = arrival + loads[resource] / (holders_speed or max(speeds.values()))
+            helped = max(arrival, sizes[resource] / best_rate) + loads[resource] / sum(speeds.values())
+            longest = max(longest, min(alone, helped))
+
+        joint_rate = sum(rate * (member.info.lanes or member.info.slots) for member, rate in rates.items())
+        return sum(bytes_left.values()) / joint_rate, longest

@@ -132,11 +132,11 @@ class Estimator:
     def fetch_time(self, worker: str, job: Job) -> float:
         if job.resource is None:
             return 0.0
-        return self._predict(worker, FETCH, self.sizes.of(job))
+        return self.predict(worker, FETCH, self.sizes.of(job))
 
     def work_time(self, worker: str, job: Job) -> float:
         key, amount = self.measure(job)
-        return self._predict(worker, key, amount)
+        return self.predict(worker, key, amount)
 
     def experience(self, worker: str, job: Job | None = None) -> int:
         """How many jobs like this one the worker has been timed on; without a job, how many fetches.
@@ -294,7 +294,8 @@ class Estimator:
 
         return min(ranked, key=error)
 
-    def _predict(self, worker: str, key: ActivityKey, amount: float) -> float:
+    def predict(self, worker: str, key: ActivityKey, amount: float) -> float:
+        """The seconds for so much of an activity, as `measure` gives the two."""
         if not 0 < amount < inf:
             amount = 0.0
         activity = self._activities.get(key)
