@@ -10,6 +10,7 @@ from collections import Counter
 from math import sqrt
 from random import Random
 from statistics import fmean, stdev
+from typing import NamedTuple
 
 from repomine.scheduling import events as ev
 from repomine.scheduling.commands import Assign
@@ -17,9 +18,33 @@ from repomine.scheduling.estimators import METHODS, Estimator, replay
 from repomine.scheduling.policies.bidding import Bidding
 from repomine.simulation import load, simulate
 
-REPOSITORIES, COMMITS, MEAN_LINES = 120, 4, 790_000
-WORKERS = [("fast", 1, 40.7, 0.00024), ("average", 2, 44.2, 0.000394), ("slow", 2, 32.5, 0.00085)]
-STAGES = [(0, 1), (1, 3), (3, 10), (10, 30), (30, None)]
+REPOSITORIES = 120
+COMMITS = 4
+MEAN_LINES = 790_000
+WORKERS = [
+    {"name": "fast", "count": 1, "work": {"seconds": 40.7, "lines": 0.00024}},
+    {"name": "average", "count": 2, "work": {"seconds": 44.2, "lines": 0.000394}},
+    {"name": "slow", "count": 2, "work": {"seconds": 32.5, "lines": 0.00085}},
+]
+STAGES = {
+    "1": slice(0, 1),
+    "2 to 3": slice(1, 3),
+    "4 to 10": slice(3, 10),
+    "11 to 30": slice(10, 30),
+    "31 to last": slice(30, None),
+}
+"""Of each worker's jobs, those whose errors are averaged together."""
+
+
+class Figures(NamedTuple):
+    seconds: float
+    wait: float
+    """The mean seconds of a job in its worker's queue."""
+    misses: int
+    fast_share: float
+    """Of all lines, those that the fast worker mined."""
+    errors: dict[str, float]
+    """By stage."""
 
 
 def scenario(noise, args, seed):
@@ -27,17 +52,10 @@ def scenario(noise, args, seed):
     weights = [random.lognormvariate(0, args.spread) for _ in range(REPOSITORIES)]
     jobs = []
     for number, weight in enumerate(weights):
-        size, lines = random.uniform(0.5e9, 1.2e9), weight / fmean(weights) * MEAN_LINES
+        size = random.uniform(0.5e9, 1.2e9)
+        lines = weight / fmean(weights) * MEAN_LINES
         jobs += [{"resource": f"repo-{number}", "bytes": size, "features": {"lines": lines}}] * COMMITS
-    workers = [
-        {
-            "name": name,
-            "count": count,
-            "fetch_rate": args.fetch_rate,
-            "work": {"seconds": fixed, "lines": each},
-        }
-        for name, count, fixed, each in WORKERS
-    ]
+    workers = [{**worker, "fetch_rate": args.fetch_rate} for worker in WORKERS]
     # The thesis draws a factor on the time evenly from 1 - noise to 1. Ours is on the rate, and as wide.
     middle = 1 - noise / 2
     factor = {"mean": 1 / middle, "sd": noise / sqrt(12) / middle**2}
@@ -50,7 +68,9 @@ def measure(world, method, share, args, seed):
 
     policy = Bidding(estimator=estimator(), threshold=args.threshold, calibrate=False)
     run = simulate(world, policy, seed, log=True)
-    assigned, waits, lines = {}, [], Counter()
+    assigned = {}
+    waits = []
+    lines = Counter()
     for time, entry in run.log:
         if isinstance(entry, Assign):
             assigned[entry.job.id] = time
@@ -60,13 +80,16 @@ def measure(world, method, share, args, seed):
     errors = {}
     for _, worker, predicted, actual in replay(run.log, estimator()):
         errors.setdefault(worker, []).append(abs(predicted / actual - 1))
-    return {
-        "time": run.metrics.makespan,
-        "wait": fmean(waits),
-        "misses": run.metrics.cache_misses,
-        "fast": lines["fast"] / lines.total(),
-        **{stage: fmean(e for own in errors.values() for e in own[slice(*stage)]) for stage in STAGES},
-    }
+    return Figures(
+        seconds=run.metrics.makespan,
+        wait=fmean(waits),
+        misses=run.metrics.cache_misses,
+        fast_share=lines["fast"] / lines.total(),
+        errors={
+            stage: fmean(error for own in errors.values() for error in own[jobs])
+            for stage, jobs in STAGES.items()
+        },
+    )
 
 
 def main():
@@ -80,35 +103,37 @@ def main():
     if args.seeds < 2:
         parser.error("a confidence interval needs at least 2 seeds")
 
-    stages = [f"{a + 1}" if b == a + 1 else f"{a + 1} to {b or 'last'}" for a, b in STAGES]
+    first_stage, *later_stages = STAGES
     header = ["Noise", "Estimator", "Seconds", "Time saved", "Wait saved", "Misses", "Fast worker's lines"]
-    show(*header, f"Error, a worker's job {stages[0]}", *stages[1:])
-    show("--:", "---", *["--:"] * (5 + len(stages)))
+    show(*header, f"Error, a worker's job {first_stage}", *later_stages)
+    show("--:", "---", *["--:"] * (5 + len(STAGES)))
     for noise in (0.05, 0.1, 0.15, 0.2):
         worlds = [scenario(noise, args, seed) for seed in range(args.seeds)]
         # `fixed` comes first, as the baseline. Only the last shares, as the thesis's workers do not.
         methods = METHODS if noise == 0.1 else ["fixed", "linear"]
-        for method, share in [*((method, False) for method in methods), ("adaptive", True)]:
+        variants = [(method, False) for method in methods] + [("adaptive", True)]
+        for method, share in variants:
             runs = [measure(world, method, share, args, seed) for seed, world in enumerate(worlds)]
             if method == "fixed":
                 baseline = runs
-            mean = {key: fmean(run[key] for run in runs) for key in runs[0]}
             show(
                 f"{noise:.0%}",
-                method + (", shared" if share else ""),
-                f"{mean['time']:,.0f}",
-                *(saved(runs, baseline, key) for key in ("time", "wait")),
-                f"{mean['misses']:.0f}",
-                f"{mean['fast']:.0%}",
-                *(f"{mean[stage]:.1%}" for stage in STAGES),
+                f"{method}, shared" if share else method,
+                f"{fmean(run.seconds for run in runs):,.0f}",
+                saved(runs, baseline, "seconds"),
+                saved(runs, baseline, "wait"),
+                f"{fmean(run.misses for run in runs):.0f}",
+                f"{fmean(run.fast_share for run in runs):.0%}",
+                *(f"{fmean(run.errors[stage] for run in runs):.1%}" for stage in STAGES),
             )
 
 
-def saved(runs, baseline, key):
+def saved(runs, baseline, figure):
     """The mean saving over the same workload without correction, give or take two standard errors."""
     if runs is baseline:
         return ""
-    savings = [1 - run[key] / other[key] for run, other in zip(runs, baseline, strict=True)]
+    pairs = zip(runs, baseline, strict=True)
+    savings = [1 - getattr(run, figure) / getattr(uncorrected, figure) for run, uncorrected in pairs]
     return f"{fmean(savings):.1%} ± {2 * stdev(savings) / sqrt(len(savings)):.1%}"
 
 

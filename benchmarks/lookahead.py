@@ -17,6 +17,7 @@ from math import inf
 from pathlib import Path
 from random import Random
 from statistics import fmean, geometric_mean, median
+from typing import NamedTuple
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
@@ -31,101 +32,156 @@ from tests.scheduling.watcher import watched
 RIVALS = ("pull", "bidding", "pull+backups")
 NOISE = {"mean": 0.85, "sd": 0.05}
 UNKNOWN = {"sizes_known": False, "prefetch": True}
+
+
+class Case(NamedTuple):
+    changes: dict
+    """To the scenario."""
+    bound: str
+    """The column of reference.csv."""
+    second_run: bool = False
+
+
+class Outcome(NamedTuple):
+    """A policy's means on one scenario. The least is the one that ended first."""
+
+    makespan: float
+    bytes_fetched: float
+
+
 CASES = {
-    "a lane, nothing known": (UNKNOWN, "bound_prefetch", False),
-    "a lane, the second run": (UNKNOWN, "bound_prefetch", True),
-    "a lane, sizes known": ({"prefetch": True}, "bound_prefetch", False),
-    "a lane, all known": ({"speeds_known": True, "prefetch": True}, "bound_prefetch", False),
-    "the same, over the bound without": ({"speeds_known": True, "prefetch": True}, "bound", False),
-    "no lane, nothing known": ({"sizes_known": False}, "bound", False),
-    "no lane, sizes known": ({}, "bound", False),
-    "no lane, all known": ({"speeds_known": True}, "bound", False),
+    "a lane, nothing known": Case(UNKNOWN, "bound_prefetch"),
+    "a lane, the second run": Case(UNKNOWN, "bound_prefetch", second_run=True),
+    "a lane, sizes known": Case({"prefetch": True}, "bound_prefetch"),
+    "a lane, all known": Case({"speeds_known": True, "prefetch": True}, "bound_prefetch"),
+    "the same, over the bound without": Case({"speeds_known": True, "prefetch": True}, "bound"),
+    "no lane, nothing known": Case({"sizes_known": False}, "bound"),
+    "no lane, sizes known": Case({}, "bound"),
+    "no lane, all known": Case({"speeds_known": True}, "bound"),
 }
 
 
-def makespan(scenario, spec, seed, second):
-    """A `second` run starts with empty caches too, but recalls what a first one, with other luck, learned."""
+def makespan(scenario, spec, seed, second_run):
+    """A second run starts with empty caches too, but recalls what a first one, with other luck, learned."""
     policy = catalog.policy(spec)
-    if second:
-        policy.recall(simulate(scenario, spec, -1 - seed).policy.memory())
+    if second_run:
+        first_run = simulate(scenario, spec, seed=-1 - seed)
+        policy.recall(first_run.policy.memory())
     return simulate(scenario, policy, seed).metrics.makespan
 
 
 def against_bounds(folder, seeds):
     with open(folder / "reference.csv", newline="") as file:
         rows = list(csv.DictReader(file))
-    print(f"\n{folder.name}: makespan over the bound, geometric mean (worst), {seeds} seeds")
     makespans = {}
-    for case, (changes, bound, second) in CASES.items():
-        if bound not in rows[0]:
+
+    def mean_makespan(name, policy, case):
+        """Two cases that differ only in their bound share their runs."""
+        key = (name, policy, case.second_run, *case.changes.items())
+        if key not in makespans:
+            scenario = load(folder / f"{name}.toml", {"speeds_known": False, **case.changes})
+            makespans[key] = fmean(makespan(scenario, policy, seed, case.second_run) for seed in range(seeds))
+        return makespans[key]
+
+    print(f"\n{folder.name}: makespan over the bound, geometric mean (worst), {seeds} seeds")
+    for title, case in CASES.items():
+        if case.bound not in rows[0]:
             continue
         cells = []
         for policy in ("lookahead", "bidding", "pull"):
-            ratios = []
-            for row in rows:
-                key = (row["scenario"], policy, second, *changes.items())
-                if key not in makespans:
-                    scenario = load(folder / f"{row['scenario']}.toml", {"speeds_known": False, **changes})
-                    makespans[key] = fmean(makespan(scenario, policy, seed, second) for seed in range(seeds))
-                ratios.append(makespans[key] / float(row[bound]))
+            ratios = [mean_makespan(row["scenario"], policy, case) / float(row[case.bound]) for row in rows]
             cells.append(f"{policy} {geometric_mean(ratios):.3f} ({max(ratios):.2f})")
-        print(f"  {case:34}", "   ".join(cells), flush=True)
+        print(f"  {title:34}", "   ".join(cells), flush=True)
+
+
+def outcome(scenario, policy, seeds):
+    runs = [simulate(scenario, policy, seed).metrics for seed in range(seeds)]
+    return Outcome(
+        makespan=fmean(run.makespan for run in runs), bytes_fetched=fmean(run.bytes_fetched for run in runs)
+    )
 
 
 def against_rivals(title, sources, seeds):
     print(f"\n{title}, {seeds} seeds each: lookahead over the other policy")
-    results = {policy: [] for policy in ("lookahead", *RIVALS)}
+    time_ratios = {rival: [] for rival in (*RIVALS, "the best")}
+    byte_ratios = {rival: [] for rival in time_ratios}
     for scenario in map(load, sources):
-        for policy, means in results.items():
-            runs = [simulate(scenario, policy, seed).metrics for seed in range(seeds)]
-            means.append((fmean(run.makespan for run in runs), fmean(run.bytes_fetched for run in runs)))
-    results["the best"] = list(map(min, *(results[rival] for rival in RIVALS)))
-    for rival in (*RIVALS, "the best"):
-        pairs = list(zip(results["lookahead"], results[rival], strict=True))
-        times = [ours[0] / theirs[0] for ours, theirs in pairs]
-        data = geometric_mean(ours[1] / theirs[1] for ours, theirs in pairs)
+        ours = outcome(scenario, "lookahead", seeds)
+        rivals = {rival: outcome(scenario, rival, seeds) for rival in RIVALS}
+        rivals["the best"] = min(rivals.values())
+        for rival, theirs in rivals.items():
+            time_ratios[rival].append(ours.makespan / theirs.makespan)
+            byte_ratios[rival].append(ours.bytes_fetched / theirs.bytes_fetched)
+    for rival, times in time_ratios.items():
+        losses = [ratio for ratio in times if ratio > 1.1]
         print(
             f"  {rival:12} time {geometric_mean(times):.2f} (worst {max(times):.2f},",
-            f"above 1.1 in {sum(ratio > 1.1 for ratio in times)})   bytes {data:.2f}",
+            f"above 1.1 in {len(losses)})   bytes {geometric_mean(byte_ratios[rival]):.2f}",
             flush=True,
         )
+
+
+def factor_off(readings, share):
+    """The error of the first forecast after this share of the run. To have none is to be wrong."""
+    reading = next(reading for reading in readings if reading.progress >= share)
+    if not reading.forecast or reading.truth <= 0:
+        return inf
+    return max(reading.ratio, 1 / reading.ratio)
+
+
+def share_within(factors, limit):
+    return len([factor for factor in factors if factor <= limit]) / len(factors)
 
 
 def time_left(count):
     print(f"\n{count} runs on unequal histories: the factor by which the time left is off")
     for blur, hinted in product((0.0, 0.5), (False, True)):
-        errors = {share: [] for share in (0.2, 0.4, 0.6, 0.8)}
-        for seed in range(count):
-            answers = watched(load(scenarios.mining(seed, hinted, blur)), "lookahead", seed)
-            for share, found in errors.items():
-                left, truth = next((left, true) for now, left, true in answers if now >= share * (now + true))
-                found.append(max(left / truth, truth / left) if left and truth > 0 else inf)
-        for share, found in errors.items():
+        runs = [
+            watched(load(scenarios.mining(seed, hinted, blur)), "lookahead", seed) for seed in range(count)
+        ]
+        for share in (0.2, 0.4, 0.6, 0.8):
+            factors = [factor_off(readings, share) for readings in runs]
             print(
                 f"  blur {blur}, sizes {'known' if hinted else 'unknown':8}",
-                f"after {share:.0%}: median {median(found):.2f},",
-                f"within 1.5 in {fmean(error <= 1.5 for error in found):.0%},",
-                f"within 2 in {fmean(error <= 2 for error in found):.0%}",
+                f"after {share:.0%}: median {median(factors):.2f},",
+                f"within 1.5 in {share_within(factors, 1.5):.0%},",
+                f"within 2 in {share_within(factors, 2):.0%}",
                 flush=True,
             )
 
 
-def decision_cost(jobs, each):
-    """CPU seconds a job inside the controller, and the makespan, on 200 workers of four kinds."""
+def decision_cost(jobs, jobs_per_repository):
+    """CPU seconds a job inside the controller, on 200 workers of four kinds."""
     random = Random(0)
-    sizes = [60 * MB * random.lognormvariate(0, 1) for _ in range(jobs // each)]
-    rows = [{"resource": f"r{n}", "bytes": size} for n, size in enumerate(sizes)] * each
+    sizes = [60 * MB * random.lognormvariate(0, 1) for _ in range(jobs // jobs_per_repository)]
+    repositories = [{"resource": f"r{number}", "bytes": size} for number, size in enumerate(sizes)]
     rates = [(130, 25), (12, 200), (33, 67), (8, 16)]
     workers = [
-        {"name": f"kind{n}", "count": 50, "fetch_rate": fetch * MB, "work_rate": work * MB}
-        for n, (fetch, work) in enumerate(rates)
+        {"name": f"kind{number}", "count": 50, "fetch_rate": fetch * MB, "work_rate": work * MB}
+        for number, (fetch, work) in enumerate(rates)
     ]
-    scenario = load(
-        {"jobs": rows, "workers": workers, "noise": NOISE, "speeds_known": False, "prefetch": True}
-    )
+    scenario = {
+        "jobs": repositories * jobs_per_repository,
+        "workers": workers,
+        "noise": NOISE,
+        "speeds_known": False,
+        "prefetch": True,
+    }
     policy = Timed()
-    makespan = simulate(scenario, policy).metrics.makespan
-    return policy.seconds / jobs, makespan
+    simulate(load(scenario), policy)
+    return policy.seconds / jobs
+
+
+def cost_of_deciding(jobs):
+    print("\nCPU a job on 200 workers")
+    for jobs_per_repository in (1, 5):
+        few = decision_cost(jobs // 10, jobs_per_repository)
+        many = decision_cost(jobs, jobs_per_repository)
+        print(
+            f"  {jobs_per_repository} jobs a repository: {few * 1e3:.2f} ms at {jobs // 10:,} jobs,",
+            f"{many * 1e3:.2f} ms at {jobs:,}, ratio {many / few:.2f}",
+            flush=True,
+        )
 
 
 class Timed(Lookahead):
@@ -160,19 +216,13 @@ def main():
                 against_bounds(folder, arguments.seeds)
             else:
                 against_rivals(folder.name, sorted(folder.glob("*.toml")), arguments.seeds)
-    if count := arguments.random:
-        against_rivals(f"{count} random scenarios", map(random_scenario, range(count)), arguments.seeds)
+    if arguments.random:
+        drawn = map(random_scenario, range(arguments.random))
+        against_rivals(f"{arguments.random} random scenarios", drawn, arguments.seeds)
     if arguments.mining:
         time_left(arguments.mining)
-    if jobs := arguments.jobs:
-        print("\nCPU a job on 200 workers")
-        for each in (1, 5):
-            few, many = decision_cost(jobs // 10, each)[0], decision_cost(jobs, each)[0]
-            print(
-                f"  {each} jobs a repository: {few * 1e3:.2f} ms at {jobs // 10:,} jobs,",
-                f"{many * 1e3:.2f} ms at {jobs:,}, ratio {many / few:.2f}",
-                flush=True,
-            )
+    if arguments.jobs:
+        cost_of_deciding(arguments.jobs)
 
 
 if __name__ == "__main__":

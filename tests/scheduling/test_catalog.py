@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from repomine.scheduling import catalog
@@ -44,3 +47,55 @@ def test_a_wrong_policy_is_refused_with_the_reason(spec, message):
 def test_gang_says_why_it_cannot_serve_a_real_run():
     with pytest.raises(PolicyError, match="only the simulator can suspend"):
         catalog.policy("gang", real=True)
+
+
+NEWCOMER = '''
+from repomine.scheduling.policies.round_robin import RoundRobin
+
+
+class LastWorker(RoundRobin):
+    """Gives every job to the worker that joined last."""
+
+    def ready(self, job):
+        self.controller.assign(self.controller.eligible(job)[-1], job)
+'''
+
+
+def python_with_policies_in(folder, code):
+    """Run code in a new process, to which the folder's files are part of `policies/`."""
+    prelude = f"from repomine.scheduling import policies; policies.__path__.append({str(folder)!r})\n"
+    return subprocess.run([sys.executable, "-c", prelude + code], capture_output=True, text=True)
+
+
+def test_one_new_file_is_a_built_in_policy(tmp_path):
+    (tmp_path / "last_worker.py").write_text(NEWCOMER)
+    code = """
+from repomine.cli import main
+from repomine.simulation import load, simulate
+
+main(["policies"])
+scenario = load({"workers": [{"name": "slow"}, {"name": "fast", "speed": 2}], "jobs": [{"seconds": 2}] * 5})
+print("makespan", simulate(scenario, "last-worker").metrics.makespan)
+"""
+    done = python_with_policies_in(tmp_path, code)
+    assert "last-worker" in done.stdout, done.stderr
+    assert "Gives every job to the worker that joined last." in done.stdout
+    assert "makespan 5.0" in done.stdout
+
+
+def test_only_the_policy_that_is_asked_for_is_imported(tmp_path):
+    code = """
+import sys
+from repomine.scheduling import catalog
+
+catalog.policy("round-robin")
+print(*(name for name, module in catalog.POLICIES.items() if module in sys.modules))
+"""
+    assert python_with_policies_in(tmp_path, code).stdout.split() == ["round-robin"]
+
+
+@pytest.mark.parametrize(("text", "count"), [("", 0), (NEWCOMER + "class Other(LastWorker): pass", 2)])
+def test_a_file_without_exactly_one_policy_is_named(tmp_path, text, count):
+    (tmp_path / "odd.py").write_text(text)
+    done = python_with_policies_in(tmp_path, "from repomine.scheduling import catalog; catalog.policy('odd')")
+    assert f"odd.py must define one subclass of Policy, but defines {count}" in done.stderr

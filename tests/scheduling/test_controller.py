@@ -9,17 +9,18 @@ from repomine.scheduling.policies.pull import Pull
 
 
 def started(*jobs, workers="ab"):
+    """A controller whose workers have joined and whose jobs are submitted, and its first commands."""
     controller = Controller(Pull())
-    commands = controller.handle(
-        [*(ev.Joined(Worker(name)) for name in workers), ev.Submitted(list(jobs))], 0
-    )
+    joins = [ev.Joined(Worker(name)) for name in workers]
+    commands = controller.handle([*joins, ev.Submitted(list(jobs))], now=0)
     return controller, commands
 
 
 def test_of_two_copies_the_first_to_finish_counts():
-    controller, _ = started(job := Job(0))
+    job = Job(0)
+    controller, _ = started(job)
     controller.assign(controller.members["b"], job)
-    assert controller.handle([ev.Finished("b", 0, 1), ev.Finished("a", 0, 1)], 1) == [
+    assert controller.handle([ev.Finished("b", 0, 1), ev.Finished("a", 0, 1)], now=1) == [
         Assign("b", job),
         Accept("b", 0),
         Cancel("a", 0),
@@ -27,39 +28,46 @@ def test_of_two_copies_the_first_to_finish_counts():
 
 
 def test_a_dead_workers_job_is_placed_again_and_its_late_result_ignored():
-    controller, _ = started(job := Job(0))
-    assert controller.handle([ev.Left("a"), ev.Finished("a", 0, 1)], 1) == [Assign("b", job)]
+    job = Job(0)
+    controller, _ = started(job)
+    assert controller.handle([ev.Left("a"), ev.Finished("a", 0, 1)], now=1) == [Assign("b", job)]
 
 
 def test_a_passing_failure_goes_round_the_workers_and_is_then_given_up():
     controller, commands = started(Job(0))
     tried = []
     while isinstance(commands[0], Assign):
-        tried.append(commands[0].worker)
-        commands = controller.handle([ev.Failed(tried[-1], 0, "no route", retry=True)], len(tried))
-    assert (tried, commands) == (list("ab" * TRIES)[:TRIES], [GiveUp(0, "no route")])
+        worker = commands[0].worker
+        tried.append(worker)
+        commands = controller.handle([ev.Failed(worker, 0, "no route", retry=True)], now=len(tried))
+    assert tried == ["a", "b"] * (TRIES // 2)
+    assert commands == [GiveUp(0, "no route")]
 
 
 def test_a_lasting_failure_is_given_up_at_once():
     controller, _ = started(Job(0))
-    assert controller.handle([ev.Failed("a", 0, "gone")], 1) == [GiveUp(0, "gone")]
+    assert controller.handle([ev.Failed("a", 0, "gone")], now=1) == [GiveUp(0, "gone")]
 
 
 def test_a_job_waits_for_all_that_it_comes_after():
-    controller, commands = started(Job(0), Job(1), last := Job(2, after=(0, 1)), workers="abc")
+    last = Job(2, after=(0, 1))
+    controller, commands = started(Job(0), Job(1), last, workers="abc")
     assert [command.job.id for command in commands] == [0, 1]
-    assert controller.handle([ev.Finished("a", 0, 1)], 1) == [Accept("a", 0)]
-    assert controller.handle([ev.Finished("b", 1, 2)], 2) == [Accept("b", 1), Assign("c", last)]
+    assert controller.handle([ev.Finished("a", 0, 1)], now=1) == [Accept("a", 0)]
+    assert controller.handle([ev.Finished("b", 1, 2)], now=2) == [Accept("b", 1), Assign("c", last)]
 
 
 def test_a_move_against_the_flow_is_an_error():
-    controller, _ = started(done := Job(0), running := Job(1), waiting := Job(2, after=(1,)))
-    controller.handle([ev.Finished("a", 0, 1)], 1)
+    done = Job(0)
+    running = Job(1)
+    waiting = Job(2, after=(running.id,))
+    controller, _ = started(done, running, waiting)
+    controller.handle([ev.Finished("a", 0, 1)], now=1)
     for job, why in [(done, "has ended"), (running, "has it already"), (waiting, "waits for other jobs")]:
         with pytest.raises(FlowError, match=why):
             controller.assign(controller.members["b"], job)
     with pytest.raises(FlowError, match="in the inbox already"):
-        controller.handle([ev.Submitted([running])], 2)
+        controller.handle([ev.Submitted([running])], now=2)
 
 
 def test_it_says_which_kind_of_worker_it_waits_for():
@@ -67,7 +75,7 @@ def test_it_says_which_kind_of_worker_it_waits_for():
     jobs = [Job(1, needs=("gpu", "cuda")), Job(2, needs=("gpu", "cuda")), Job(3, only_on=("a", "b")), Job(4)]
 
     def waiting(*events):
-        controller.handle(events, 0)
+        controller.handle(events, now=0)
         return {str(worker): count for worker, count in controller.waiting_for().items()}
 
     assert waiting(ev.Submitted(jobs), ev.Joined(Worker("c", has=("gpu",)))) == {

@@ -20,6 +20,7 @@ from tests.simulation.worlds import hostile
 
 SEEDS = int(os.environ.get("REPOMINE_SEEDS", "40"))
 PLAIN = [name for name in catalog.POLICIES if not isinstance(catalog.part(name), AddOn)]
+# Add-ons decide on interface 4, so they can join only the policies that leave it open.
 OPEN = [name for name in PLAIN if 4 not in catalog.part(name).interfaces]
 POLICIES = [
     *PLAIN,
@@ -30,21 +31,25 @@ POLICIES = [
 ]
 
 
-def check(scenario, run):
+def check_the_flow(scenario, run):
+    """Each job goes only where and when it may, and gets one verdict, which it has earned."""
     jobs = {job.id: job for _, job in listed(scenario)}
-    verdicts, failures, finished, present = {}, Counter(), set(), {}
+    verdicts = {}
+    failures = Counter()
+    finished = set()
+    tools = {}
     for _, entry in run.log:
         match entry:
             case ev.Joined():
-                present[entry.worker.name] = entry.worker.has
+                tools[entry.worker.name] = entry.worker.has
             case ev.Finished():
                 finished.add((entry.worker, entry.job))
             case ev.Failed():
                 failures[entry.job] += 1
             case Assign():
                 assert entry.job.id not in verdicts
-                assert entry.worker in (entry.job.only_on or present)
-                assert set(entry.job.needs) <= set(present[entry.worker])
+                assert entry.worker in (entry.job.only_on or tools)
+                assert set(entry.job.needs) <= set(tools[entry.worker])
                 assert all(other in verdicts for other in predecessors(entry.job))
             case Accept():
                 assert (entry.worker, entry.job) in finished
@@ -62,7 +67,7 @@ def test_each_job_ends_exactly_once_while_one_worker_lives(policy):
     for seed in range(SEEDS):
         scenario = hostile(seed)
         run = simulate(scenario, policy, seed, log=True)
-        check(scenario, run)
+        check_the_flow(scenario, run)
         if not scenario.failures:
             assert run.accepted == len(scenario.jobs)
 
@@ -71,14 +76,16 @@ def test_each_job_ends_exactly_once_while_one_worker_lives(policy):
 def test_that_holds_for_many_controllers(policy):
     for seed in range(SEEDS):
         scenario = replace(hostile(seed), controllers=3)
-        check(scenario, simulate(scenario, policy, seed, log=True))
+        check_the_flow(scenario, simulate(scenario, policy, seed, log=True))
 
 
 @pytest.mark.parametrize("policy", PLAIN)
 def test_the_same_seed_gives_the_same_run(policy):
     for seed in range(5):
-        first, second = (simulate(hostile(seed), policy, seed, log=True) for _ in range(2))
-        assert (first.metrics, first.completed) == (second.metrics, second.completed)
+        first = simulate(hostile(seed), policy, seed, log=True)
+        second = simulate(hostile(seed), policy, seed, log=True)
+        assert first.metrics == second.metrics
+        assert first.completed == second.completed
         assert [time for time, _ in first.log] == [time for time, _ in second.log]
 
 
@@ -87,7 +94,8 @@ def test_jobs_that_no_worker_can_run_yet_hold_up_no_others(policy):
     jobs = [{"seconds": 1, "needs": ["gpu"]}] * 3 + [{"seconds": 1}] * 4
     workers = [{"name": "plain"}, {"name": "late", "has": ["gpu"], "joins": 100}]
     run = simulate(load({"jobs": jobs, "workers": workers}), policy)
-    assert (max(run.completed[3:]), max(run.completed[:3])) == pytest.approx((4, 103))
+    assert max(run.completed[:3]) == pytest.approx(103)
+    assert max(run.completed[3:]) == pytest.approx(4)
 
 
 def test_no_policy_beats_the_bound():

@@ -6,7 +6,7 @@ import pytest
 
 from repomine.scheduling import catalog
 from repomine.scheduling.model import Worker
-from tests.scheduling.policies.scenes import homes, job, placed, play, worker
+from tests.scheduling.policies.scenes import homes, job, placed, play, repositories, worker
 
 PULLING = ["delay", "opinionated", "registry", "bidding"]
 
@@ -14,7 +14,9 @@ PULLING = ["delay", "opinionated", "registry", "bidding"]
 @pytest.mark.parametrize("policy", PULLING)
 def test_created_jobs_go_before_the_rest_of_the_input(policy):
     jobs = [{"seconds": 1, "name": "first"}, *[{"seconds": 1}] * 3, {"seconds": 1, "parent": "first"}]
-    assert [job for _, job, _ in placed(play(policy, [worker("a")], jobs))].index(4) <= 2
+    run = play(policy, [worker("a")], jobs)
+    first_three = [assignment.job for assignment in placed(run)[:3]]
+    assert 4 in first_three
 
 
 @pytest.mark.parametrize("policy", PULLING)
@@ -25,19 +27,20 @@ def test_a_job_for_an_absent_worker_holds_up_no_other(policy):
 
 @pytest.mark.parametrize("policy", PULLING)
 def test_a_lane_fetches_while_the_slot_works(policy):
-    run = play(policy, [worker("a", lanes=1)], [job(f"r{n}") for n in range(5)])
+    run = play(policy, [worker("a", lanes=1)], repositories(5))
     assert run.metrics.makespan == 60
 
 
 @pytest.mark.parametrize("policy", PULLING)
 def test_a_late_worker_gets_its_share(policy):
-    run = play(policy, [worker("a"), worker("b", joins=1)], [job(f"r{n}") for n in range(10)])
+    run = play(policy, [worker("a"), worker("b", joins=1)], repositories(10))
     assert homes(run).count("b") == 5
 
 
 @pytest.mark.parametrize("policy", PULLING)
 def test_agents_and_notes_survive_pickling(policy):
-    workers, jobs = [worker("a"), worker("b", work_rate=3)], [job(f"r{n % 3}") for n in range(9)]
+    workers = [worker("a"), worker("b", work_rate=3)]
+    jobs = [job(f"r{number % 3}") for number in range(9)]
     shipped = catalog.policy(policy)
     agent = shipped.agent
     shipped.agent = lambda info: pickle.loads(pickle.dumps(agent(info)))

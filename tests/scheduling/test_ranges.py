@@ -12,8 +12,12 @@ def lengths(ranges):
 @pytest.mark.parametrize("seed", range(40))
 def test_ranges_cover_the_history_between_floor_and_ceiling(seed):
     random = Random(seed)
-    weights = [random.choice([0, 1, 1]) * random.lognormvariate(0, 2) for _ in range(random.randrange(900))]
-    ranges = cut(weights, random.choice([1, 2, 16]), random.choice([0, 1e3, 1e6]), floor=20, ceiling=400)
+    commits = random.randrange(900)
+    # A third of the commits weigh nothing.
+    weights = [random.choice([0, 1, 1]) * random.lognormvariate(0, 2) for _ in range(commits)]
+    slots = random.choice([1, 2, 16])
+    others = random.choice([0, 1e3, 1e6])
+    ranges = cut(weights, slots, others, floor=20, ceiling=400)
     assert [weight for part in ranges for weight in weights[part]] == weights
     for place, part in enumerate(ranges):
         assert sum(weights[part]) <= 400 or part.stop - part.start == 1
@@ -24,7 +28,8 @@ def test_ranges_cover_the_history_between_floor_and_ceiling(seed):
 
 def test_ranges_shrink_toward_the_end():
     found = lengths(cut([1] * 1280, 2, floor=4, ceiling=2000))
-    assert found[0] == 80 and found[-1] < 40
+    assert found[0] == 80
+    assert found[-1] < 40
     assert found[:-1] == sorted(found[:-1], reverse=True)
 
 

@@ -23,22 +23,28 @@ def ran(estimator, worker, job, seconds):
     estimator.observe(ev.Finished(worker, job.id, seconds))
 
 
-def steady(estimator, worker, each, task="range", base=0.0):
+def steady(estimator, worker, per_commit, task="range", base=0.0):
+    """Teach it eight jobs whose seconds lie exactly on a line."""
     for commits in (100, 300, 200, 500, 400, 150, 250, 350):
-        ran(estimator, worker, job(commits, task), base + each * commits)
+        ran(estimator, worker, job(commits, task), base + per_commit * commits)
     return estimator
+
+
+def stored(estimator):
+    """Its memory, as the next run reads it."""
+    return json.loads(json.dumps(estimator.memory()))
 
 
 @pytest.mark.parametrize("method", LEARNING)
 def test_workers_tasks_and_fetching_are_learned_apart(method):
     estimator = Estimator(method)
-    for worker, task, each in [("a", "range", 1), ("b", "range", 2), ("a", "other", 5)]:
-        steady(estimator, worker, each, task)
-    estimator.observe(ev.Fetched("a", "r", 1000, 1000, 4))
-    estimator.observe(ev.Fetched("a", "r", 1000, 1, 0.1, miss=False))
+    for worker, task, per_commit in [("a", "range", 1), ("b", "range", 2), ("a", "other", 5)]:
+        steady(estimator, worker, per_commit, task)
+    estimator.observe(ev.Fetched("a", "r", size=1000, transferred=1000, seconds=4))
+    estimator.observe(ev.Fetched("a", "r", size=1000, transferred=1, seconds=0.1, miss=False))
     assert estimator.work_time("b", job(10)) == pytest.approx(20)
     assert estimator.work_time("a", job(10, "other")) == pytest.approx(50)
-    remote = Job(1, "range", "s", 2000, {"commits": 10})
+    remote = Job(1, "range", resource="s", size=2000, features={"commits": 10})
     assert estimator.cost("a", remote, cached=True) == pytest.approx(10)
     assert estimator.cost("a", remote, cached=False) == pytest.approx(18)
     assert estimator.cost("a", job(10), cached=False) == pytest.approx(10)
@@ -50,10 +56,12 @@ def test_the_fixed_formula_never_changes():
 
 
 def test_a_declared_rate_holds_until_the_worker_is_measured():
-    estimator, work = Estimator(), Job(0, resource="r", size=100)
+    estimator = Estimator()
+    work = Job(0, resource="r", size=100)
     estimator.observe(ev.Joined(Worker("a", fetch_rate=10, work_rate=50)))
     ran(estimator, "b", work, 1000)
-    assert (estimator.fetch_time("a", work), estimator.work_time("a", work)) == (10, 2)
+    assert estimator.fetch_time("a", work) == 10
+    assert estimator.work_time("a", work) == 2
     ran(estimator, "a", work, 3)
     assert estimator.work_time("a", work) == pytest.approx(3)
 
@@ -74,7 +82,7 @@ def test_the_feature_can_be_chosen():
 def test_a_size_is_measured_or_a_corrected_hint_or_the_mean():
     estimator = Estimator()
     estimator.observe(ev.Submitted([Job(0, resource="hinted", size=8e6)]))
-    estimator.observe(ev.Fetched("a", "hinted", 2e6, 2e6, 1))
+    estimator.observe(ev.Fetched("a", "hinted", size=2e6, transferred=2e6, seconds=1))
     estimator.observe(ev.Joined(Worker("b", cached={"cached": 4e6})))
     assert estimator.sizes.of(Job(0, resource="hinted", size=8e6)) == 2e6
     assert estimator.sizes.of(Job(1, resource="new", size=4e6)) == pytest.approx(1e6)
@@ -83,8 +91,8 @@ def test_a_size_is_measured_or_a_corrected_hint_or_the_mean():
 
 def test_a_new_worker_starts_as_the_median_one():
     estimator = Estimator()
-    for worker, each in [("a", 1), ("b", 2), ("c", 50)]:
-        steady(estimator, worker, each)
+    for worker, per_commit in [("a", 1), ("b", 2), ("c", 50)]:
+        steady(estimator, worker, per_commit)
     assert estimator.work_time("new", job(100)) == pytest.approx(200)
 
 
@@ -96,8 +104,13 @@ def test_one_job_scales_the_curve_that_others_learned():
 
 def test_a_worker_that_is_slow_at_one_task_is_expected_slow_at_the_next():
     estimator = Estimator()
-    for worker, task, each in [("a", "range", 1), ("b", "range", 1), ("slow", "range", 3), ("a", "other", 5)]:
-        steady(estimator, worker, each, task)
+    for worker, task, per_commit in [
+        ("a", "range", 1),
+        ("b", "range", 1),
+        ("slow", "range", 3),
+        ("a", "other", 5),
+    ]:
+        steady(estimator, worker, per_commit, task)
     assert estimator.work_time("slow", job(100, "other")) == pytest.approx(1500)
 
 
@@ -110,8 +123,8 @@ def test_a_new_task_starts_from_one_in_the_same_unit_unless_nothing_is_shared():
 @pytest.mark.parametrize("factor", [0.05, 0.5, 2, 20])
 def test_a_lasting_change_of_speed_is_followed_within_eight_jobs(factor):
     estimator = Estimator()
-    for each in (1, 1, 1, 1, factor):
-        steady(estimator, "a", each)
+    for per_commit in (1, 1, 1, 1, factor):
+        steady(estimator, "a", per_commit)
     assert estimator.work_time("a", job(100)) == pytest.approx(100 * factor, rel=0.3)
 
 
@@ -122,8 +135,9 @@ def test_one_outlier_anywhere_leaves_predictions_sane(method, outlier, place):
     estimator = Estimator(method)
     for number, commits in enumerate([100, 120, 90, 110, 130, 80, 100, 140, 95, 105]):
         ran(estimator, "a", job(commits), outlier if number == place else commits)
-        for worker in ["a", "new"] if number >= 2 else []:
-            assert 30 < estimator.work_time(worker, job(100)) < 300
+        if number >= 2:  # It takes three measurements to tell the odd one.
+            assert 30 < estimator.work_time("a", job(100)) < 300
+            assert 30 < estimator.work_time("new", job(100)) < 300
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -131,9 +145,9 @@ def test_no_history_gives_a_negative_or_endless_figure(method):
     random = Random(0)
 
     def wild():
-        return random.choice(
-            [0, -1, nan, inf, 1, 10 ** random.uniform(-12, 20), *[random.uniform(1, 1e4)] * 9]
-        )
+        odd = [0, -1, nan, inf, 1, 10 ** random.uniform(-12, 20)]
+        usual = [random.uniform(1, 1e4)] * 9
+        return random.choice(odd + usual)
 
     for _ in range(30):
         estimator = Estimator(method)
@@ -144,8 +158,8 @@ def test_no_history_gives_a_negative_or_endless_figure(method):
 
 def test_an_empty_or_tiny_first_job_does_not_make_a_large_one_endless():
     estimator = Estimator()
-    estimator.observe(ev.Fetched("a", "empty", 0, 0, 0.5))
-    estimator.observe(ev.Fetched("a", "tiny", 200, 200, 0.5))
+    estimator.observe(ev.Fetched("a", "empty", size=0, transferred=0, seconds=0.5))
+    estimator.observe(ev.Fetched("a", "tiny", size=200, transferred=200, seconds=0.5))
     assert estimator.fetch_time("a", Job(0, resource="r", size=1e9)) <= 500
 
 
@@ -166,17 +180,18 @@ def test_a_users_method_is_used_and_bounded(answer, bounded):
 @pytest.mark.parametrize("method", LEARNING)
 def test_any_method_can_start_from_a_memory(method):
     later = Estimator(method)
-    later.recall(json.loads(json.dumps(steady(Estimator(), "a", 2).memory())))
+    later.recall(stored(steady(Estimator(), "a", 2)))
     assert later.work_time("a", job(10)) == pytest.approx(20)
 
 
 def test_a_memory_is_bounded_and_keeps_the_latest():
-    estimator, later = Estimator(), Estimator(share=False)
+    estimator = Estimator()
     for number in range(1500):
         steady(estimator, f"w{number}", 1)
     for _ in range(100):
         steady(estimator, "w0", 3)
     assert len(json.dumps(estimator.memory())) < 100_000
+    later = Estimator(share=False)
     later.recall(estimator.memory())
     assert later.work_time("w0", job(10)) == pytest.approx(30)
 
@@ -215,36 +230,43 @@ def test_speeds_are_read_from_a_stored_memory():
         earlier.learn("b", ("churn", "commits"), amount, amount / 50)
     earlier.learn("a", (None, "fetch"), 8e6, 2.0)
     later = Estimator()
-    later.recall(json.loads(json.dumps(earlier.memory())))
-    assert later.speeds() == [Speed("a", None, "bytes", 4e6, 1), Speed("b", "churn", "commits", 50.0, 3)]
+    later.recall(stored(earlier))
+    assert later.speeds() == [
+        Speed(worker="a", task=None, unit="bytes", per_second=4e6, samples=1),
+        Speed(worker="b", task="churn", unit="commits", per_second=50.0, samples=3),
+    ]
 
 
 @pytest.mark.parametrize("cause", ["commits", "files", "bytes", "lines"])
 def test_each_task_predicts_from_the_feature_that_explains_it(cause):
-    random, earlier, later = Random(0), Estimator(), Estimator()
+    random = Random(0)
 
     def drawn():
-        return Job(
-            0, features={k: random.lognormvariate(5, 1) for k in ("commits", "files", "bytes", "lines")}
-        )
+        features = {unit: random.lognormvariate(5, 1) for unit in ("commits", "files", "bytes", "lines")}
+        return Job(0, features=features)
 
-    for number in range(20):
-        ran(earlier, "ab"[number % 2], one := drawn(), one.features[cause] * (1 + number % 2))
-    later.recall(json.loads(json.dumps(earlier.memory())))
+    earlier = Estimator()
+    for worker, per_unit in [("a", 1), ("b", 2)] * 10:
+        work = drawn()
+        ran(earlier, worker, work, work.features[cause] * per_unit)
+    later = Estimator()
+    later.recall(stored(earlier))
     for estimator in earlier, later:
-        one = drawn()
-        assert estimator.work_time("b", one) == pytest.approx(2 * one.features[cause])
+        work = drawn()
+        assert estimator.work_time("b", work) == pytest.approx(2 * work.features[cause])
         assert [speed.unit for speed in estimator.speeds()] == [cause, cause]
 
 
 def test_sizes_serve_later_runs_and_are_corrected_as_they_prove_off():
-    first, second, third = Estimator(), Estimator(), Estimator()
+    first = Estimator()
     for resource, size in [("a", 1e6), ("b", 8e6)]:
-        first.observe(ev.Fetched("w", resource, size, size, 1))
-    second.recall(json.loads(json.dumps(first.memory())))
+        first.observe(ev.Fetched("w", resource, size=size, transferred=size, seconds=1))
+    second = Estimator()
+    second.recall(stored(first))
     assert second.sizes.of(Job(0, resource="b", size=5)) == 8e6
-    second.observe(ev.Fetched("w", "a", 3e6, 3e6, 1))
+    second.observe(ev.Fetched("w", "a", size=3e6, transferred=3e6, seconds=1))
     assert second.sizes.of(Job(0, resource="b")) == pytest.approx(24e6)
+    third = Estimator()
     third.recall(second.memory())
     assert [third.sizes.of(Job(0, resource=name)) for name in "ab"] == [3e6, 8e6]
 
@@ -256,19 +278,21 @@ def test_a_memory_without_sizes_is_read():
 
 
 def test_a_range_that_handed_back_its_rest_teaches_only_the_part_that_it_did():
-    estimator, whole = Estimator(), job(1000)
+    estimator = Estimator()
+    whole = job(1000)
     estimator.observe(ev.Submitted([whole]))
-    estimator.observe(ev.Finished("w", whole.id, 5, {"commits": 10}))
+    estimator.observe(ev.Finished("w", whole.id, seconds=5, features={"commits": 10}))
     assert estimator.work_time("w", job(10)) == pytest.approx(5)
     assert whole.features == {"commits": 1000}
 
 
 def test_a_fetch_under_way_tells_the_size_and_the_link():
-    estimator, wanted = Estimator(), Job(0, resource="r")
-    estimator.observe(ev.Receiving("w", "r", 2e3, 9e4, 2))
-    estimator.observe(ev.Receiving("behind", "r", 1e3, 5e4, 2))
+    estimator = Estimator()
+    wanted = Job(0, resource="r")
+    estimator.observe(ev.Receiving("w", "r", received=2e3, size=9e4, seconds=2))
+    estimator.observe(ev.Receiving("behind", "r", received=1e3, size=5e4, seconds=2))
     assert estimator.fetch_time("w", wanted) == pytest.approx(90)
-    estimator.observe(ev.Fetched("w", "r", 7e4, 7e4, 70))
+    estimator.observe(ev.Fetched("w", "r", size=7e4, transferred=7e4, seconds=70))
     assert estimator.sizes.of(wanted) == 7e4
 
 
@@ -276,5 +300,6 @@ def test_a_worker_that_mined_a_whole_history_in_a_first_job_is_not_taken_for_slo
     estimator = Estimator()
     ran(estimator, "cut", Job(0, "repository", size=1e6), 0.01)
     ran(estimator, "mined", Job(1, "repository", size=1e6), 1.0)
-    ran(estimator, "cut", part := Job(2, "range", features={"commits": 100}, parent=0), 3)
+    part = Job(2, "range", features={"commits": 100}, parent=0)
+    ran(estimator, "cut", part, 3)
     assert estimator.work_time("mined", part) == pytest.approx(3)

@@ -49,7 +49,7 @@ def test_a_line_neither_falls_nor_starts_below_zero(kind):
 )
 def test_adaptive_finds_the_degree_and_no_higher(curve, degree):
     fits = [taught(Adaptive(), noisy(curve, 40, seed)) for seed in range(40)]
-    assert sum(fit.degree == degree for fit in fits) >= 36
+    assert [fit.degree for fit in fits].count(degree) >= 36
     assert all(fit.predict(60) == pytest.approx(curve(60), rel=0.15) for fit in fits)
 
 
@@ -60,12 +60,16 @@ def test_a_polynomial_is_not_followed_beyond_its_data():
 
 
 def test_adaptive_forgets_what_has_left_its_window():
-    fit = taught(Adaptive(), noisy(lambda x: 50 + x, 200, seed=0) + noisy(lambda x: 58 + x, 32, 1, noise=0))
+    earlier = noisy(lambda x: 50 + x, 200, seed=0)
+    latest = noisy(lambda x: 58 + x, 32, seed=1, noise=0)
+    fit = taught(Adaptive(), earlier + latest)
     assert fit.predict(10) == pytest.approx(68)
 
 
 def test_adaptive_holds_for_very_noisy_jobs_of_milliseconds_to_hours():
-    random, fit, misses = Random(0), Adaptive(), []
+    random = Random(0)
+    fit = Adaptive()
+    misses = []
     for number in range(1000):
         amount = 10 ** random.uniform(0, 7)
         seconds = 0.002 + amount / 2000

@@ -18,7 +18,8 @@ CALLS = [Tell(name, Call(JOB, None)) for name in "abc"]
 def published(seed=0, **options):
     """A master that has just published one job to a, b and c, and the alarm that it set."""
     controller = Controller(Bidding(calibrate=False, **options), seed)
-    *calls, alarm = controller.handle([*(ev.Joined(Worker(name)) for name in "abc"), ev.Submitted([JOB])], 0)
+    joins = [ev.Joined(Worker(name)) for name in "abc"]
+    *calls, alarm = controller.handle([*joins, ev.Submitted([JOB])], now=0)
     assert calls == CALLS
     return controller, alarm
 
@@ -33,16 +34,16 @@ def bids(run, job):
 
 def test_the_lowest_bid_wins_as_soon_as_all_have_bid():
     controller, alarm = published()
-    assert controller.handle([bid("a", 5), bid("b", 3)], 0.1) == []
-    assert controller.handle([bid("c", 4)], 0.2) == [Assign("b", JOB)]
-    assert controller.handle([ev.Woke(alarm.token)], 1) == []
+    assert controller.handle([bid("a", 5), bid("b", 3)], now=0.1) == []
+    assert controller.handle([bid("c", 4)], now=0.2) == [Assign("b", JOB)]
+    assert controller.handle([ev.Woke(alarm.token)], now=1) == []
 
 
 def test_at_the_alarm_the_lowest_bid_so_far_wins():
     controller, alarm = published()
-    assert controller.handle([bid("a", 5)], 0.1) == []
+    assert controller.handle([bid("a", 5)], now=0.1) == []
     assert controller.handle([ev.Woke(alarm.token)], alarm.at) == [Assign("a", JOB)]
-    assert controller.handle([bid("b", 1), bid("c", 1)], 1.1) == []
+    assert controller.handle([bid("b", 1), bid("c", 1)], now=1.1) == []
 
 
 @pytest.mark.parametrize(
@@ -64,20 +65,20 @@ def test_listing_3_retries_and_then_picks_a_random_worker(options, alarms):
 
 def test_a_bid_during_a_retry_counts():
     controller, alarm = published()
-    alarm = controller.handle([ev.Woke(alarm.token)], 1)[-1]
-    assert controller.handle([bid("c", 9), ev.Woke(alarm.token)], 2) == [Assign("c", JOB)]
+    alarm = controller.handle([ev.Woke(alarm.token)], now=1)[-1]
+    assert controller.handle([bid("c", 9), ev.Woke(alarm.token)], now=2) == [Assign("c", JOB)]
 
 
 def test_the_dead_neither_win_nor_are_waited_for():
     controller, _ = published()
     events = [bid("a", 1), bid("b", 2), ev.Left("a"), ev.Left("c")]
-    assert controller.handle(events, 0.1) == [Assign("b", JOB)]
+    assert controller.handle(events, now=0.1) == [Assign("b", JOB)]
 
 
 def test_an_auction_that_loses_all_its_bidders_is_held_again():
     controller, alarm = published()
-    assert controller.handle([*map(ev.Left, "abc"), ev.Woke(alarm.token)], 1) == []
-    assert controller.handle([ev.Joined(Worker("a"))], 2)[0] == CALLS[0]
+    assert controller.handle([*map(ev.Left, "abc"), ev.Woke(alarm.token)], now=1) == []
+    assert controller.handle([ev.Joined(Worker("a"))], now=2)[0] == CALLS[0]
 
 
 def test_listing_4_a_bid_is_backlog_plus_transfer_plus_processing():
@@ -92,7 +93,7 @@ def test_listing_4_a_bid_is_backlog_plus_transfer_plus_processing():
 def test_with_several_slots_the_backlog_lasts_until_one_is_free():
     jobs = [{"bytes": size} for size in (10, 4, 3)]
     run = play("bidding(threshold=2)", [worker("a", slots=2)], jobs)
-    assert [bids(run, n)["a"] for n in range(3)] == [10, 4, 4 + 3]
+    assert [bids(run, number)["a"] for number in range(3)] == [10, 4, 4 + 3]
 
 
 def test_a_second_clone_is_made_only_when_waiting_costs_more():
@@ -102,12 +103,12 @@ def test_a_second_clone_is_made_only_when_waiting_costs_more():
 
 def test_publishing_pauses_while_every_queue_is_at_the_threshold():
     run = play("bidding(threshold=3)", [worker("a"), worker("b")], [{"bytes": 10}] * 8)
-    assert [time for time, _, _ in placed(run)] == [0] * 6 + [10] * 2
+    assert [assignment.time for assignment in placed(run)] == [0] * 6 + [10] * 2
 
 
 def test_one_worker_below_the_threshold_keeps_it_open_for_all():
     run = play("bidding", [worker("fast"), worker("slow", work_rate=0.001)], [{"bytes": 10}] * 8)
-    assert placed(run) == [(0, n, "fast") for n in range(8)]
+    assert placed(run) == [(0, number, "fast") for number in range(8)]
 
 
 def test_a_users_formula_makes_the_bids_and_may_abstain():
@@ -120,13 +121,17 @@ def test_a_users_formula_makes_the_bids_and_may_abstain():
 
 
 UNEQUAL = [worker("a", work_rate=1e6), worker("b", work_rate=4e6)]
-SPACED = [{"bytes": 4e6, "at": 10 * n} for n in range(3)]
+SPACED = [{"bytes": 4e6, "at": 10 * number} for number in range(3)]
 
 
 def test_section_7_2_each_worker_corrects_its_own_formula():
     policy = Bidding(estimator=Estimator("linear", rates={"bytes": 8e6}, share=False), calibrate=False)
     run = play(policy, UNEQUAL, SPACED, speeds_known=False)
-    assert [bids(run, n) for n in range(3)] == [{"a": 0.5, "b": 0.5}, {"a": 4, "b": 0.5}, {"a": 4, "b": 1}]
+    assert [bids(run, number) for number in range(3)] == [
+        {"a": 0.5, "b": 0.5},
+        {"a": 4, "b": 0.5},
+        {"a": 4, "b": 1},
+    ]
 
 
 def test_a_worker_without_a_history_bids_from_the_others():
@@ -139,7 +144,8 @@ def test_section_6_4_2_a_worker_is_timed_on_a_small_job_before_it_bids():
     jobs = [{"bytes": size} for size in (40e6, 4e6, 40e6, 8e6)]
     run = play("bidding", UNEQUAL, jobs, speeds_known=False)
     assert placed(run) == [(0, 1, "a"), (0, 3, "b"), (2, 0, "b"), (4, 2, "b")]
-    assert (bids(run, 0), bids(run, 2)) == (pytest.approx({"b": 10}), pytest.approx({"a": 40, "b": 18}))
+    assert bids(run, 0) == pytest.approx({"b": 10})
+    assert bids(run, 2) == pytest.approx({"a": 40, "b": 18})
 
 
 def test_a_size_that_one_worker_measured_is_known_to_all():
@@ -148,7 +154,9 @@ def test_a_size_that_one_worker_measured_is_known_to_all():
 
 
 def test_the_next_run_starts_from_what_this_one_learned():
-    first, second = Bidding(), Bidding()
+    first = Bidding()
     play(first, UNEQUAL, [{"bytes": 4e6}] * 2, speeds_known=False)
+    second = Bidding()
     second.recall(json.loads(json.dumps(first.memory())))
-    assert bids(play(second, UNEQUAL, SPACED, speeds_known=False), 0) == pytest.approx({"a": 4, "b": 1})
+    run = play(second, UNEQUAL, SPACED, speeds_known=False)
+    assert bids(run, 0) == pytest.approx({"a": 4, "b": 1})

@@ -17,12 +17,14 @@ def test_a_worker_skips_ahead_to_the_job_whose_clone_it_has():
 
 
 def test_a_job_waits_for_a_holder_that_is_soon_free():
-    assert placed(play("delay", HOLDER_AND_OTHER, [job("r", 2)] * 2)) == [(0, 0, "holder"), (2, 1, "holder")]
+    run = play("delay", HOLDER_AND_OTHER, [job("r", 2)] * 2)
+    assert placed(run) == [(0, 0, "holder"), (2, 1, "holder")]
 
 
 @pytest.mark.parametrize(("policy", "wait"), [("delay", 3), ("delay(wait=7.5)", 7.5), ("delay(wait=0)", 0)])
 def test_after_the_wait_any_worker_takes_it(policy, wait):
-    assert placed(play(policy, HOLDER_AND_OTHER, [job("r")] * 2)) == [(0, 0, "holder"), (wait, 1, "other")]
+    run = play(policy, HOLDER_AND_OTHER, [job("r")] * 2)
+    assert placed(run) == [(0, 0, "holder"), (wait, 1, "other")]
 
 
 def test_a_job_without_a_holder_overtakes_one_that_waits():
@@ -39,12 +41,12 @@ def test_nothing_waits_for_an_evicted_clone():
     controller = Controller(Delay())
     joins = [ev.Joined(Worker("other")), ev.Joined(Worker("holder", cached={"r": 1}))]
     events = [*joins, ev.Evicted("holder", "r"), ev.Submitted([Job(0, resource="r")])]
-    assert controller.handle(events, 0) == [Assign("other", Job(0, resource="r"))]
+    assert controller.handle(events, now=0) == [Assign("other", Job(0, resource="r"))]
 
 
 def test_a_timer_that_fires_early_still_ends_the_wait():
     controller = Controller(Delay())
     jobs = [Job(0, resource="r"), Job(1, resource="r")]
-    commands = controller.handle([ev.Joined(Worker("a")), ev.Joined(Worker("b")), ev.Submitted(jobs)], 0)
-    assert commands == [Assign("a", jobs[0]), Wake(3, 1)]
-    assert controller.handle([ev.Woke(1)], 2.999) == [Assign("b", jobs[1])]
+    commands = controller.handle([ev.Joined(Worker("a")), ev.Joined(Worker("b")), ev.Submitted(jobs)], now=0)
+    assert commands == [Assign("a", jobs[0]), Wake(at=3, token=1)]
+    assert controller.handle([ev.Woke(1)], now=2.999) == [Assign("b", jobs[1])]

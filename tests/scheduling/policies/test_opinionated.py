@@ -3,7 +3,7 @@ import pytest
 from repomine.scheduling.policies.opinionated import Opinionated
 from tests.scheduling.policies.scenes import homes, job, placed, play, said, worker
 
-THREE = [worker(f"w{n}", cached=[f"r{n}"]) for n in (1, 2, 3)]
+THREE = [worker(f"w{number}", cached=[f"r{number}"]) for number in (1, 2, 3)]
 DELAY = {"delay": 0.01}
 
 
@@ -13,8 +13,8 @@ def answers(run, job):
 
 def test_figure_11():
     """Jobs 1 to 3 find their clones. All three workers flag job 4, and the next to meet it again accepts."""
-    run = play("opinionated", THREE, [job(f"r{n}") for n in range(1, 7)], network=DELAY)
-    assert [answers(run, n) for n in range(3)] == [[("w1", True)], [("w2", True)], [("w3", True)]]
+    run = play("opinionated", THREE, [job(f"r{number}") for number in range(1, 7)], network=DELAY)
+    assert [answers(run, number) for number in range(3)] == [[("w1", True)], [("w2", True)], [("w3", True)]]
     *flags, last = answers(run, 3)
     assert sorted(flags) == [("w1", False), ("w2", False), ("w3", False)]
     assert last == (homes(run)[3], True)
@@ -35,12 +35,13 @@ def test_a_repository_is_cloned_again_while_its_holder_is_busy():
 
 def test_a_declined_job_goes_to_the_back_of_the_queue():
     run = play("opinionated", THREE[:1], [job("new"), job("r1")])
-    assert [job for _, job, _ in placed(run)] == [1, 0]
+    assert [assignment.job for assignment in placed(run)] == [1, 0]
 
 
 def test_the_criterion_can_be_replaced():
     def fits(station, job):
-        return (job.size > 100) == (station.info.name == "big")
+        wanted = "big" if job.size > 100 else "small"
+        return station.info.name == wanted
 
     run = play(Opinionated(accept=fits), [worker("small"), worker("big")], [job("a", 500), job("b", 5)])
     assert homes(run) == ["big", "small"]

@@ -3,7 +3,7 @@ from repomine.scheduling.commands import Assign
 from repomine.scheduling.controller import Controller
 from repomine.scheduling.model import Job, Worker
 from repomine.scheduling.policies.registry import Registry
-from tests.scheduling.policies.scenes import homes, job, placed, play, said, worker
+from tests.scheduling.policies.scenes import homes, job, logged, placed, play, said, worker
 
 THREE = [worker("w1"), worker("w2"), worker("w3")]
 TWO_HOLDERS = [worker("a", cached=["r"]), worker("b", cached=["r"]), worker("c")]
@@ -33,14 +33,15 @@ def test_the_least_busy_holder_is_preferred():
 
 def test_the_dedicated_queue_goes_before_the_general_one():
     run = play("registry", THREE[:1], [job("r1"), job("r2", at=1), job("r1", at=2)])
-    assert [entry.job for _, entry in run.log if isinstance(entry, ev.Started)] == [0, 2, 1]
+    assert [event.job for event in logged(run, ev.Started)] == [0, 2, 1]
 
 
 def test_the_choice_among_holders_can_be_replaced():
     def last_unless_busy(job, holders):
         return holders[-1] if len(holders[-1].jobs) < 2 else None
 
-    assert homes(play(Registry(prefer=last_unless_busy), TWO_HOLDERS, [job("r")] * 3)) == list("bba")
+    run = play(Registry(prefer=last_unless_busy), TWO_HOLDERS, [job("r")] * 3)
+    assert homes(run) == list("bba")
 
 
 def test_only_a_busy_worker_sends_heartbeats():
@@ -55,11 +56,11 @@ def test_records_go_after_three_missed_heartbeats_and_return_with_the_next():
         commands = controller.handle([ev.Submitted([Job(number, resource="r")])], now)
         return [command.worker for command in commands if isinstance(command, Assign)]
 
-    controller.handle([ev.Joined(Worker("a", cached={"r": 1})), ev.Joined(Worker("b"))], 0)
+    controller.handle([ev.Joined(Worker("a", cached={"r": 1})), ev.Joined(Worker("b"))], now=0)
     assert submit(0, now=100) == ["a"]
     assert submit(1, now=102.9) == ["a"]
     assert submit(2, now=103.1) == ["b"]
-    controller.handle([ev.Heard("a", "heartbeat"), ev.Finished("a", 0, 1), ev.Finished("a", 1, 1)], 104)
+    controller.handle([ev.Heard("a", "heartbeat"), ev.Finished("a", 0, 1), ev.Finished("a", 1, 1)], now=104)
     assert submit(3, now=104) == ["a"]
 
 
@@ -67,4 +68,4 @@ def test_an_evicted_clone_is_struck_off():
     controller = Controller(Registry())
     joins = [ev.Joined(Worker("other")), ev.Joined(Worker("holder", cached={"r": 1}))]
     events = [*joins, ev.Evicted("holder", "r"), ev.Submitted([Job(0, resource="r")])]
-    assert controller.handle(events, 0) == [Assign("other", Job(0, resource="r"))]
+    assert controller.handle(events, now=0) == [Assign("other", Job(0, resource="r"))]

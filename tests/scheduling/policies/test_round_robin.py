@@ -4,7 +4,7 @@ from tests.scheduling.policies.scenes import homes, job, placed, play, worker
 def test_deals_everything_at_once_whatever_the_speeds_and_caches():
     workers = [worker("a", work_rate=0.01), worker("b", cached=["r"]), worker("c")]
     run = play("round-robin", workers, [job("r")] * 7)
-    assert placed(run) == [(0, n, name) for n, name in enumerate("abcabca")]
+    assert placed(run) == [(0, number, name) for number, name in enumerate("abcabca")]
 
 
 def test_each_slot_has_a_turn():

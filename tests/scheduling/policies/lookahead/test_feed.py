@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from repomine.scheduling import events as ev
-from tests.scheduling.policies.lookahead.scenes import job, placed, play, worker
+from tests.scheduling.policies.lookahead.scenes import job, placed, play, repositories, worker
 
 UNKNOWN = {"speeds_known": False, "sizes_known": False}
 
@@ -21,17 +21,19 @@ def split(count, remote=True):
 
 
 def test_a_lane_fetches_while_the_slot_works():
-    run = play("lookahead", [worker("a", lanes=1)], [job(f"r{number}") for number in range(10)])
+    run = play("lookahead", [worker("a", lanes=1)], repositories(10))
     assert run.metrics.makespan == 110
 
 
 def test_fetching_ahead_stays_within_the_disk():
-    run = play(
-        "lookahead", [worker("a", lanes=3, fetch_rate=100, disk=60)], [job(f"r{n}") for n in range(40)]
-    )
-    waiting = most = 0
+    run = play("lookahead", [worker("a", lanes=3, fetch_rate=100, disk=60)], repositories(40))
+    waiting = 0
+    most = 0
     for _, entry in run.log:
-        waiting += isinstance(entry, ev.Fetching) - isinstance(entry, ev.Finished)
+        if isinstance(entry, ev.Fetching):
+            waiting += 1
+        elif isinstance(entry, ev.Finished):
+            waiting -= 1
         most = max(most, waiting)
     assert 2 <= most <= 6
     assert run.metrics.cache_misses == 40
@@ -54,7 +56,8 @@ def test_old_clones_are_used_before_new_ones_push_them_out():
 
 def test_created_jobs_go_before_the_rest_of_the_list():
     run = play("lookahead", [{}], split(20, remote=False), **UNKNOWN)
-    order = [number // 5 for _, number, _ in placed(run)]
+    jobs_per_repository = 5
+    order = [assignment.job // jobs_per_repository for assignment in placed(run)]
     # The simulator submits children just after their parent's end, when its slot has been filled again.
     assert all(max(order[: place + 1]) - repository <= 2 for place, repository in enumerate(order))
 
@@ -72,7 +75,8 @@ def test_a_lone_worker_has_no_idle_slot_while_a_job_waits(seed):
 @pytest.mark.parametrize("workers", [1, 3])
 @pytest.mark.parametrize("remote", [False, True])
 def test_tiny_jobs_are_queued_deep_enough_for_a_slow_network(workers, remote):
-    jobs = [{"seconds": 0.001, **(job(f"r{n}", 1) if remote else {})} for n in range(3000)]
+    clones = repositories(3000, size=1) if remote else [{}] * 3000
+    jobs = [{"seconds": 0.001, **clone} for clone in clones]
     cluster = [{"count": workers, "slots": 2, "lanes": 2, "fetch_rate": 1000}]
     run = play("lookahead", cluster, jobs, network={"delay": 0.01}, **UNKNOWN)
     # One job to a slot at a time would pass under 100 a second on each worker.
@@ -82,4 +86,6 @@ def test_tiny_jobs_are_queued_deep_enough_for_a_slow_network(workers, remote):
 def test_a_short_first_job_does_not_deepen_the_queue_for_long_ones():
     jobs = [job("tiny", 0.01, at=0)] + [job(f"r{number}", at=0.5) for number in range(6)]
     run = play("lookahead", [worker("a")], jobs, network={"delay": 0.05}, speeds_known=False)
-    assert [time < 20 for time, _, _ in placed(run)] == [True] * 2 + [False] * 5
+    early = [assignment for assignment in placed(run) if assignment.time < 20]
+    assert len(early) == 2
+    assert len(placed(run)) == len(jobs)

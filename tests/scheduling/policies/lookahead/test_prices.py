@@ -1,10 +1,11 @@
 import pytest
 
 from repomine.scheduling import catalog
-from tests.scheduling.policies.lookahead.scenes import homes, job, play, worker
+from tests.scheduling.policies.lookahead.scenes import homes, job, play, repositories, worker
 
-WORKERS = [worker("own", price=1), worker("rented", price=10)]
-JOBS = [job(f"r{number}", 90) for number in range(40)]
+RENTED = worker("rented", price=10)
+WORKERS = [worker("own", price=1), RENTED]
+JOBS = repositories(40, size=90)
 """Two hours of work."""
 
 
@@ -20,7 +21,8 @@ JOBS = [job(f"r{number}", 90) for number in range(40)]
 )
 def test_a_worker_is_used_if_the_time_it_saves_is_worth_its_price(policy, hours, cost):
     metrics = play(policy, WORKERS, JOBS).metrics
-    assert (metrics.makespan / 3600, metrics.cost) == pytest.approx((hours, cost))
+    assert metrics.makespan == pytest.approx(hours * 3600)
+    assert metrics.cost == pytest.approx(cost)
 
 
 def test_a_dear_worker_that_is_fast_enough_is_the_cheap_one():
@@ -35,7 +37,7 @@ def test_a_dear_worker_still_runs_what_no_other_can():
 
 
 def test_a_dear_worker_takes_over_from_a_dead_one():
-    run = play("lookahead(hour_value=0)", [worker("own", price=1, dies=1000), WORKERS[1]], JOBS)
+    run = play("lookahead(hour_value=0)", [worker("own", price=1, dies=1000), RENTED], JOBS)
     assert run.accepted == 40
 
 

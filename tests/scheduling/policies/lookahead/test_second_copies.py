@@ -6,24 +6,21 @@ from msgspec.structs import replace
 from repomine.scheduling import events as ev
 from repomine.scheduling.commands import Accept, Cancel
 from repomine.simulation import simulate
-from tests.scheduling.policies.lookahead.scenes import job, placed, play, worker
+from tests.scheduling.policies.lookahead.scenes import job, logged, placed, play, repositories, worker
 from tests.simulation.worlds import hostile
 
-JOBS = [job(f"r{number}") for number in range(6)]
-
-
-def commands(run, kind):
-    return [(entry.job, entry.worker) for _, entry in run.log if isinstance(entry, kind)]
+JOBS = repositories(6)
 
 
 def test_a_straggler_is_backed_up_and_the_first_to_finish_counts():
     workers = [worker("a"), worker("stuck", drift=[{"at": 55, "work": 0.001}])]
     run = play("lookahead", workers, JOBS)
-    *first, (time, late, helper) = placed(run)
-    assert (40, late, "stuck") in first
-    assert (helper, time > 60) == ("a", True)
-    assert commands(run, Accept)[-1] == (late, "a")
-    assert commands(run, Cancel) == [(late, "stuck")]
+    *originals, copy = placed(run)
+    assert (40, copy.job, "stuck") in originals
+    assert copy.worker == "a"
+    assert copy.time > 60
+    assert logged(run, Accept)[-1] == Accept("a", copy.job)
+    assert logged(run, Cancel) == [Cancel("stuck", copy.job)]
     assert run.metrics.makespan < 150
     assert play("lookahead(backups=false)", workers, JOBS).metrics.makespan > 5000
 
@@ -31,10 +28,11 @@ def test_a_straggler_is_backed_up_and_the_first_to_finish_counts():
 def test_the_original_counts_if_it_recovers():
     pause = [{"at": 55, "work": 0.001}, {"at": 0, "work": 1}]
     stuck = play("lookahead", [worker("a"), worker("b", drift=pause)], JOBS)
-    time, late, _ = placed(stuck)[-1]
-    run = play("lookahead", [worker("a"), worker("b", drift=[*pause, {"at": time + 1}])], JOBS)
-    assert commands(run, Accept)[-1] == (late, "b")
-    assert commands(run, Cancel) == [(late, "a")]
+    copy = placed(stuck)[-1]
+    recovery = {"at": copy.time + 1}
+    run = play("lookahead", [worker("a"), worker("b", drift=[*pause, recovery])], JOBS)
+    assert logged(run, Accept)[-1] == Accept("b", copy.job)
+    assert logged(run, Cancel) == [Cancel("a", copy.job)]
 
 
 def test_nothing_is_copied_while_jobs_keep_their_time():
@@ -56,7 +54,7 @@ def test_an_endless_first_fetch_is_blamed_on_the_worker():
 def test_a_job_that_is_long_everywhere_does_not_spread_over_the_cluster():
     jobs = [{"seconds": 10_000}] + [{"seconds": 1}] * 100
     run = play("lookahead", [{"count": 10}], jobs, speeds_known=False)
-    assert sum(number == 0 for _, number, _ in placed(run)) <= 3
+    assert [assignment.job for assignment in placed(run)].count(0) <= 3
     assert run.metrics.makespan == 10_000
 
 
@@ -67,9 +65,13 @@ def test_a_long_job_behind_a_deep_queue_of_short_ones_is_moved():
 
 
 def test_no_job_waits_behind_a_fetch_whose_job_is_gone():
-    jobs = [job("shared", 10)] * 4 + [job("huge", 50)] + [job("tiny", 0.5)] * 2 + [job("last", 4)]
+    shared = [job("shared", 10)] * 4
+    huge = job("huge", 50)
+    tiny = job("tiny", 0.5)
+    last = job("last", 4)
+    jobs = [*shared, huge, tiny, tiny, last]
     workers = [worker("good", fetch_rate=5, work_rate=10), worker("thin", fetch_rate=0.5, work_rate=10)]
-    for order in (jobs, jobs[::-1], [jobs[5], jobs[4], *jobs[:4], *jobs[6:]]):
+    for order in (jobs, jobs[::-1], [tiny, huge, *shared, tiny, last]):
         run = play("lookahead", workers, order, speeds_known=False, sizes_known=False)
         alone = play("pull", workers[:1], order)
         assert run.metrics.makespan < 1.3 * alone.metrics.makespan
@@ -78,15 +80,17 @@ def test_no_job_waits_behind_a_fetch_whose_job_is_gone():
 def test_a_straggler_among_jobs_that_vary_is_backed_up_by_an_idle_worker():
     random = Random(0)
     jobs = [{"seconds": 10 * random.lognormvariate(0, 0.5)} for _ in range(30)] + [{"seconds": 10, "at": 400}]
-    for slow in "ab":
-        workers = [{"name": name, "drift": [{"at": 400, "work": 0.02}] * (name == slow)} for name in "ab"]
+    slowing = {"drift": [{"at": 400, "work": 0.02}]}
+    for workers in ([{"name": "a", **slowing}, {"name": "b"}], [{"name": "a"}, {"name": "b", **slowing}]):
         assert play("lookahead", workers, jobs, speeds_known=False).metrics.makespan < 450
 
 
 def test_a_copy_at_work_never_gives_way_to_one_that_has_not_begun():
     for seed in range(150):
-        begun, accepted = {}, set()
-        for _, entry in simulate(replace(hostile(seed), network=None), "lookahead", seed, log=True).log:
+        run = simulate(replace(hostile(seed), network=None), "lookahead", seed, log=True)
+        begun = {}
+        accepted = set()
+        for _, entry in run.log:
             if isinstance(entry, ev.Started):
                 begun.setdefault(entry.job, set()).add(entry.worker)
             elif isinstance(entry, ev.Cancelled | ev.Failed):
@@ -101,12 +105,16 @@ def test_a_copy_at_work_never_gives_way_to_one_that_has_not_begun():
 
 def test_a_fetch_that_nothing_waits_for_is_stopped_and_its_bytes_count():
     workers = [worker("good", fetch_rate=5, work_rate=10), worker("thin", fetch_rate=0.1, work_rate=10)]
-    jobs = [job(f"r{number}") for number in range(6)] + [job("late", at=200)]
+    jobs = [*JOBS, job("late", at=200)]
     run = play("lookahead", workers, jobs, speeds_known=False, sizes_known=False)
-    stopped = [entry for _, entry in run.log if isinstance(entry, ev.FetchFailed)]
-    assert stopped and all(it.worker == "thin" and it.seconds < 30 for it in stopped)
-    assert all(it.transferred == pytest.approx(it.seconds * 1e6) for it in stopped)
-    assert run.metrics.bytes_fetched == pytest.approx(7e8 + sum(it.transferred for it in stopped))
+    stopped = logged(run, ev.FetchFailed)
+    assert stopped
+    for fetch in stopped:
+        assert fetch.worker == "thin"
+        assert fetch.seconds < 30
+        assert fetch.transferred == pytest.approx(fetch.seconds * 1e6)
+    wasted = sum(fetch.transferred for fetch in stopped)
+    assert run.metrics.bytes_fetched == pytest.approx(7e8 + wasted)
 
 
 def test_an_idle_worker_clones_a_large_history_before_its_ranges_exist():
@@ -118,5 +126,6 @@ def test_an_idle_worker_clones_a_large_history_before_its_ranges_exist():
     jobs = history("small", 1, 1) + history("large", 30, 30, at=20)
     workers = [{"count": 2, "lanes": 1, "fetch_rate": 1}]
     run = play("lookahead", workers, jobs)
-    began = [time for time, it in run.log if isinstance(it, ev.Fetching) and it.resource == "large"]
-    assert len(began) == 2 and began[1] < 35
+    began = [time for time, entry in run.log if isinstance(entry, ev.Fetching) and entry.resource == "large"]
+    assert len(began) == 2
+    assert max(began) < 35
