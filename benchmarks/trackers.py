@@ -16,6 +16,7 @@ from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 from measure import REPOMINE, SEALED, measure
@@ -28,39 +29,72 @@ from tests.sources.trackers import github_server, gitlab_server
 from tests.sources.trackers.host import Note, Ticket, Tracker, TrackerHost, Verdict
 
 PROJECT = "team/app"
+SERVICES = ("github", "gitlab")
 
 
-def tickets(issues, pulls=0):
+class RandomTickets:
     """Texts of 1.3 kB and 3 comments of 0.4 kB on average. One in 200 has 150 comments."""
-    luck = random.Random(1)
-    words = ["".join(luck.choices("etaoinshrdlucmfwé", k=luck.randint(2, 9))) for _ in range(5000)]
-    prose = " ".join(luck.choices(words, k=1_000_000))
-    people = [None, "ci[bot]", *words[:50]]
 
-    def text(mean):
-        return prose[(at := luck.randrange(len(prose) - 65536)) : at + int(luck.expovariate(1 / mean))]
+    def __init__(self, issues, pulls=0):
+        self._issues = issues
+        self._pulls = pulls
+        self._luck = random.Random(1)
+        words = [self._word() for _ in range(5000)]
+        self._prose = " ".join(self._luck.choices(words, k=1_000_000))
+        self._people = [None, "ci[bot]", *words[:50]]
 
-    def commit():
-        return f"{luck.getrandbits(160):040x}"
+    def __iter__(self):
+        return map(self._ticket, range(1, self._issues + self._pulls + 1))
 
-    for number in range(1, issues + pulls + 1):
-        it = Ticket(number, text(50), text(1300), luck.choice(people), is_pull=number > issues)
-        count = 150 if number % 200 == 0 else luck.randint(0, 5)
-        it.notes = [Note(text(400), luck.choice(people), it.created + at) for at in range(1, count + 1)]
-        it.labels = luck.sample(["bug", "docs", "ui"], luck.randint(0, 2))
+    def _word(self):
+        return "".join(self._luck.choices("etaoinshrdlucmfwé", k=self._luck.randint(2, 9)))
+
+    def _text(self, mean):
+        start = self._luck.randrange(len(self._prose) - 65536)
+        return self._prose[start : start + int(self._luck.expovariate(1 / mean))]
+
+    def _person(self):
+        return self._luck.choice(self._people)
+
+    def _commit(self):
+        return f"{self._luck.getrandbits(160):040x}"
+
+    def _ticket(self, number):
+        luck = self._luck
+        ticket = Ticket(
+            number, self._text(50), self._text(1300), self._person(), is_pull=number > self._issues
+        )
+        comments = 150 if number % 200 == 0 else luck.randint(0, 5)
+        for delay in range(1, comments + 1):
+            ticket.notes.append(Note(self._text(400), self._person(), ticket.created + delay))
+        ticket.labels = luck.sample(["bug", "docs", "ui"], luck.randint(0, 2))
         if luck.random() < 0.8:
-            it.updated = it.closed = it.created + 200 + int(luck.expovariate(1e-6))
-            it.closers = [
-                luck.choice([None, commit(), *[issues + luck.randint(1, pulls or 1)] * bool(pulls)])
-            ]
-        if it.is_pull:
-            it.commits, it.closers = [commit() for _ in range(luck.randint(1, 4))], []
-            it.merge, it.closes = it.closed and commit(), [luck.randint(1, issues)]
-            for at in range(160, 160 + luck.randint(0, 3)):
-                who, state = luck.choice(people), luck.choice(["approved", "changes_requested", "commented"])
-                on_code = [Note(text(200), who, it.created + at, "a.py", at)] * (state == "commented")
-                it.verdicts.append(Verdict(state, who, it.created + at, text(50), on_code))
-        yield it
+            ticket.updated = ticket.closed = ticket.created + 200 + int(luck.expovariate(1e-6))
+            ticket.closers = [self._closer()]
+        if ticket.is_pull:
+            self._fill_pull(ticket)
+        return ticket
+
+    def _closer(self):
+        commit = self._commit()
+        pull = self._issues + self._luck.randint(1, self._pulls or 1)
+        return self._luck.choice([None, commit, pull] if self._pulls else [None, commit])
+
+    def _fill_pull(self, pull):
+        luck = self._luck
+        pull.commits = [self._commit() for _ in range(luck.randint(1, 4))]
+        pull.closers = []
+        pull.merge = self._commit() if pull.closed else None
+        pull.closes = [luck.randint(1, self._issues)]
+        for delay in range(160, 160 + luck.randint(0, 3)):
+            reviewer = self._person()
+            state = luck.choice(["approved", "changes_requested", "commented"])
+            time = pull.created + delay
+            on_code = Note(self._text(200), reviewer, time, path="a.py", line=delay)
+            verdict = Verdict(state, reviewer, time, self._text(50))
+            if state == "commented":
+                verdict.notes.append(on_code)
+            pull.verdicts.append(verdict)
 
 
 @contextmanager
@@ -68,9 +102,11 @@ def hosted(tracker, kind=TrackerHost, **options):
     """The host, and a function that runs the study on a service and gives its cost and its results."""
     with tempfile.TemporaryDirectory() as name, kind({PROJECT: tracker}, **options) as host:
         folder = Path(name)
-        host.github.quota, tracker.order = 10**9, cache(tracker.order)
-        (repo := Repository(folder / "app")).commit({"a": "1"}, "Fixes #1")
-        own = "".join(f"insteadOf = https://{it}.com/{PROJECT}.git\n" for it in ("github", "gitlab"))
+        host.github.quota = 10**9
+        tracker.order = cache(tracker.order)
+        repo = Repository(folder / "app")
+        repo.commit({"a": "1"}, "Fixes #1")
+        own = "".join(f"insteadOf = https://{service}.com/{PROJECT}.git\n" for service in SERVICES)
         (folder / "config").write_text(f'[url "{repo.url}"]\n{own}')
         environ = SEALED | host.environ | {"GIT_CONFIG_GLOBAL": str(folder / "config")}
 
@@ -86,14 +122,15 @@ def hosted(tracker, kind=TrackerHost, **options):
 
 @contextmanager
 def peak_of_children():
-    """The resident memory of all processes together, in megabytes, sampled ten times a second."""
-    peak, done = [0], threading.Event()
+    """The resident memory of all processes together, sampled ten times a second."""
+    peak = SimpleNamespace(megabytes=0)
+    done = threading.Event()
 
     def sample():
         while not done.wait(0.1):
             with suppress(psutil.Error):
                 sizes = (child.memory_info().rss for child in psutil.Process().children(recursive=True))
-                peak[0] = max(peak[0], sum(sizes) / 1e6)
+                peak.megabytes = max(peak.megabytes, sum(sizes) / 1e6)
 
     threading.Thread(target=sample, daemon=True).start()
     yield peak
@@ -101,7 +138,7 @@ def peak_of_children():
 
 
 def requests(issues, pulls, services):
-    with hosted(Tracker(tickets(issues, pulls))) as (host, run):
+    with hosted(Tracker(RandomTickets(issues, pulls))) as (host, run):
         for service in services:
             for name in ("first run", "rerun"):
                 with peak_of_children() as peak:
@@ -111,7 +148,7 @@ def requests(issues, pulls, services):
                     f"{service}, {issues:,} issues, {pulls:,} pulls, {len(results['comments']):,} comments,",
                     f"{name}: {len(host.requests):,} requests, {host.github.points:,} points,",
                     f"{cost.cpu:.1f} s of CPU,",
-                    f"{cost.megabytes:.0f} MB in the largest process, {peak[0]:.0f} MB in all",
+                    f"{cost.megabytes:.0f} MB in the largest process, {peak.megabytes:.0f} MB in all",
                     flush=True,
                 )
 
@@ -120,9 +157,11 @@ def against_schema(path):
     """The executor refuses a query that the schema does not allow, and a reply of the wrong type."""
     tables = []
     for schema in (github_server.SCHEMA, path.read_text()):
-        with hosted(Tracker(tickets(200, 200)), schema=schema) as (host, run):
-            tables.append({name: list(rows) for name, rows in run("github")[1].items()})
-    assert tables[0] == tables[1]
+        with hosted(Tracker(RandomTickets(200, 200)), schema=schema) as (host, run):
+            _, results = run("github")
+            tables.append({name: list(rows) for name, rows in results.items()})
+    on_ours, on_theirs = tables
+    assert on_ours == on_theirs
     print(
         f"GitHub's schema allows all {len(host.requests)} queries and their replies; the tables are the same"
     )
@@ -130,12 +169,17 @@ def against_schema(path):
 
 def against_openapi(path):
     """Parameters, fields and types. The description does not say which fields may be null."""
-    described, seen = json.loads(path.read_text()), Counter()
+    described = json.loads(path.read_text())
+    seen = Counter()
     definitions = described["definitions"]
-    routes = {re.sub(r"\{\w+\}", "N", route): it.get("get") for route, it in described["paths"].items()}
+    operations = {
+        re.sub(r"\{\w+\}", "N", route): verbs.get("get") for route, verbs in described["paths"].items()
+    }
     entities = {
-        **dict.fromkeys(("issues", "closes_issues"), ("Issue", "IssueBasic")),
-        **dict.fromkeys(("merge_requests", "closed_by"), ("MergeRequestBasic",)),
+        "issues": ("Issue", "IssueBasic"),
+        "closes_issues": ("Issue", "IssueBasic"),
+        "merge_requests": ("MergeRequestBasic",),
+        "closed_by": ("MergeRequestBasic",),
         "notes": ("Note",),
         "commits": ("Commit",),
         "resource_state_events": ("ResourceStateEvent",),
@@ -144,7 +188,8 @@ def against_openapi(path):
 
     def compare(value, name):
         for key, field in value.items():
-            if not (rule := definitions[name]["properties"].get(key)):
+            rule = definitions[name]["properties"].get(key)
+            if not rule:
                 seen[f"no field {name}.{key}"] += 1
             elif field is not None and "$ref" in rule:
                 compare(field, rule["$ref"].rpartition("/")[2])
@@ -155,41 +200,49 @@ def against_openapi(path):
 
     def check(request, reply):
         route = re.sub(r"/(\d+|team%2Fapp)(?=/)", "/N", request.path)
-        if operation := routes.get(route):
-            declared = {it["name"]: it for it in operation["parameters"]}
+        operation = operations.get(route)
+        if operation:
+            declared = {parameter["name"]: parameter for parameter in operation["parameters"]}
             for name, value in request.parameters.items():
                 fits = name in declared and value in declared[name].get("enum", [value])
                 seen["parameters that agree" if fits else f"no {name}={value} in {route}"] += 1
         else:
             seen[f"no operation {route}"] += 1
         names = [f"API_Entities_{name}" for name in entities[route.rpartition("/")[2]]]
-        for entity in reply[2]:
-            name = next((name for name in names if name in definitions), None)
-            compare(entity, name) if name else seen.update([f"no definition {names[0]}"])
+        defined = next((name for name in names if name in definitions), None)
+        _, _, body = reply
+        for entity in body:
+            if defined:
+                compare(entity, defined)
+            else:
+                seen[f"no definition {names[0]}"] += 1
         return reply
 
-    with hosted(Tracker(tickets(120, 120))) as (host, run):
+    with hosted(Tracker(RandomTickets(120, 120))) as (host, run):
         host.edit = check
         run("gitlab")
-    print(
-        "Against GitLab's description:", *(f"  {n:6,}  {what}" for what, n in sorted(seen.items())), sep="\n"
-    )
+    print("Against GitLab's description:")
+    for what, count in sorted(seen.items()):
+        print(f"  {count:6,}  {what}")
 
 
 class RestHost(TrackerHost):
     """Also serves what only Perceval asks for: GitHub's REST API, and more of GitLab's."""
 
     def route(self, request):
-        tracker, path = self.trackers[PROJECT], request.path
+        tickets = self.trackers[PROJECT].tickets
+        path = request.path
         request.headers["authorization"] = f"Bearer {self.token}"
         if found := re.fullmatch(rf"/api/v3/repos/{PROJECT}/(issues|pulls)(?:/(\d+))?(?:/(\w+))?", path):
-            section, it, part = found[1], tracker.tickets.get(int(found[2] or 0)), found[3]
-            if it and not part:
-                return 200, {}, _rest(it)
-            listed = _rest_parts(it)[section, part] if it else list(map(_rest, tracker.tickets.values()))
-            return gitlab_server.paged(self, request, listed)
+            section, number, part = found.groups()
+            if not number:
+                return gitlab_server.paged(self, request, list(tickets.values()), _rest)
+            ticket = tickets[int(number)]
+            if not part:
+                return 200, {}, _rest(ticket)
+            return gitlab_server.paged(self, request, _rest_parts(ticket)[section, part])
         if found := re.search(r"/merge_requests/(\d+)$", path):
-            pull = gitlab_server.entity_of(PROJECT, tracker.tickets[int(found[1])])
+            pull = gitlab_server.entity_of(PROJECT, tickets[int(found[1])])
             return 200, {}, pull | {"merged_by": pull["merge_user"]}
         if path.endswith(("/award_emoji", "/versions", "/orgs")):
             return 200, {}, []
@@ -203,105 +256,104 @@ def _rest_text(author, text, time):
     return {"user": {"login": author or "ghost"}, "body": text, "reactions": {"total_count": 0}, **times}
 
 
-def _rest(it):
-    return {
-        **_rest_text(it.author, it.text, it.created),
+def _rest(ticket):
+    entity = {
+        **_rest_text(ticket.author, ticket.text, ticket.created),
         **dict.fromkeys(("assignee", "assignees", "merged_by", "requested_reviewers")),
-        **({"pull_request": {}, "base": {}} if it.is_pull else {}),
-        "id": it.number,
-        "number": it.number,
-        "title": it.title,
-        "closed_at": github_server.stamp(it.closed),
-        "labels": [{"name": name} for name in it.labels],
-        "comments": len(it.notes),
-        "review_comments": sum(len(verdict.notes) for verdict in it.verdicts),
-        "commits": len(it.commits),
-        "merge_commit_sha": it.merge,
+        "id": ticket.number,
+        "number": ticket.number,
+        "title": ticket.title,
+        "closed_at": github_server.stamp(ticket.closed),
+        "labels": [{"name": name} for name in ticket.labels],
+        "comments": len(ticket.notes),
+        "review_comments": sum(len(verdict.notes) for verdict in ticket.verdicts),
+        "commits": len(ticket.commits),
+        "merge_commit_sha": ticket.merge,
     }
+    if ticket.is_pull:
+        entity |= {"pull_request": {}, "base": {}}
+    return entity
 
 
-def _rest_parts(it):
+def _rest_parts(ticket):
     def notes(some):
         return [_rest_text(note.author, note.text, note.time) for note in some]
 
+    def review(verdict):
+        return _rest_text(verdict.author, verdict.text, verdict.time) | {"state": verdict.state.upper()}
+
     return {
-        ("issues", "comments"): notes(it.notes),
-        ("pulls", "comments"): notes(note for verdict in it.verdicts for note in verdict.notes),
-        ("pulls", "commits"): [{"sha": id} for id in it.commits],
-        ("pulls", "reviews"): [
-            _rest_text(v.author, v.text, v.time) | {"state": v.state.upper()} for v in it.verdicts
-        ],
+        ("issues", "comments"): notes(ticket.notes),
+        ("pulls", "comments"): notes(note for verdict in ticket.verdicts for note in verdict.notes),
+        ("pulls", "commits"): [{"sha": id} for id in ticket.commits],
+        ("pulls", "reviews"): list(map(review, ticket.verdicts)),
     }
 
 
-def _their_facts(service, category, it):
+def _their_facts(service, category, item):
+    """A fact is a tuple that starts with what it is about. `_our_facts` gives the same from our tables."""
+
     def written(entity, text):
         user = entity.get("user") or entity["author"]
-        name = user.get("login") or user["username"]
-        return None if name == "ghost" else name, datetime.fromisoformat(entity["created_at"]), text or ""
+        login = user.get("login") or user["username"]
+        author = None if login in ("ghost", "ghost1") else login
+        return author, datetime.fromisoformat(entity["created_at"]), text or ""
 
-    number = it.get("number") or it["iid"]
-    comments = [*it.get("comments_data", ()), *it.get("review_comments_data", ()), *it.get("notes_data", ())]
-    yield from (("comment", number, *written(c, c["body"])) for c in comments if not c.get("system"))
-    yield from (
-        ("review", number, *written(r, r["body"]), r["state"].lower()) for r in it.get("reviews_data", ())
-    )
-    yield from (("commit", number, id) for id in it.get("commits_data", ()))
-    if not (service == "github" and category == "issue" and "pull_request" in it):
-        closed = it.get("merged_at") or it["closed_at"]
-        labels = tuple(sorted(label["name"] if service == "github" else label for label in it["labels"]))
-        own = written(it, it.get("body") or it.get("description"))
-        yield (
-            "item",
-            number,
-            *own,
-            it["title"],
-            labels,
-            closed and datetime.fromisoformat(closed),
-            it.get("merge_commit_sha"),
-        )
+    number = item.get("number") or item["iid"]
+    for field in ("comments_data", "review_comments_data", "notes_data"):
+        for comment in item.get(field, ()):
+            if not comment.get("system"):
+                yield "comment", number, *written(comment, comment["body"])
+    for review in item.get("reviews_data", ()):
+        yield "review", number, *written(review, review["body"]), review["state"].lower()
+    for id in item.get("commits_data", ()):
+        yield "commit", number, id
+    if service == "github" and category == "issue" and "pull_request" in item:
+        return  # It comes again among the pull requests.
+    closed = item.get("merged_at") or item["closed_at"]
+    closed_time = datetime.fromisoformat(closed) if closed else None
+    labels = tuple(sorted(label["name"] if service == "github" else label for label in item["labels"]))
+    own = written(item, item.get("body") or item.get("description"))
+    yield "item", number, *own, item["title"], labels, closed_time, item.get("merge_commit_sha")
 
 
 def _our_facts(service, results):
-    for it in (*results["issues"], *results["pulls"]):
-        own = it["author"], it["created_time"], it["text"], it["title"], tuple(it["labels"])
-        yield "item", it["number"], *own, it["closed_time"], it.get("merge_commit")
-    yield from (
-        ("comment", it["number"], it["author"], it["created_time"], it["text"]) for it in results["comments"]
-    )
-    if service == "github":  # Perceval has neither of these for GitLab.
-        yield from (
-            ("review", it["number"], it["author"], it["time"], it["text"], it["state"])
-            for it in results["reviews"]
-        )
-        yield from (
-            ("commit", it["number"], it["commit"]) for it in results["links"] if it["evidence"] == "contains"
-        )
+    for row in (*results["issues"], *results["pulls"]):
+        own = row["author"], row["created_time"], row["text"], row["title"], tuple(row["labels"])
+        yield "item", row["number"], *own, row["closed_time"], row.get("merge_commit")
+    for row in results["comments"]:
+        yield "comment", row["number"], row["author"], row["created_time"], row["text"]
+    if service == "gitlab":  # Perceval has neither reviews nor commits for it.
+        return
+    for row in results["reviews"]:
+        yield "review", row["number"], row["author"], row["time"], row["text"], row["state"]
+    for row in results["links"]:
+        if row["evidence"] == "contains":
+            yield "commit", row["number"], row["commit"]
+
+
+def _ask_perceval(program, host, service, category):
+    command = [program, service, *PROJECT.split("/"), "--enterprise-url", host.url, "--no-archive"]
+    command += ["--category", category, "--json-line", "--api-token", host.token]
+    done = subprocess.run(command, capture_output=True, check=True, env=SEALED | host.environ)
+    for line in done.stdout.splitlines():
+        yield from _their_facts(service, category, json.loads(line)["data"])
 
 
 def against_perceval(program):
-    with hosted(Tracker(tickets(200, 200)), RestHost) as (host, run):
+    with hosted(Tracker(RandomTickets(200, 200)), RestHost) as (host, run):
         for service, pulls in (("github", "pull_request"), ("gitlab", "merge_request")):
-            ours, theirs = Counter(_our_facts(service, run(service)[1])), Counter()
-            asked = len(host.requests)
+            _, results = run(service)
+            ours = Counter(_our_facts(service, results))
+            our_requests = len(host.requests)
+            theirs = Counter()
             for category in ("issue", pulls):
-                command = [
-                    program,
-                    service,
-                    *PROJECT.split("/"),
-                    "--enterprise-url",
-                    host.url,
-                    "--no-archive",
-                ]
-                command += ["--category", category, "--json-line", "--api-token", host.token]
-                done = subprocess.run(command, capture_output=True, check=True, env=SEALED | host.environ)
-                for line in done.stdout.splitlines():
-                    theirs.update(_their_facts(service, category, json.loads(line)["data"]))
-            agreed = dict(Counter(fact[0] for fact in (ours & theirs).elements()))
+                theirs.update(_ask_perceval(program, host, service, category))
+            agreed = dict(Counter(about for about, *_ in (ours & theirs).elements()))
             print(
                 f"{service}: {agreed} agree with Perceval,",
                 f"{(ours - theirs).total()} are only ours and {(theirs - ours).total()} only its;",
-                f"{asked:,} requests against {len(host.requests) - asked:,}",
+                f"{our_requests:,} requests against {len(host.requests) - our_requests:,}",
             )
             assert ours == theirs
 
@@ -322,5 +374,5 @@ if __name__ == "__main__":
     if arguments.issues:
         requests(arguments.issues, 0, ["github"])
     else:
-        requests(1000, 0, ["github", "gitlab"])
-        requests(1, 1000, ["github", "gitlab"])
+        requests(1000, 0, SERVICES)
+        requests(1, 1000, SERVICES)

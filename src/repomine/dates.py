@@ -1,4 +1,8 @@
-"""Dates as people type them, and the calendar's periods. Everything is in UTC."""
+"""Dates as people type them, and the calendar's periods. Everything is in UTC.
+
+A typed date is tried against every spelling that we know, whatever its punctuation. If two spellings give
+different days, as for 03/04/2020, it is refused and not guessed.
+"""
 
 import re
 from collections.abc import Iterator
@@ -6,6 +10,7 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
 from time import gmtime, strftime
+from typing import NamedTuple
 
 from repomine.errors import UsageError
 
@@ -13,7 +18,10 @@ When = str | int | date | datetime | None
 PERIODS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m", "year": "%Y"}
 
 _LAST = int(datetime(9998, 12, 1, tzinfo=UTC).timestamp())
-_CLOCK = re.compile(r"(.{8,20}?),?[ T](\d\d?)(:\d\d[\d:.,+Z-]*)(?: ?([AaPp])[Mm]| UTC)?")
+"""The last second whose year has a successor that `datetime` can hold."""
+_DAY_AND_CLOCK = re.compile(
+    r"(?P<day>.{8,20}?),?[ T](?P<hour>\d\d?)(?P<after_hour>:\d\d[\d:.,+Z-]*)(?: ?(?P<half>[AaPp])[Mm]| UTC)?"
+)
 _SPELLINGS = {
     "year": ["%Y"],
     "month": ["%Y %m", "%m %Y", "%b %Y", "%B %Y"],
@@ -21,9 +29,18 @@ _SPELLINGS = {
 }
 
 
+class Seconds(NamedTuple):
+    """A stretch of time, in seconds since 1970. Both ends count."""
+
+    first: int
+    last: int
+
+
 def moment(seconds: int | None) -> datetime | None:
     """None for a clock that no calendar can show."""
-    return datetime.fromtimestamp(seconds, UTC) if seconds is not None and 0 <= seconds <= _LAST else None
+    if seconds is None or not 0 <= seconds <= _LAST:
+        return None
+    return datetime.fromtimestamp(seconds, UTC)
 
 
 def stamp(value: datetime) -> str:
@@ -38,59 +55,88 @@ def _stamp(utc: datetime) -> str:
 
 def time_of(seconds: int) -> str | None:
     """The stamp of a commit's time, without the cost of a datetime."""
-    return strftime("%Y-%m-%dT%H:%M:%S.000000+00:00", gmtime(seconds)) if 0 <= seconds <= _LAST else None
+    if not 0 <= seconds <= _LAST:
+        return None
+    return strftime("%Y-%m-%dT%H:%M:%S.000000+00:00", gmtime(seconds))
 
 
-def span(value: str | int | date | datetime) -> tuple[int, int]:
+def span(value: str | int | date | datetime) -> Seconds:
     """The first and the last second that a year, a month, a day or an instant covers."""
     typed = str(value).strip()
-    if not _CLOCK.fullmatch(typed) and (days := _days(typed)):
-        return days
-    return (second := int(instant(typed))), second
+    if not _DAY_AND_CLOCK.fullmatch(typed):
+        days = _days(typed)
+        if days:
+            return days
+    second = int(instant(typed))
+    return Seconds(first=second, last=second)
 
 
 def instant(typed: str) -> float:
     """The seconds since 1970 of a date with or without a time of day, to the microsecond."""
     try:
-        day, hour, rest, half = found.groups() if (found := _CLOCK.fullmatch(typed)) else (typed, 0, "", "")
-        if days := _days(day):
-            hours = int(hour) % 12 + 12 * (half.lower() == "p") if half else int(hour)
-            clock = time.fromisoformat(f"{hours:02}{rest}")
-            return days[0] + datetime.combine(date(1970, 1, 1), clock, clock.tzinfo or UTC).timestamp()
+        with_clock = _DAY_AND_CLOCK.fullmatch(typed)
+        days = _days(with_clock["day"] if with_clock else typed)
+        if days:
+            return days.first + (_since_midnight(with_clock) if with_clock else 0.0)
         value = datetime.fromisoformat(typed)
         return value.replace(tzinfo=value.tzinfo or UTC).timestamp()
     except ValueError:
         raise UsageError(f"cannot read the date {typed!r}; write it as YYYY-MM-DD") from None
 
 
+def _since_midnight(typed: re.Match[str]) -> float:
+    """Seconds from midnight in UTC, which a zone can make negative."""
+    hour = int(typed["hour"])
+    if typed["half"]:
+        hour %= 12
+        if typed["half"].lower() == "p":
+            hour += 12
+    clock = time.fromisoformat(f"{hour:02}{typed['after_hour']}")
+    return datetime.combine(date(1970, 1, 1), clock, clock.tzinfo or UTC).timestamp()
+
+
 @lru_cache(maxsize=1024)
-def _days(typed: str) -> tuple[int, int] | None:
-    words = re.sub(r"[-/., ]+", " ", re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", typed))
-    found = set()
+def _days(typed: str) -> Seconds | None:
+    """The year, month or day that a text without a time of day names."""
+    punctuated = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", typed)
+    words = re.sub(r"[-/., ]+", " ", punctuated)
+    meanings = set()
     for period, spellings in _SPELLINGS.items():
         for spelling in spellings:
             with suppress(ValueError, OverflowError):
                 start = datetime.strptime(words, spelling).replace(tzinfo=UTC)
-                found.add((int(start.timestamp()), int(_next(start, period).timestamp()) - 1))
-    if len(found) > 1:
+                end = _next_start(start, period)
+                meanings.add(Seconds(first=int(start.timestamp()), last=int(end.timestamp()) - 1))
+    if len(meanings) > 1:
         raise UsageError(f"the date {typed!r} could be day first or month first; write it as YYYY-MM-DD")
-    return found.pop() if found else None
+    return meanings.pop() if meanings else None
 
 
 def periods(period: str, first: int, last: int) -> Iterator[tuple[str, int]]:
     """The name and the last second of each period, from the one that holds `first` to that of `last`."""
-    start = datetime.fromtimestamp(min(max(first, 0), _LAST), UTC).replace(hour=0, minute=0, second=0)
-    if period == "week":
-        start -= timedelta(days=start.weekday())
-    elif period != "day":
-        start = start.replace(day=1, month=start.month if period == "month" else 1)
+    start = _start_of(period, datetime.fromtimestamp(min(max(first, 0), _LAST), UTC))
     while start.timestamp() <= min(last, _LAST):
-        name, start = start.strftime(PERIODS[period]), _next(start, period)
-        yield name, int(start.timestamp()) - 1
+        end = _next_start(start, period)
+        yield start.strftime(PERIODS[period]), int(end.timestamp()) - 1
+        start = end
 
 
-def _next(start: datetime, period: str) -> datetime:
-    if period in ("day", "week"):
-        return start + timedelta(days=1 if period == "day" else 7)
-    year, month = divmod(start.year * 12 + start.month - 1 + (1 if period == "month" else 12), 12)
-    return start.replace(year=year, month=month + 1)
+def _start_of(period: str, within: datetime) -> datetime:
+    midnight = within.replace(hour=0, minute=0, second=0)
+    if period == "day":
+        return midnight
+    if period == "week":
+        return midnight - timedelta(days=midnight.weekday())
+    if period == "month":
+        return midnight.replace(day=1)
+    return midnight.replace(month=1, day=1)
+
+
+def _next_start(start: datetime, period: str) -> datetime:
+    if period == "day":
+        return start + timedelta(days=1)
+    if period == "week":
+        return start + timedelta(days=7)
+    if period == "month" and start.month < 12:
+        return start.replace(month=start.month + 1)
+    return start.replace(year=start.year + 1, month=1)

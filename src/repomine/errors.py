@@ -1,4 +1,4 @@
-"""The error that stands for a wrong call."""
+"""The errors that are shown to users as a message, without a traceback."""
 
 import shlex
 import sys

@@ -97,6 +97,10 @@ class Host:
             "no_proxy": "127.0.0.1",
         }
 
+    def use_tls(self, context):
+        """Before it is started."""
+        self._server.socket = context.wrap_socket(self._server.socket, server_side=True)
+
     def now(self):
         return time.time() + self._slept
 
@@ -192,6 +196,12 @@ class Host:
                 headers["Link"] = self.link(request, page=page + 1)
         with_statistics = token and kind == "users" and asked.get("statistics") == "true"
         return 200, headers, [_gitlab_project(project, with_statistics) for project in shown]
+
+
+def with_fields(reply, **fields):
+    """The reply, with these fields in its body."""
+    status, headers, body = reply
+    return status, headers, body | fields
 
 
 def cut_short(reply):

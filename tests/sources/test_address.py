@@ -4,16 +4,16 @@ import pytest
 
 from repomine.errors import UsageError
 from repomine.sources.address import parse
-from repomine.sources.model import Login
+from repomine.sources.model import Login, Source
+
+
+def source_of(text, base=None):
+    source, _ = parse(text, base)
+    return source
 
 
 def key(text, base=None):
-    return parse(text, base)[0].key
-
-
-@pytest.fixture(autouse=True)
-def elsewhere(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+    return source_of(text, base).key
 
 
 def init(path):
@@ -55,17 +55,30 @@ SPELLINGS = {
 }
 
 
-@pytest.mark.parametrize(("wanted", "text"), [(k, text) for k, texts in SPELLINGS.items() for text in texts])
+@pytest.mark.parametrize(
+    ("wanted", "text"), [(wanted, text) for wanted, texts in SPELLINGS.items() for text in texts]
+)
 def test_spellings_share_a_key_and_so_does_their_location(wanted, text):
     source, login = parse(text)
-    assert (source.key, key(source.location), source.local, login) == (wanted, wanted, False, None)
+    assert source.key == key(source.location) == wanted
+    assert not source.local
+    assert login is None
 
 
 def test_different_repositories_have_different_keys():
     texts = [
-        *("alice/utils", "bob/utils", "gitlab.com/alice/utils", "gitlab.com/alice/utils/tree"),
-        *("http://h.example/a", "http://h.example/A", "http://h.example:81/a", "http://h.example:82/a"),
-        *("alice@h.example:a", "bob@h.example:a", "http://h.example/x/y/tree/b.git", "http://h.example/x/y"),
+        "alice/utils",
+        "bob/utils",
+        "gitlab.com/alice/utils",
+        "gitlab.com/alice/utils/tree",
+        "http://h.example/a",
+        "http://h.example/A",
+        "http://h.example:81/a",
+        "http://h.example:82/a",
+        "alice@h.example:a",
+        "bob@h.example:a",
+        "http://h.example/x/y/tree/b.git",
+        "http://h.example/x/y",
     ]
     assert len({key(text) for text in texts}) == len(texts)
 
@@ -81,7 +94,9 @@ def test_different_repositories_have_different_keys():
     ],
 )
 def test_locations(text, location):
-    assert (parse(text)[0].location, parse(text)[1]) == (location, None)
+    source, login = parse(text)
+    assert source.location == location
+    assert login is None
 
 
 def test_local_spellings(tmp_path, monkeypatch):
@@ -89,19 +104,15 @@ def test_local_spellings(tmp_path, monkeypatch):
     tree = init(tmp_path / "my work" / "app")
     (tmp_path / "link").symlink_to(tree)
     texts = [str(tree), f"{tree}/.git/", "~/my work/app", "my work/app", "./link", "link/.git", "link/../app"]
-    assert {parse(text)[0] for text in texts} == {parse(str(tree))[0]}
-    assert parse("link")[0].location == str(tree)
-    fetched = parse(tree.as_uri())[0]
-    assert (fetched.key, fetched.name, fetched.location, fetched.local) == (
-        *[str(tree)] * 2,
-        tree.as_uri(),
-        False,
-    )
+    assert {source_of(text) for text in texts} == {source_of(str(tree))}
+    assert source_of("link").location == str(tree)
+    fetched = Source(key=str(tree), name=str(tree), location=tree.as_uri(), local=False)
+    assert source_of(tree.as_uri()) == fetched
 
 
 def test_a_missing_path_keeps_its_key(tmp_path):
-    assert parse("./gone/.git")[0] == parse(str(tmp_path / "gone"))[0]
-    assert parse("../gone", tmp_path / "lists")[0].location == str(tmp_path / "gone")
+    assert source_of("./gone/.git") == source_of(str(tmp_path / "gone"))
+    assert source_of("../gone", tmp_path / "lists").location == str(tmp_path / "gone")
 
 
 def test_only_a_repository_hides_owner_and_name(tmp_path):
@@ -112,8 +123,10 @@ def test_only_a_repository_hides_owner_and_name(tmp_path):
 
 
 def test_base_comes_before_the_working_directory(tmp_path):
-    near, _, far = (init(tmp_path / path) for path in ("lists/app", "app", "other"))
-    assert [key(text, tmp_path / "lists") for text in ("app", "./other")] == [str(near), str(far)]
+    for folder in ("lists/app", "app", "other"):
+        init(tmp_path / folder)
+    assert key("app", base=tmp_path / "lists") == str(tmp_path / "lists" / "app")
+    assert key("./other", base=tmp_path / "lists") == str(tmp_path / "other")
 
 
 @pytest.mark.parametrize(
@@ -128,8 +141,9 @@ def test_base_comes_before_the_working_directory(tmp_path):
     ],
 )
 def test_credentials_go_to_the_login_alone(text, login):
-    assert parse(text)[1] == login
-    assert "SECRET" not in repr(parse(text))
+    source, typed_login = parse(text)
+    assert typed_login == login
+    assert "SECRET" not in repr((source, typed_login))
 
 
 @pytest.mark.parametrize(
@@ -165,4 +179,5 @@ def test_credentials_go_to_the_login_alone(text, login):
 def test_refusals_name_their_cause_and_no_secret(text, cause):
     with pytest.raises(UsageError, match=cause) as error:
         parse(text)
-    assert "SECRET" not in str(error.value) and str(error.value).isprintable()
+    assert "SECRET" not in str(error.value)
+    assert str(error.value).isprintable()

@@ -10,15 +10,12 @@ from repomine.sources.forges.searches import github
 from repomine.sources.lists import documents
 from repomine.sources.model import Login, Source
 
-TIP, TAG = "a" * 40, "b" * 64
-
-
-@pytest.fixture(autouse=True)
-def elsewhere(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+TIP = "a" * 40
+TAG = "b" * 64
 
 
 def manifest(folder, *repositories, format=1):
+    """Writes one into the folder, and returns the folder."""
     folder.mkdir(exist_ok=True)
     document = {"format": format, "repomine": "9.0", "repositories": repositories, "options": {"url": "x/y"}}
     (folder / "manifest.json").write_text(json.dumps(document))
@@ -59,7 +56,9 @@ def test_a_missing_list_is_no_repository(spec):
     "spec", ["github.com/a/b.json", "https://git.example/b.txt", "git@github.com:a/b.csv"]
 )
 def test_a_repository_may_be_named_like_a_list(spec):
-    assert resolve([spec]).sources[0].name.endswith(spec[-5:])
+    (source,) = resolve([spec]).sources
+    _, _, last_part = spec.rpartition("/")
+    assert source.name.endswith(f"/{last_part}")
 
 
 @pytest.mark.parametrize("window", [250, documents.MAX_RECORD])
@@ -75,8 +74,10 @@ def test_a_manifest_pins_its_repositories(tmp_path, monkeypatch, window):
 
 
 def test_a_repository_that_holds_a_manifest_is_a_repository(tmp_path):
-    (manifest(tmp_path / "app", entry("a/b")) / ".git").mkdir()
-    assert resolve(["app"]).sources[0].local
+    folder = manifest(tmp_path / "app", entry("a/b"))
+    (folder / ".git").mkdir()
+    (source,) = resolve(["app"]).sources
+    assert source.local
 
 
 @pytest.mark.parametrize(
@@ -95,7 +96,7 @@ def test_a_bad_manifest(tmp_path, repository, format, cause):
 
 
 def test_manifests_that_disagree(tmp_path):
-    runs = [manifest(tmp_path / tip[0], entry("a/b", commit=tip)) for tip in (TIP, TAG)]
+    runs = [manifest(tmp_path / commit, entry("a/b", commit=commit)) for commit in (TIP, TAG)]
     with pytest.raises(UsageError, match="different commits"):
         resolve(runs)
 
@@ -114,6 +115,8 @@ def test_a_branch_in_a_page_is_said_once_to_be_unused(tmp_path, capsys):
     specs = ["https://github.com/a/b/tree/dev", "a.txt"]
     resolve(specs)
     (said,) = capsys.readouterr().err.splitlines()
-    assert "github.com/a/b points to 'dev'" in said and "2 repositories" in said and "--branch" in said
+    assert "github.com/a/b points to 'dev'" in said
+    assert "2 repositories" in said
+    assert "--branch" in said
     resolve(specs, quiet=True)
     assert not capsys.readouterr().err

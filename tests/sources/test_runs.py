@@ -11,7 +11,7 @@ import pytest
 
 import repomine as rm
 from tests.repos import Repository
-from tests.sources.hosts import Host, Project
+from tests.sources.hosts import Project, with_fields
 
 STUDY = """
 import pathlib
@@ -33,7 +33,7 @@ def study(repos):
 
 
 @pytest.fixture
-def host(tmp_path, monkeypatch):
+def host(tmp_path, serve):
     """Three repositories, one to a page. Mining one makes the file `NAME.mined`."""
     projects = []
     for name in "abc":
@@ -41,11 +41,7 @@ def host(tmp_path, monkeypatch):
         repo.commit({name: str(tmp_path / f"{name}.mined")})
         projects.append(Project(f"team/{name}", repo.url, kilobytes=7))
     (tmp_path / "study.py").write_text(STUDY)
-    monkeypatch.chdir(tmp_path)
-    with Host(projects, page_size=1) as host:
-        for name, value in host.environ.items():
-            monkeypatch.setenv(name, value)
-        yield host
+    return serve(projects, page_size=1)
 
 
 def start(source):
@@ -53,9 +49,11 @@ def start(source):
     return subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
 
 
-def finish(run):
-    said = run.communicate(timeout=120)[1]
-    return run.returncode, said
+def run_to_end(source):
+    """Returns the exit status, and what the run said."""
+    process = start(source)
+    _, said = process.communicate(timeout=120)
+    return process.returncode, said
 
 
 def pages(host):
@@ -69,38 +67,51 @@ def seen():
 @pytest.mark.parametrize("source", ["github:user:team", "gitlab:team"])
 def test_mining_starts_while_paging_and_a_resumed_run_asks_only_for_the_rest(tmp_path, host, source):
     released = threading.Event()
-    host.edit = lambda request, reply: reply if len(host.requests) < 2 or released.wait(120) else "drop"
-    run, deadline = start(source), time.monotonic() + 120
+
+    def stall_after_first(request, reply):
+        if len(host.requests) > 1 and not released.wait(120):
+            return "drop"
+        return reply
+
+    host.edit = stall_after_first
+    process = start(source)
+    deadline = time.monotonic() + 120
     try:
         while not ((tmp_path / "a.mined").exists() and len(host.requests) == 2):
-            assert run.poll() is None and time.monotonic() < deadline
+            assert process.poll() is None
+            assert time.monotonic() < deadline
             time.sleep(0.02)
     finally:
-        run.send_signal(signal.SIGKILL)
+        process.send_signal(signal.SIGKILL)
         released.set()
-        finish(run)
-    assert finish(start(source))[0] == 0
+        process.communicate(timeout=120)
+    status, _ = run_to_end(source)
+    assert status == 0
     assert pages(host) == [1, 2, 2, 3]
     assert seen() == ["a", "b", "c"]
 
 
 def test_a_wait_is_shown_and_a_gap_is_in_the_manifest_but_no_token(tmp_path, host):
     host.script = [(429, {"retry-after": "1"}, {"message": "secondary rate limit"})]
-    host.edit = lambda request, reply: (*reply[:2], reply[2] | {"total_count": 4})
-    _, said = finish(start("github:user:team"))
-    assert "Waiting 1 s" in said and "counts 4 results but gave 3" in said
+    host.edit = lambda request, reply: with_fields(reply, total_count=4)
+    _, said = run_to_end("github:user:team")
+    assert "Waiting 1 s" in said
+    assert "counts 4 results but gave 3" in said
     assert seen() == ["a", "b", "c"]
     (gap,) = json.loads((tmp_path / "out/manifest.json").read_text())["gaps"]
-    assert gap["search"] == "github:user:team" and "counts 4 results but gave 3" in gap["reason"]
-    assert not any(
-        host.token.encode() in path.read_bytes() for path in tmp_path.glob("out/**/*") if path.is_file()
-    )
+    assert gap["search"] == "github:user:team"
+    assert "counts 4 results but gave 3" in gap["reason"]
+    files = [path for path in tmp_path.glob("out/**/*") if path.is_file()]
+    assert not any(host.token.encode() in path.read_bytes() for path in files)
 
 
 def test_a_search_that_breaks_off_keeps_its_rows_and_goes_on_later(host):
     host.script = [None, (401, {}, {"message": "Bad credentials"})]
-    assert finish(start("github:user:team"))[0] == 1
+    status, _ = run_to_end("github:user:team")
+    assert status == 1
     assert seen() == ["a"]
     assert "Bad credentials" in next(iter(rm.load("out").failures))["reason"]
-    assert finish(start("github:user:team"))[0] == 0
+
+    status, _ = run_to_end("github:user:team")
+    assert status == 0
     assert seen() == ["a", "b", "c"]

@@ -18,6 +18,11 @@ URLS = {
 BOTH = {"GITHUB_TOKEN": "h", "GITLAB_TOKEN": "l"}
 
 
+def login_at(url, environ):
+    source, _ = parse(url)
+    return login_for(source, environ)
+
+
 @pytest.mark.parametrize(
     ("environ", "given"),
     [
@@ -35,16 +40,15 @@ BOTH = {"GITHUB_TOKEN": "h", "GITLAB_TOKEN": "l"}
     ],
 )
 def test_a_token_goes_to_its_origin_alone(environ, given):
-    logins = {label: login_for(parse(url)[0], environ) for label, url in URLS.items()}
+    logins = {label: login_at(url, environ) for label, url in URLS.items()}
     assert {label: login.secret for label, login in logins.items() if login} == given
 
 
 def test_api_addresses():
     assert github_service({}).api == "https://api.github.com"
     assert github_service({"GH_HOST": "git.example"}).api == "https://git.example/api/v3"
-    assert (
-        gitlab_service({"GITLAB_URL": "https://x.example/lab/api/v4/"}).api == "https://x.example/lab/api/v4"
-    )
+    in_a_folder = gitlab_service({"GITLAB_URL": "https://x.example/lab/api/v4/"})
+    assert in_a_folder.api == "https://x.example/lab/api/v4"
 
 
 @pytest.mark.parametrize(
@@ -52,5 +56,5 @@ def test_api_addresses():
 )
 def test_a_malformed_variable_is_named_but_not_shown(name, value):
     with pytest.raises(UsageError, match=name) as error:
-        login_for(parse("https://github.com/a/b")[0], {name: value})
+        login_at("https://github.com/a/b", {name: value})
     assert "SECRET" not in str(error.value)

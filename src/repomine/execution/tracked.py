@@ -5,8 +5,7 @@ otherwise makes a job for each share of them.
 """
 
 import gzip
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterator
 
 import msgspec
 from msgspec import Struct
@@ -16,7 +15,7 @@ from repomine.execution.flow import Flow
 from repomine.execution.gathering import Gathered
 from repomine.execution.ranges import Range
 from repomine.execution.sinks import JobSinks
-from repomine.sources.forges.trackers.records import PARTS, RECORDS
+from repomine.sources.forges.trackers.records import PARTS, RECORDS, Issue
 from repomine.workflow.columns import Origin
 
 
@@ -37,17 +36,27 @@ def place(kind: str, number: int) -> str:
 def hand_on(
     job: JobContext, sinks: JobSinks, part: Range, given: Gathered, emit: Callable[[Range], None]
 ) -> None:
-    handout, repo = msgspec.json.decode(given.pieces[0], type=Handout), job.access.source.name
+    encoded_handout, *pieces = given.pieces
+    handout = msgspec.json.decode(encoded_handout, type=Handout)
+    repo = job.access.source.name
     for path, reason in handout.problems:
         sinks.fail(part.walk, Origin(repo, path=path), reason)
-    for share in range(handout.shares if handout.shares > 1 else 0):
-        emit(Range(part.walk, [], (share, handout.shares)))
+    if handout.shares > 1:
+        for share in range(handout.shares):
+            emit(Range(part.walk, [], (share, handout.shares)))
     onward = Flow(job, sinks, {}).feed(part.walk)
-    for piece in given.pieces[1:]:
-        kind, _, lines = gzip.decompress(piece).partition(b"\n")
-        record = RECORDS[kind.decode()]
-        unread = [name for name in record.COLUMNS if name in PARTS and PARTS[name] not in handout.parts]
-        for item in map(partial(msgspec.json.decode, type=record), lines.splitlines()):
-            for name in unread:
-                delattr(item, name)
-            onward(item, Origin(repo, path=place(item.kind, item.number)))
+    for piece in pieces:
+        for record in _records(piece, handout.parts):
+            onward(record, Origin(repo, path=place(record.kind, record.number)))
+
+
+def _records(piece: bytes, parts: frozenset[str]) -> Iterator[Issue]:
+    """Without the columns of other parts, so that none can pass for an empty one."""
+    kind, *lines = gzip.decompress(piece).splitlines()
+    record_type = RECORDS[kind.decode()]
+    unread = [name for name in record_type.COLUMNS if name in PARTS and PARTS[name] not in parts]
+    for line in lines:
+        record = msgspec.json.decode(line, type=record_type)
+        for name in unread:
+            delattr(record, name)
+        yield record

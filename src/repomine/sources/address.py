@@ -1,4 +1,9 @@
-"""One repository, as people type it."""
+"""One repository, as people type it: a URL, git's short form for SSH, `owner/name`, or a folder.
+
+Every spelling of one repository gets the same key, so it is mined and cloned once. Addresses come from lists
+and servers that we do not trust, so none may read as an option to git or ssh, name a remote helper, or hold a
+control character. Credentials are split off here, and reach no `Source` and no message.
+"""
 
 import os
 import re
@@ -26,16 +31,21 @@ _TOKEN_LENGTH = 20
 
 _HOST = r"\w[\w.-]*|\[[0-9a-fA-F:.]+\]"
 _UNREADABLE = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
-_URL = re.compile(r"(?:git\+)?([a-z][a-z0-9+.-]*)://([^/?#]*)(.*)", re.IGNORECASE)
-_AUTHORITY = re.compile(rf"(?:(.*)@)?({_HOST})(?::([0-9]{{0,5}}))?")
+_URL = re.compile(
+    r"(?:git\+)?(?P<scheme>[a-z][a-z0-9+.-]*)://(?P<authority>[^/?#]*)(?P<rest>.*)", re.IGNORECASE
+)
+_AUTHORITY = re.compile(rf"(?:(?P<credentials>.*)@)?(?P<host>{_HOST})(?::(?P<port>[0-9]{{0,5}}))?")
 _SCHEMELESS = re.compile(
-    r"(?:[^/@:]+:[^/@]+@)?(?:\w[\w-]*\.)*(?:\w[\w-]*\.[a-z]{2,}|localhost|[0-9]+\.[0-9]+|\w[\w-]*:[0-9]+)/",
+    r"(?:[^/@:]+:[^/@]+@)?"  # A user and a password.
+    r"(?:\w[\w-]*\.)*"  # Subdomains.
+    r"(?:\w[\w-]*\.[a-z]{2,}|localhost|[0-9]+\.[0-9]+|\w[\w-]*:[0-9]+)/",  # An end that only a host has.
     re.IGNORECASE,
 )
-_SCP = re.compile(rf"(?:(\w[\w.-]*)@)?({_HOST}):([^\s:@\\-][^\s:@\\]*)")
-_SHORT = re.compile(r"([A-Za-z0-9][\w-]*)/([\w.-]+)/?", re.ASCII)
+_SCP = re.compile(rf"(?:(?P<user>\w[\w.-]*)@)?(?P<host>{_HOST}):(?P<path>[^\s:@\\-][^\s:@\\]*)")
+_SHORT = re.compile(r"(?P<owner>[A-Za-z0-9][\w-]*)/(?P<name>[\w.-]+)/?", re.ASCII)
 _PAGE = re.compile(
-    r"(?:[^/]+/){3,}?(?:tree|blob|commits?|releases/tag|src/(?:branch|tag|commit))/([^?#]+)", re.ASCII
+    r"(?:[^/]+/){3,}?(?:tree|blob|commits?|releases/tag|src/(?:branch|tag|commit))/(?P<revision>[^?#]+)",
+    re.ASCII,
 )
 _GITHUB_PATH = re.compile(r"[\w-]+/[\w.-]+", re.ASCII)
 
@@ -65,7 +75,7 @@ def parse(text: str, base: Path | None = None) -> tuple[Source, Login | None]:
     if found and (not short or is_repository(found)):
         return local(found), None
     if short:
-        return _hosted(text, "https", "", "github.com", list(short.groups())), None
+        return _hosted(text, "github.com", [short["owner"], short["name"]], scheme="https"), None
     if _SCHEMELESS.match(text):
         return remote(f"https://{text}")
     return _scp(text), None
@@ -74,55 +84,63 @@ def parse(text: str, base: Path | None = None) -> tuple[Source, Login | None]:
 def local(path: str) -> Source:
     """A repository to read in place. A work tree and its `.git` are one."""
     try:
-        real = os.path.realpath(path.rstrip("/").removesuffix("/.git") or "/").removesuffix("/.git") or "/"
+        real = _work_tree(os.path.realpath(_work_tree(path.rstrip("/"))))
     except ValueError:
         raise _refusal(path, "its path holds a character that this system or locale cannot spell") from None
     if _UNREADABLE.search(real):
         raise _refusal(real, "it holds a control character or a byte that is not UTF-8")
-    return Source(real, real, real, local=True)
+    return Source(key=real, name=real, location=real, local=True)
 
 
 def remote(url: str) -> tuple[Source, Login | None]:
     """A repository to fetch. Unlike `parse`, it never takes a name for a folder."""
-    match = _URL.fullmatch(url)
-    if not match or _UNREADABLE.search(unquote(url)):
+    parts = _URL.fullmatch(url)
+    if not parts or _UNREADABLE.search(unquote(url)):
         raise _refusal(url, "it is not a well-formed URL")
-    scheme, authority, rest = match[1].lower(), match[2], match[3]
+    scheme = parts["scheme"].lower()
+    rest = parts["rest"]
     if scheme == "file":
-        if authority not in ("", "localhost") or not rest.startswith("/"):
+        if parts["authority"] not in ("", "localhost") or not rest.startswith("/"):
             raise _refusal(url, "a file URL is written file:///absolute/path")
         path = local(unquote(rest, errors="surrogateescape")).key
-        return Source(path, path, f"file://{quote(path)}"), None
+        return Source(key=path, name=path, location=f"file://{quote(path)}"), None
     if scheme not in PORTS:
         raise _refusal(url, f"{scheme}:// is not one of https, http, ssh, git and file")
-    if "@" in rest and ":" in authority:
+    if "@" in rest and ":" in parts["authority"]:
         raise _refusal(url, "its password must have / ? # written as %2F %3F %23")
-    parts = _AUTHORITY.fullmatch(authority)
-    if not parts or int(parts[3] or 0) > 65535:
+    authority = _AUTHORITY.fullmatch(parts["authority"])
+    if not authority or int(authority["port"] or 0) > 65535:
         raise _refusal(url, "its host or port is malformed")
-    user, _, secret = (parts[1] or "").partition(":")
-    port = int(parts[3] or PORTS[scheme])
-    host = parts[2].lower().rstrip(".") + ("" if port == PORTS[scheme] else f":{port}")
-    segments = [segment for segment in re.split("[?#]", rest, maxsplit=1)[0].split("/") if segment]
+    user, _, secret = (authority["credentials"] or "").partition(":")
+    host = authority["host"].lower().rstrip(".")
+    port = int(authority["port"] or PORTS[scheme])
+    if port != PORTS[scheme]:
+        host += f":{port}"
+    path, *_ = re.split("[?#]", rest, maxsplit=1)
     if scheme == "ssh":
         if unquote(user).startswith("-"):
             raise _refusal(url, "its user starts with '-', like an option")
-        return _hosted(url, scheme, user, host, segments), None
-    typed = scheme != "git" and (secret or len(user) >= _TOKEN_LENGTH)
-    return _hosted(url, scheme, "", host, segments), Login(unquote(user), unquote(secret)) if typed else None
+        return _hosted(url, host, _segments(path), scheme, user), None
+    source = _hosted(url, host, _segments(path), scheme)
+    if scheme != "git" and (secret or len(user) >= _TOKEN_LENGTH):
+        return source, Login(unquote(user), unquote(secret))
+    return source, None
 
 
 def page_revision(text: str) -> str | None:
     """The branch, tag or commit in the URL of a page within a repository, which `parse` drops."""
-    found = _PAGE.match(text.strip().split("://")[-1])
-    return unquote(found[1]) if found and not found[1].endswith(".git") else None
+    _, _, without_scheme = text.strip().rpartition("://")
+    page = _PAGE.match(without_scheme)
+    if not page or page["revision"].endswith(".git"):
+        return None
+    return unquote(page["revision"])
 
 
 def is_repository(folder: str) -> bool:
     """Whether the folder is meant as a repository, sound or not."""
-    return folder.rstrip("/").endswith(".git") or any(
-        os.path.lexists(os.path.join(folder, mark)) for mark in (".git", "HEAD")
-    )
+    if folder.rstrip("/").endswith(".git"):
+        return True
+    return any(os.path.lexists(os.path.join(folder, mark)) for mark in (".git", "HEAD"))
 
 
 def shown(text: str) -> str:
@@ -139,11 +157,19 @@ def _refusal(text: str, cause: str) -> UsageError:
     return UsageError(f"{shown(text)} is not a repository: {cause}")
 
 
+def _work_tree(path: str) -> str:
+    return path.removesuffix("/.git") or "/"
+
+
+def _segments(path: str) -> list[str]:
+    return [segment for segment in path.split("/") if segment]
+
+
 def _find(path: str, base: Path | None) -> str | None:
-    for candidate in (f"{base}/{path}", path) if base and not path.startswith("/") else (path,):
-        if os.path.exists(candidate):
-            return candidate
-    return None
+    """The path under `base` or in the working directory, wherever it first exists."""
+    if base and not path.startswith("/") and os.path.exists(f"{base}/{path}"):
+        return f"{base}/{path}"
+    return path if os.path.exists(path) else None
 
 
 def _scp(text: str) -> Source:
@@ -154,27 +180,49 @@ def _scp(text: str) -> Source:
         raise _refusal(text, "remote helpers are refused, since they run commands")
     if re.match(r"[A-Za-z]:[\\/]", text):
         raise _refusal(text, "it is a Windows path")
-    match = _SCP.fullmatch(text)
-    if not match or (match[2].lower() in (*PORTS, "file") and not match[1]):
+    parts = _SCP.fullmatch(text)
+    is_mistyped_url = parts and not parts["user"] and parts["host"].lower() in (*PORTS, "file")
+    if not parts or is_mistyped_url:
         raise _refusal(text, "there is no such folder, and it is neither a URL nor owner/name")
-    user, host, path = match[1] or "", match[2].lower(), match[3]
-    segments = [segment for segment in path.split("/") if segment]
-    public = _ALIASES.get(host, host) in _PUBLIC
-    if not public and user not in _SERVICE_ACCOUNTS and not path.startswith(("/", "~")):
+    user = parts["user"] or ""
+    host = parts["host"].lower()
+    segments = _segments(parts["path"])
+    if _ALIASES.get(host, host) in _PUBLIC:
+        return _hosted(text, host, segments, "ssh", user)
+    if user not in _SERVICE_ACCOUNTS and not parts["path"].startswith(("/", "~")):
         segments.insert(0, f"~{user}")  # Such a path starts at that user's home.
-    source = _hosted(text, "ssh", user, host, segments)
-    return source if public else Source(source.key, source.name, text)
+    source = _hosted(text, host, segments, "ssh", user)
+    return Source(key=source.key, name=source.name, location=text)
 
 
-def _hosted(text: str, scheme: str, user: str, typed_host: str, segments: list[str]) -> Source:
+def _hosted(text: str, typed_host: str, segments: list[str], scheme: str, user: str = "") -> Source:
+    """A repository on a server. `text` is the whole address, for messages."""
     host = _ALIASES.get(typed_host, typed_host)
     if host == "api.github.com" and segments[:1] == ["repos"]:
-        host, segments = "github.com", segments[1:]
+        host = "github.com"
+        segments = segments[1:]
     if scheme.startswith("http"):
         segments = _without_page(host, segments)
     if segments[-1:] == [".git"]:
         segments = segments[:-1]
     path = "/".join(segments)
+    plain_path = _plain_path(text, path, scheme)
+    name = f"{host}/{plain_path}"
+    if host not in _PUBLIC:
+        authority = f"{user}@{host}" if user else host
+        return Source(key=name, name=name, location=f"{scheme}://{authority}/{path}")
+    if len(segments) < 2:
+        search = "github:user:NAME" if host == "github.com" else "gitlab:GROUP"
+        raise _refusal(text, f"it names an owner, whose repositories {search} finds")
+    if host == "github.com" and not _GITHUB_PATH.fullmatch(plain_path):
+        raise _refusal(text, "GitHub's names hold only letters, digits and - _ .")
+    # Both services answer in the clear only to redirect, and a token must not travel that way.
+    origin = f"ssh://{user or 'git'}@{typed_host}" if scheme == "ssh" else f"https://{host}"
+    return Source(key=name.lower(), name=name, location=f"{origin}/{path.removesuffix('.git')}.git")
+
+
+def _plain_path(text: str, path: str, scheme: str) -> str:
+    """An address's path without escapes and `.git`, unless it is to be refused."""
     plain = unquote(path, errors="backslashreplace").removesuffix(".git")
     if _UNREADABLE.search(plain):
         raise _refusal(text, "its path holds a control character")
@@ -182,21 +230,11 @@ def _hosted(text: str, scheme: str, user: str, typed_host: str, segments: list[s
         raise _refusal(text, "its path starts with '-', like an option")
     if not plain:
         raise _refusal(text, "it names a host alone")
-    if not {"", ".", ".."}.isdisjoint(plain.split("/")):
+    if any(segment in ("", ".", "..") for segment in plain.split("/")):
         raise _refusal(text, "its path has an empty part, '.' or '..'")
-    if "@" in path or path.split() != [path]:
+    if re.search(r"[@\s]", path):
         raise _refusal(text, "its path holds '@' or a space")
-    name = f"{host}/{plain}"
-    if host not in _PUBLIC:
-        return Source(name, name, f"{scheme}://{user and user + '@'}{host}/{path}")
-    if len(segments) < 2:
-        search = "github:user:NAME" if host == "github.com" else "gitlab:GROUP"
-        raise _refusal(text, f"it names an owner, whose repositories {search} finds")
-    if host == "github.com" and not _GITHUB_PATH.fullmatch(plain):
-        raise _refusal(text, "GitHub's names hold only letters, digits and - _ .")
-    # Both services answer in the clear only to redirect, and a token must not travel that way.
-    origin = f"ssh://{user or 'git'}@{typed_host}" if scheme == "ssh" else f"https://{host}"
-    return Source(name.lower(), name, f"{origin}/{path.removesuffix('.git')}.git")
+    return plain
 
 
 def _without_page(host: str, segments: list[str]) -> list[str]:
@@ -204,7 +242,8 @@ def _without_page(host: str, segments: list[str]) -> list[str]:
     if host in _WITHOUT_SUBGROUPS:
         return segments[:2]
     if segments and not segments[-1].endswith(".git"):
-        for index, segment in enumerate(segments[2:-1], 2):
-            if segment in ("-", "tree", "blob"):
+        # A page's mark follows an owner and a name, and is not last.
+        for index in range(2, len(segments) - 1):
+            if segments[index] in ("-", "tree", "blob"):
                 return segments[:index]
     return segments

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from repomine.errors import UsageError
 from repomine.sources.address import SEARCH_PREFIXES, is_repository, local, page_revision, parse, shown
 from repomine.sources.lists.text import split_choices
-from repomine.sources.model import Corpus, Login, Search, Source
+from repomine.sources.model import Corpus, Login, Mention, Search, Source
 from repomine.sources.notes import say, silenced
 
 _LIST_NAME = re.compile(r"\.(txt|csv|tsv|json|jsonl|ndjson|lst|list|gz|xlsx?|ods|parquet)$", re.IGNORECASE)
@@ -22,7 +22,7 @@ def resolve(specs: Iterable[str | os.PathLike[str] | Search], quiet: bool = Fals
 
 
 def _resolve(specs: Iterable[str | os.PathLike[str] | Search]) -> Corpus:
-    pages: dict[str, str] = {}
+    unused_revisions: dict[str, str] = {}
     sources: dict[str, Source] = {}
     searches: dict[str, Search] = {}
     logins: dict[str, Login] = {}
@@ -32,9 +32,10 @@ def _resolve(specs: Iterable[str | os.PathLike[str] | Search]) -> Corpus:
 
             spec = from_spec(spec)
         if isinstance(spec, str | os.PathLike):
-            for text, source, login in _entries(spec):
-                if not source.local and (revision := page_revision(text)):
-                    pages.setdefault(source.name, revision)
+            for text, source, login in _mentions(spec):
+                revision = None if source.local else page_revision(text)
+                if revision:
+                    unused_revisions.setdefault(source.name, revision)
                 known = sources.get(source.key)
                 sources[source.key] = _merged(known, source, login) if known else source
                 if login:
@@ -43,17 +44,23 @@ def _resolve(specs: Iterable[str | os.PathLike[str] | Search]) -> Corpus:
             searches.setdefault(spec.spec, spec)
         else:
             raise UsageError(f"a source is a string, a path or a search, not {type(spec).__name__}")
-    if pages:
-        name, revision = next(iter(pages.items()))
-        more = f" (addresses of {len(pages):,} repositories have such a part)" * (len(pages) > 1)
-        say(
-            f"The address of {name} points to {shown(revision)}, which is not used{more}. "
-            "The default branch is mined, unless an option such as --branch chooses another."
-        )
-    return Corpus(list(sources.values()), list(searches.values()), logins)
+    if unused_revisions:
+        _tell_unused(unused_revisions)
+    return Corpus(sources=list(sources.values()), searches=list(searches.values()), logins=logins)
 
 
-def _entries(spec: str | os.PathLike[str]) -> Iterator[tuple[str, Source, Login | None]]:
+def _tell_unused(revisions: dict[str, str]) -> None:
+    """`revisions` has the branch, tag or commit in an address, by the repository's name."""
+    name, revision = next(iter(revisions.items()))
+    more = f" (addresses of {len(revisions):,} repositories have such a part)" if len(revisions) > 1 else ""
+    say(
+        f"The address of {name} points to {shown(revision)}, which is not used{more}. "
+        "The default branch is mined, unless an option such as --branch chooses another."
+    )
+
+
+def _mentions(spec: str | os.PathLike[str]) -> Iterator[Mention]:
+    """Those of a list file or of a run's folder, or else the one of the argument itself."""
     text = os.fspath(spec)
     path = os.path.expanduser(text)
     if os.path.isdir(path):
@@ -61,34 +68,44 @@ def _entries(spec: str | os.PathLike[str]) -> Iterator[tuple[str, Source, Login 
         if not is_repository(path) and os.path.isfile(manifest):
             path = manifest
     file, _ = split_choices(path)
+    # A linked work tree's `.git` is a file.
     if os.path.exists(file) and not os.path.isdir(file) and os.path.basename(file) != ".git":
         from repomine.sources.lists.repositories import read_list
 
         yield from read_list(path)
-    elif not os.path.exists(path) and _looks_like_list(text.partition("#")[0]):
+    elif not os.path.exists(path) and _looks_like_list(text):
         hint = f"; for a repository of that name, write github.com/{text}" if _is_short(text) else ""
         raise UsageError(f"there is no list file {shown(text)}{hint}")
+    elif isinstance(spec, str):
+        source, login = parse(text)
+        yield Mention(text, source, login)
     else:
-        yield (text, *parse(text)) if isinstance(spec, str) else (text, local(path), None)
+        yield Mention(text, local(path), login=None)
 
 
 def _looks_like_list(text: str) -> bool:
-    return bool(_LIST_NAME.search(text)) and not re.match(r"[^/]*:|\w[\w.-]*\.[a-z]{2,}/.*/", text)
+    name, _, _ = text.partition("#")
+    is_address = re.match(r"[^/]*:|\w[\w.-]*\.[a-z]{2,}/.*/", name)
+    return bool(_LIST_NAME.search(name)) and not is_address
 
 
 def _is_short(text: str) -> bool:
+    """Whether it could be `owner/name`."""
     return bool(re.fullmatch(r"[\w-]+/[\w.-]+", text))
 
 
-def _merged(first: Source, second: Source, login: Login | None) -> Source:
-    if first.refs and second.refs and any(first.refs.get(n, t) != t for n, t in second.refs.items()):
+def _merged(first: Source, second: Source, second_login: Login | None) -> Source:
+    """Two mentions of one repository."""
+    first_refs = first.refs or {}
+    second_refs = second.refs or {}
+    if any(first_refs[name] != second_refs[name] for name in first_refs.keys() & second_refs.keys()):
         raise UsageError(f"{first.name} is pinned to different commits by two manifests; give one of them")
     return replace(
         first,
         # Credentials hold for the URL that they were typed into, and for no other scheme.
-        location=second.location if login else first.location,
+        location=second.location if second_login else first.location,
         size=first.size or second.size,
         commits=first.commits or second.commits,
-        refs={**(first.refs or {}), **(second.refs or {})} or None,
+        refs=first_refs | second_refs or None,
         whole=tuple(sorted({*first.whole, *second.whole})),
     )

@@ -13,6 +13,8 @@ from repomine.sources.model import Source
 FORMAT = 1
 
 _OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_REF_NAME = re.compile(r"[^\x00-\x1f-][^\x00-\x1f]*")
+"""It holds no control character, and does not start like an option."""
 
 
 class Repository(msgspec.Struct):
@@ -48,6 +50,7 @@ def is_manifest(document: Any) -> bool:
 
 
 def checked(document: Any, part: type[_Part]) -> _Part:
+    """A manifest's JSON as `Pins`, or as a class that has more of it."""
     if not is_manifest(document):
         raise UsageError("it is not a repomine manifest")
     if document["format"] != FORMAT:
@@ -66,17 +69,24 @@ def checked(document: Any, part: type[_Part]) -> _Part:
 def pinned(document: Any) -> list[Source]:
     """Leaves out the repositories that a task yielded, since it will yield them again."""
     pins = checked(document, Pins)
-    return [_source(it, pins.pinned, pins.finished) for it in pins.repositories if not it.fanned_out]
+    return [_source(entry, pins) for entry in pins.repositories if not entry.fanned_out]
 
 
-def _source(entry: Repository, whole: tuple[str, ...], finished: datetime | None) -> Source:
-    source = local(entry.location) if entry.location.startswith("/") else parse(entry.location)[0]
-    refs = entry.refs or ({"HEAD": entry.commit} if entry.commit else None)
-    # Manifests are passed around, and these strings reach git's arguments and input.
-    for name, target in (refs or {}).items():
-        if not _OBJECT_ID.fullmatch(target) or not re.fullmatch(r"[^\x00-\x1f-][^\x00-\x1f]*", name):
-            raise UsageError(f"{shown(entry.name)} has a malformed pin: {shown(name)} at {shown(target)}")
+def _source(entry: Repository, pins: Pins) -> Source:
+    if entry.location.startswith("/"):
+        source = local(entry.location)
+    else:
+        source, _ = parse(entry.location)
     source = msgspec.structs.replace(source, name=entry.name)
-    when = entry.pinned_at or finished
+    refs = entry.refs
+    if not refs and entry.commit:
+        refs = {"HEAD": entry.commit}
+    if not refs:
+        return source
+    # Manifests are passed around, and these strings reach git's arguments and input.
+    for name, target in refs.items():
+        if not (_OBJECT_ID.fullmatch(target) and _REF_NAME.fullmatch(name)):
+            raise UsageError(f"{shown(entry.name)} has a malformed pin: {shown(name)} at {shown(target)}")
+    when = entry.pinned_at or pins.finished
     pinned_at = int(when.timestamp()) if when else None
-    return msgspec.structs.replace(source, refs=refs, whole=whole, pinned_at=pinned_at) if refs else source
+    return msgspec.structs.replace(source, refs=refs, whole=pins.pinned, pinned_at=pinned_at)

@@ -1,7 +1,7 @@
 """What a source of repositories gives the runtime."""
 
 from collections.abc import Iterator
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from msgspec import Struct
 
@@ -65,6 +65,15 @@ class Login(Struct, frozen=True):
 
     def __repr__(self) -> str:
         return "Login(...)"
+
+
+class Mention(NamedTuple):
+    """A repository, as an argument or a list names it."""
+
+    text: str
+    source: Source
+    login: Login | None
+    """The credentials that were typed into its address."""
 
 
 class Corpus(Struct):

@@ -16,6 +16,7 @@ def say(text: str) -> None:
 
 @contextmanager
 def silenced(quiet: bool) -> Iterator[None]:
+    """If `quiet`, `say` prints nothing within it, not even within an inner one that is not."""
     token = _quiet.set(quiet or _quiet.get())
     try:
         yield

@@ -1,5 +1,10 @@
-"""Which token belongs to which origin."""
+"""Which token belongs to which origin.
 
+The environment names at most one GitHub and one GitLab server, by the variables of the services' own tools.
+A token goes only to the scheme, host and port of its server.
+"""
+
+import ipaddress
 from collections.abc import Mapping
 
 from msgspec import Struct
@@ -10,6 +15,10 @@ from repomine.sources.model import Login, Source
 
 _GITHUB: Origin = ("https", "github.com", 443)
 _GITLAB: Origin = ("https", "gitlab.com", 443)
+_GITHUB_TOKENS = ("GH_TOKEN", "GITHUB_TOKEN")
+_ENTERPRISE_TOKENS = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
+_GITLAB_TOKENS = ("GITLAB_TOKEN", "GITLAB_PRIVATE_TOKEN", "GITLAB_ACCESS_TOKEN")
+_GITLAB_SERVERS = ("GITLAB_URL", "GITLAB_HOST", "GITLAB_URI", "GL_HOST", "CI_SERVER_URL")
 
 
 class Forge(Struct, frozen=True):
@@ -28,56 +37,83 @@ class Forge(Struct, frozen=True):
         _, host, _ = self.web
         return host
 
+    @property
+    def is_loopback(self) -> bool:
+        try:
+            return ipaddress.ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host == "localhost"
+
+    @property
+    def secrets(self) -> list[str]:
+        """What no message may show."""
+        return [self.login.secret] if self.login else []
+
 
 def github_service(environ: Mapping[str, str]) -> Forge:
-    variable = next((name for name in ("GITHUB_API_URL", "GH_HOST") if environ.get(name)), None)
-    url, (scheme, host, port) = _base(variable, environ) if variable else ("", _GITHUB)
-    bare_host = variable == "GH_HOST"
-    names = ["GH_TOKEN", "GITHUB_TOKEN"]
+    variable = _first_set(("GITHUB_API_URL", "GH_HOST"), environ)
+    url, web = _server(variable, environ) if variable else ("", _GITHUB)
+    _, host, _ = web
+    tokens: tuple[str, ...] = _GITHUB_TOKENS
     if host in ("github.com", "api.github.com"):
-        return _service("https://api.github.com", _GITHUB, "x-access-token", names, environ)
-    if host.endswith(".ghe.com"):
-        host = host.removeprefix("api.")
-        return _service(f"https://api.{host}", ("https", host, 443), "x-access-token", names, environ)
-    # To gh, GH_HOST leaves GITHUB_TOKEN with github.com. To Actions, it belongs to GITHUB_API_URL.
-    names = ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", *([] if bare_host else names)]
-    api = f"{url}/api/v3" if bare_host else url
-    return _service(api, (scheme, host, port), "x-access-token", names, environ)
+        api = "https://api.github.com"
+        web = _GITHUB
+    elif host.endswith(".ghe.com"):
+        tenant = host.removeprefix("api.")
+        api = f"https://api.{tenant}"
+        web = ("https", tenant, 443)
+    elif variable == "GH_HOST":  # To gh, this leaves GITHUB_TOKEN with github.com.
+        api = f"{url}/api/v3"
+        tokens = _ENTERPRISE_TOKENS
+    else:  # To Actions, GITHUB_TOKEN belongs to GITHUB_API_URL.
+        api = url
+        tokens = _ENTERPRISE_TOKENS + _GITHUB_TOKENS
+    return _service(api, web, "x-access-token", tokens, environ)
 
 
 def gitlab_service(environ: Mapping[str, str]) -> Forge:
-    variables = ("GITLAB_URL", "GITLAB_HOST", "GITLAB_URI", "GL_HOST", "CI_SERVER_URL")
-    variable = next((name for name in variables if environ.get(name)), None)
-    url, web = _base(variable, environ) if variable else ("https://gitlab.com", _GITLAB)
-    names = ["GITLAB_TOKEN", "GITLAB_PRIVATE_TOKEN", "GITLAB_ACCESS_TOKEN"]
-    return _service(url.removesuffix("/api/v4") + "/api/v4", web, "oauth2", names, environ)
+    variable = _first_set(_GITLAB_SERVERS, environ)
+    url, web = _server(variable, environ) if variable else ("https://gitlab.com", _GITLAB)
+    api = url.removesuffix("/api/v4") + "/api/v4"
+    return _service(api, web, "oauth2", _GITLAB_TOKENS, environ)
 
 
 def login_for(source: Source, environ: Mapping[str, str]) -> Login | None:
     """The environment's token for exactly this source's origin, for git's basic authentication."""
-    where = origin(source.location)
-    if where is None:
+    web = origin(source.location)
+    if web is None:
         return None
-    services = [github_service(environ), gitlab_service(environ)]
+    github = github_service(environ)
+    services = [github, gitlab_service(environ)]
     # As with gh, naming an enterprise server in GH_HOST leaves github.com its own token.
-    if not environ.get("GITHUB_API_URL") and not services[0].web[1].endswith(".ghe.com"):
+    if not environ.get("GITHUB_API_URL") and not github.host.endswith(".ghe.com"):
         services.append(github_service({**environ, "GH_HOST": ""}))
-    return next((service.login for service in services if service.web == where and service.login), None)
+    return next((service.login for service in services if service.web == web and service.login), None)
 
 
-def _base(variable: str, environ: Mapping[str, str]) -> tuple[str, Origin]:
+def _first_set(variables: tuple[str, ...], environ: Mapping[str, str]) -> str | None:
+    return next((variable for variable in variables if environ.get(variable)), None)
+
+
+def _server(variable: str, environ: Mapping[str, str]) -> tuple[str, Origin]:
+    """The URL in a variable, and its origin."""
     url = environ[variable].strip().rstrip("/")
-    url = url if "://" in url else f"https://{url}"
-    where = origin(url)
-    if where is None or any(mark in url for mark in "@?# "):
+    if "://" not in url:
+        url = f"https://{url}"
+    web = origin(url)
+    if web is None or any(mark in url for mark in "@?# "):
         raise UsageError(f"{variable} must be a plain http(s) URL without credentials")
-    return url, where
+    return url, web
 
 
-def _service(api: str, web: Origin, user: str, names: list[str], environ: Mapping[str, str]) -> Forge:
-    for name in names:
-        if token := environ.get(name, "").strip():
-            if not (token.isascii() and token.isprintable()):
-                raise UsageError(f"{name} holds a character that no token has; copy the token again")
-            return Forge(api, web, Login(user, token), name)
-    return Forge(api, web, None, "GITHUB_TOKEN" if "GITHUB_TOKEN" in names else names[0])
+def _service(api: str, web: Origin, user: str, tokens: tuple[str, ...], environ: Mapping[str, str]) -> Forge:
+    """`tokens` are the variables that may hold its token. `user` is the name that git sends with it."""
+    for variable in tokens:
+        token = environ.get(variable, "").strip()
+        if not token:
+            continue
+        if not (token.isascii() and token.isprintable()):
+            raise UsageError(f"{variable} holds a character that no token has; copy the token again")
+        return Forge(api, web, Login(user, token), variable)
+    best_known = "GITHUB_TOKEN" if "GITHUB_TOKEN" in tokens else tokens[0]
+    return Forge(api, web, login=None, variable=best_known)

@@ -1,6 +1,5 @@
 import pickle
 import random
-from contextlib import ExitStack
 from datetime import UTC, datetime
 from itertools import islice
 
@@ -8,29 +7,24 @@ import pytest
 
 from repomine.errors import UsageError
 from repomine.sources.forges import api
+from repomine.sources.forges.hits import listed
 from repomine.sources.forges.searches import github, github_code, gitlab
 from repomine.sources.forges.slices import CREATED
 from repomine.sources.model import Gap, SearchPage, Wait
 from repomine.sources.tokens import github_service
-from tests.sources.hosts import Host, Project
+from tests.sources.hosts import Project, with_fields
 
-
-@pytest.fixture
-def serve(monkeypatch):
-    with ExitStack() as stack:
-
-        def start(*arguments, **options):
-            host = stack.enter_context(Host(*arguments, **options))
-            for name, value in host.environ.items():
-                monkeypatch.setenv(name, value)
-            return host
-
-        yield start
+SECONDARY_LIMIT = {"message": "You have exceeded a secondary rate limit."}
 
 
 class Crawl:
+    """Goes through a search, or its first `pages`, and keeps what it gave."""
+
     def __init__(self, host, search, cursor=None, pages=500):
-        self.names, self.sources, self.gaps, self.waits, self.cursor = [], [], [], [], cursor
+        self.sources = []
+        self.gaps = []
+        self.waits = []
+        self.cursor = cursor
         for event in islice(search.pages(cursor), pages):
             if isinstance(event, Wait):
                 self.waits.append(event.seconds)
@@ -42,13 +36,14 @@ class Crawl:
         self.names = sorted(source.name.partition("/")[2] for source in self.sources)
 
 
-def at(text):
+def utc(text):
     return int(datetime.fromisoformat(text).replace(tzinfo=UTC).timestamp())
 
 
 def many(count, start="2008-01-01", end="2024-01-01"):
+    """Projects that were created at random times."""
     rng = random.Random(count)
-    return [Project(f"team/p{n}", created=rng.randint(at(start), at(end))) for n in range(count)]
+    return [Project(f"team/p{number}", created=rng.randint(utc(start), utc(end))) for number in range(count)]
 
 
 def names(projects):
@@ -59,7 +54,9 @@ def test_a_small_search_takes_a_request_a_page_and_passes_sizes(serve):
     host = serve([*many(249), Project("team/big", kilobytes=7), Project("other/x")])
     found = Crawl(host, github("user:team"))
     assert found.names == names(host.projects[:-1])
-    assert (found.gaps, found.waits, found.cursor, len(host.requests)) == ([], [], None, 3)
+    assert found.gaps == found.waits == []
+    assert found.cursor is None
+    assert len(host.requests) == 3
     assert {source.size for source in found.sources} == {None, 7168}
     assert host.requests[0].headers["x-github-api-version"]
 
@@ -72,17 +69,21 @@ def test_no_result_is_one_last_page(serve):
 def test_the_cap_is_passed_without_ever_breaking_the_rate_limit(serve):
     host = serve(many(3500), rate_limits=True)
     found = Crawl(host, github("user:team"))
-    assert (found.names, found.gaps, host.refused) == (names(host.projects), [], 0)
+    assert found.names == names(host.projects)
+    assert found.gaps == []
+    assert host.refused == 0
     assert len(host.requests) < 50
-    assert len(found.waits) == 1 and 30 < found.waits[0] <= 61
+    (wait,) = found.waits
+    assert 30 < wait <= 61
 
 
 def test_slices_stay_within_the_users_range(serve):
     edges = ["2019-12-31T23:59:59", "2020-01-01", "2020-12-31T23:59:59", "2021-01-01"]
-    host = serve(
-        many(2400, "2019-10-01", "2021-03-01") + [Project(f"team/e{at(e)}", created=at(e)) for e in edges]
-    )
-    wanted = [project for project in host.projects if at("2020-01-01") <= project.created < at("2021-01-01")]
+    at_edges = [Project(f"team/e{utc(edge)}", created=utc(edge)) for edge in edges]
+    host = serve(many(2400, "2019-10-01", "2021-03-01") + at_edges)
+    wanted = [
+        project for project in host.projects if utc("2020-01-01") <= project.created < utc("2021-01-01")
+    ]
     assert len(wanted) > 1000
     assert Crawl(host, github("created:2020-01-01..2020-12-31 user:team")).names == names(wanted)
 
@@ -119,35 +120,45 @@ def test_a_code_search_needs_a_term_or_a_file_name():
 
 
 def test_a_slice_that_cannot_be_split_is_a_gap(serve):
-    host = serve(
-        [Project(f"team/p{n}") for n in range(1200)] + [Project("team/late", created=at("2022-01-01"))]
-    )
+    of_one_second = [Project(f"team/p{number}") for number in range(1200)]
+    host = serve([*of_one_second, Project("team/late", created=utc("2022-01-01"))])
     found = Crawl(host, github("user:team"))
-    assert len(found.names) == 1001 and "team/late" in found.names
+    assert len(found.names) == 1001
+    assert "team/late" in found.names
     (gap,) = found.gaps
-    assert gap.search == "github:user:team" and "1,200" in gap.reason and "2017-07-14T02:40:00Z" in gap.reason
+    assert gap.search == "github:user:team"
+    assert "1,200" in gap.reason
+    assert "2017-07-14T02:40:00Z" in gap.reason
 
 
 @pytest.mark.parametrize("search", [github("user:team"), gitlab("team")])
 def test_a_search_stopped_after_every_page_repeats_no_request(serve, search):
     host = serve(many(1300))
     Crawl(host, search)
-    whole, host.requests = host.requests, []
-    found, cursor = set(), None
-    for _ in whole:
+    requests_in_one_go = len(host.requests)
+    host.requests.clear()
+    found = set()
+    cursor = None
+    for _ in range(requests_in_one_go):
         step = Crawl(host, pickle.loads(pickle.dumps(search)), cursor, pages=1)
-        found, cursor = found | set(step.names), step.cursor
+        found.update(step.names)
+        cursor = step.cursor
         assert host.token not in str(cursor)
-    assert (sorted(found), cursor, len(host.requests)) == (names(host.projects), None, len(whole))
+    assert sorted(found) == names(host.projects)
+    assert cursor is None
+    assert len(host.requests) == requests_in_one_go
     assert host.token.encode() not in pickle.dumps(search)
     with pytest.raises(UsageError, match="another version"):
         Crawl(host, search, '{"format":2}')
 
 
 def timing_out(when):
+    """An edit that cuts each reply short for whose body `when` is true."""
+
     def edit(request, reply):
-        if when(reply[2]):
-            return 200, {}, reply[2] | {"incomplete_results": True, "items": reply[2]["items"][:1]}
+        _, _, body = reply
+        if when(body):
+            return with_fields(reply, incomplete_results=True, items=body["items"][:1])
         return reply
 
     return edit
@@ -156,13 +167,18 @@ def timing_out(when):
 def test_a_time_out_is_retried_then_split_then_recorded(serve):
     host = serve(many(400))
     host.edit = timing_out(lambda body: len(host.requests) == 1)
-    assert (Crawl(host, github("team")).names, len(host.requests)) == (names(host.projects), 5)
+    assert Crawl(host, github("team")).names == names(host.projects)
+    assert len(host.requests) == 5
+
     host.edit = timing_out(lambda body: body["total_count"] > 150)
     found = Crawl(host, github("team"))
-    assert (found.names, found.gaps) == (names(host.projects), [])
+    assert found.names == names(host.projects)
+    assert found.gaps == []
     host.edit = timing_out(lambda body: True)
     found = Crawl(host, github("team"))
-    assert found.cursor is None and found.gaps and all("timed out" in gap.reason for gap in found.gaps)
+    assert found.cursor is None
+    assert found.gaps
+    assert all("timed out" in gap.reason for gap in found.gaps)
 
 
 def test_results_that_move_between_pages_are_not_lost(serve):
@@ -175,12 +191,13 @@ def test_results_that_move_between_pages_are_not_lost(serve):
 
     host.edit = shuffle
     found = Crawl(host, github("team"))
-    assert (found.names, found.gaps) == (names(host.projects), [])
+    assert found.names == names(host.projects)
+    assert found.gaps == []
 
 
 def test_results_that_are_counted_but_never_given_are_a_gap(serve):
     host = serve(many(5))
-    host.edit = lambda request, reply: (200, {}, reply[2] | {"total_count": 8})
+    host.edit = lambda request, reply: with_fields(reply, total_count=8)
     assert Crawl(host, github("team")).gaps == [
         Gap("github:team", "team: GitHub counts 8 results but gave 5")
     ]
@@ -192,23 +209,25 @@ def test_a_renamed_repository_comes_once(serve):
 
 
 def test_code_search_splits_by_size_and_gives_each_repository_once(serve):
-    files = [{f"{k}.xtext": "grammar" + " " * (n + k) for k in range(3)} for n in range(500)]
-    projects = [Project(f"team/p{n}", files=held) for n, held in enumerate(files)]
+    projects = []
+    for number in range(500):
+        files = {f"{place}.xtext": "grammar" + " " * (number + place) for place in range(3)}
+        projects.append(Project(f"team/p{number}", files=files))
     host = serve([*projects, Project("team/no", files={"a.txt": "grammar"})], rate_limits=True)
     found = Crawl(host, github_code("grammar extension:xtext"))
-    assert (found.names, found.gaps, host.refused) == (names(projects), [], 0)
-    assert found.waits and {source.size for source in found.sources} == {None}
-
-
-SECONDARY = {"message": "You have exceeded a secondary rate limit."}
+    assert found.names == names(projects)
+    assert found.gaps == []
+    assert host.refused == 0
+    assert found.waits
+    assert {source.size for source in found.sources} == {None}
 
 
 @pytest.mark.parametrize("search", [github("team"), gitlab("team")])
 @pytest.mark.parametrize(
     ("script", "waits"),
     [
-        ([(403, {"retry-after": "7"}, SECONDARY)], [7]),
-        ([(403, {"x-ratelimit-remaining": "3"}, SECONDARY)] * 3, [60, 120, 240]),
+        ([(403, {"retry-after": "7"}, SECONDARY_LIMIT)], [7]),
+        ([(403, {"x-ratelimit-remaining": "3"}, SECONDARY_LIMIT)] * 3, [60, 120, 240]),
         ([(429, {}, b"Retry later")], [60]),
         ([(429, {"retry-after": "soon"}, b"")], [60]),
         ([(502, {}, b"<html>"), "drop", (200, {"Content-Length": "99"}, b"[")], [1, 2, 4]),
@@ -218,14 +237,16 @@ def test_limits_and_faults_become_waits(serve, search, script, waits):
     host = serve(many(3))
     host.script = list(script)
     found = Crawl(host, search)
-    assert (found.names, found.waits) == (names(host.projects), waits)
+    assert found.names == names(host.projects)
+    assert found.waits == waits
 
 
 def test_a_used_up_quota_is_waited_out_by_the_servers_clock(serve):
     host = serve(many(1), rate_limits=True)
     host.sleep(-86400)
     waits = [wait for _ in range(31) for wait in Crawl(host, github("team")).waits]
-    assert host.refused == len(waits) == 1 and 30 < waits[0] <= 61
+    assert host.refused == len(waits) == 1
+    assert 30 < waits[0] <= 61
 
 
 @pytest.mark.parametrize(
@@ -252,7 +273,8 @@ def test_refusals_name_their_cause(serve, monkeypatch, reply, cause, requests):
     host.script = [reply] * 20
     with pytest.raises(UsageError, match=f"^github:team: .*{cause}") as error:
         Crawl(host, github("team"))
-    assert len(host.requests) == requests and host.token not in str(error.value)
+    assert len(host.requests) == requests
+    assert host.token not in str(error.value)
 
 
 def test_without_a_token(serve, monkeypatch):
@@ -265,12 +287,14 @@ def test_without_a_token(serve, monkeypatch):
 
 @pytest.mark.parametrize("search", [github("team"), gitlab("team")])
 def test_links_and_redirects_never_lead_to_another_origin(serve, search):
-    other, host = serve(), serve(many(150))
-    host.edit = lambda request, reply: (
-        200,
-        {name: value.replace(host.url, other.url) for name, value in reply[1].items()},
-        reply[2],
-    )
+    other = serve()
+    host = serve(many(150))
+
+    def link_to_other(request, reply):
+        status, headers, body = reply
+        return status, {name: value.replace(host.url, other.url) for name, value in headers.items()}, body
+
+    host.edit = link_to_other
     assert Crawl(host, search).names == names(host.projects)
     host.script = [(301, {"Location": f"{other.url}/api"}, b"")]
     with pytest.raises(UsageError, match="redirects to"):
@@ -297,21 +321,22 @@ def test_only_a_server_on_loopback_may_name_local_files(serve, tmp_path):
     assert len(found.gaps) == 1
     elsewhere = github_service({"GITHUB_API_URL": "https://git.example/api/v3"})
     for url in (tmp_path.as_uri(), str(tmp_path), "ssh://localhost/a/b", "git@localhost:a/b"):
-        assert isinstance(api.listed(elsewhere, "", url, 0), Gap)
-    assert (
-        api.listed(elsewhere, "", "http://127.0.0.1:9/a/b.git", 0).location == "https://git.example/a/b.git"
-    )
+        assert isinstance(listed(elsewhere, "", url, 0), Gap)
+    behind_proxy = listed(elsewhere, "", "http://127.0.0.1:9/a/b.git", 0)
+    assert behind_proxy.location == "https://git.example/a/b.git"
 
 
 def test_gitlab_lists_subgroups_and_users(serve):
-    own = [Project(f"ann/p{n}", kilobytes=2) for n in range(200)]
+    own = [Project(f"ann/p{number}", kilobytes=2) for number in range(200)]
     host = serve(
         [Project("g/a"), Project("g/sub/b"), Project("g/sub/deep/c", private=True), *own], users=["ann"]
     )
     assert Crawl(host, gitlab("g")).names == ["g/a", "g/sub/b", "g/sub/deep/c"]
     assert Crawl(host, gitlab("g/sub/")).names == ["g/sub/b", "g/sub/deep/c"]
     found = Crawl(host, gitlab("ann"))
-    assert (found.names, found.cursor, found.sources[0].size) == (names(own), None, 2048)
+    assert found.names == names(own)
+    assert found.cursor is None
+    assert {source.size for source in found.sources} == {2048}
     with pytest.raises(UsageError, match="no such group or user"):
         Crawl(host, gitlab("nobody"))
     with pytest.raises(UsageError, match="not a GitLab group"):
@@ -333,6 +358,11 @@ def test_a_deletion_on_gitlab_hides_no_other_project(serve):
 
 def test_pages_in_a_circle_end(serve):
     host = serve(many(1))
-    host.edit = lambda request, reply: (200, {"Link": '<x?page=1>; rel="next"'}, reply[2])
+
+    def link_to_first_page(request, reply):
+        status, _, body = reply
+        return status, {"Link": '<x?page=1>; rel="next"'}, body
+
+    host.edit = link_to_first_page
     with pytest.raises(UsageError, match="circle"):
         Crawl(host, gitlab("team"))

@@ -15,45 +15,44 @@ from repomine.sources.lists.columns import read_names, read_table
 OFFICE = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
 
 
-@pytest.fixture(autouse=True)
-def elsewhere(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def names(spec):
     return [source.name.removeprefix("github.com/") for source in resolve([spec]).sources]
 
 
 def offered(spec):
+    """What the refusal of this list says to type."""
     with pytest.raises(UsageError) as refusal:
         names(spec)
-    return [shlex.split(text)[0] for text in re.findall(r"'[^' ]*#[^']*'", str(refusal.value))]
+    return shlex.split(" ".join(re.findall(r"'[^' ]*#[^']*'", str(refusal.value))))
+
+
+def cell_xml(value):
+    if isinstance(value, str):
+        return f'<c t="inlineStr"><is><t>{value}</t></is></c>'
+    if isinstance(value, bool):
+        return f'<c t="b"><v>{int(value)}</v></c>'
+    return f'<c t="n"><v>{value}</v></c>'
+
+
+def relations_xml(kind, targets):
+    relations = [
+        f'<Relationship Id="{id}" Type="{OFFICE}/{kind}" Target="{target}"/>'
+        for id, target in targets.items()
+    ]
+    return f"<Relationships>{''.join(relations)}</Relationships>"
 
 
 def workbook(**sheets):
-    def cell(value):
-        if isinstance(value, str):
-            return f'<c t="inlineStr"><is><t>{value}</t></is></c>'
-        return f'<c t="{"b" if isinstance(value, bool) else "n"}"><v>{value + 0}</v></c>'
-
-    def relations(kind, targets):
-        each = (
-            f'<Relationship Id="{id}" Type="{OFFICE}/{kind}" Target="{to}"/>' for id, to in targets.items()
-        )
-        return f"<Relationships>{''.join(each)}</Relationships>"
-
+    """Writes `a.xlsx`, with the rows of each sheet."""
+    paths = {title: f"worksheets/{title}.xml" for title in sheets}
+    listed = "".join(f'<sheet name="{title}" r:id="{title}"/>' for title in sheets)
     with zipfile.ZipFile("a.xlsx", "w") as book:
-        listed = "".join(f'<sheet name="{title}" r:id="{title}"/>' for title in sheets)
-        book.writestr("_rels/.rels", relations("officeDocument", {"book": "xl/workbook.xml"}))
+        book.writestr("_rels/.rels", relations_xml("officeDocument", {"book": "xl/workbook.xml"}))
         book.writestr("xl/workbook.xml", f'<workbook xmlns:r="{OFFICE}"><sheets>{listed}</sheets></workbook>')
-        book.writestr(
-            "xl/_rels/workbook.xml.rels", relations("worksheet", {t: f"worksheets/{t}.xml" for t in sheets})
-        )
+        book.writestr("xl/_rels/workbook.xml.rels", relations_xml("worksheet", paths))
         for title, rows in sheets.items():
-            data = "".join(f"<row>{''.join(map(cell, row))}</row>" for row in rows)
-            book.writestr(
-                f"xl/worksheets/{title}.xml", f"<worksheet><sheetData>{data}</sheetData></worksheet>"
-            )
+            data = "".join(f"<row>{''.join(map(cell_xml, row))}</row>" for row in rows)
+            book.writestr(f"xl/{paths[title]}", f"<worksheet><sheetData>{data}</sheetData></worksheet>")
 
 
 def test_the_column_taken_is_said(capsys):
@@ -91,19 +90,22 @@ def test_choices_combine_and_a_name_may_hold_their_mark():
 def test_a_workbook():
     table = [["Our corpus"], [], ["Repo", "Size", "Use"], ["a/b", 2, True], ["c/d", 3, False]]
     workbook(notes=[["Made in May"]], corpus=table)
-    assert [(it.name, it.size) for it in resolve(["a.xlsx#use=yes"]).sources] == [("github.com/a/b", 2048)]
+    (source,) = resolve(["a.xlsx#use=yes"]).sources
+    assert (source.name, source.size) == ("github.com/a/b", 2048)
     workbook(old=[["e/f"]], new=table)
     assert [names(spec) for spec in offered("a.xlsx")] == [["e/f"]]
     assert read_table("a.xlsx#sheet=NEW#use=no", ["size"]) == [{"size": "3"}]
 
 
-@pytest.mark.parametrize("limit", ["MAX_CELLS", "MAX_WORKBOOK", "MAX_MARKDOWN"])
-def test_limits(monkeypatch, limit):
+@pytest.mark.parametrize(
+    ("limit", "file"), [("MAX_CELLS", "a.xlsx"), ("MAX_WORKBOOK", "a.xlsx"), ("MAX_MARKDOWN", "a.md")]
+)
+def test_a_file_over_a_limit_is_refused(monkeypatch, limit, file):
     workbook(one=[["a/b", "x" * 5000]] + [[1] * 100] * 100)
     Path("a.md").write_text("- a/b\n" * 2000)
     monkeypatch.setattr(formats, limit, 9000)
     with pytest.raises(UsageError, match="the limit of"):
-        names("a.md" if limit == "MAX_MARKDOWN" else "a.xlsx")
+        names(file)
 
 
 def test_a_damaged_workbook():

@@ -12,22 +12,27 @@ BOTH = ["github.com/pallets/flask", "github.com/psf/requests"]
 
 
 @pytest.fixture
-def read(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def read(tmp_path):
+    """Saves a list under a name, and gives its sources."""
 
     def read(name, data):
-        data = data if isinstance(data, bytes) else data.encode()
-        (tmp_path / name).write_bytes(gzip.compress(data) if name.endswith(".gz") else data)
+        if isinstance(data, str):
+            data = data.encode()
+        if name.endswith(".gz"):
+            data = gzip.compress(data)
+        (tmp_path / name).write_bytes(data)
         return resolve([name]).sources
 
     return read
 
 
 def rest(name, size=0):
+    """A repository as GitHub's REST API gives it."""
+    owner, _, short_name = name.partition("/")
     return {
-        "name": name.partition("/")[2],
+        "name": short_name,
         "full_name": name,
-        "owner": {"login": name.partition("/")[0], "html_url": "https://github.com/someone"},
+        "owner": {"login": owner, "html_url": "https://github.com/someone"},
         "url": f"https://api.github.com/repos/{name}",
         "clone_url": f"https://github.com/{name}.git",
         "homepage": "https://github.com/not/this",
@@ -35,7 +40,8 @@ def rest(name, size=0):
     }
 
 
-FLASK, REQUESTS = rest("pallets/flask", 2), rest("psf/requests")
+FLASK = rest("pallets/flask", size=2)
+REQUESTS = rest("psf/requests")
 
 
 @pytest.mark.parametrize(
@@ -67,7 +73,7 @@ FLASK, REQUESTS = rest("pallets/flask", 2), rest("psf/requests")
         ("a.json", json.dumps([[FLASK], [REQUESTS]])),
         (
             "a.json",
-            json.dumps([{"url": "https://x.example/file", "repository": r} for r in (FLASK, REQUESTS)]),
+            json.dumps([{"url": "https://x.example/file", "repository": repo} for repo in (FLASK, REQUESTS)]),
         ),
         ("a.json", '[{"fullName":"pallets/flask"},{"name":"requests","nameWithOwner":"psf/requests"}]'),
         ("a.json", '[{"name":"flask","owner":{"login":"pallets"}},"psf/requests"]'),
@@ -106,7 +112,7 @@ FLASK, REQUESTS = rest("pallets/flask", 2), rest("psf/requests")
         ("a.out", f"{json.dumps(FLASK)}\n{json.dumps(REQUESTS)}\n"),
     ],
 )
-def test_forms(read, name, data):
+def test_each_way_to_save_a_list_gives_the_same(read, name, data):
     assert [source.name for source in read(name, data)] == BOTH
 
 
@@ -125,7 +131,9 @@ def test_forms(read, name, data):
 )
 def test_exports_give_hints_and_never_mean_a_folder(read, tmp_path, name, data, hints):
     (tmp_path / "a" / "b" / ".git").mkdir(parents=True)
-    assert [(s.name, s.size, s.commits) for s in read(name, data)] == [("github.com/a/b", *hints)]
+    (source,) = read(name, data)
+    assert source.name == "github.com/a/b"
+    assert (source.size, source.commits) == hints
 
 
 @pytest.mark.parametrize(
@@ -150,7 +158,8 @@ def test_relative_paths(read, tmp_path, name):
 
 def test_a_clone_beside_the_list_is_no_rival_of_its_url(read, tmp_path):
     (tmp_path / "flask" / ".git").mkdir(parents=True)
-    assert [source.name for source in read("a.csv", "name,url\nflask,github.com/pallets/flask\n")] == BOTH[:1]
+    (source,) = read("a.csv", "name,url\nflask,github.com/pallets/flask\n")
+    assert source.name == "github.com/pallets/flask"
 
 
 def test_a_column_may_name_the_host(read):
@@ -216,7 +225,7 @@ def test_a_huge_file_is_refused_unread(tmp_path):
 
 
 @pytest.mark.parametrize(("module", "limit"), [(repositories, "MAX_ENTRIES"), (text, "MAX_LINES")])
-def test_too_many(read, monkeypatch, module, limit):
+def test_a_list_that_is_too_long_is_refused(read, monkeypatch, module, limit):
     monkeypatch.setattr(module, limit, 3)
     assert len(read("a.txt", "a/b\n" * 3)) == 1
     with pytest.raises(UsageError, match="limit of 3"):
@@ -226,8 +235,10 @@ def test_too_many(read, monkeypatch, module, limit):
 @pytest.mark.parametrize("window", range(300, 340))
 def test_json_larger_than_the_window(read, monkeypatch, window):
     monkeypatch.setattr(documents, "MAX_RECORD", window)
-    items = [rest(f"a/r{n}", n) for n in range(20)]
+    items = [rest(f"a/r{number}", size=number) for number in range(20)]
     found = read("a.json", json.dumps({"count": 20, "items": items, "more": [None]}) + json.dumps([FLASK]))
-    assert [source.name for source in found] == [f"github.com/a/r{n}" for n in range(20)] + BOTH[:1]
+    assert [source.name for source in found] == [
+        f"github.com/{repo['full_name']}" for repo in (*items, FLASK)
+    ]
     with pytest.raises(UsageError, match="line 3: a record is longer"):
         read("a.json", json.dumps(["a/b", "x" * 2000], indent=1))

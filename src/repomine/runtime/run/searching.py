@@ -3,6 +3,7 @@
 import queue
 import threading
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import msgspec
 
@@ -12,11 +13,16 @@ from repomine.runtime.run.ledger import Ledger
 from repomine.sources.model import Gap, Search, SearchPage, Wait
 
 
-class _Place(msgspec.Struct):
+class _SearchPlace(msgspec.Struct):
     round: int = 0
     cursor: str | None = None
     done: bool = False
     gaps: list[Gap] = []
+
+
+class _DueSearch(NamedTuple):
+    stage: int
+    search: Search
 
 
 class Searching:
@@ -29,18 +35,22 @@ class Searching:
     ) -> None:
         self.errors: dict[str, str] = {}
         """The searches that broke off, with the reason."""
-        self._inbox, self._ledger, self._wake = inbox, ledger, wake
-        self._places: dict[str, _Place] = {}
-        self._due: dict[str, tuple[int, Search]] = {}
+        self._inbox = inbox
+        self._ledger = ledger
+        self._wake = wake
+        self._places: dict[str, _SearchPlace] = {}
+        self._due: dict[str, _DueSearch] = {}
         self._news: queue.SimpleQueue[tuple[str, SearchPage | Wait | Exception]] = queue.SimpleQueue()
         self._stop = threading.Event()
         for stage, search in searches:
             name = f"search {stage} {search.spec}"
-            place = msgspec.convert(ledger.get(name, {}), _Place)
-            self._places[name] = place = place if place.round == inbox.round else _Place(inbox.round)
+            place = msgspec.convert(ledger.get(name, {}), _SearchPlace)
+            if place.round != inbox.round:
+                place = _SearchPlace(inbox.round)
+            self._places[name] = place
             inbox.add_known(ledger.found(name, inbox.round))
             if not place.done:
-                self._due[name] = stage, search
+                self._due[name] = _DueSearch(stage, search)
         if self._due:
             threading.Thread(target=self._page, args=[dict(self._due)], daemon=True).start()
 
@@ -59,30 +69,41 @@ class Searching:
         """Put what has been found into the inbox."""
         while not self._news.empty():
             name, news = self._news.get()
-            (stage, search), place = self._due[name], self._places[name]
             if isinstance(news, Wait):
-                say(f"Waiting {news.seconds:.0f} s to go on with {search.spec}: {news.reason}")
+                say(
+                    f"Waiting {news.seconds:.0f} s to go on with {self._due[name].search.spec}: {news.reason}"
+                )
             elif isinstance(news, SearchPage):
-                found = [self._inbox.add(stage, source) for source in news.sources]
-                self._ledger.note_found(name, found, self._inbox.round)
-                place.cursor, place.done = news.cursor, news.cursor is None
-                place.gaps += news.gaps
-                self._ledger.set(name, place)
-                for gap in news.gaps:
-                    say(f"{gap.search} misses some repositories: {gap.reason}")
-                if place.done:
-                    del self._due[name]
+                self._take_page(name, news, say)
             else:
-                earlier = self._ledger.found(name, 0)
-                if not isinstance(news, UsageError) or not (earlier or self._inbox.repos):
-                    raise news
-                self._inbox.add_known(earlier)
-                self.errors[self._due.pop(name)[1].spec] = str(news)
+                self._break_off(name, news)
 
-    def _page(self, searches: dict[str, tuple[int, Search]]) -> None:
-        for name, (_, search) in searches.items():
+    def _take_page(self, name: str, page: SearchPage, say: Callable[[str], None]) -> None:
+        found = [self._inbox.add(self._due[name].stage, source) for source in page.sources]
+        self._ledger.note_found(name, found, self._inbox.round)
+        place = self._places[name]
+        place.cursor = page.cursor
+        place.done = page.cursor is None
+        place.gaps += page.gaps
+        self._ledger.set(name, place)
+        for gap in page.gaps:
+            say(f"{gap.search} misses some repositories: {gap.reason}")
+        if place.done:
+            del self._due[name]
+
+    def _break_off(self, name: str, error: Exception) -> None:
+        """The run goes on with what the search found in any round, unless it then has nothing to mine."""
+        found_earlier = self._ledger.found(name, 0)
+        if not isinstance(error, UsageError) or not (found_earlier or self._inbox.repos):
+            raise error
+        self._inbox.add_known(found_earlier)
+        search = self._due.pop(name).search
+        self.errors[search.spec] = str(error)
+
+    def _page(self, searches: dict[str, _DueSearch]) -> None:
+        for name, due in searches.items():
             try:
-                for news in search.pages(self._places[name].cursor):
+                for news in due.search.pages(self._places[name].cursor):
                     self._news.put((name, news))
                     self._wake()
                     if self._stop.wait(news.seconds if isinstance(news, Wait) else 0):

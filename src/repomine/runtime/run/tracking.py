@@ -31,7 +31,7 @@ from repomine.runtime.run.sampling import Sampling
 from repomine.runtime.run.searching import Searching
 from repomine.sources.forges.trackers import locating
 from repomine.sources.forges.trackers.copies import Copy, TrackerStore
-from repomine.sources.forges.trackers.interface import Subject
+from repomine.sources.forges.trackers.interface import TrackerSubject
 from repomine.sources.forges.trackers.reading import CANNOT, Reading, TrackerReader
 from repomine.sources.forges.trackers.records import NOUNS, PARTS, RECORDS
 from repomine.sources.model import Source, Wait
@@ -52,7 +52,7 @@ _Say = Callable[[str], None]
 class _Demand(NamedTuple):
     """What one step reads."""
 
-    subjects: list[Subject]
+    subjects: list[TrackerSubject]
     parts: frozenset[str]
     columns: tuple[str, ...] | None
     """Those that it names, if it does."""
@@ -98,7 +98,7 @@ class Tracking:
         self._store = TrackerStore(path)
         self._news: queue.SimpleQueue[tuple[Reading, Wait | Exception | None]] = queue.SimpleQueue()
         self._reader = TrackerReader(inbox.round, self._hear)
-        self._readings: dict[tuple[str, Subject], Reading] = {}
+        self._readings: dict[tuple[str, TrackerSubject], Reading] = {}
         self._projects: dict[str, locating.Project] = {}
         self._arrived: list[RepoState] = []
         self._awaited: dict[Reading, list[RepoState]] = defaultdict(list)
@@ -224,14 +224,14 @@ class Tracking:
         jobs = reversed(self._ledger.jobs(repo.id))
         return {job.walk or 0: job for job in jobs if job.walk in self._demands}
 
-    def _subjects_of(self, repo: RepoState) -> list[Subject]:
+    def _subjects_of(self, repo: RepoState) -> list[TrackerSubject]:
         demands = (self._demands[node] for node in self._first_jobs(repo))
         return sorted({subject for demand in demands for subject in demand.subjects})
 
     def _readings_for(self, repo: RepoState, node: int) -> list[Reading]:
         return [self._readings[repo.source.key, subject] for subject in self._demands[node].subjects]
 
-    def _begin(self, source: Source, subject: Subject, say: _Say) -> Reading:
+    def _begin(self, source: Source, subject: TrackerSubject, say: _Say) -> Reading:
         reading = self._readings.get((source.key, subject))
         if reading:
             if reading.is_paused and reading.limit:
@@ -260,7 +260,7 @@ class Tracking:
                 say(f"{source.name}: took the tracker of its remote `origin`, {remote.name}.")
         return self._projects[source.key]
 
-    def _parts_of(self, subject: Subject) -> frozenset[str]:
+    def _parts_of(self, subject: TrackerSubject) -> frozenset[str]:
         """What any step reads of it."""
         demands = [demand for demand in self._demands.values() if subject in demand.subjects]
         wanted = frozenset(part for demand in demands for part in demand.parts)
@@ -338,7 +338,7 @@ def _demands(plan: Plan) -> dict[int, _Demand]:
     for number, node in enumerate(plan.nodes):
         if isinstance(node.step, steps.Tracked):
             confidential = isinstance(node.step, TrackedWithConfidential)
-            subjects = [Subject(kind, confidential) for kind in node.step.kinds]
+            subjects = [TrackerSubject(kind, confidential) for kind in node.step.kinds]
             demands[number] = _Demand(subjects, parts_read(plan, number), node.step.columns)
     return demands
 

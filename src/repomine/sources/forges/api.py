@@ -4,7 +4,6 @@ A request is a generator. Wherever it has to pause, for a rate limit or after a 
 that its caller can show the pause and break it off. It returns the reply.
 """
 
-import ipaddress
 import re
 import threading
 import time
@@ -12,7 +11,7 @@ from collections.abc import Generator
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any, NamedTuple, TypeVar
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import urljoin
 
 import httpx
 import msgspec
@@ -21,9 +20,9 @@ import socksio
 from repomine.errors import UsageError
 from repomine.git.http import MAX_WAIT, REDIRECTS, origin, quota_reset, retry_after
 from repomine.git.redaction import redact
-from repomine.sources.address import PORTS, remote, shown
+from repomine.sources.address import shown
 from repomine.sources.forges import connection
-from repomine.sources.model import Gap, Source, Wait
+from repomine.sources.model import Wait
 from repomine.sources.tokens import Forge
 
 MAX_ANSWER = 64 << 20
@@ -121,7 +120,7 @@ class Api:
 
     def clean(self, text: str) -> str:
         """A server's text, made fit for a message."""
-        text = redact(text, _secrets(self._service))
+        text = redact(text, self._service.secrets)
         return "".join(character if character.isprintable() else " " for character in text[:400])
 
     def error(self, cause: str, kind: type[UsageError] = UsageError) -> UsageError:
@@ -263,48 +262,3 @@ def _complaint(reply: Reply) -> _Complaint:
         return msgspec.json.decode(reply.body, type=_Complaint)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return _Complaint()
-
-
-def listed(service: Forge, spec: str, url: str, size: int | None) -> Source | Gap:
-    """A repository in an answer.
-
-    A server elsewhere may name only repositories of its own or of the public services, never the user's
-    files or network. Behind a proxy, it often has its own address wrong, so ours replaces it.
-    """
-    if not is_loopback(service.host):
-        if origin(url) is None:
-            reason = f"the server gave {shown(url)}, which is not an HTTP URL"
-            return Gap(spec, redact(reason, _secrets(service)))
-        if urlsplit(url).hostname not in ("github.com", "gitlab.com"):
-            url = _web_address(service) + urlsplit(url).path
-    try:
-        source, _ = remote(url)
-    except UsageError as error:
-        return Gap(spec, redact(str(error), _secrets(service)))
-    is_plausible = size is not None and 0 < size < 1 << 60
-    return msgspec.structs.replace(source, size=size if is_plausible else None)
-
-
-def _web_address(service: Forge) -> str:
-    scheme, host, port = service.web
-    authority = f"[{host}]" if ":" in host else host
-    if port != PORTS[scheme]:
-        authority += f":{port}"
-    return f"{scheme}://{authority}"
-
-
-def read_cursor(spec: str, cursor: str, shape: type[T]) -> T:
-    try:
-        return msgspec.json.decode(cursor, type=shape)
-    except msgspec.DecodeError:
-        raise UsageError(f"{spec}: another version of repomine began this search; use --fresh") from None
-
-
-def _secrets(service: Forge) -> list[str]:
-    return [service.login.secret] if service.login else []
-
-
-def is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"

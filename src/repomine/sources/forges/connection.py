@@ -2,7 +2,6 @@
 
 import ipaddress
 import ssl
-from contextlib import suppress
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
@@ -30,12 +29,20 @@ def client(url: str, headers: dict[str, str]) -> httpx.Client:
 
 
 def proxy_for(url: str) -> str | None:
-    proxies, parts = getproxies(), urlsplit(url)
-    proxy, host = proxies.get(parts.scheme) or proxies.get("all"), parts.hostname or ""
+    proxies = getproxies()
+    parts = urlsplit(url)
+    proxy = proxies.get(parts.scheme) or proxies.get("all")
     if not proxy or proxy_bypass(parts.netloc):
         return None
-    for entry in proxies.get("no", "").replace(",", " ").split():
-        with suppress(ValueError):
-            if entry == "*" or ipaddress.ip_address(host) in ipaddress.ip_network(entry, strict=False):
-                return None
+    exemptions = proxies.get("no", "").replace(",", " ").split()
+    if any(_covers(exemption, parts.hostname or "") for exemption in exemptions):
+        return None
     return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _covers(exemption: str, host: str) -> bool:
+    """For the entries of NO_PROXY that `proxy_bypass` misses: a range of addresses, or `*` among others."""
+    try:
+        return exemption == "*" or ipaddress.ip_address(host) in ipaddress.ip_network(exemption, strict=False)
+    except ValueError:
+        return False

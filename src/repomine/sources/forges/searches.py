@@ -17,21 +17,21 @@ _CODE_QUALIFIER = re.compile(
 )
 
 
-class _GitHub(Struct, frozen=True):
+class _GitHubSearch(Struct, frozen=True):
     query: str
-    code: bool
+    is_code: bool
 
     @property
     def spec(self) -> str:
-        return f"{'github-code' if self.code else 'github'}:{self.query}"
+        return f"{'github-code' if self.is_code else 'github'}:{self.query}"
 
     def pages(self, cursor: str | None = None) -> Iterator[SearchPage | Wait]:
-        from repomine.sources.forges.github import crawl
+        from repomine.sources.forges.github_search import crawl
 
-        return crawl(github_service(os.environ), self.spec, self.query, self.code, cursor)
+        return crawl(github_service(os.environ), self.spec, self.query, self.is_code, cursor)
 
 
-class _GitLab(Struct, frozen=True):
+class _GitLabSearch(Struct, frozen=True):
     group: str
 
     @property
@@ -39,19 +39,19 @@ class _GitLab(Struct, frozen=True):
         return f"gitlab:{self.group}"
 
     def pages(self, cursor: str | None = None) -> Iterator[SearchPage | Wait]:
-        from repomine.sources.forges.gitlab import crawl
+        from repomine.sources.forges.gitlab_search import crawl
 
         return crawl(gitlab_service(os.environ), self.spec, self.group, cursor)
 
 
 def github(query: str) -> Search:
     """Every repository that GitHub's repository search finds, such as `language:go stars:>500`."""
-    return _github(query, code=False)
+    return _github(query, is_code=False)
 
 
 def github_code(query: str) -> Search:
     """Every repository with a file that GitHub's code search finds, such as `grammar extension:xtext`."""
-    return _github(query, code=True)
+    return _github(query, is_code=True)
 
 
 def gitlab(group: str) -> Search:
@@ -62,15 +62,17 @@ def gitlab(group: str) -> Search:
             f"{shown(group)} is not a GitLab group; give its path, as in gitlab:gnome/world, "
             "and set GITLAB_URL for a server of your own"
         )
-    return _GitLab(path)
+    return _GitLabSearch(path)
 
 
 def from_spec(spec: str) -> Search:
-    kind, _, argument = spec.partition(":")
-    return {"github": github, "github-code": github_code, "gitlab": gitlab}[kind.lower()](argument)
+    """A search as it is typed, such as `gitlab:gnome`."""
+    prefix, _, argument = spec.partition(":")
+    searches = {"github": github, "github-code": github_code, "gitlab": gitlab}
+    return searches[prefix.lower()](argument)
 
 
-def _github(query: str, code: bool) -> Search:
+def _github(query: str, is_code: bool) -> Search:
     from repomine.sources.forges.slices import CREATED, SIZE, split
 
     query = query.strip()
@@ -78,11 +80,12 @@ def _github(query: str, code: bool) -> Search:
         raise UsageError(
             f"{shown(query)} is not a search: give one line, as in 'github:language:go stars:>500'"
         )
+    axis = SIZE if is_code else CREATED
     # A range that cannot be read is refused before the run starts.
-    (SIZE if code else CREATED).extract(query)
-    if code and all(_CODE_QUALIFIER.match(word) for word in split(query)):
+    axis.extract(query)
+    if is_code and all(_CODE_QUALIFIER.match(word) for word in split(query)):
         raise UsageError(
             f"GitHub's code search needs a term, and {shown(query)} has only qualifiers: add a word that "
             "the files hold, as in 'grammar extension:xtext', or name them with filename:"
         )
-    return _GitHub(query, code)
+    return _GitHubSearch(query, is_code)

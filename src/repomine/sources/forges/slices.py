@@ -9,8 +9,12 @@ from typing import NamedTuple
 from repomine.dates import span
 from repomine.errors import UsageError
 
-Range = tuple[int | None, int | None]
-"""Both ends count. None leaves an end open, so that nothing lies outside all slices."""
+
+class Bounds(NamedTuple):
+    """Both ends count. None leaves an end open, so that nothing lies outside all slices."""
+
+    low: int | None
+    high: int | None
 
 
 def split(query: str) -> list[str]:
@@ -19,6 +23,8 @@ def split(query: str) -> list[str]:
 
 
 class Axis(NamedTuple):
+    """A qualifier whose values are whole numbers, or can be told as such."""
+
     qualifier: str
     example: str
     read: Callable[[str], tuple[int, int]]
@@ -27,60 +33,74 @@ class Axis(NamedTuple):
     usual: Callable[[], tuple[int, int]]
     """Where values lie. It only guides the halving of an open range."""
 
-    def extract(self, query: str) -> tuple[str, Range]:
+    def extract(self, query: str) -> tuple[str, Bounds]:
         """The query without this qualifier, and the range that all its mentions allow."""
-        words, lows, highs = [], [], []
+        other_words = []
+        mentions = []
         for word in split(query):
             name, colon, value = word.partition(":")
             if not colon or name.lower() != self.qualifier:
-                words.append(word)
+                other_words.append(word)
                 continue
             try:
-                low, high = self._range(value.strip('"'))
+                mentions.append(self._bounds(value.strip('"')))
             except (ValueError, UsageError):
-                raise UsageError(
-                    f"cannot read {word!r}; write it like {self.qualifier}:{self.example}"
-                ) from None
-            lows += [] if low is None else [low]
-            highs += [] if high is None else [high]
-        if lows and highs and max(lows) > min(highs):
+                advice = f"write it like {self.qualifier}:{self.example}"
+                raise UsageError(f"cannot read {word!r}; {advice}") from None
+        low = max((bounds.low for bounds in mentions if bounds.low is not None), default=None)
+        high = min((bounds.high for bounds in mentions if bounds.high is not None), default=None)
+        if low is not None and high is not None and low > high:
             raise UsageError(f"nothing can match the {self.qualifier}: range of {query!r}")
-        return " ".join(words), (max(lows, default=None), min(highs, default=None))
+        return " ".join(other_words), Bounds(low, high)
 
-    def limit(self, query: str, within: Range) -> str:
-        low, high = (None if end is None else self.write(end) for end in within)
-        if low is None and high is None:
+    def limit(self, query: str, within: Bounds) -> str:
+        """The query with this qualifier."""
+        low, high = within
+        if low is not None and high is not None:
+            value = f"{self.write(low)}..{self.write(high)}"
+        elif low is not None:
+            value = f">={self.write(low)}"
+        elif high is not None:
+            value = f"<={self.write(high)}"
+        else:
             return query
-        value = f"<={high}" if low is None else f">={low}" if high is None else f"{low}..{high}"
         return f"{query} {self.qualifier}:{value}".strip()
 
-    def halves(self, within: Range) -> list[Range]:
+    def halves(self, within: Bounds) -> list[Bounds]:
         """Nothing, if the range cannot be split."""
-        low, high = (usual if end is None else end for end, usual in zip(within, self.usual(), strict=True))
+        usual_low, usual_high = self.usual()
+        low = usual_low if within.low is None else within.low
+        high = usual_high if within.high is None else within.high
+        if low >= high:
+            return []
         middle = (low + high) // 2
-        return [(within[0], middle), (middle + 1, within[1])] if low < high else []
+        return [Bounds(within.low, middle), Bounds(middle + 1, within.high)]
 
-    def _range(self, value: str) -> Range:
+    def _bounds(self, value: str) -> Bounds:
+        """Of a qualifier's value: `A..B`, where `*` is an open end, or `A` with or without a comparison."""
         if ".." in value:
-            low, high = value.split("..")
-            return None if low == "*" else self.read(low)[0], None if high == "*" else self.read(high)[1]
+            start, end = value.split("..")
+            low, _ = (None, None) if start == "*" else self.read(start)
+            _, high = (None, None) if end == "*" else self.read(end)
+            return Bounds(low, high)
         operand = value.lstrip("<>=")
+        operator = value.removesuffix(operand)
         first, last = self.read(operand)
-        ranges: dict[str, Range] = {
-            "": (first, last),
-            ">": (last + 1, None),
-            ">=": (first, None),
-            "<": (None, first - 1),
-            "<=": (None, last),
+        by_operator = {
+            "": Bounds(first, last),
+            ">": Bounds(last + 1, None),
+            ">=": Bounds(first, None),
+            "<": Bounds(None, first - 1),
+            "<=": Bounds(None, last),
         }
-        if (operator := value.removesuffix(operand)) not in ranges:
+        if operator not in by_operator:
             raise ValueError(value)
-        return ranges[operator]
+        return by_operator[operator]
 
 
 def _read_time(text: str) -> tuple[int, int]:
     first, last = span(text)
-    if not 0 <= first < span(3000)[0]:
+    if not 0 <= first < span(3000).first:
         raise ValueError(text)
     return first, last
 
@@ -91,10 +111,17 @@ def _write_time(seconds: int) -> str:
 
 # Creation times stay still during a crawl, unlike stars. GitHub's oldest repository is of October 2007.
 CREATED = Axis(
-    "created",
-    "2020-01-01..2020-06-30",
-    _read_time,
-    _write_time,
-    lambda: (_read_time("2007-10")[0], int(time.time())),
+    qualifier="created",
+    example="2020-01-01..2020-06-30",
+    read=_read_time,
+    write=_write_time,
+    usual=lambda: (span("2007-10").first, int(time.time())),
 )
-SIZE = Axis("size", "100..5000", lambda text: (int(text), int(text)), str, lambda: (0, 384 * 1024))
+# Code search leaves out files of over 384 KiB.
+SIZE = Axis(
+    qualifier="size",
+    example="100..5000",
+    read=lambda text: (int(text), int(text)),
+    write=str,
+    usual=lambda: (0, 384 * 1024),
+)

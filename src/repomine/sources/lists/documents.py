@@ -1,4 +1,9 @@
-"""JSON documents in a row, read a record at a time, since exports run to gigabytes."""
+"""JSON documents in a row, read a record at a time, since exports run to gigabytes.
+
+The `json` module decodes each value from a window on the file that reaches a whole record ahead. Only a
+top-level array, and an object that is larger than the window, are taken apart here, into values that fit.
+Each value is then unwrapped from the containers that the services' answers put around their records.
+"""
 
 import json
 import re
@@ -13,24 +18,26 @@ MAX_RECORD = 8 << 20
 MAX_DEPTH = 16
 
 _CONTAINERS = ("items", "repositories", "repos", "repository", "data", "search", "nodes", "edges", "node")
+_ERROR_FIELDS = {"message", "documentation_url", "status", "errors"}
 _SPACE = re.compile(r"[\s\ufeff]*")
 _decode = json.JSONDecoder().raw_decode
 
 
 def records(file: TextIO, name: str) -> Iterator[dict[str, Any]]:
     """The objects that the documents list. A bare string is an object with that `name`."""
-    return (record for document in _documents(file, name) for record in _unwrapped(document, name, 0))
+    for document in _documents(file, name):
+        yield from _unwrapped(document, name, depth=0)
 
 
 def fields(record: dict[str, Any]) -> dict[str, str]:
     """A record as cells, with its inner objects' under headings such as `repo.name`."""
-    found: dict[str, str] = {}
+    cells: dict[str, str] = {}
     for key, value in record.items():
         if isinstance(value, dict):
-            found |= {f"{key}.{inner}": text for inner, text in value.items() if isinstance(text, str)}
+            cells |= {f"{key}.{inner}": text for inner, text in value.items() if isinstance(text, str)}
         elif value is not None and not isinstance(value, list):
-            found[key] = str(value)
-    return found
+            cells[key] = str(value)
+    return cells
 
 
 def _unwrapped(value: Any, name: str, depth: int) -> Iterator[dict[str, Any]]:
@@ -41,53 +48,62 @@ def _unwrapped(value: Any, name: str, depth: int) -> Iterator[dict[str, Any]]:
             yield from _unwrapped(element, name, depth + 1)
     elif not isinstance(value, dict):
         yield {"name": value}
-    elif "message" in value and value.keys() <= {"message", "documentation_url", "status", "errors"}:
+    elif "message" in value and value.keys() <= _ERROR_FIELDS:
         raise UsageError(f"{name} holds the service's error, {shown(str(value['message']))}; export again")
     else:
-        inner = [value[key] for key in _CONTAINERS if isinstance(value.get(key), list | dict)]
-        yield from _unwrapped(inner[0], name, depth + 1) if inner and not is_manifest(value) else [value]
+        container = next((key for key in _CONTAINERS if isinstance(value.get(key), list | dict)), None)
+        if container and not is_manifest(value):
+            yield from _unwrapped(value[container], name, depth + 1)
+        else:
+            yield value
 
 
 def _documents(file: TextIO, name: str) -> Iterator[Any]:
     """Each document; of an array, or of a large object's `items`, each element instead."""
-    stream = _Stream(file, name)
-    while mark := stream.peek():
+    window = _JsonWindow(file, name)
+    for mark in iter(window.peek, ""):
         if mark == "[":
-            yield from stream.elements()
+            yield from window.elements()
             continue
         try:
-            yield stream.value()
+            yield window.value()
         except _TooLarge:
             if mark != "{":
                 raise
-            yield from _large_object(stream)
+            yield from _large_object(window)
 
 
-def _large_object(stream: "_Stream") -> Iterator[Any]:
+def _large_object(window: "_JsonWindow") -> Iterator[Any]:
+    """Each element of its `items`, and then the object without them."""
     members: dict[str, Any] = {}
-    for _ in stream.between("{", "}"):
-        key = str(stream.value())
-        stream.take(":")
-        if stream.peek() != "[":
-            members[key] = stream.value()
+    for _ in window.between("{", "}"):
+        key = str(window.value())
+        window.take(":")
+        if window.peek() != "[":
+            members[key] = window.value()
         elif key == "items":
             members[key] = []
-            yield from stream.elements()
+            yield from window.elements()
         else:
-            members[key] = list(stream.elements())
+            members[key] = list(window.elements())
     yield members
 
 
 class _TooLarge(UsageError):
-    pass
+    """A value does not end within the window."""
 
 
-class _Stream:
+class _JsonWindow:
     """A window on the file that always reaches a whole record ahead."""
 
     def __init__(self, file: TextIO, name: str) -> None:
-        self._file, self._name = file, name
-        self._text, self._at, self._lines_before, self._ended = "", 0, 0, False
+        self._file = file
+        self._name = name
+        self._text = ""
+        self._at = 0
+        """The place in `_text` up to which it has been read."""
+        self._lines_before = 0
+        self._ended = False
 
     def peek(self) -> str:
         """The next character that is not space, or nothing at the end."""
@@ -97,9 +113,12 @@ class _Stream:
                 return self._text[self._at : self._at + 1]
             self._lines_before += self._text.count("\n", 0, self._at)
             more = self._file.read(MAX_RECORD)
-            self._text, self._at, self._ended = self._text[self._at :] + more, 0, not more
+            self._text = self._text[self._at :] + more
+            self._at = 0
+            self._ended = not more
 
     def take(self, marks: str) -> str:
+        """The next character, which must be one of these."""
         mark = self.peek()
         if not mark or mark not in marks:
             raise UsageError(f"{self._where(self._at)}: malformed JSON: expecting {' or '.join(marks)}")
@@ -113,8 +132,9 @@ class _Stream:
         except RecursionError:
             raise UsageError(f"{self._where(self._at)}: the JSON is nested too deeply") from None
         except json.JSONDecodeError as error:
-            cut = error.pos - self._at > MAX_RECORD - 16 or error.msg.startswith("Unterminated")
-            if cut and not self._ended:
+            # The window's end can fall within a word or an escape, so the error lies a little before it.
+            is_at_end = error.pos - self._at > MAX_RECORD - 16 or error.msg.startswith("Unterminated")
+            if is_at_end and not self._ended:
                 message = f"a record is longer than the limit of {MAX_RECORD:,} characters"
                 raise _TooLarge(f"{self._where(self._at)}: {message}") from None
             raise UsageError(f"{self._where(error.pos)}: malformed JSON: {error.msg}") from None

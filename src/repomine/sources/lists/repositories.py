@@ -5,19 +5,19 @@ import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from repomine.errors import UsageError
 from repomine.sources.address import is_repository, parse, remote, shown
 from repomine.sources.lists.columns import abbreviates, candidates, choose, entries, rank
-from repomine.sources.lists.table import Kind, ListTable, open_table
+from repomine.sources.lists.file_layout import Kind
+from repomine.sources.lists.formats import Row
+from repomine.sources.lists.table import ListTable, open_table
 from repomine.sources.lists.text import split_choices
 from repomine.sources.manifest import is_manifest, pinned
-from repomine.sources.model import Login, Source
-
-Entry = tuple[str, Source, Login | None]
-"""An address as it is listed, its repository, and the credentials typed into it."""
+from repomine.sources.model import Mention
 
 MAX_ENTRIES = 5_000_000
 
@@ -27,7 +27,7 @@ _HEADINGS = (
     "|owner(name|repo)|(repo|repository)name",
     "github|urls?|link|location|path|slug|name|project",
 )
-_FORGES = (
+_REPOSITORY_LINK = (
     r"(?!https?://(www\.)?github\.com/(topics|sponsors|orgs|users|apps|marketplace|features|collections)/)"
     r"(\w+://((www\.)?(github\.com|bitbucket\.org|codeberg\.org)|git(lab|ea)?\.[^/]+)/[^/]+/[^/]|.*\.git/?$)"
 )
@@ -37,27 +37,46 @@ _HOSTS = {
     "bitbucket": "bitbucket.org",
     "codeberg": "codeberg.org",
 }
-_COUNT = re.compile(r"([0-9]{1,12})(?:[.,]0{1,2})?|([0-9]{1,3}(?:\W[0-9]{3}){1,3})")
+_COUNT = re.compile(r"(?P<plain>[0-9]{1,12})(?:[.,]0{1,2})?|(?P<grouped>[0-9]{1,3}(?:\W[0-9]{3}){1,3})")
+_OTHER_VALUE = re.compile(r"[,;\t|]|^[\d/:.]*$|^n/a$", re.IGNORECASE)
+"""Several cells that are not yet split, a number, a date or `n/a`."""
+_PATH_ON_HOST = re.compile(r"\w[\w-]*(/[\w.-]+)+")
 
 
-def read_list(spec: str) -> Iterator[Entry]:
-    base, count = Path(split_choices(spec)[0]).absolute().parent, 0
-    kind = Kind(_HEADINGS, partial(_identify, base), _FORGES)
+class _ListColumns(NamedTuple):
+    """Which columns of a list say what."""
+
+    addresses: list[int]
+    """A row's repository is in the first of them that it fills."""
+    exported: list[int]
+    """Those in which owner/name is never the clone that may lie beside the list."""
+    owner: int | None
+    name: int | None
+    is_pair: bool
+    """Whether `owner` and `name` together are how the list names repositories."""
+    host: int | None
+    size: int | None
+    commits: int | None
+
+
+def read_list(spec: str) -> Iterator[Mention]:
+    file, _ = split_choices(spec)
+    base = Path(file).absolute().parent
+    kind = Kind(_HEADINGS, identify=partial(_identify, base), links=_REPOSITORY_LINK)
+    count = 0
     with open_table(spec, kind) as table:
-        found = _pinned(table) if any(map(is_manifest, table.records)) else _listed(table, kind, base)
-        for count, entry in enumerate(found, 1):
+        mentions = _pinned(table) if any(map(is_manifest, table.records)) else _listed(table, kind, base)
+        for count, mention in enumerate(mentions, 1):
             if count > MAX_ENTRIES:
                 raise UsageError(f"{table.name} lists more than the limit of {MAX_ENTRIES:,} repositories")
-            yield entry
+            yield mention
     if not count:
         raise UsageError(f"{table.name} lists no repository")
 
 
 def _identify(base: Path, text: str) -> str | None:
     """The owner and name, if the text is meant as a repository."""
-    if re.search(r"[,;\t|]|^[\d/:.]*$|^n/a$", text, re.IGNORECASE) and not os.path.isdir(
-        text and base / text
-    ):
+    if not text or (_OTHER_VALUE.search(text) and not os.path.isdir(base / text)):
         return None
     try:
         source, _ = parse(text, base)
@@ -69,59 +88,98 @@ def _identify(base: Path, text: str) -> str | None:
     return text.lower() if source.local and is_repository(source.location) else None
 
 
-def _pinned(table: ListTable) -> list[Entry]:
+def _pinned(table: ListTable) -> list[Mention]:
     try:
-        return [("", source, None) for record in table.records for source in pinned(record)]
+        return [Mention("", source, login=None) for record in table.records for source in pinned(record)]
     except UsageError as error:
         raise UsageError(f"{table.name}: {error}") from None
 
 
-def _listed(table: ListTable, kind: Kind, base: Path) -> Iterator[Entry]:
-    def find(pattern: str) -> int | None:
-        return next(iter(table.find(pattern)), None)
-
-    owner, name = find("(repo)?owner(login)?|org|organi[sz]ation"), find("(repo|repository)(name)?")
-    name = find("name|project") if name is None else name
-    size, commits, unknown = find("size|diskusage"), find("commits"), len(kind.headings)
-    hosts = table.find("(repo|repository)?(host(type|name)?|forge|platform|provider)")
-    host = next((at for at in hosts if any(_host(row.cell(at)) for row in table.sample)), None)
-    others = [at for at in candidates(table, kind) if at != name]
-    is_pair = None not in (owner, name) and table.chosen in (None, name)
-    if name is not None and table.chosen is None:
-        is_pair &= not any(rank(table, kind, at) < unknown or abbreviates(table, name, at) for at in others)
-    columns = [] if is_pair else choose(table, kind, "repository")
-    # The records of several JSON documents need not have the same fields.
-    if name is not None and (is_pair or (table.records and table.chosen is None)):
-        columns.append(name)
-    # In an export, owner/name is not the clone that may lie beside the list.
-    exported = columns if table.find("codelines") else table.find(_EXPORTED)
-    for row, column in entries(table, kind, columns, [owner if is_pair else None, host]):
-        text = row.cell(column)
+def _listed(table: ListTable, kind: Kind, base: Path) -> Iterator[Mention]:
+    columns = _columns(table, kind)
+    also_read = [columns.owner if columns.is_pair else None, columns.host]
+    for row, column in entries(table, kind, columns.addresses, also_read):
         try:
-            if paired := owner is not None and column == name and text and "/" not in text:
-                text = f"{row.cell(owner)}/{text}"
-            if (paired or column in exported or row.cell(host)) and re.fullmatch(
-                r"\w[\w-]*(/[\w.-]+)+", text
-            ):
-                if not (server := _host(row.cell(host) or "github")):
-                    raise UsageError(f"{shown(row.cell(host))} is no known host; write its domain name")
-                source, login = remote(f"https://{server}/{text}")
-            else:
-                source, login = parse(text, base)
+            mention = _mention(row, column, columns, base)
         except UsageError as error:
             place = f", column {column + 1}" if table.separator else ""
             raise UsageError(f"{table.where(row)}{place}: {error}") from None
-        kilobytes, length = _count(row.cell(size)), _count(row.cell(commits))
-        if kilobytes or length:
-            source = replace(source, size=kilobytes and kilobytes * 1024, commits=length)
-        yield text, source, login
+        kilobytes = _count(row.cell(columns.size))
+        commits = _count(row.cell(columns.commits))
+        if kilobytes or commits:
+            size = kilobytes * 1024 if kilobytes else None
+            mention = mention._replace(source=replace(mention.source, size=size, commits=commits))
+        yield mention
+
+
+def _columns(table: ListTable, kind: Kind) -> _ListColumns:
+    owner = table.find_first("(repo)?owner(login)?|org|organi[sz]ation")
+    name = table.find_first("(repo|repository)(name)?")
+    if name is None:
+        name = table.find_first("name|project")
+    is_pair = owner is not None and name is not None and _is_named_by(name, table, kind)
+    addresses = [] if is_pair else choose(table, kind, "repository")
+    # The records of several JSON documents need not have the same fields.
+    if name is not None and (is_pair or (table.records and table.chosen is None)):
+        addresses.append(name)
+    is_seart_export = table.find("codelines")
+    return _ListColumns(
+        addresses=addresses,
+        exported=addresses if is_seart_export else table.find(_EXPORTED),
+        owner=owner,
+        name=name,
+        is_pair=is_pair,
+        host=_host_column(table),
+        size=table.find_first("size|diskusage"),
+        commits=table.find_first("commits"),
+    )
+
+
+def _is_named_by(name: int, table: ListTable, kind: Kind) -> bool:
+    """Whether the user chose this column, or else no other has the whole addresses."""
+    if table.chosen is not None:
+        return table.chosen == name
+    others = [column for column in candidates(table, kind) if column != name]
+    return not any(
+        rank(table, kind, other) < kind.unknown or abbreviates(table, name, other) for other in others
+    )
+
+
+def _host_column(table: ListTable) -> int | None:
+    for column in table.find("(repo|repository)?(host(type|name)?|forge|platform|provider)"):
+        if any(_host(row.cell(column)) for row in table.sample):
+            return column
+    return None
+
+
+def _mention(row: Row, column: int, columns: _ListColumns, base: Path) -> Mention:
+    text = row.cell(column)
+    host = row.cell(columns.host)
+    lacks_owner = columns.owner is not None and column == columns.name and text and "/" not in text
+    if lacks_owner:
+        text = f"{row.cell(columns.owner)}/{text}"
+    is_hosted = lacks_owner or column in columns.exported or host
+    if is_hosted and _PATH_ON_HOST.fullmatch(text):
+        server = _host(host or "github")
+        if not server:
+            raise UsageError(f"{shown(host)} is no known host; write its domain name")
+        source, login = remote(f"https://{server}/{text}")
+    else:
+        source, login = parse(text, base)
+    return Mention(text, source, login)
 
 
 def _host(text: str) -> str | None:
-    return _HOSTS.get(text.lower(), text if re.fullmatch(r"([\w-]+\.)+[a-z]{2,}(:\d+)?", text) else None)
+    """The domain that a cell names."""
+    if text.lower() in _HOSTS:
+        return _HOSTS[text.lower()]
+    return text if re.fullmatch(r"([\w-]+\.)+[a-z]{2,}(:\d+)?", text) else None
 
 
 def _count(text: str) -> int | None:
     """A hint only orders the work, so one that is no plain count is left out."""
-    match = _COUNT.fullmatch(text)
-    return int(match[1] or re.sub(r"\W", "", match[2])) or None if match else None
+    found = _COUNT.fullmatch(text)
+    if not found:
+        return None
+    digits = found["plain"] or re.sub(r"\W", "", found["grouped"])
+    return int(digits) or None

@@ -18,13 +18,17 @@ MAX_LINES = 10_000_000
 ZIP = "PK\x03\x04"
 
 _ALWAYS_ALLOWED = 2 << 20
+"""The bytes to which a gzip file may expand, however small it is."""
+_GZIP = b"\x1f\x8b"
 
 
 class _Meter(io.RawIOBase):
-    """Counts the bytes that pass, and stops at the limits."""
+    """Counts the bytes that pass, and stops at the limits. For gzip, `packed` counts the packed ones."""
 
     def __init__(self, name: str, file: io.BufferedIOBase, packed: "_Meter | None" = None) -> None:
-        self._name, self._file, self._packed = name, file, packed
+        self._name = name
+        self._file = file
+        self._packed = packed
         self.count = 0
 
     def readable(self) -> bool:
@@ -42,8 +46,12 @@ class _Meter(io.RawIOBase):
 def split_choices(spec: str) -> tuple[str, list[str]]:
     """The file and the choices of `FILE#column#column=value`. A file's own name may hold `#`."""
     parts = spec.split("#")
-    end = next((n for n in range(len(parts), 1, -1) if os.path.exists("#".join(parts[:n]))), 1)
-    return "#".join(parts[:end]), parts[end:]
+    for end in range(len(parts), 1, -1):
+        file = "#".join(parts[:end])
+        if os.path.exists(file):
+            return file, parts[end:]
+    file, *choices = parts
+    return file, choices
 
 
 @contextmanager
@@ -55,9 +63,8 @@ def open_text(name: str) -> Iterator[tuple[TextIO, str]]:
     try:
         with open(name, "rb") as file:
             _check_size(name, os.fstat(file.fileno()).st_size)
-            packed = file.peek(2).startswith(b"\x1f\x8b")
             meter = _Meter(name, file)
-            if packed:
+            if file.peek(len(_GZIP)).startswith(_GZIP):
                 meter = _Meter(name, gzip.open(meter), meter)  # noqa: SIM115 (it owns no descriptor)
             buffer = io.BufferedReader(meter, 1 << 16)
             start = buffer.peek()[:1024]
@@ -72,9 +79,7 @@ def open_text(name: str) -> Iterator[tuple[TextIO, str]]:
 
 
 def lines(file: TextIO, name: str) -> Iterator[str]:
-    number = 0
-    while line := file.readline(MAX_LINE + 1):
-        number += 1
+    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), 1):
         if len(line) > MAX_LINE:
             raise UsageError(f"{name}, line {number}: longer than the limit of {MAX_LINE:,} characters")
         if number > MAX_LINES:

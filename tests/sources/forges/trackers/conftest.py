@@ -7,7 +7,7 @@ import pytest
 from repomine.sources.address import parse
 from repomine.sources.forges.api import Api
 from repomine.sources.forges.trackers.copies import Copy, TrackerStore
-from repomine.sources.forges.trackers.interface import Subject
+from repomine.sources.forges.trackers.interface import TrackerSubject
 from repomine.sources.forges.trackers.locating import locate
 from repomine.sources.forges.trackers.records import PARTS, RECORDS
 from repomine.sources.forges.trackers.updating import update
@@ -31,7 +31,7 @@ class Scene:
         """The records by number. With `steps`, the reading is cut off as by a kill."""
         self.host.requests.clear()
         self.waits = []
-        subject = Subject(kind, confidential)
+        subject = TrackerSubject(kind, confidential)
         with (
             closing(TrackerStore(self.store_path)) as store,
             closing(Api(self._project.service, "app")) as api,

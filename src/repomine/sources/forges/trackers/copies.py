@@ -23,7 +23,7 @@ import msgspec
 from msgspec import Struct
 
 from repomine.errors import UsageError
-from repomine.sources.forges.trackers.interface import FetchedRecord, Stub, Subject
+from repomine.sources.forges.trackers.interface import FetchedRecord, Stub, TrackerSubject
 from repomine.sources.forges.trackers.records import Issue
 
 FORMAT = 2
@@ -147,7 +147,7 @@ class TrackerStore:
                 place.begin(Scan(since=None))
                 place.round = 0
                 api, _, _ = place.address.partition(" ")
-                name = _name(Subject(kind, confidential=api.endswith("/api/v4")))
+                name = _name(TrackerSubject(kind, confidential=api.endswith("/api/v4")))
                 query = "UPDATE trackers SET kind = ?, place = ? WHERE id = ?"
                 self.ask(query, name, msgspec.json.encode(place), id)
             self.ask(f"PRAGMA user_version = {FORMAT}")
@@ -156,7 +156,7 @@ class TrackerStore:
 class Copy:
     """One repository's issues, or its pull requests, as far as they have been read."""
 
-    def __init__(self, store: TrackerStore, repo: str, subject: Subject) -> None:
+    def __init__(self, store: TrackerStore, repo: str, subject: TrackerSubject) -> None:
         self.subject = subject
         self._store = store
         self._ask = store.ask
@@ -287,5 +287,5 @@ class Copy:
         self.place.version = os.urandom(8).hex()
 
 
-def _name(subject: Subject) -> str:
+def _name(subject: TrackerSubject) -> str:
     return f"{subject.kind} confidential" if subject.confidential else subject.kind

@@ -13,7 +13,7 @@ import msgspec
 
 from repomine.sources.forges.api import Api, FaultError, Reply
 from repomine.sources.forges.trackers.gitlab_records import Entity, GitLabFields, is_internal, merge_commit
-from repomine.sources.forges.trackers.interface import FetchedRecord, Stub, StubPage, Subject
+from repomine.sources.forges.trackers.interface import FetchedRecord, Stub, StubPage, TrackerSubject
 from repomine.sources.forges.trackers.pacing import Losses, Pace
 from repomine.sources.forges.trackers.records import NOUNS, RECORDS
 from repomine.sources.model import Wait
@@ -41,7 +41,9 @@ class _ListPlace(msgspec.Struct):
 
 
 class GitLabTracker:
-    def __init__(self, api: Api, project: str, subject: Subject, parts: frozenset[str], ghost: str) -> None:
+    def __init__(
+        self, api: Api, project: str, subject: TrackerSubject, parts: frozenset[str], ghost: str
+    ) -> None:
         self._api = api
         self._kind = subject.kind
         self._wants_confidential = subject.confidential

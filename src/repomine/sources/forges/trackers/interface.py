@@ -10,7 +10,7 @@ PAGE = 100
 """The most that either service gives in one page."""
 
 
-class Subject(NamedTuple):
+class TrackerSubject(NamedTuple):
     """What is read of a repository's tracker. Each subject has its own copy, so none can leak to another."""
 
     kind: RecordKind

@@ -8,10 +8,10 @@ from repomine.errors import UsageError
 from repomine.git import process
 from repomine.git.http import origin
 from repomine.sources.address import parse
-from repomine.sources.forges.api import Api, is_loopback
+from repomine.sources.forges.api import Api
 from repomine.sources.forges.trackers.github_tracker import GitHubTracker
 from repomine.sources.forges.trackers.gitlab_tracker import GitLabTracker
-from repomine.sources.forges.trackers.interface import Subject, Tracker
+from repomine.sources.forges.trackers.interface import Tracker, TrackerSubject
 from repomine.sources.model import Source
 from repomine.sources.tokens import Forge, github_service, gitlab_service
 
@@ -29,7 +29,7 @@ class Project(NamedTuple):
     def address(self) -> str:
         return f"{self.service.api} {self.path}"
 
-    def tracker(self, api: Api, subject: Subject, parts: frozenset[str]) -> Tracker:
+    def tracker(self, api: Api, subject: TrackerSubject, parts: frozenset[str]) -> Tracker:
         if not self.is_github:
             return GitLabTracker(api, self.path, subject, parts, self.ghost)
         if not self.service.login:
@@ -80,4 +80,4 @@ def locate(source: Source, environ: Mapping[str, str]) -> Project:
 
 def _serves_public(service: Forge, public_host: str) -> bool:
     """A server on loopback stands in for the public one: a proxy, or a tunnel."""
-    return service.host == public_host or is_loopback(service.host)
+    return service.host == public_host or service.is_loopback

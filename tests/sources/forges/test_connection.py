@@ -17,6 +17,7 @@ from tests.sources.hosts import Host, Project
 
 @pytest.fixture
 def host(monkeypatch):
+    """Not started yet, and without the proxies of whoever runs the tests."""
     host = Host([Project("team/a")])
     for name, value in host.environ.items():
         monkeypatch.setenv(name, value)
@@ -30,27 +31,41 @@ class Socks(StreamRequestHandler):
     """SOCKS 5 without authentication, to ports of this machine."""
 
     def handle(self):
-        self.rfile.read(self.rfile.read(2)[1])
+        _version, method_count = self.rfile.read(2)
+        self.rfile.read(method_count)
         self.wfile.write(self.server.greeting)
-        if not (request := self.rfile.read(10)):
+        request = self.rfile.read(10)
+        if not request:
             return
-        self.server.ports.append(int.from_bytes(request[8:]))
-        with socket.create_connection(("127.0.0.1", self.server.ports[-1])) as far:
-            self.wfile.write(b"\5\0\0\1" + bytes(6))
-            ends = {far: self.connection, self.connection: far}
-            while (ready := select.select(list(ends), [], [], 20)[0]) and (data := ready[0].recv(65536)):
-                ends[ready[0]].sendall(data)
+        port = int.from_bytes(request[-2:])
+        self.server.ports.append(port)
+        with socket.create_connection(("127.0.0.1", port)) as far:
+            self.wfile.write(b"\5\0\0\1" + bytes(6))  # Granted.
+            self.relay({far: self.connection, self.connection: far})
+
+    def relay(self, other_end):
+        while True:
+            readable, _, _ = select.select(list(other_end), [], [], 20)
+            data = readable[0].recv(65536) if readable else b""
+            if not data:
+                return
+            other_end[readable[0]].sendall(data)
 
 
-@pytest.mark.parametrize(("greeting", "first"), [(b"\5\0", SearchPage), (b"HTTP/1.1 400", Wait)])
-def test_a_search_through_a_socks_proxy(host, monkeypatch, greeting, first):
+@pytest.mark.parametrize(
+    ("greeting", "first", "requests"), [(b"\5\0", SearchPage, 1), (b"HTTP/1.1 400", Wait, 0)]
+)
+def test_a_search_through_a_socks_proxy(host, monkeypatch, greeting, first, requests):
     with host, ThreadingTCPServer(("127.0.0.1", 0), Socks) as proxy:
-        proxy.daemon_threads, proxy.ports, proxy.greeting = True, [], greeting
+        proxy.daemon_threads = True
+        proxy.ports = []
+        proxy.greeting = greeting
+        _, port = proxy.server_address
         threading.Thread(target=proxy.handle_request, daemon=True).start()
-        monkeypatch.setenv("ALL_PROXY", f"socks5://127.0.0.1:{proxy.server_address[1]}")
+        monkeypatch.setenv("ALL_PROXY", f"socks5://127.0.0.1:{port}")
         monkeypatch.setenv("NO_PROXY", "fd00::/8,[::1]")
         assert isinstance(next(github("team").pages()), first)
-    assert len(proxy.ports) == len(host.requests) == (first is SearchPage)
+    assert len(proxy.ports) == len(host.requests) == requests
 
 
 @pytest.mark.parametrize(
@@ -80,12 +95,13 @@ def test_a_proxy_that_cannot_be_used_is_named_but_not_shown(host, monkeypatch, p
 
 
 def test_a_certificate_must_be_among_the_systems(host, monkeypatch, tmp_path):
-    key, certificate = tmp_path / "key", tmp_path / "certificate"
+    key = tmp_path / "key"
+    certificate = tmp_path / "certificate"
     make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=own -addext subjectAltName=IP:127.0.0.1"
     subprocess.run([*make.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate, key)
-    host._server.socket = context.wrap_socket(host._server.socket, server_side=True)
+    host.use_tls(context)
     monkeypatch.setenv("GITHUB_API_URL", host.url.replace("http", "https") + "/api/v3")
     with host:
         assert "CERTIFICATE_VERIFY_FAILED" in next(github("team").pages()).reason
