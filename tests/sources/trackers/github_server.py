@@ -107,6 +107,8 @@ class GitHubServer:
         """The numbers of the tickets that are null in a listing."""
         self.lacking = set()
         """The permissions that the token lacks: `Contents` or `Issues`."""
+        self.forbidden = set()
+        """The fields of a ticket that are refused as a whole."""
         self._host = host
         self._reset = 0
         self._used = 0
@@ -227,7 +229,7 @@ class GitHubServer:
         }
         if ticket.number in self.broken:
             node[self.broken[ticket.number]] = _fail
-        return node
+        return node | dict.fromkeys(self.forbidden, _forbid)
 
     def _commit(self, project, id):
         if not id:

@@ -35,7 +35,8 @@ _TURNS: dict[str, threading.Lock] = {}
 _UNREACHABLE = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError, socksio.SOCKSError)
 """These come before the server has seen the request, so they say nothing about the request."""
 _TIMED_OUT = (502, 504)
-_LIMIT_WORDS = re.compile(r"rate.limit|abuse detection", re.IGNORECASE)
+_LIMIT_WORDS = re.compile(r"(?i:rate limit|abuse detection)|'RATE_LIMIT(ED)?'")
+"""In a message, or as the type of an error. A repository's name in one may be `rate-limit`."""
 
 
 class ServiceError(UsageError):

@@ -61,6 +61,13 @@ def test_a_limit_or_a_passing_error_gets_a_wait(github, earlier_requests, reply,
     assert not github.problems
 
 
+def test_a_repositorys_name_is_no_rate_limit(github):
+    error = {"type": "NOT_FOUND", "path": ["repository"], "message": "Could not resolve 'team/rate-limit'."}
+    github.host.script = [(200, {}, {"data": {"repository": None}, "errors": [error]})]
+    with pytest.raises(UsageError, match="GitHub has no"):
+        github.read()
+
+
 def test_a_long_passing_error_loses_nothing(github):
     github.tracker.add(*map(Ticket, range(1, 4)))
     end = github.host.now() + 45
@@ -187,6 +194,15 @@ def test_a_token_without_contents_costs_no_more_requests(github):
     github.host.github.lacking = set()
     assert all(pull.merge_commit and pull.commits for pull in github.read("pull").values())
     assert not github.problems
+
+
+def test_a_forbidden_list_of_commits_takes_no_pull_request_with_it(github):
+    github.tracker.add(*map(merged_pull, range(1, 21)))
+    github.host.github.forbidden = {"commits"}
+    assert [len(pull.reviews) for pull in github.read("pull").values()] == [1] * 20
+    assert len(github.problems) == 20
+    assert all("permission Contents" in problem for problem in github.problems.values())
+    assert github.requests <= 4
 
 
 def test_a_refusal_of_the_whole_list_is_said_at_once(github):
