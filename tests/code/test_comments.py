@@ -1,11 +1,13 @@
 import random
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 
 import repomine as rm
-from repomine.code.comments import code_lines
-from repomine.code.notation import _NOTATIONS, _TOKEI_NAMES, notation_of
+from repomine.code import language_names
+from repomine.code.comment_marks import MARKS
+from repomine.code.comments import code_lines, line_kinds
 
 # A line that starts with + is code, one with = is a docstring, and one with - is neither.
 CASES = {
@@ -49,6 +51,8 @@ CASES = {
     "a.css": ["+a { b: url(//c/*.png) }", "+d {}", "-/* e */"],
     "a.erl": ["-% a", '+b("%").'],
     "a.ml": ["-(* a", "-b *)", "+let c = 1"],
+    "a.abap": ["-* a", "+b = c", "+  * d.", '-" e'],
+    "a.proto": ["-/* a", "-b */", '+c = "/*";', "+d"],
     "a.md": ["+# Title", "-", "+* item"],
     "a.unknown": ["+# a", "+// b", "-\t"],
 }
@@ -94,9 +98,22 @@ def test_a_long_run_of_code_ends_in_the_right_place():
         assert file.line_kinds[-2:] == ["code", "comment"]
 
 
-def test_every_listed_language_has_comments():
-    for language in [*_NOTATIONS, *_TOKEI_NAMES]:
-        assert notation_of(language).comments, language
+def file_in(language, text):
+    return SimpleNamespace(language=language, data=text.encode())
+
+
+@pytest.mark.parametrize("language", MARKS)
+def test_each_mark_makes_a_comment(language):
+    comments = [f"{opening} a" for opening in MARKS[language].line]
+    comments += [f"{opening} a\nb {closing}" for opening, closing in MARKS[language].block]
+    for comment in comments:
+        *inside, after = line_kinds(file_in(language, f"{comment}\nx\n"))
+        assert (set(inside), after) == ({"comment"}, "code"), comment
+
+
+def test_a_file_in_any_language_can_be_read():
+    for language in language_names.SOURCE | language_names.PROSE_AND_DATA:
+        assert line_kinds(file_in(language, "x\n\n")) == ["code", "blank"], language
 
 
 def test_lines_are_counted_as_git_counts_them():

@@ -79,7 +79,7 @@ def languages_version() -> str:
     """What belongs in the `version` of a task whose rows depend on languages or kinds of line."""
     from importlib.metadata import version
 
-    return f"languages 2, identify {version('identify')}, tokei {version('pytokei')}"
+    return f"languages 2, identify {version('identify')}"
 
 
 def extensions(*endings: str) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """How each language writes its comments, and the literals that could hide or mimic one.
 
 The commonest languages are described here, since their raw strings, here-documents and directives need more
-than pairs of marks. For the others, tokei has the marks.
+than pairs of marks. The others have theirs in `comment_marks`.
 
 Each rule is a regular expression that begins with one literal character. What must come before that character
 is a look-behind after it. A rule that finds no end takes the rest, so nothing is read twice.
@@ -9,7 +9,9 @@ is a look-behind after it. A rule that finds no end takes the rest, so nothing i
 
 import re
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from repomine.code.comment_marks import MARKS, CommentMarks
 
 
 class CommentRule(NamedTuple):
@@ -126,6 +128,9 @@ _NOTATIONS = {
     **dict.fromkeys(("Astro", "Svelte", "Vue"), _COMPONENT),
     **dict.fromkeys(("HTML", "SVG", "XML", "XSLT"), Notation((_MARKUP,))),
     **dict.fromkeys(("Less", "SCSS", "Sass"), Notation(comments=_C_COMMENTS, literals=_STYLE_LITERALS)),
+    "ABAP": Notation(
+        comments=(CommentRule(_in_first_column(r"\*")), CommentRule('"')), literals=(_SINGLE_QUOTED,)
+    ),
     "Assembly": Notation(
         (*_C_COMMENTS, CommentRule(";"), CommentRule(r"#(?![ \t]*(?:def|el|endif|if|include|undef))"))
     ),
@@ -140,6 +145,9 @@ _NOTATIONS = {
         literals=(_STRING_OF_LINES,),
     ),
     "CSS": Notation(comments=(_C_BLOCK,), literals=_STYLE_LITERALS),
+    "D": Notation(
+        comments=(_C_BLOCK, _block("/+", "+/", _DEPTH), _SLASHES), literals=(_STRING, _SINGLE_QUOTED)
+    ),
     "Dart": Notation(comments=_NESTING_C_COMMENTS, literals=_PYTHON_STRINGS),
     "Dockerfile": Notation(comments=(_HASH,), directives=(r"#[ ]*(?:syntax|escape)=[^\n]*",)),
     "Elixir": Notation(
@@ -147,6 +155,7 @@ _NOTATIONS = {
         literals=_PYTHON_STRINGS,
         docstring=rf"@(?:module|type)?doc (?:~[sS])?(?:{_TRIPLE_QUOTED}|{_STRING})",
     ),
+    "F#": Notation(comments=(_block("(*", "*)"), _SLASHES), literals=('@"' + _until('"'), _STRING)),
     "Fortran": Notation(
         comments=(
             CommentRule("!"),
@@ -263,7 +272,7 @@ _NOTATIONS = {
     ),
 }
 
-# Languages that tokei lacks, by one that writes comments alike.
+# More languages, by one that writes comments alike.
 _WRITTEN_LIKE = {
     "Java": "ANTLR, Apex, Ballerina, Bicep, Cairo, Chapel, CUE, Dafny, GDShader, Metal, Move, OpenCL, "
     "OpenSCAD, Prisma, ReScript, Reason, Squirrel, Typst, WGSL, Yacc, Lex, JSON with Comments, JSON5, Hack",
@@ -277,51 +286,21 @@ _WRITTEN_LIKE = {
 _NOTATIONS |= {
     language: _NOTATIONS[model] for model, names in _WRITTEN_LIKE.items() for language in names.split(", ")
 }
-_TOKEI_NAMES = {
-    "Gherkin": "Gherkin (Cucumber)",
-    "HTML+ERB": "Ruby HTML",
-    "HTML+Razor": "Razor",
-    "Lean 4": "Lean",
-    "Linker Script": "LD Script",
-    "Protocol Buffer": "Protocol Buffers",
-    "RPM Spec": "RPM Specfile",
-    "Raku": "Rakudo",
-    "Rocq Prover": "Coq",
-    "Standard ML": "Standard ML (SML)",
-    "Tcsh": "C Shell",
-    "VBA": "VB6",
-    "Visual Basic 6.0": "VB6",
-    "Wolfram Language": "Wolfram",
-}
 
 
 @cache
 def notation_of(language: str) -> Notation | None:
     """None for a language without comments, or an unknown one."""
-    return _NOTATIONS.get(language) or _from_tokei(language)
+    if language in MARKS:
+        return _from_marks(MARKS[language])
+    return _NOTATIONS.get(language)
 
 
-def _from_tokei(language: str) -> Notation | None:
-    import pytokei
-
-    language_type: Any = pytokei.LanguageType  # Its stubs are incomplete.
-    names = {name.lower(): name for name in language_type.list()}
-    name = names.get(_TOKEI_NAMES.get(language, language).lower())
-    if name is None:
-        return None
-    marks = language_type(name)
-
-    depth = _DEPTH if marks.allows_nested() else 1
-    comments = [_block(start, end, depth) for start, end in marks.multi_line_comments()]
-    comments += [_block(start, end, _DEPTH) for start, end in marks.nested_comments()]
-    for start in marks.line_comments():
-        word_end = r"\b" if start[-1].isalpha() else ""  # `REM` opens a comment, and `REMOVE` does not.
-        comments.append(CommentRule(re.escape(start) + word_end))
-    if not comments:
-        return None
-
-    # The longer quotes come first, since they begin like the shorter ones.
-    literals = [re.escape(start) + _until(end) for start, end in marks.doc_quotes() + marks.verbatim_quotes()]
-    literals += [_triple_quoted(start[0]) for start, _ in marks.quotes() if start in ('"""', "'''")]
-    literals += [_quoted(start) for start, end in marks.quotes() if start == end and start in "\"'`"]
+def _from_marks(marks: CommentMarks) -> Notation:
+    depth = _DEPTH if marks.nests else 1
+    comments = [_block(opening, closing, depth) for opening, closing in marks.block]
+    for opening in marks.line:
+        word_end = r"\b" if opening[-1].isalpha() else ""  # `REM` opens a comment, and `REMOVE` does not.
+        comments.append(CommentRule(re.escape(opening) + word_end))
+    literals = [_triple_quoted(quote[0]) if len(quote) == 3 else _quoted(quote) for quote in marks.quotes]
     return Notation(comments=tuple(comments), literals=tuple(literals))
