@@ -23,8 +23,7 @@ from msgspec.structs import replace
 import repomine as rm
 from repomine import simulation
 from repomine.cache.folder import Cache
-from repomine.execution import output
-from repomine.execution.shipping import bundle
+from repomine.execution import bundle, output
 from repomine.git.refs import Need
 from repomine.runtime.cluster import access, connect
 from repomine.runtime.protocol import Dispatch, Done, JobSpec, Piece, RunConfig, Welcome

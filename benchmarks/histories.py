@@ -15,10 +15,9 @@ from measure import REPOMINE
 
 import repomine as rm
 from repomine.cache.folder import Cache
-from repomine.execution import output
+from repomine.execution import bundle, output
 from repomine.execution.cutting import Cost
 from repomine.execution.ranges import Range
-from repomine.execution.shipping import bundle
 from repomine.runtime.protocol import Dispatch, JobSpec, RunConfig
 from repomine.runtime.run.ledger import Ledger
 from repomine.scheduling.model import Job

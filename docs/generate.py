@@ -160,7 +160,7 @@ def commands() -> str:
         f"# Command reference\n\n{NOTICE}",
         "`repomine COMMAND --help` prints the same. `repomine studies NAME` adds the options of one "
         "[study](studies.md).",
-        "The exit status is 0 when all went well, 1 when some of the work failed or the run had to stop, "
+        "The exit status is 0 when all went well, 1 when the run had to stop or has failures to retry, "
         "and 2 for a wrong call.",
     ]
     for name, summary in COMMANDS.items():

@@ -6,7 +6,7 @@ The public names are listed in `__init__.pyi`, and imported on first use, so tha
 import functools
 import importlib
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 
 @functools.cache

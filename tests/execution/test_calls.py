@@ -1,6 +1,7 @@
 from types import SimpleNamespace
 
 from repomine.execution.calls import Caller
+from repomine.execution.context import CallCounts
 from repomine.execution.journal import Journal
 from repomine.workflow.tasks import predicate
 
@@ -11,8 +12,8 @@ def test_a_call_that_is_replayed_after_a_crash_still_depends_on_the_mailmap(repo
     for resume in (False, True):
         mined, journal = opened(repo), Journal(tmp_path / "journal", resume)
         watch = SimpleNamespace(journal=journal, skip={}, begin=seen.append, end=lambda succeeded: None)
-        caller = Caller(task, SimpleNamespace(watch=watch, access=mined._access))
+        caller = Caller(task, SimpleNamespace(watch=watch, access=mined._access, calls=CallCounts()))
         assert caller.test("call", mined.commit("main")) == [(0, None)]
-        assert [it for it in mined._access.consulted if it.startswith("person ")]
+        assert "person" in {fact.kind for fact in mined._access.consulted}
         journal._file.close()  # As when its slot dies.
     assert seen == ["call"]

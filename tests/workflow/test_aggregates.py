@@ -127,7 +127,7 @@ def test_quiet_snapshots_are_zero_and_groups_that_lack_a_file_are_incomplete(tmp
             (2, False),
         ]
     assert [tuple(row.values()) for row in tables["paths"]] == [("a.py", 1, True), ("b.py", 3, False)]
-    ((_, commit, path, step, reason),) = (row.values() for row in tables["failures"])
+    ((_, commit, path, step, reason, _),) = (row.values() for row in tables["failures"])
     assert (commit, path, step) == (broke, "a.py", "picky") and reason.startswith(
         "ValueError: no good (test_agg"
     )

@@ -16,7 +16,7 @@ import msgspec
 import pytest
 
 import repomine as rm
-from repomine.execution.shipping import bundle
+from repomine.execution import bundle
 from repomine.workflow import plan
 from tests.repos import Repository, random_history
 
@@ -278,7 +278,7 @@ def test_a_study_travels_whole_and_without_the_environment(monkeypatch):
     monkeypatch.setenv("GH_TOKEN", "hush-hush")
     packed = bundle.pack(plan.make({"t": rm.repos().where(task)})[0])
     assert b"hush-hush" not in packed
-    script = "import sys; from repomine.execution.shipping.bundle import unpack; "
+    script = "import sys; from repomine.execution.bundle import unpack; "
     script += "print(unpack(sys.stdin.buffer.read()).tasks(0)[0].function(None))"
     monkeypatch.delenv("GH_TOKEN")
     done = subprocess.run([sys.executable, "-c", script], input=packed, capture_output=True, check=True)

@@ -77,7 +77,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return int(importlib.import_module(f"repomine.cli.{chosen.command}").main(parser, argv[1:]))
     except (UsageError, RunError) as error:
-        print(f"repomine: {error}", file=sys.stderr)
+        from repomine.masking import masked
+
+        print(masked(f"repomine: {error}"), file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         return 130

@@ -46,7 +46,7 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
     )
     if parsed.open or parsed.study.lower() == "overview":
         _report(parsed)
-    return 1 if len(results.failures) else 0
+    return 1 if results.failures_to_retry else 0
 
 
 def _report(parsed: argparse.Namespace) -> None:

@@ -60,10 +60,10 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
         print(printable(f"repomine: the answer may be incomplete: {told}"), file=sys.stderr)
     try:
         _answer(query, results, views, parsed)
+        return 1 if results.failures_to_retry else 0
     finally:
         if parsed.out is None:
             shutil.rmtree(results.path)
-    return 1 if len(results.failures) else 0
 
 
 def _tables(

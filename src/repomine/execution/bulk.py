@@ -20,6 +20,7 @@ from repomine.model.commit import Commit, co_authors
 from repomine.workflow import steps
 from repomine.workflow.columns import Origin
 from repomine.workflow.plan import Plan
+from repomine.workflow.tasks import Failure
 
 _BOTH_MODES = {array("H", bytes([a, b]))[0]: (a, b) for a in range(len(MODES)) for b in range(len(MODES))}
 _STATUSES = {code: status_of(*modes) for code, modes in _BOTH_MODES.items()}
@@ -62,12 +63,12 @@ def _commits(job: JobContext, node: int, batch: Batch) -> None:
             commit=ref.id,
             time=time_of(ref.time),
             parents=ref.parents,
-            author_name=author[0],
-            author_email=author[1],
+            author_name=author.name,
+            author_email=author.email,
             author_time=None if it.author_time is None else time_of(it.author_time),
             author_offset=it.author_offset,
-            committer_name=committer[0],
-            committer_email=committer[1],
+            committer_name=committer.name,
+            committer_email=committer.email,
             committer_offset=it.committer_offset,
             message=(message := text(it.message).rstrip("\n")),
             is_merge=len(ref.parents) > 1,
@@ -76,7 +77,7 @@ def _commits(job: JobContext, node: int, batch: Batch) -> None:
             committer_name_recorded=text(it.committer_name),
             committer_email_recorded=text(it.committer_email),
             co_authors=[other._asdict() for other in co_authors(message)],
-            is_bot=is_bot(author[0], author[1]),
+            is_bot=is_bot(author.name, author.email),
         )
         write(node, row)
 
@@ -91,7 +92,7 @@ def _changes(job: JobContext, sinks: JobSinks, node: int, step: steps.ListChange
         counts = window.count(filter(chosen.get, diffs) if step.glob else diffs)
         for at, (ref, diff) in enumerate(zip(batch.commits[start:], window.diffs, strict=False)):
             if isinstance(diff, GitError):
-                sinks.fail(node, Origin(repo, ref.id, time_of(ref.time)), str(diff))
+                sinks.fail(node, Origin(repo, ref.id, time_of(ref.time)), Failure.of(diff))
             if isinstance(diff, GitError) or at not in counts:
                 continue
             counted, codes, rows = counts[at], memoryview(diff.modes).cast("H"), len(diff.paths)
@@ -109,7 +110,7 @@ def _changes(job: JobContext, sinks: JobSinks, node: int, step: steps.ListChange
                     sinks.fail(
                         node,
                         Origin(repo, ref.id, time_of(ref.time), None, paths[place]),
-                        counted.failed[place],
+                        Failure(counted.failed[place], lasting=not counted.damaged),
                     )
                     places.remove(place)
                 columns, rows = [[column[place] for place in places] for column in columns], len(places)

@@ -1,18 +1,27 @@
-"""The one place where a user's code is called. Whatever goes wrong there costs that call alone."""
+"""The one place where a user's code is called. Whatever goes wrong there costs that call alone.
+
+What a call gives is a list of `Made`: its rows in their stored form, or failures. The list is plain data, so
+it can wait in the journal for a fresh slot, or in the cache for another run.
+"""
 
 import errno
 import os
 import traceback
 import typing
 from collections.abc import Callable, Iterable
-from typing import Any
+from dataclasses import astuple
+from typing import Any, NamedTuple
 
 import msgspec
 
 from repomine.errors import UsageError
 from repomine.execution.context import JobContext
-from repomine.git.process import GitError
+from repomine.git.process import GitError, LimitError
+from repomine.git.redaction import redact
 from repomine.git.remote import FetchError
+from repomine.masking import masked
+from repomine.model.access import Problem
+from repomine.model.pin_facts import PinFact
 from repomine.model.repo import Repo, Snapshot
 from repomine.workflow import columns
 from repomine.workflow.columns import to_text
@@ -25,106 +34,140 @@ Made = tuple[int, Any]
 
 _OURS = os.path.dirname(__file__) + os.sep
 """Where the frames around a task's come from."""
+_SHOWN_FRAMES = 8
+_LONGEST_NOTICE = 2000
+_LONGEST_REASON = 1000
 
 
 class CallError(Exception):
-    """A call gave nothing. The message is the failure's reason."""
+    """A call gave nothing."""
+
+    def __init__(self, failure: Failure) -> None:
+        self.failure = failure
 
 
 class _WrongRowError(Exception):
     pass
 
 
-def failed(reason: str) -> list[Made]:
-    return [(FAILED, (reason, None, None))]
+class _RowKind(NamedTuple):
+    place: int
+    stored: Callable[[Any], Any]
+
+
+class _JournalEntry(NamedTuple):
+    result: Any
+    failure: Failure | None
+    problems: list[Problem]
+    met_damage: bool
+    consulted: set[PinFact]
+
+
+def failed(failure: Failure) -> list[Made]:
+    return [(FAILED, _stored_failure(failure))]
+
+
+def is_final(made: list[Made]) -> bool:
+    """Whether another try would give the same."""
+    return all(Failure(*values).lasting for kind, values in made if kind == FAILED)
 
 
 class Caller:
     """`prepare` makes the task's argument from an item, where they differ.
 
-    The results of a `memoised` task outlive their slot anyway, so they enter only a resumed job's journal.
+    The results of a task that `is_kept` outlive their slot, so they enter only a resumed job's journal.
     """
 
     def __init__(
-        self, task: Task, job: JobContext, prepare: Callable[[Any], Any] | None = None, memoised: bool = False
+        self, task: Task, job: JobContext, prepare: Callable[[Any], Any] | None = None, is_kept: bool = False
     ) -> None:
         self.task = task
         self._function: Callable[[Any], Any] = task.function
         if prepare:
             self._function = lambda item: task.function(prepare(item))
-        self._watch, self._access, self._memoised = job.watch, job.access, memoised or task.declared.cheap
-        self._kinds: dict[str, tuple[int, Callable[[Any], Any]]] = {"Failure": (FAILED, _failure)}
+        self._watch = job.watch
+        self._access = job.access
+        self._calls = job.calls
+        self._is_quickly_redone = is_kept or task.declared.cheap
+        self._kinds = {"Failure": _RowKind(FAILED, _stored_failure)}
         for place, (kind, its_columns) in enumerate(task.kinds):
-            mapping = typing.is_typeddict(kind)
-            read = _FAN_OUT.get(kind) or columns.reader(its_columns, mapping)
-            self._kinds["dict" if mapping else kind.__name__] = place, read
+            is_mapping = typing.is_typeddict(kind)
+            stored = _FAN_OUT.get(kind) or columns.reader(its_columns, is_mapping)
+            self._kinds["dict" if is_mapping else kind.__name__] = _RowKind(place, stored)
 
-    def guarded(self, label: str, work: Callable[[Any], Any], item: Any, shared: bool = False) -> Any:
+    def test(self, label: str, item: Any) -> Iterable[Made]:
+        """A predicate's verdict: one empty row if the item passes, none if it does not, or a failure."""
+        self._calls.made += 1
+        try:
+            passes = self._guarded(label, lambda item: bool(self._function(item)), item)
+        except CallError as error:
+            return failed(error.failure)
+        return [(0, None)] if passes else []
+
+    def call(self, label: str, item: Any) -> Iterable[Made]:
+        """All that the task yields, or a failure alone: half of a call's rows would mislead."""
+        self._calls.made += 1
+        try:
+            return self._watch.journal.rows(self._guarded(label, self._collect, item))
+        except CallError as error:
+            return failed(error.failure)
+
+    def call_batch(self, label: str, files: list[Any]) -> list[list[Made]]:
+        """What the task yields for each file. Raises `CallError`."""
+        self._calls.made += len(files)
+        made: list[list[Made]] = self._guarded(label, self._collect_batch, files, shared=len(files) > 1)
+        return made
+
+    def _guarded(self, label: str, work: Callable[[Any], Any], item: Any, shared: bool = False) -> Any:
         """A `shared` label stands for calls that differ from one try to the next, so none is replayed."""
-        journal, access = self._watch.journal, self._access
-        if journal.resumed and (earlier := journal.replay(label)):
-            result, reason, access.problems, damaged, consulted = earlier
-            access.store.damaged |= damaged
-            access.consulted |= consulted
-        elif shared or (self._memoised and not journal.resumed):
-            result, reason = self._attempt(label, work, item)
+        journal = self._watch.journal
+        access = self._access
+        earlier: _JournalEntry | None = journal.replay(label) if journal.resumed else None
+        if earlier:
+            result = earlier.result
+            failure = earlier.failure
+            access.problems = earlier.problems
+            access.store.damaged |= earlier.met_damage
+            access.consulted |= earlier.consulted
+        elif shared or (self._is_quickly_redone and not journal.resumed):
+            result, failure = self._attempt(label, work, item)
         else:
-            (result, reason), consulted = access.consulting(self._attempt, label, work, item)
-            journal.write(label, (result, reason, access.problems, access.store.damaged, consulted))
-        if reason is not None:
-            raise CallError(reason)
+            (result, failure), consulted = access.consulting(self._attempt, label, work, item)
+            entry = _JournalEntry(result, failure, access.problems, access.store.damaged, consulted)
+            journal.write(label, entry)
+        if failure:
+            raise CallError(failure)
         return result
 
-    def _attempt(self, label: str, work: Callable[[Any], Any], item: Any) -> tuple[Any, str | None]:
-        """The call's result, or the reason why there is none."""
+    def _attempt(self, label: str, work: Callable[[Any], Any], item: Any) -> tuple[Any, Failure | None]:
+        """The call's result, or why there is none."""
         watch = self._watch
         if label in watch.skip:
-            return None, watch.skip[label]
+            return None, Failure(watch.skip[label])
         watch.begin(label)
         try:
             result = work(item)
         except BaseException as error:
-            watch.end(succeeded=False)
+            # The call would end the same way next time, so it is kept, with the inputs that it has read.
+            is_lasting = isinstance(error, LimitError)
+            watch.end(succeeded=is_lasting)
             # A lost connection or a full disk is no fault of this call: the job is tried again.
             if isinstance(error, FetchError) or (isinstance(error, OSError) and error.errno == errno.ENOSPC):
                 raise
-            try:
-                watch.raised(error)
-            except BaseException:
-                error.add_note(
-                    f"The task {self.task.name} raised this in {self._access.source.name}, for {item!r:.200}"
-                )
-                raise
-            return None, self._explain(error)
+            self._tell_of(error, item)
+            return None, Failure(self._explain(error), lasting=is_lasting)
         finally:
             self._access.end_call()
         watch.end(succeeded=True)
         return result, None
 
-    def test(self, label: str, item: Any) -> Iterable[Made]:
-        """A predicate's verdict: one empty row if the item passes, none if it does not, or a failure."""
+    def _tell_of(self, error: BaseException, item: Any) -> None:
         try:
-            return [(0, None)] if self.guarded(label, lambda item: bool(self._function(item)), item) else []
-        except CallError as error:
-            return failed(str(error))
-
-    def call(self, label: str, item: Any) -> Iterable[Made]:
-        """All that the task yields, or a failure alone: half of a call's rows would mislead."""
-        try:
-            return self._watch.journal.rows(self.guarded(label, self._collect, item))
-        except CallError as error:
-            return failed(str(error))
-
-    def call_batch(self, label: str, files: list[Any]) -> list[list[Made]]:
-        def collect(files: list[Any]) -> list[list[Made]]:
-            made: dict[int, list[Made]] = {id(file): [] for file in files}
-            for pair in self._function(list(files)):
-                if not (isinstance(pair, tuple) and len(pair) == 2 and id(pair[0]) in made):
-                    raise _WrongRowError("it must yield pairs of one of the files that it got, and a row")
-                made[id(pair[0])].append(self._stored(pair[1]))
-            return list(made.values())
-
-        return typing.cast(list[list[Made]], self.guarded(label, collect, files, len(files) > 1))
+            self._watch.raised(error)
+        except BaseException:
+            repo = self._access.source.name
+            error.add_note(f"The task {self.task.name} raised this in {repo}, for {item!r:.200}")
+            raise
 
     def _collect(self, item: Any) -> Any:
         yielded = self._function(item)
@@ -132,20 +175,30 @@ class Caller:
             raise _WrongRowError("it must yield its rows, not return one")
         return self._watch.journal.spool(map(self._stored, yielded))
 
+    def _collect_batch(self, files: list[Any]) -> list[list[Made]]:
+        made: dict[int, list[Made]] = {id(file): [] for file in files}
+        for pair in self._function(list(files)):
+            if not (isinstance(pair, tuple) and len(pair) == 2 and id(pair[0]) in made):
+                raise _WrongRowError("it must yield pairs of one of the files that it got, and a row")
+            file, row = pair
+            made[id(file)].append(self._stored(row))
+        return list(made.values())
+
     def _stored(self, thing: Any) -> Made:
         # By name, because a class that travelled with the workflow can also be imported here.
         for kind in type(thing).__mro__:
-            if known := self._kinds.get(kind.__name__):
+            known = self._kinds.get(kind.__name__)
+            if known:
                 try:
-                    return known[0], known[1](thing)
+                    return known.place, known.stored(thing)
                 except TypeError as error:
                     raise _WrongRowError(f"in a {kind.__name__}, {error}") from None
         wanted = " or ".join(kind.type.__name__ for kind in self.task.kinds)
-        raise _WrongRowError(
-            f"it yielded {type(thing).__name__} ({thing!r:.40}), but is annotated with {wanted}"
-        )
+        shown = masked(repr(thing))[:40]
+        raise _WrongRowError(f"it yielded {type(thing).__name__} ({shown}), but is annotated with {wanted}")
 
     def _explain(self, error: BaseException) -> str:
+        """The failure's reason. The user also sees one traceback for each task."""
         if isinstance(error, GitError | UsageError | _WrongRowError):
             return str(error)
         if type(error).__name__ == "BdbQuit":  # A debugger has no terminal here.
@@ -154,31 +207,35 @@ class Caller:
             return f"the task called exit({error.code!r})"
         frames = traceback.extract_tb(error.__traceback__)
         frames[:] = [frame for frame in frames if not frame.filename.startswith(_OURS)]
-        # A syntax error would come with a picture of its line, which makes no sense in a table's cell.
-        lines = (
-            [f"{type(error).__name__}: {error}\n"]
-            if isinstance(error, SyntaxError)
-            else traceback.format_exception_only(error)
-        )
-        said = "out of memory: " * isinstance(error, MemoryError) + "".join(lines)
-        self._watch.notice(
-            self.task.name, f"The task {self.task.name} failed:\n{''.join(frames.format()[-8:])}{said[:2000]}"
-        )
-        own = [frame for frame in frames if frame.filename == frames[0].filename][-1:]
-        place = "".join(f" ({os.path.basename(frame.filename)}, line {frame.lineno})" for frame in own)
-        return f"{to_text(said.strip()[:1000])}{place}"
+        said = redact(_message(error))  # Before it is cut, or a part of a secret would stay.
+        stack = masked("".join(frames.format()[-_SHOWN_FRAMES:]))
+        name = self.task.name
+        self._watch.notice(name, f"The task {name} failed:\n{stack}{said[:_LONGEST_NOTICE]}")
+        reason = to_text(said.strip()[:_LONGEST_REASON])
+        if not frames:
+            return str(reason)
+        last_own = next(frame for frame in reversed(frames) if frame.filename == frames[0].filename)
+        return f"{reason} ({os.path.basename(last_own.filename)}, line {last_own.lineno})"
 
 
-def _failure(failure: Failure) -> Any:
-    return to_text(str(failure.reason)), to_text(failure.path), to_text(failure.commit)
+def _message(error: BaseException) -> str:
+    if isinstance(error, SyntaxError):  # It would come with a picture of its line, which suits no table.
+        return f"{type(error).__name__}: {error}\n"
+    message = "".join(traceback.format_exception_only(error))
+    return f"out of memory: {message}" if isinstance(error, MemoryError) else message
 
 
-def _source(repo: Repo) -> Any:
+def _stored_failure(failure: Failure) -> Any:
+    reason, path, commit, lasting = astuple(failure)
+    return to_text(masked(str(reason))), to_text(path), to_text(commit), bool(lasting)
+
+
+def _stored_repo(repo: Repo) -> Any:
     return msgspec.to_builtins(repo.source)
 
 
-def _snapshot(snapshot: Snapshot) -> Any:
+def _stored_snapshot(snapshot: Snapshot) -> Any:
     return tuple(snapshot._ref)
 
 
-_FAN_OUT: dict[type, Callable[[Any], Any]] = {Repo: _source, Snapshot: _snapshot}
+_FAN_OUT: dict[type, Callable[[Any], Any]] = {Repo: _stored_repo, Snapshot: _stored_snapshot}

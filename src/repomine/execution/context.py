@@ -2,16 +2,23 @@
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from msgspec import Struct
 
 from repomine.execution.journal import Journal
 from repomine.execution.output import Output
 from repomine.model.access import Access
+from repomine.reuse.kept import Keeper
 from repomine.workflow.plan import Plan
 
-if TYPE_CHECKING:
-    from repomine.execution.memo import Memos
+
+class CallCounts(Struct):
+    """Calls of tasks. A batch counts once for each of its files."""
+
+    made: int = 0
+    reused: int = 0
 
 
 class Watch(Protocol):
@@ -42,4 +49,5 @@ class JobContext:
     access: Access
     output: Output
     watch: Watch
-    memos: "Memos"
+    keeper: Keeper
+    calls: CallCounts = field(default_factory=CallCounts)

@@ -1,11 +1,10 @@
 """The steps that follow `files`. They see a file only when it changes, and a content only once."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
 
 from msgspec import Struct
 
-from repomine.execution.calls import FAILED, Caller, CallError, Made, failed
+from repomine.execution.calls import FAILED, Caller, CallError, Made, failed, is_final
 from repomine.execution.context import JobContext
 from repomine.execution.flow import Consumer, Flow, label
 from repomine.execution.incremental import Repeating, Running, Standing, Weighing, Writing
@@ -16,6 +15,7 @@ from repomine.model.blob import Blob, File
 from repomine.model.blob_reader import BlobReader
 from repomine.workflow import steps
 from repomine.workflow.columns import Origin, Row
+from repomine.workflow.tasks import Failure
 
 PathBlob = tuple[bytes, str]
 
@@ -25,7 +25,7 @@ class _Given(Struct, gc=False):
 
     origin: Origin
     rows: list[tuple[Standing, Row]]
-    failures: list[tuple[int, str, str | None]]
+    failures: list[tuple[int, Failure]]
 
 
 _Work = Callable[[dict[PathBlob, _Given]], None]
@@ -38,7 +38,7 @@ class _Holder:
         self.standings: list[Standing] = []
         self._plan, self._sinks, self._output = job.plan, sinks, job.output
         self._rows: list[tuple[Standing, Row]] = []
-        self._failures: list[tuple[int, str, str | None]] = []
+        self._failures: list[tuple[int, Failure]] = []
 
     def rows(self, node: int) -> Callable[[Row], None]:
         standing: Standing
@@ -51,8 +51,8 @@ class _Holder:
         self.standings.append(standing)
         return lambda row: self._rows.append((standing, row))
 
-    def fail(self, node: int, origin: Origin, reason: str, path: Any = None, commit: Any = None) -> None:
-        self._failures.append((node, reason, path))
+    def fail(self, node: int, origin: Origin, failure: Failure) -> None:
+        self._failures.append((node, failure))
 
     def release(self, given: _Given) -> None:
         given.rows += self._rows
@@ -107,10 +107,19 @@ class FileFlow:
         self._shown += 1
         for path, broken in self._broken.items():
             file = broken.origin
-            for node, reason, named in broken.failures:
+            for node, failure in broken.failures:
                 if path in self._unreported:
-                    where = origin.repo, origin.commit, named or file.path
-                    self._sinks.record(FailureRow(*where, self._plan.name(node), reason, file.blob, node))
+                    row = FailureRow(
+                        repo=origin.repo,
+                        commit=origin.commit,
+                        path=failure.path or file.path,
+                        step=self._plan.name(node),
+                        reason=failure.reason,
+                        blob=file.blob,
+                        node=node,
+                        lasting=failure.lasting,
+                    )
+                    self._sinks.record(row)
                 self._sinks.gap(node, origin.at(file.path))
         self._unreported.clear()
         for standing in self._holder.standings:
@@ -146,7 +155,7 @@ class FileFlow:
             def test(file: File, origin: Origin) -> None:
                 for kind, values in caller.test(label(node, origin), file):
                     if kind == FAILED:
-                        self._holder.fail(node, origin, *values)
+                        self._holder.fail(node, origin, Failure(*values))
                     else:
                         kept[file.path_bytes, file.id] = files[file.path_bytes, file.id]
 
@@ -165,19 +174,20 @@ class FileFlow:
         reader.expect(())
 
     def _memoised(self, node: int, step: steps.Each) -> _Work:
-        caller, deliver = Caller(step.task, self._job, memoised=True), self._flow.deliverer(node)
+        caller, deliver = Caller(step.task, self._job, is_kept=True), self._flow.deliverer(node)
         by_path, release = step.task.by_path, self._holder.release
         kind = File if by_path else Blob
 
         def work(files: dict[PathBlob, _Given]) -> None:
-            memo = self._job.memos.get(node)
+            kept = self._job.keeper.of(node)
             # The name comes first: a file's versions then lie together, and a batch writes few pages.
             keys = [
                 (path if by_path else path.rpartition(b"/")[2]) + b"\0" + bytes.fromhex(id)
                 for path, id in files
             ]
             sample = dict(zip(keys, files, strict=True))
-            results = memo.known(list(sample))
+            made_before = self._job.calls.made
+            results = {key: found.value for key, found in kept.get(list(sample)).items()}
             if lacking := [key for key in reversed(sample) if key not in results]:
                 if not step.batch:  # Each file's versions from new to old, which is how packs store them.
                     lacking.sort(key=lambda key: sample[key][0])
@@ -188,14 +198,20 @@ class FileFlow:
                     reader.expect([id for _, id in wanted])
                     blobs = (kind.stored(id, path, reader) for path, id in wanted)
                     if step.batch:
-                        return self._in_batches(node, caller, list(blobs))
-                    return [list(caller.call(_label(node, blob), blob)) for blob in blobs]
+                        computed = self._in_batches(node, caller, list(blobs))
+                    else:
+                        computed = [list(caller.call(_label(node, blob), blob)) for blob in blobs]
+                    for key, made in zip(some, computed, strict=True):
+                        if is_final(made):
+                            kept.keep(key, made)
+                    return computed
 
-                unclaimed = step.task.declared.cheap and not step.batch
-                results |= (
-                    memo.compute(lacking, compute) if unclaimed else memo.fill(lacking, compute, step.batch)
-                )
+                if step.task.declared.cheap and not step.batch:
+                    results |= kept.compute(lacking, compute)
+                else:
+                    results |= kept.fill(lacking, compute, step.batch)
                 reader.expect(())
+            self._job.calls.reused += max(0, len(sample) - (self._job.calls.made - made_before))
             for key, given in zip(keys, files.values(), strict=True):
                 deliver(results[key], given.origin)
                 release(given)
@@ -210,7 +226,7 @@ class FileFlow:
             return caller.call_batch(name, list(files))
         except CallError as error:
             if alone:
-                return [failed(str(error))]
+                return [failed(error.failure)]
         half = len(files) // 2
         return self._in_batches(node, caller, files[:half]) + self._in_batches(node, caller, files[half:])
 

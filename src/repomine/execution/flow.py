@@ -6,13 +6,14 @@ from typing import Any
 
 from repomine.execution.calls import FAILED, Caller, Made
 from repomine.execution.context import JobContext
-from repomine.execution.kept_calls import KeptCalls
+from repomine.execution.reusing import Reusing
 from repomine.execution.sinks import JobSinks, Target, report_problems
 from repomine.git.process import GitError
 from repomine.git.remote import FetchError
 from repomine.model.repo import Repo, Snapshot
 from repomine.workflow import columns, steps
 from repomine.workflow.columns import Origin, Row
+from repomine.workflow.tasks import Failure
 
 Consumer = Callable[[Any, Origin], None]
 
@@ -38,7 +39,7 @@ class Flow:
     ) -> None:
         self._job, self._plan, self._sinks = job, job.plan, sinks
         self._handlers, self._target = handlers, target or sinks
-        self._kept: list[KeptCalls] = []
+        self._reusing: list[Reusing] = []
 
     def feed(self, node: int) -> Consumer:
         plan = self._plan
@@ -91,13 +92,13 @@ class Flow:
                 if kind in targets:
                     targets[kind](values, origin)
                 elif kind == FAILED:
-                    self._target.fail(node, origin, *values)
+                    self._target.fail(node, origin, Failure(*values))
 
         return deliver
 
     def finish(self) -> None:
-        for kept in self._kept:
-            kept.save()
+        for reusing in self._reusing:
+            reusing.save()
 
     def _zeroed(self, node: int) -> list[int]:
         """The aggregates for which this is the last step that gives snapshots."""
@@ -120,7 +121,7 @@ class Flow:
             except FetchError:
                 raise
             except GitError as error:
-                self._target.fail(node, origin, str(error))
+                self._target.fail(node, origin, Failure.of(error))
 
         return reading
 
@@ -128,23 +129,28 @@ class Flow:
         job, given = self._job, self._plan.nodes[self._plan.parents[node] or 0]
         # Rows flow as their stored values, and become objects again for a task.
         prepare = columns.rebuilder(given.item, given.columns) if given.columns else None
-        is_kept = job.memos.keeps(node) and self._target is self._sinks
-        caller = Caller(step.task, job, prepare, memoised=is_kept)
+        is_kept = job.keeper.keeps(node) and self._target is self._sinks
+        caller = Caller(step.task, job, prepare, is_kept)
         call = caller.call if isinstance(step, steps.Each) else caller.test
-        kept = KeptCalls(job, node, call) if is_kept else None
-        self._kept += [kept] if kept else []
+        reusing = Reusing(job, node, call) if is_kept else None
+        if reusing:
+            self._reusing.append(reusing)
         deliver = self.deliverer(node) if isinstance(step, steps.Each) else None
         onward = None if deliver else self.feed(node)
 
         def calling(item: Any, origin: Origin) -> None:
-            made = kept.call(label(node, origin), item, origin) if kept else call(label(node, origin), item)
+            name = label(node, origin)
+            made = reusing.call(name, item, origin) if reusing else call(name, item)
             if job.access.problems:
                 report_problems(job, self._target, node, origin)
             if deliver:
                 deliver(made, origin)
             elif onward:
                 for kind, values in made:
-                    self._target.fail(node, origin, *values) if kind == FAILED else onward(item, origin)
+                    if kind == FAILED:
+                        self._target.fail(node, origin, Failure(*values))
+                    else:
+                        onward(item, origin)
 
         return calling
 

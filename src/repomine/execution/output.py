@@ -9,6 +9,8 @@ from typing import Any
 
 import msgspec
 
+from repomine.masking import MASK
+
 PIECE_BYTES = 4 * 2**20
 
 # A table's stream has its step's number. These are the others:
@@ -32,6 +34,7 @@ class FailureRow(msgspec.Struct, frozen=True, array_like=True):
     """A file's content. It fails once, however many commits hold it."""
     node: int = 0
     """The step in which the file failed, since several can have one task."""
+    lasting: bool = False
 
 
 @lru_cache
@@ -52,10 +55,14 @@ class Enough(Exception):
 
 
 class Output:
-    """With a `quota`, the row that fills it raises `Enough`."""
+    """With a `quota`, the row that fills it raises `Enough`. `secrets` are masked in tables' rows."""
 
-    def __init__(self, send: Callable[[int, bytes], None], quota: Quota | None = None) -> None:
-        self._send, self.quota = send, quota
+    def __init__(
+        self, send: Callable[[int, bytes], None], quota: Quota | None = None, secrets: Sequence[bytes] = ()
+    ) -> None:
+        self.quota = quota
+        self._send = send
+        self._secrets = secrets
         self._encode = msgspec.json.Encoder().encode_into
         self._sent: set[int] = set()
         self._buffers: dict[int, bytearray] = defaultdict(bytearray)
@@ -82,11 +89,17 @@ class Output:
 
     def held(self, stream: int) -> list[bytes] | None:
         """A stream's pieces, unless some have gone out."""
-        return None if stream in self._sent else [compress(self._buffers.get(stream, b""))]
+        return None if stream in self._sent else [self._piece(stream, self._buffers.get(stream, bytearray()))]
 
     def flush(self, stream: int) -> None:
         self._sent.add(stream)
-        self._send(stream, compress(self._buffers.pop(stream)))
+        self._send(stream, self._piece(stream, self._buffers.pop(stream)))
+
+    def _piece(self, stream: int, lines: bytearray) -> bytes:
+        if stream >= 0:
+            for secret in self._secrets:
+                lines = lines.replace(secret, MASK.encode())
+        return compress(lines)
 
     def close(self) -> None:
         for stream in list(self._buffers):

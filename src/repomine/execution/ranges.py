@@ -7,6 +7,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from repomine.reuse.basis import Basis
+
 
 class Range(Struct, array_like=True):
     walk: int
@@ -41,23 +43,19 @@ class RangeSummary(Struct, array_like=True):
 
 
 class EarlierRange(Struct, array_like=True):
-    """One that was mined without a failure."""
+    """One that was mined with no failure that another try might mend."""
 
     job: int
     summary: RangeSummary
-    conditions: dict[str, str]
-    """What its rows depend on besides its commits. See `Access.condition`."""
+    basis: Basis
+    """What its rows depend on in the pin, besides its commits."""
 
 
 def stretches(
-    units: Sequence[Any], earlier: Sequence[EarlierRange], condition: Callable[[str], str]
+    units: Sequence[Any], earlier: Sequence[EarlierRange], holds: Callable[[Basis], bool]
 ) -> Iterator[tuple[slice, EarlierRange | None]]:
     """Divide a walk into the earlier ranges that still hold, and the stretches between those."""
-    starts = {
-        it.summary.first: it
-        for it in earlier
-        if all(condition(name) == state for name, state in it.conditions.items())
-    }
+    starts = {known.summary.first: known for known in earlier if holds(known.basis)}
     new = at = 0
     while starts and at < len(units):
         found = starts.get(_digest(units[at : at + 1]))

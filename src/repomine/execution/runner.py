@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -22,6 +22,7 @@ from repomine.model.repo import Repo
 from repomine.model.selection import TIP, CommitChoice, SnapshotChoice, SnapshotRef
 from repomine.workflow import steps
 from repomine.workflow.columns import Origin
+from repomine.workflow.tasks import Failure
 
 
 class Runner:
@@ -114,12 +115,12 @@ class Runner:
         except GitError as error:
             if access.store.damaged or isinstance(error, FetchError):
                 raise
-            self.sinks.fail(walk, origin, str(error))
+            self.sinks.fail(walk, origin, Failure.of(error))
             return
         finally:
             report_problems(self._job, self.sinks, walk, origin)
         parts: list[Range | RangeSummary] = []
-        for stretch, kept in ranges.stretches(units, earlier, cache(access.condition)):
+        for stretch, kept in ranges.stretches(units, earlier, self._job.keeper.verifier.holds):
             if kept:
                 parts.append(msgspec.structs.replace(kept.summary, kept=kept.job))
             else:

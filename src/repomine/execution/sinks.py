@@ -3,12 +3,16 @@
 from collections.abc import Callable
 from typing import Any, Protocol
 
+from msgspec.structs import replace
+
 from repomine.execution.context import JobContext
 from repomine.execution.folding import Fold, getter
 from repomine.execution.output import FAILURES, GAPS, REPOS, FailureRow, row_type
+from repomine.masking import masked
 from repomine.model.selection import SnapshotRef
 from repomine.workflow import columns, steps
 from repomine.workflow.columns import Origin, Row
+from repomine.workflow.tasks import Failure
 
 
 class Target(Protocol):
@@ -17,12 +21,13 @@ class Target(Protocol):
     def rows(self, node: int) -> Callable[[Row], None]:
         """Takes the rows of an aggregate or of a table."""
 
-    def fail(self, node: int, origin: Origin, reason: str, path: Any = None, commit: Any = None) -> None: ...
+    def fail(self, node: int, origin: Origin, failure: Failure) -> None: ...
 
 
 class JobSinks:
     def __init__(self, job: JobContext) -> None:
         self.failures = 0
+        self.lasting_failures = 0
         self.snapshots: dict[int, list[SnapshotRef]] = {}
         """Those that tasks have yielded, by walk."""
         self._job, self._plan, self._output = job, job.plan, job.output
@@ -47,14 +52,23 @@ class JobSinks:
             )
         return lambda row: write(node, make(*pick(row)))
 
-    def fail(self, node: int, origin: Origin, reason: str, path: Any = None, commit: Any = None) -> None:
-        step = self._plan.name(node)
-        self.record(FailureRow(origin.repo, commit or origin.commit, path or origin.path, step, reason))
-        self.gap(node, origin, path)
+    def fail(self, node: int, origin: Origin, failure: Failure) -> None:
+        row = FailureRow(
+            repo=origin.repo,
+            commit=failure.commit or origin.commit,
+            path=failure.path or origin.path,
+            step=self._plan.name(node),
+            reason=failure.reason,
+            lasting=failure.lasting,
+        )
+        self.record(row)
+        self.gap(node, origin, failure.path)
 
     def record(self, failure: FailureRow) -> None:
         self.failures += 1
-        self._output.write(FAILURES, failure)
+        if failure.lasting:
+            self.lasting_failures += 1
+        self._output.write(FAILURES, replace(failure, reason=masked(failure.reason)))
 
     def gap(self, node: int, origin: Origin, path: str | None = None) -> None:
         """`path` is one that a task named. Its rows' keys need not follow it, so aggregates cannot."""
@@ -78,6 +92,8 @@ class JobSinks:
 
 
 def report_problems(job: JobContext, target: Target, node: int, origin: Origin) -> None:
-    problems, job.access.problems = job.access.problems, []
-    for commit, reason in dict.fromkeys(problems):
-        target.fail(node, origin, reason, commit=commit)
+    problems = set(job.access.problems)
+    job.access.problems = []
+    # A task's threads report them in any order.
+    for problem in sorted(problems, key=lambda problem: (problem.commit or "", problem.reason)):
+        target.fail(node, origin, Failure(problem.reason, commit=problem.commit, lasting=problem.lasting))

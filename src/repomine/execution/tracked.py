@@ -17,6 +17,7 @@ from repomine.execution.ranges import Range
 from repomine.execution.sinks import JobSinks
 from repomine.sources.forges.trackers.records import PARTS, RECORDS, Issue
 from repomine.workflow.columns import Origin
+from repomine.workflow.tasks import Failure
 
 
 class Handout(Struct):
@@ -40,7 +41,7 @@ def hand_on(
     handout = msgspec.json.decode(encoded_handout, type=Handout)
     repo = job.access.source.name
     for path, reason in handout.problems:
-        sinks.fail(part.walk, Origin(repo, path=path), reason)
+        sinks.fail(part.walk, Origin(repo, path=path), Failure(reason))
     if handout.shares > 1:
         for share in range(handout.shares):
             emit(Range(part.walk, [], (share, handout.shares)))

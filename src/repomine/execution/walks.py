@@ -20,6 +20,7 @@ from repomine.model.repo import Snapshot
 from repomine.model.selection import CommitChoice, SnapshotChoice, SnapshotRef
 from repomine.workflow import steps
 from repomine.workflow.columns import Origin
+from repomine.workflow.tasks import Failure
 
 _FILES_AHEAD = 5000
 """Changed files that are fetched, looked up and read together."""
@@ -68,7 +69,7 @@ def walk_snapshots(
 
     def show(node: int, snapshot: Snapshot, origin: Origin) -> None:
         if origin.commit in errors:
-            sinks.fail(node, origin, str(errors[origin.commit]))
+            sinks.fail(node, origin, Failure.of(errors[origin.commit]))
         else:
             files[node].show(origin)
 

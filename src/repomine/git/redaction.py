@@ -7,9 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from urllib.parse import unquote
 
-_SHORTEST = 4
-_SHORTEST_TOKEN = 8
-"""A shorter value may be a common word, or a part of one."""
+from repomine.masking import MASK, SHORTEST_TOKEN, masked
 
 _SHAPES = re.compile(
     r"(://)(?!git@)\S{1,4096}(?=@)"
@@ -18,18 +16,13 @@ _SHAPES = re.compile(
     r"|(\b)(?:gh[pousr]_[a-z0-9]{16}|github_pat_|glpat-[\w-]{16})[\w-]*",
     re.IGNORECASE,
 )
-_SECRET_VARIABLE = re.compile(r"(TOKEN|SECRET|PASSWORD|_PAT)$", re.IGNORECASE)
+"""Where a secret would stand. Each choice has one group, with what comes before the secret."""
 
 
 def redact(text: str, secrets: Iterable[str] = ()) -> str:
-    """Hide these secrets, those of the environment, and whatever stands where a secret would."""
-    for secret in sorted({*secrets, *_in_environment()}, key=len, reverse=True):
-        if len(secret) >= _SHORTEST:
-            spelled = "".join(map(_spellings, secret))
-            text = re.sub(
-                spelled if len(secret) >= _SHORTEST_TOKEN else rf"(?<!\w){spelled}(?!\w)", "***", text
-            )
-    return _SHAPES.sub(lambda found: f"{found[found.lastindex or 0]}***", text)
+    """Hide these secrets, the known ones, and whatever stands where a secret would."""
+    text = masked(text, [*secrets, *_of_proxies()])
+    return _SHAPES.sub(lambda found: found[found.lastindex or 0] + MASK, text)
 
 
 def in_url(url: str) -> Iterator[str]:
@@ -45,7 +38,7 @@ def in_header(value: str) -> Iterator[str]:
     yield value
     scheme, _, credentials = value.partition(" ")
     yield credentials
-    yield from re.findall(rf"=([^;\s]{{{_SHORTEST_TOKEN},}})", value)
+    yield from re.findall(rf"=([^;\s]{{{SHORTEST_TOKEN},}})", value)
     if scheme.lower() == "basic":
         with suppress(ValueError):
             yield from _in_login(base64.b64decode(credentials).decode(errors="backslashreplace"))
@@ -60,20 +53,11 @@ def _in_login(login: str) -> Iterator[str]:
     user, _, password = login.partition(":")
     if password:
         yield from (password, basic(login))
-    if len(user) >= _SHORTEST_TOKEN:  # Services take a token as the user's name too.
+    if len(user) >= SHORTEST_TOKEN:  # Services take a token as the user's name too.
         yield from (user, basic(f"{user}:{password}"))
 
 
-def _in_environment() -> Iterator[str]:
+def _of_proxies() -> Iterator[str]:
     for name, value in os.environ.items():
         if name.lower().endswith("_proxy"):
             yield from in_url(value)
-        elif _SECRET_VARIABLE.search(name) and len(value.strip()) >= _SHORTEST_TOKEN:
-            yield value.strip()
-
-
-def _spellings(character: str) -> str:
-    """A pattern for the character itself, percent-encoded, or after a backslash."""
-    encoded = "".join(f"%(?:25)?{byte:02x}" for byte in character.encode(errors="surrogateescape"))
-    plain = "[ +]" if character == " " else re.escape(character)
-    return rf"(?:(?i:{encoded})|\\?{plain})"

@@ -4,6 +4,7 @@ A task may read its repository from many threads. Each object that they share gu
 lock, and none holds it while a task's code runs. Calls begin and end in the job's own thread alone.
 """
 
+import os
 import re
 import threading
 import time
@@ -13,7 +14,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from sys import getsizeof
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from repomine.git import blame, refs
 from repomine.git.process import GitError, text
@@ -22,11 +23,28 @@ from repomine.git.store import Store
 from repomine.history.people import Mailmap
 from repomine.history.reader import HistoryReader
 from repomine.model.directory import Directories
+from repomine.model.pin_facts import IGNORED, PinFact
 from repomine.sources.model import Source
 
 BATCH = 2048
 _RECENT_BYTES = 2**24
 _T = TypeVar("_T")
+
+
+class Problem(NamedTuple):
+    """Something that a result had to do without. It becomes a failure."""
+
+    commit: str | None
+    reason: str
+    lasting: bool
+
+
+class MappedPerson(NamedTuple):
+    """A name and an address after `.mailmap`."""
+
+    name: str
+    email: str
+    fact: PinFact
 
 
 @dataclass(eq=False)
@@ -42,23 +60,26 @@ class Access:
     first_batch: int = BATCH
     """How many commits are read ahead at first. Few, where someone waits for the first."""
     on_problem: Callable[[str | None, str], None] = lambda commit, reason: None
-    problems: list[tuple[str | None, str]] = field(default_factory=list)
-    """Commits that a result had to do without, with the reason. They become failures."""
-    expires: int | None = None
-    """The earliest date that was distrusted for lying ahead. Once it has passed, the rows may differ."""
-    consulted: set[str] = field(default_factory=set)
-    """The names of the `condition`s that have been read. Results hold only while those do."""
-    _people: dict[tuple[bytes, bytes], tuple[str, str, str]] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+    consulted: set[PinFact] = field(default_factory=set)
+    """What has been asked of the pin. Results hold only while the answers do."""
+    _people: dict[tuple[bytes, bytes], MappedPerson] = field(default_factory=dict)
     _recent: OrderedDict[str, bytes] = field(default_factory=OrderedDict)
     _recent_bytes: int = 0
 
     def __post_init__(self) -> None:
         self.directories = Directories(self.store)
         self._lock = threading.Lock()
+        self._pinning_has_passed = PinFact("future", b"%d" % self.pinned_at)
 
     @property
     def store(self) -> Store:
         return self.history.store
+
+    @property
+    def is_sound(self) -> bool:
+        """Whether neither damage nor a shallow cut has been met, so that content alone explains a failure."""
+        return not (self.store.damaged or self.history.shallow)
 
     def blob(self, id: str) -> bytes:
         """The last few are kept, since one change's `after` is the next one's `before`."""
@@ -76,29 +97,32 @@ class Access:
                 self._recent_bytes -= getsizeof(oldest)
         return content
 
-    def report(self, commit: str | None, reason: str) -> None:
-        self.problems.append((commit, reason))
+    def report(self, commit: str | None, reason: str, lasting: bool = False) -> None:
+        self.problems.append(Problem(commit, reason, lasting))
         self.on_problem(commit, reason)
 
     def is_future(self, seconds: int) -> bool:
         """Whether a date lies after the time of pinning, and so must come from a wrong clock."""
         if seconds > self.pinned_at:
-            with self._lock:
-                self.expires = min(seconds, self.expires or seconds)
-        return seconds > self.pinned_at
+            self.consulted.add(PinFact("future", b"%d" % seconds))
+            return True
+        # One fact stands for all earlier dates: none is in the future while this pinning is not.
+        self.consulted.add(self._pinning_has_passed)
+        return False
 
-    def person(self, name: bytes, email: bytes) -> tuple[str, str, str]:
-        """The name and the address after `.mailmap`, and the name of that condition."""
-        if (known := self._people.get((name, email))) is None:
+    def person(self, name: bytes, email: bytes) -> MappedPerson:
+        person = self._people.get((name, email))
+        if person is None:
             new_name, new_email = self.mailmap.apply(name, email)
-            known = text(new_name), text(new_email), f"person {name.hex()} {email.hex()}"
-            self._people[name, email] = known
-        self.consulted.add(known[2])
-        return known
+            person = MappedPerson(text(new_name), text(new_email), PinFact("person", name + b"\n" + email))
+            self._people[name, email] = person
+        self.consulted.add(person.fact)
+        return person
 
-    def consulting(self, work: Callable[..., _T], *arguments: Any) -> tuple[_T, set[str]]:
-        """What `work` gives, and the conditions that it has read, in any of its threads."""
-        outer, own = self.consulted, set[str]()
+    def consulting(self, work: Callable[..., _T], *arguments: Any) -> tuple[_T, set[PinFact]]:
+        """What `work` gives, and the facts that it has consulted, in any of its threads."""
+        outer = self.consulted
+        own: set[PinFact] = set()
         self.consulted = own
         try:
             return work(*arguments), own
@@ -108,7 +132,7 @@ class Access:
 
     def resolve(self, revision: str, branch: bool = False) -> str:
         if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", revision):
-            self.consulted.add(f"revision {revision}")
+            self.consulted.add(PinFact("revision", os.fsencode(revision)))
         found = (refs.resolve_branch if branch else refs.resolve)(self.store, self.refs, revision)
         if found is None:
             raise GitError(f"it has no branch, tag or commit {revision!r}")
@@ -116,21 +140,29 @@ class Access:
 
     def ignored(self) -> frozenset[str]:
         """The commits that the tip's `.git-blame-ignore-revs` lists."""
-        self.consulted.add("ignored")
+        self.consulted.add(IGNORED)
         return self._ignored
 
-    def condition(self, name: str) -> str:
-        """The present state of something that can differ from one pin to the next."""
-        match name.split(" ", 1):
-            case ["person", both]:
-                return repr(self.mailmap.apply(*map(bytes.fromhex, both.split(" "))))
-            case ["revision", revision]:
-                return refs.resolve(self.store, self.refs, revision) or ""
-            case ["ignored"]:
-                return " ".join(sorted(self._ignored))
-            case ["mailmap"]:
+    def answer(self, fact: PinFact) -> str:
+        """What this pin says, as a text that differs whenever the answer does."""
+        match fact.kind:
+            case "pin":
+                return repr(sorted(self.refs.items()))
+            case "shallow":
+                return " ".join(sorted(self.history.shallow))
+            case "mailmap":
                 return self._at_the_top.get(".mailmap", "")
-        return " ".join(sorted(self.history.shallow))
+            case "person":
+                name, _, email = fact.name.partition(b"\n")
+                return repr(self.mailmap.apply(name, email))
+            case "ignored":
+                return " ".join(sorted(self._ignored))
+            case "revision":
+                name_as_text = os.fsdecode(fact.name)
+                as_tag = refs.resolve(self.store, self.refs, name_as_text)
+                return repr((as_tag, refs.resolve_branch(self.store, self.refs, name_as_text)))
+            case "future":
+                return str(int(fact.name) > self.pinned_at)
 
     @cached_property
     def mailmap(self) -> Mailmap:

@@ -32,6 +32,8 @@ class Alive(Generic[Label]):
     lines: Counter[Label | None]
     failed: dict[str, str]
     """Why each of these paths is not counted. The empty path stands for all."""
+    lasting: bool = False
+    """Whether those failures are lasting, as `Failure` means it."""
 
 
 class _Census:
@@ -114,8 +116,7 @@ def alive(
                     {text(path): str(census.failed[path]) for path in sorted(census.failed)},
                 )
         wanted[snapshot.commit] -= 1
-        yield Alive(
-            snapshot, *(waiting[snapshot.commit] if wanted[snapshot.commit] else waiting.pop(snapshot.commit))
-        )
+        lines, failed = waiting[snapshot.commit] if wanted[snapshot.commit] else waiting.pop(snapshot.commit)
+        yield Alive(snapshot, lines, failed, lasting=bool(failed) and access.is_sound)
     for commit, reason in [*lineage.untraced, *([] if is_reported else lineage.unreadable)]:
-        access.report(commit, reason)
+        access.report(commit, reason, lasting=access.is_sound)

@@ -17,7 +17,7 @@ from repomine.history import changes
 from repomine.history.identities import Identity, is_bot
 from repomine.history.reader import sure
 from repomine.model import globs, pydriller
-from repomine.model.access import Access
+from repomine.model.access import Access, MappedPerson
 from repomine.model.batch import WINDOW, Batch, batches
 from repomine.model.change import Change
 
@@ -124,11 +124,11 @@ class Commit:
         return self._batch.recorded[self._place]
 
     @property
-    def _author(self) -> tuple[str, str, str]:
+    def _author(self) -> MappedPerson:
         return self._batch.access.person((it := self._recorded).author_name, it.author_email)
 
     @property
-    def _committer(self) -> tuple[str, str, str]:
+    def _committer(self) -> MappedPerson:
         return self._batch.access.person((it := self._recorded).committer_name, it.committer_email)
 
     @property
@@ -149,12 +149,12 @@ class Commit:
     @property
     def author_name(self) -> str:
         """The author's name."""
-        return self._author[0]
+        return self._author.name
 
     @property
     def author_email(self) -> str:
         """The author's address."""
-        return self._author[1]
+        return self._author.email
 
     @property
     def author_time(self) -> datetime | None:
@@ -169,12 +169,12 @@ class Commit:
     @property
     def committer_name(self) -> str:
         """The committer's name."""
-        return self._committer[0]
+        return self._committer.name
 
     @property
     def committer_email(self) -> str:
         """The committer's address."""
-        return self._committer[1]
+        return self._committer.email
 
     @property
     def committer_offset(self) -> int | None:
@@ -209,7 +209,7 @@ class Commit:
     @property
     def is_bot(self) -> bool:
         """Whether the author's name or address has `[bot]`, ends in `-bot`, or is a well-known service's."""
-        return is_bot(*self._author[:2])
+        return is_bot(self._author.name, self._author.email)
 
     @property
     def snapshot(self) -> "Snapshot":

@@ -82,10 +82,12 @@ class FunctionTrace:
 
     data: the facts in a packed form, which only repomine reads.
     failed: the reason for each path that could not be read.
+    lasting: whether those failures are lasting, as `Failure` means it.
     """
 
     data: bytes
     failed: dict[str, str]
+    lasting: bool = False
 
     @classmethod
     def of(
@@ -104,7 +106,8 @@ class FunctionTrace:
             for parent in commit.parents[1:]:
                 there = commit.changes(FUNCTION_GLOBS, base=parent)
                 sides.append(_Side.of([change for change in there if change.path in paths], failed))
-        return cls(msgspec.msgpack.encode(_trace(sides, failed, source)), failed)
+        data = msgspec.msgpack.encode(_trace(sides, failed, source))
+        return cls(data, failed, lasting=not commit._batch.access.store.damaged)
 
 
 @dataclass

@@ -10,6 +10,7 @@ from repomine.history.authors import authors
 from repomine.history.identities import Alias, Corrections, Identity, Person
 from repomine.history.people import NameAndEmail
 from repomine.model.access import BATCH, Access
+from repomine.model.pin_facts import MAILMAP
 from repomine.model.selection import Scope
 
 
@@ -28,7 +29,7 @@ class People:
                     self._authors.update(zip(ids, authors(access.history, some), strict=True))
         self._aliases: dict[NameAndEmail, Alias] = {}
         if counts := Counter(self._authors.values()):
-            access.consulted.add("mailmap")
+            access.consulted.add(MAILMAP)
             self._aliases = identities.merge(counts, access.mailmap, Corrections(corrections.encode()))
 
     def __getitem__(self, commit: str) -> Person:

@@ -71,7 +71,7 @@ class Snapshot:
         """
         folder, left_out = self._access.directories.show(self._listing(glob))
         for path, why in left_out.items():
-            self._access.report(self.commit, f"{text(path)}: {why}")
+            self._access.report(self.commit, f"{text(path)}: {why}", lasting=not self._access.store.damaged)
         return folder
 
     def _listing(self, glob: globs.Glob) -> dict[bytes, tuple[str, bool]]:

@@ -168,7 +168,7 @@ class CommitChoice:
         try:
             return not self.path or bool(commit.changes(self.path, renames=False))
         except GitError as error:
-            access.report(commit.id, str(error))
+            access.report(commit.id, str(error), isinstance(error, LimitError))
             return False
 
 

@@ -25,6 +25,9 @@ class Reuse(Struct):
     commits_mined: int = 0
     """A snapshot counts as a commit."""
     commits_reused: int = 0
+    calls_made: int = 0
+    """Of tasks."""
+    calls_reused: int = 0
 
 
 class TableFile(Struct, omit_defaults=True):

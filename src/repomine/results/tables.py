@@ -95,6 +95,13 @@ class Results(Mapping[str, Table]):
         """The table of what could not be mined. Iterating over the results does not list it."""
         return Table(self, "failures")
 
+    @property
+    def failures_to_retry(self) -> int:
+        """How many of the failures are not lasting, so that another run tries them again."""
+        if not len(self.failures) or "lasting" not in self.failures.columns:  # Earlier releases lack it.
+            return len(self.failures)
+        return len(self.sql("FROM failures WHERE NOT lasting"))
+
     @cached_property
     def database(self) -> "duckdb.DuckDBPyConnection":
         """A DuckDB connection in which each table is a view."""

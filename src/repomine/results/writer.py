@@ -15,12 +15,15 @@ import msgspec
 from repomine.errors import UsageError
 from repomine.execution import folding, output
 from repomine.execution.output import FailureRow
+from repomine.masking import masked
 from repomine.results import formats
 from repomine.results.manifest import TableFile
 from repomine.workflow.columns import Origin, quote
 from repomine.workflow.plan import Derived, Plan
 
-FAILURE_COLUMNS = dict.fromkeys(("repo", "commit", "path", "step", "reason"), "VARCHAR")
+FAILURE_COLUMNS = dict.fromkeys(("repo", "commit", "path", "step", "reason"), "VARCHAR") | {
+    "lasting": "BOOLEAN"
+}
 _STREAMING_MEMORY = 512 * 2**20
 """Stored tables only pass through, so more would not help them."""
 _LEAST_MEMORY = 256 * 2**20
@@ -73,7 +76,7 @@ def _query_error(name: str, error: duckdb.Error) -> _QueryError:
     cause = str(error)
     if isinstance(error, duckdb.OutOfMemoryException):  # The rest is advice on settings that users lack.
         cause = f"{cause.splitlines()[0]}. Give the run more memory or disk, or simplify the query"
-    return _QueryError(f"the SQL of the table {name} failed: {cause}")
+    return _QueryError(f"the SQL of the table {name} failed: {masked(cause)}")
 
 
 class _Queries:
@@ -161,7 +164,17 @@ class _Writer:
 
     def _load_failures(self, failure_rows: Iterable[FailureRow]) -> str:
         row = output.row_type(range(len(FAILURE_COLUMNS)))
-        rows = (row(f.repo, f.commit, f.path, f.step, f.reason) for f in failure_rows)
+        rows = (
+            row(
+                failure.repo,
+                failure.commit,
+                failure.path,
+                failure.step,
+                masked(failure.reason),
+                failure.lasting,
+            )
+            for failure in failure_rows
+        )
         return self._load(output.pack(rows), FAILURE_COLUMNS)
 
     def _copy_derived(self, name: str, query: str, format: str) -> TableFile:

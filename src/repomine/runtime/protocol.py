@@ -3,12 +3,18 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from msgspec import Struct
+from msgspec import Struct, field
 
+from repomine.execution.context import CallCounts
 from repomine.execution.cutting import Cost, Crowd
 from repomine.execution.gathering import Gathered
 from repomine.execution.ranges import EarlierRange, RangeSummary
 from repomine.git.refs import Need, Refs
+from repomine.reuse.agreement import InputReport
+from repomine.reuse.basis import Basis, Premise
+from repomine.reuse.inputs.recorder import Expected
+from repomine.reuse.places import Places
+from repomine.reuse.shelves import Shelf
 from repomine.scheduling import events as ev
 from repomine.scheduling.commands import Abandon, Cancel, Tell
 from repomine.scheduling.model import Job
@@ -16,20 +22,26 @@ from repomine.sources.model import Source
 
 
 class RunConfig(Struct, frozen=True):
-    """All that a worker must know of a run. It holds no secret."""
+    """All that a worker must know of a run. It is never stored, and holds no token of a host."""
 
     bundle: bytes
     """The workflow. Only slots open it."""
     invocation: str
-    memo_keys: dict[int, tuple[str, str]]
+    shelves: dict[int, Shelf]
     timeout: float | None = None
     """Seconds for one call of a task."""
     memory: int | None = None
     """Bytes for one slot. None leaves it to each machine."""
-    named_inputs: tuple[str, ...] = ()
-    recorded_inputs: tuple[str, ...] = ()
+    expected: Expected = Expected()
+    places: Places = Places()
+    earlier_inputs: tuple[Premise, ...] = ()
     """The inputs of the rows so far. A worker says how it finds them before it joins."""
+    outputs: tuple[Premise, ...] = ()
+    """What tasks are known to write."""
+    waived: frozenset[tuple[Premise, str]] = frozenset()
     salt: str = ""
+    secrets: tuple[str, ...] = ()
+    """Those among the study's options, to be masked. The workflow holds them anyway."""
 
 
 class JobSpec(Struct, frozen=True):
@@ -40,8 +52,8 @@ class JobSpec(Struct, frozen=True):
     stage: int
     pin: Refs | None
     crowd: Crowd = Crowd()
-    previous: Refs | None = None
-    """For a repository's first job: the pin at which its rows are known already."""
+    previous: Basis | None = None
+    """For a repository's first job: while this holds, all its rows are known already."""
     range: bytes | None = None
     """For any other job: a piece with its `Range`."""
     pinned_at: int | None = None
@@ -89,8 +101,6 @@ class Pinning(Struct, omit_defaults=True):
     """In seconds since 1970."""
     branch: str | None = None
     """The branch that was checked out, in a work tree."""
-    expires: int | None = None
-    """A date that lay ahead and was distrusted. Once it has passed, the same pin may give other rows."""
 
 
 class Outcome(Struct):
@@ -99,13 +109,15 @@ class Outcome(Struct):
     """From a repository's first job."""
     unchanged: bool = False
     failures: int = 0
+    lasting_failures: int = 0
+    calls: CallCounts = field(default_factory=CallCounts)
     children: list[RangeSummary] = []
     grown: tuple[float, float] | None = None
     """The clone's size and the bytes transferred, if the job fetched anything itself."""
     pinning: Pinning | None = None
     units: int = 0
-    conditions: dict[str, str] = {}
-    """What its rows depend on besides its commits."""
+    basis: Basis | None = None
+    """What its rows depend on in the pin, besides its commits."""
     lengths: dict[int, int] = {}
     walked: dict[int, tuple[int, float]] = {}
     """See `Runner`."""
@@ -147,16 +159,6 @@ class Notice(Struct):
     text: str
 
 
-class Inputs(Struct):
-    """The salted states of inputs on one worker, and the names of what its tasks wrote."""
-
-    worker: str
-    states: dict[str, str]
-    written: list[str]
-    read: bool = True
-    """False where the worker only looked, as it joined."""
-
-
 class Unfit(Struct):
     """Sent in place of `Joined` by a worker that cannot load the workflow."""
 
@@ -175,7 +177,7 @@ class Backlog(Struct):
 
 
 Down = Welcome | Dispatch | HandBack | Cancel | Abandon | Tell
-Up = ev.Event | Piece | Done | Notice | Inputs | Unfit
+Up = ev.Event | Piece | Done | Notice | InputReport | Unfit
 
 
 class Driver(Protocol):

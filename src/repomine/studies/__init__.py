@@ -23,6 +23,7 @@ from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from repomine.errors import UsageError
+from repomine.masking import masked_options
 
 if TYPE_CHECKING:
     from repomine.workflow.streams import Aggregated, Sql, Stream
@@ -109,6 +110,8 @@ class Study:
             self.flags = list(self._flags())
 
     def tables(self, repos: Any, values: dict[str, Any]) -> Any:
+        masked_options({flag.name: flag.default for flag in self.flags if flag.default is not REQUIRED})
+        masked_options(values)
         arguments = {f.name: values[f.name] for f in self.flags if f.name in values and not f.group}
         with self._own_errors():
             for group, kind in self._groups.items():

@@ -22,14 +22,14 @@ class Touched:
 
 @rm.task(version=rm.FUNCTIONS_VERSION)
 def measure(file: rm.Blob) -> Iterator[rm.Function | rm.Failure]:
-    yield from [rm.Failure(file.unreadable)] if file.unreadable else file.functions
+    yield from [rm.Failure(file.unreadable, lasting=True)] if file.unreadable else file.functions
 
 
 @rm.task(version=rm.FUNCTIONS_VERSION)
 def touch(change: rm.Change) -> Iterator[Touched | rm.Failure]:
     for file in (change.after, change.before):
         if file and file.unreadable:
-            yield rm.Failure(file.unreadable)
+            yield rm.Failure(file.unreadable, lasting=True)
             return
     if not (found := change.functions):
         return

@@ -54,12 +54,16 @@ def trace(
     options: rm.PathOptions, source: bool, commit: rm.Commit
 ) -> Iterator[rm.FunctionTrace | rm.Failure]:
     yield (found := rm.FunctionTrace.of(commit, options.keeps_change, source))
-    yield from (rm.Failure(reason, path) for path, reason in found.failed.items())
+    yield from (rm.Failure(reason, path, lasting=found.lasting) for path, reason in found.failed.items())
 
 
 @rm.task(version=rm.FUNCTIONS_VERSION)
 def listing(file: rm.Blob) -> Iterator[FileFunctions | rm.Failure]:
-    yield rm.Failure(file.unreadable) if file.unreadable else FileFunctions(file.id, file.functions)
+    yield (
+        rm.Failure(file.unreadable, lasting=True)
+        if file.unreadable
+        else FileFunctions(file.id, file.functions)
+    )
 
 
 def follow(

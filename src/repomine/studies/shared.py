@@ -56,7 +56,7 @@ def objects(globs: tuple[str, ...], commit: rm.Commit) -> Iterator[Seen | Versio
             if change.after and change.mode.startswith("100") and change.after.id not in EMPTY:
                 yield Version(change.path, change.after.id)
     except rm.GitError as error:
-        yield rm.Failure(str(error))
+        yield rm.Failure.of(error)
 
 
 def study(repos: rm.Repos, common: int = 100, options: rm.CommitOptions = rm.CommitOptions()) -> rm.Tables:

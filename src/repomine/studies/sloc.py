@@ -17,7 +17,7 @@ class LineKinds:
 
 def count_kinds(file: rm.Blob) -> Iterator[LineKinds | rm.Failure]:
     if reason := file.unreadable:
-        yield rm.Failure(reason)
+        yield rm.Failure(reason, lasting=True)
     elif not (file.is_binary or file.is_lfs_pointer):
         lines = file.line_counts
         yield LineKinds(file.language, lines["code"], lines["comment"] + lines["docstring"], lines["blank"])

@@ -61,7 +61,7 @@ def count_alive(
     for alive in repo.alive(snapshots, partial(label, clock, people), options.globs, ancestry=traced.rows()):
         at = alive.snapshot.commit, alive.snapshot.time, alive.snapshot.period
         for path, reason in sorted(alive.failed.items() - reported.items()):
-            yield rm.Failure(reason, path or None, alive.snapshot.commit)
+            yield rm.Failure(reason, path or None, alive.snapshot.commit, alive.lasting)
         reported = alive.failed
         years: Counter[int | None] = Counter()
         authors: Counter[tuple[str, str] | None] = Counter()

@@ -33,7 +33,7 @@ def captures(query: rm.Query, file: rm.Blob) -> Iterator[Capture | rm.Failure]:
     if file.language != query.language:
         return
     if (reason := file.unreadable) or (tree := file.syntax) is None:
-        yield rm.Failure(reason or "the file cannot be parsed")
+        yield rm.Failure(reason or "the file cannot be parsed", lasting=True)
         return
     source = file.text.encode()
     found = {
@@ -70,7 +70,7 @@ def study(
         except OSError as error:
             raise rm.UsageError(f"cannot read the query file {query}: {error.strerror}") from None
     checked = rm.Query(language, query)
-    task = rm.task(version=f"3, {checked.version}")(partial(captures, checked))
+    task = rm.task(version=checked.version)(partial(captures, checked))
     snapshots = options.snapshots(repos, every)
     found = options.files(snapshots, *checked.globs).each(task)
     counts = found.aggregate(*snapshots.origin, "capture", matches=rm.Count())

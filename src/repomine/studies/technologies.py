@@ -47,11 +47,11 @@ def read_signs(table: Path) -> tuple[Sign, ...]:
     return tuple(sorted(set(signs)))
 
 
-@rm.task(version=2)
+@rm.task(version=1)
 def uses(signs: tuple[Sign, ...], file: rm.Blob) -> Iterator[Use | rm.Failure]:
     fitting = [sign for sign in signs if file.name.lower().endswith(f".{sign.extension}")]
     if any(sign.keyword for sign in fitting) and (reason := file.unreadable):
-        yield rm.Failure(reason)
+        yield rm.Failure(reason, lasting=True)
         fitting = [sign for sign in fitting if not sign.keyword]
     found = {sign.technology for sign in fitting if not sign.keyword or sign.keyword.encode() in file.data}
     yield from map(Use, sorted(found))

@@ -32,7 +32,7 @@ def lint(linter: rm.Linter, files: list[rm.File]) -> Iterator[tuple[rm.File, rm.
 
 def lint_text(linter: rm.Linter, files: list[rm.File]) -> Iterator[tuple[rm.File, rm.Finding | rm.Failure]]:
     """The built-in tools would report a file in UTF-16 as a finding. A user's command may well read it."""
-    yield from ((file, rm.Failure(reason)) for file in files if (reason := file.unreadable))
+    yield from ((file, rm.Failure(reason, lasting=True)) for file in files if (reason := file.unreadable))
     if readable := [file for file in files if not file.unreadable]:
         yield from lint(linter, readable)
 
@@ -84,7 +84,7 @@ def study(
     snapshots = options.snapshots(repos, every)
     if not command:
         preset, glob = TOOLS[tool or "ruff"]
-        task = rm.task(version=3)(partial(lint_text, rm.Linter.of(preset, versioned=True)))
+        task = rm.task(version=1)(partial(lint_text, rm.Linter.of(preset, versioned=True)))
         found = options.files(snapshots, *glob).each_batch(task)
     elif whole_project:
         declare = rm.task(volatile=True, reads="everything" if every == "commit" else "files")

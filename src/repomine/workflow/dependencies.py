@@ -182,4 +182,5 @@ def _problems(entries: Sequence[Dependency | Malformed]) -> dict[str, Malformed]
 
 
 def _failure(problem: Malformed, path: str) -> Failure:
-    return Failure(f"{'not read' if isinstance(problem, packages.Unread) else 'malformed'}: {problem}", path)
+    verdict = "not read" if isinstance(problem, packages.Unread) else "malformed"
+    return Failure(f"{verdict}: {problem}", path, lasting=True)

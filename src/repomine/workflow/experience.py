@@ -86,7 +86,7 @@ def edits(options: CommitOptions, commit: Commit) -> Iterator[ExperienceTrace | 
         for place, edit in own.items():
             edit.counted = kept is None or kept[place]
             if place in counts.failed:
-                yield Failure(counts.failed[place], edit.path)
+                yield Failure(counts.failed[place], edit.path, lasting=not counts.damaged)
             elif (added := counts.added[place]) is not None:
                 edit.added, edit.deleted, edit.hunks = added, counts.deleted[place] or 0, counts.hunks[place]
                 versions.append((blobs[2 * place], blobs[2 * place + 1], added - edit.deleted, edit.counted))

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from repomine.errors import UsageError
-from repomine.git.process import GitError
+from repomine.git.process import GitError, LimitError
 from repomine.history.identities import Person
 from repomine.history.renames import Renames
 from repomine.model.blob import File
@@ -87,7 +87,7 @@ def edits(lines: Counting, commit: Commit) -> Iterator[FileTrace | Failure]:
     for place, edit in own.items():
         if counts and place in counts.failed:
             edit.unsure = True
-            yield Failure(counts.failed[place], edit.path)
+            yield Failure(counts.failed[place], edit.path, lasting=not counts.damaged)
             continue
         edit.counted = True
         if counts:
@@ -107,7 +107,7 @@ def file_histories(repo: Repo, options: CommitOptions, traces: Ordered[FileTrace
     for at, step in _steps(repo, options, end, traces):
         if isinstance(step, GitError):
             whole = False
-            repo._access.report(at.commit, str(step))
+            repo._access.report(at.commit, str(step), isinstance(step, LimitError))
             continue
         # A project that is merged into a folder can leave names behind that other files have.
         step = [edit for edit in step if edit.status != MERGED_IN or edit.old_path not in alive]

@@ -39,6 +39,12 @@ class Plan:
         """The steps whose rows go to a task that takes them in order."""
         self.tables: dict[str, int | Derived] = {}
 
+    def parent(self, node: int) -> int:
+        """Of a step that is no root."""
+        parent = self.parents[node]
+        assert parent is not None
+        return parent
+
     def lineage(self, node: int | None) -> Iterator[int]:
         """The step, then its ancestors."""
         while node is not None:
@@ -108,9 +114,12 @@ class Plan:
         return any(self.walk(node) is not None for node in range(len(self.nodes)))
 
     @property
+    def all_tasks(self) -> list[Task]:
+        return [node.step.task for node in self.nodes if isinstance(node.step, steps.Each | steps.Where)]
+
+    @property
     def volatile(self) -> bool:
-        roots = (n for n, parent in enumerate(self.parents) if parent is None)
-        return any(task.declared.volatile for root in roots for task in self.tasks(root))
+        return any(task.declared.volatile for task in self.all_tasks)
 
     def name(self, node: int) -> str:
         """The step, as the table of failures calls it."""

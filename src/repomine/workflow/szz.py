@@ -155,7 +155,7 @@ def suspects(
             chosen, many = chosen.where(listed.has), repos.where(partial(listed.has_many, options))
         # A fix's clues are kept for other runs, however those come to choose it.
         undated = replace(rules, options=replace(options, since=None, until=None, range=None, message=None))
-        kept = task(version=f"2, {languages_version()}")(partial(clues, undated))
+        kept = task(version=languages_version())(partial(clues, undated))
         inputs = {"found": chosen.each(kept), "traced": traced(many)}
         found = repos.in_order(partial(blame_clues, rules, listed), **inputs)
     return found
@@ -176,7 +176,7 @@ def clues(rules: _Rules, fix: Commit) -> Iterator[Clue | Failure]:
         try:
             found = _clue(rules, change)
         except GitError as error:
-            found = Failure(str(error), change.path)
+            found = Failure.of(error, change.path)
         reasons.append(found if isinstance(found, str) else None)
         if not isinstance(found, str):
             yield found
@@ -195,7 +195,7 @@ def _clue(rules: _Rules, change: Change) -> Clue | Failure | str:
     if change.deleted == 0 and change.status != "typechanged":  # The file need not be read.
         return nothing
     if not rules.all_files and (reason := old.unreadable):
-        return Failure(reason, change.path)
+        return Failure(reason, change.path, lasting=True)
     gone = change.lines_deleted
     if not (lines := code_lines(old, gone) if gone else []):
         return _REASONS[3] if gone else nothing
@@ -213,7 +213,7 @@ def blame_fixes(
             with repo._access.off_the_clock():
                 made = list(clues(rules, fix))
         except GitError as error:
-            made = [Failure(str(error))]
+            made = [Failure.of(error)]
         yield from (replace(it, commit=fix.id) for it in made if isinstance(it, Failure))
         found += [(Position(fix.id, fix.time), it) for it in made if isinstance(it, Clue)]
     yield from blame_clues(rules, listed, repo, Ordered(found.__iter__), traced)
@@ -242,7 +242,7 @@ def blame_clues(
             path = text(clue.path)
             if isinstance(origins := next(answers), GitError):
                 reason = None
-                yield Failure(str(origins), path, fix)
+                yield Failure.of(origins, path, fix)
                 continue
             for (line, by, there, at), said in zip(origins, clue.texts, strict=True):
                 if not (reported and by.author_time and by.author_time > reported):

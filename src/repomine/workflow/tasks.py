@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import os
 import re
 import types
 import typing
@@ -10,12 +11,14 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from repomine.errors import UsageError
+from repomine.git.process import GitError, LimitError
 from repomine.model.blob import File
 from repomine.model.repo import Repo, Snapshot
 from repomine.workflow import columns
 from repomine.workflow.columns import Column
 
 _F = TypeVar("_F", bound=Callable[..., Any])
+_Path = str | os.PathLike[str]
 Reads = Literal["files", "history", "everything"]
 COORDINATOR, CLUSTER = "coordinator", "cluster"
 """What the run's own machine has, and what the others have. No user gives these."""
@@ -27,11 +30,19 @@ class Failure:
 
     reason: what went wrong.
     path, commit: where it did, if the step does not say already.
+    lasting: whether the repository's content alone is the cause, as with a file that cannot be parsed. Such a
+        failure is not tried again, and leaves the command's status 0.
     """
 
     reason: str
     path: str | None = None
     commit: str | None = None
+    lasting: bool = False
+
+    @classmethod
+    def of(cls, error: GitError, path: str | None = None, commit: str | None = None) -> "Failure":
+        """The failure for what could not be read. It is lasting if that lies beyond one of the limits."""
+        return cls(str(error), path, commit, lasting=isinstance(error, LimitError))
 
 
 class TaskOptions(NamedTuple):
@@ -40,6 +51,7 @@ class TaskOptions(NamedTuple):
     reads: Reads | None = None
     cheap: bool = False
     needs: tuple[str, ...] = ()
+    inputs: tuple[str, ...] = ()
 
 
 def capabilities(given: str | Iterable[str] | None) -> tuple[str, ...]:
@@ -64,6 +76,7 @@ def task(
     cheap: bool = False,
     needs: str | Iterable[str] = (),
     on_coordinator: bool = False,
+    inputs: _Path | Iterable[_Path] = (),
 ) -> Callable[[_F], _F]:
     """Declare what a task's annotations cannot say. The function stays a plain function.
 
@@ -77,18 +90,37 @@ def task(
         one file.
     needs: it runs only on a worker that was started with `--has` and each of these names.
     on_coordinator: it runs on the machine that started the run, even on a cluster.
+    inputs: files, folders or patterns that it reads where repomine cannot see it, as through a program. A
+        change to their content then counts like one to any other input.
     """
     if reads not in (None, *typing.get_args(Reads)):
         raise UsageError(f"reads must be files, history or everything, not {reads!r}")
-    needed = capabilities(needs) + (COORDINATOR,) * bool(on_coordinator)
+    needed = capabilities(needs)
+    if on_coordinator:
+        needed += (COORDINATOR,)
+    declared = TaskOptions(
+        version=None if version is None else str(version),
+        volatile=volatile,
+        reads=reads,
+        cheap=cheap,
+        needs=needed,
+        inputs=_paths(inputs),
+    )
 
     def declare(function: _F) -> _F:
-        function.__dict__["__repomine__"] = TaskOptions(
-            None if version is None else str(version), volatile, reads, cheap, needed
-        )
+        function.__dict__["__repomine__"] = declared
         return function
 
     return declare
+
+
+def _paths(given: _Path | Iterable[_Path]) -> tuple[str, ...]:
+    is_one = isinstance(given, str | os.PathLike) or not isinstance(given, Iterable)
+    paths: list[Any] = [given] if is_one else list(typing.cast(Iterable[_Path], given))
+    for path in paths:
+        if not (isinstance(path, str | os.PathLike) and os.fspath(path)):
+            raise UsageError(f"a task's inputs are paths of files or folders, not {path!r}")
+    return tuple(sorted(map(os.fspath, paths)))
 
 
 class YieldType(NamedTuple):

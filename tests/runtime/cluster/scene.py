@@ -29,7 +29,7 @@ def task(commit: rm.Commit) -> Iterator[Row]:
         with (signals / f"calls-{name}").open("a") as calls:
             print(os.getpid(), commit.message.strip(), file=calls)
         for _ in range(6000):
-            if not (signals / f"hold-{name}").exists():
+            if f"hold-{name}" not in os.listdir(signals):  # It writes there, so the folder is no input.
                 break
             time.sleep(0.02)
     yield Row(helper.shout(commit.message))

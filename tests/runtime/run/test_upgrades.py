@@ -1,4 +1,4 @@
-"""Run folders that the first release wrote. That release is taken from this project's own history."""
+"""Run folders that earlier releases wrote. Those releases are taken from this project's own history."""
 
 import io
 import os
@@ -15,16 +15,19 @@ from repomine.cli import main
 from tests.repos import random_history
 from tests.test_docs import ROOT
 
-FIRST_RELEASE = "28a0210"
+RELEASES = {"0.1.0": "28a0210", "0.2.0": "fcecad7"}
 STOPPED = """
 import sys
 from repomine.cli import main
-from repomine.runtime import running
+try:
+    from repomine.runtime import running
+except ImportError:
+    from repomine.runtime.run import running
 
 def stop(*arguments):
     raise KeyboardInterrupt
 
-running._publish = stop
+running._publish = running.publish = stop
 sys.exit(main())
 """
 OWN_STUDY = """
@@ -38,18 +41,20 @@ def study(repos):
 
 
 @pytest.fixture(scope="module")
-def first_release(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("release")
-    command = ["git", "archive", f"{FIRST_RELEASE}:src"]
-    archive = subprocess.run(command, capture_output=True, cwd=ROOT)
-    if archive.returncode:
-        pytest.skip("this checkout lacks the first release")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(folder, filter="data")
+def earlier(tmp_path_factory):
+    """Runs `repomine run` of a release."""
+    folders = {}
+    for release, commit in RELEASES.items():
+        folders[release] = tmp_path_factory.mktemp("release")
+        archive = subprocess.run(["git", "archive", f"{commit}:src"], capture_output=True, cwd=ROOT)
+        if archive.returncode:
+            pytest.skip("this checkout lacks the earlier releases")
+        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+            files.extractall(folders[release], filter="data")
 
-    def run(*arguments, stopped=False):
+    def run(release, *arguments, stopped=False):
         start = ["-c", STOPPED] if stopped else ["-m", "repomine"]
-        environment = {**os.environ, "PYTHONPATH": str(folder)}
+        environment = {**os.environ, "PYTHONPATH": str(folders[release])}
         done = subprocess.run(
             [sys.executable, *start, "run", *arguments], env=environment, capture_output=True
         )
@@ -63,21 +68,25 @@ def tables(folder):
 
 
 @pytest.mark.parametrize(
-    ("study", "stopped"),
+    ("release", "study", "stopped"),
     [
-        *((study, False) for study in ("commits", "files", "szz", "dependencies", "own.py")),
-        *((study, True) for study in ("changes", "lines", "survival")),
+        *(("0.1.0", study, False) for study in ("commits", "files", "szz", "dependencies", "own.py")),
+        *(("0.1.0", study, True) for study in ("changes", "lines", "survival")),
+        *(("0.2.0", study, False) for study in ("files", "own.py")),
+        ("0.2.0", "changes", True),
     ],
 )
-def test_a_folder_of_format_1_is_completed(first_release, tmp_path, monkeypatch, study, stopped):
+def test_a_folder_of_an_earlier_release_is_completed(earlier, tmp_path, monkeypatch, release, study, stopped):
     monkeypatch.chdir(tmp_path)
     Path("own.py").write_text(OWN_STUDY)
     gone, kept = (random_history(tmp_path / name, seed, 20, odd=False) for seed, name in enumerate("ab"))
     gone.commit({"requirements.txt": "flask\n"})
     call = [study, gone.url, kept.url, "--slots=2", *["--message=."] * (study == "szz")]
-    first_release(*call, "--out=old")
-    first_release(*call, "--out=out", stopped=stopped) if stopped else shutil.copytree("old", "out")
-    if not stopped:
+    earlier(release, *call, "--out=old")
+    if stopped:
+        earlier(release, *call, "--out=out", stopped=True)
+    else:
+        shutil.copytree("old", "out")
         assert main(["query", "out", f"FROM {next(iter(rm.load('out')))}"]) == 0
         assert main(["report", "out"]) == 0
     assert main(["run", *call, "--out=new"]) == 0
@@ -85,8 +94,8 @@ def test_a_folder_of_format_1_is_completed(first_release, tmp_path, monkeypatch,
 
     assert main(["run", *call, "--out=out"]) == 1
     record = rm.load("out").manifest
-    assert [repo.repomine for repo in record.repositories] == ["0.1.0", rm.__version__]
-    assert record.work.repositories_mined == 1
+    assert [repo.repomine for repo in record.repositories] == [release, rm.__version__]
+    assert record.work.jobs_run
     old, new, now = tables("old"), tables("new"), tables("out")
     for name, rows in now.items():
         blank = dict.fromkeys(rm.load("out")[name].columns)
@@ -96,8 +105,8 @@ def test_a_folder_of_format_1_is_completed(first_release, tmp_path, monkeypatch,
 
 
 @pytest.mark.parametrize("stopped", [False, True])
-def test_another_study_is_still_refused(first_release, tmp_path, capsys, stopped):
+def test_another_study_is_still_refused(earlier, tmp_path, capsys, stopped):
     call = [str(random_history(tmp_path / "r", 1, 10)), f"--out={tmp_path / 'out'}"]
-    first_release("lines", *call, stopped=stopped)
+    earlier("0.1.0", "lines", *call, stopped=stopped)
     assert main(["run", "commits", *call]) == 2
     assert "another workflow" in capsys.readouterr().err

@@ -37,7 +37,7 @@ def parts(sheet: Sheet) -> Iterator[Part]:
         cells = "left(reason, 2000), repo, left(commit, 10), path, step"
         rows = sheet.rows(f"SELECT {cells} FROM {sheet.source} LIMIT {most}")
         note = f"These are the first {most}, and {sheet.entry.file} has all. " * (total > most)
-        note += "Running the command again retries them."
+        note += _outlook(sheet, total)
         yield TablePart(
             count(total, "failure"), ("reason", "repository", "commit", "path", "step"), rows, note
         )
@@ -45,3 +45,13 @@ def parts(sheet: Sheet) -> Iterator[Part]:
         rows = [(gap.search, gap.reason) for gap in gaps[:_REASONS]]
         note = f"These are the first {_REASONS} of {len(gaps):,} in the manifest." * (len(gaps) > _REASONS)
         yield TablePart("Repositories that a search could not list", ("search", "reason"), rows, note)
+
+
+def _outlook(sheet: Sheet, total: int) -> str:
+    # Earlier releases lack the column.
+    lasting = sheet.totals("count(*) FILTER (lasting)")[0] if "lasting" in sheet.entry.columns else 0
+    if not lasting:
+        return "Running the command again retries them."
+    if lasting == total:
+        return "The repository's content causes them, so running the command again would not mend them."
+    return f"Running the command again retries {total - lasting:,}. The others are lasting."

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator
 
 from repomine import formatting
+from repomine.masking import MASK, masked_options
 from repomine.report import labels
 from repomine.report.html.parts import CommandLine, Figures, Part, TablePart
 from repomine.results import manifest
@@ -15,7 +16,7 @@ _REPOSITORIES = 1000
 def parts(results: Results, only: str | None) -> Iterator[Part]:
     folder, record = results.path, results.manifest
     source, out = word(str(folder / manifest.FILE)), word(f"{folder.resolve().name}-again")
-    note = _promise(record)
+    note = _promise(results)
     if record.study:
         yield CommandLine(shlex.join(_command(record, source, out)), note)
     else:
@@ -36,11 +37,13 @@ def _is_pinned(repo: manifest.Repository) -> bool:
     return bool(repo.commit or repo.refs)
 
 
-def _promise(record: manifest.Manifest) -> str:
+def _promise(results: Results) -> str:
+    record = results.manifest
     loose = sum(not _is_pinned(repo) for repo in record.repositories)
     doubts = {
         f"There is no pin for {labels.repositories(loose)}, which will be mined as found then.": loose,
-        "What failed in this run is tried again.": record.tables["failures"].rows,
+        "What failed in this run is tried again.": results.failures_to_retry,
+        f"Put the secret itself in place of {MASK}.": MASK in masked_options(record.options).values(),
         "Issues and pull requests cannot be pinned, and are read as they are then.": record.trackers,
         "This run kept rows that other code or inputs had made, and those are made anew.": record.mixed,
     }
@@ -53,7 +56,7 @@ def _promise(record: manifest.Manifest) -> str:
 
 def _command(record: manifest.Manifest, source: str, out: str) -> list[str]:
     argv = ["repomine", "run", word(str(record.study)), source]
-    options = dict(record.options)
+    options = masked_options(record.options)  # Earlier releases recorded secrets.
     if record.study == "technologies":
         options.pop("search", None)  # The manifest lists what it found; today it would find others.
     limits = {name: record.run.get(name) for name in ("timeout", "memory")}

@@ -8,8 +8,8 @@ import sys
 from contextlib import suppress
 from importlib import metadata
 
-from repomine.execution.shipping.fingerprint import Description, outline
-from repomine.execution.shipping.own_code import imports
+from repomine.reuse.code.description import Description
+from repomine.reuse.code.own import imports
 from repomine.workflow.plan import Plan
 
 _TOOLS = ("lizard", "tree_sitter")
@@ -18,7 +18,7 @@ _TOOLS = ("lizard", "tree_sitter")
 
 def used(plan: Plan) -> dict[str, str]:
     """Versions, by the packages' names."""
-    (description := Description()).of(outline(plan))
+    description = Description.of_plan(plan)
     for file, source in description.sources.values():
         with suppress(SyntaxError, ValueError):
             description.used.update(imports(compile(source, file, "exec", dont_inherit=True), None))

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from repomine.errors import UsageError
 from repomine.results.trace import TraceWriter
+from repomine.reuse.agreement import InputReport
 from repomine.runtime.protocol import (
     Backlog,
     Dispatch,
@@ -18,7 +19,6 @@ from repomine.runtime.protocol import (
     Down,
     Driver,
     HandBack,
-    Inputs,
     Notice,
     Piece,
     Unfit,
@@ -54,7 +54,7 @@ class Coordinator:
         policy: Policy,
         trace: TraceWriter,
         progress: Progress,
-        judge: Callable[[Inputs], None],
+        judge: Callable[[InputReport], None],
     ) -> None:
         self.metrics = Metrics()
         self._inbox, self._ledger, self._driver = inbox, ledger, driver
@@ -162,7 +162,7 @@ class Coordinator:
                     self.costs.observe(worker, message.outcome)
             elif isinstance(message, Notice):
                 self._progress.observe(message)
-            elif isinstance(message, Inputs):
+            elif isinstance(message, InputReport):
                 self._judge(message)
             elif isinstance(message, Unfit):
                 raise UsageError(f"the workflow cannot be loaded in another process: {message.reason}")

@@ -54,7 +54,7 @@ class OpenRepo(Repo):
     @property
     def problems(self) -> list[tuple[str | None, str]]:
         """What the answers so far had to do without: each commit, with the reason."""
-        return list(dict.fromkeys(self._access.problems))
+        return list(dict.fromkeys((problem.commit, problem.reason) for problem in self._access.problems))
 
     def close(self) -> None:
         self._close()

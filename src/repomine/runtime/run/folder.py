@@ -5,20 +5,31 @@ import hashlib
 import os
 import shutil
 import sqlite3
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Callable, Iterable
+from contextlib import closing, suppress
 from pathlib import Path
 
 from repomine.errors import UsageError
+from repomine.results import manifest
+from repomine.reuse.store import is_damage
 from repomine.runtime.run.ledger import Ledger
+
+_OwnedFiles = dict[str, list[str | None]]
+"""By name: the digests that a file may have if it is ours. While it is replaced, it has either of two."""
 
 
 class Folder:
-    def __init__(self, path: Path) -> None:
+    """With `fresh`, a ledger that cannot be read is set aside, and `say` tells where."""
+
+    def __init__(self, path: Path, fresh: bool, say: Callable[[str], None]) -> None:
         self.path = path
-        self.scratch = path / ".repomine" / "scratch"
+        self._state = path / ".repomine"
+        self.scratch = self._state / "scratch"
+        self._ledger_file = self._state / "ledger.sqlite"
         try:
-            self.scratch.parent.mkdir(parents=True, exist_ok=True)
-            self._lock = os.open(self.scratch.parent / "lock", os.O_RDWR | os.O_CREAT, 0o666)
+            self._state.mkdir(parents=True, exist_ok=True)
+            self._lock = os.open(self._state / "lock", os.O_RDWR | os.O_CREAT, 0o666)
         except OSError as error:
             raise UsageError(
                 f"cannot write to {path}: {error.strerror}; choose another folder with --out"
@@ -26,13 +37,14 @@ class Folder:
         try:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             shutil.rmtree(self.scratch, ignore_errors=True)
-            self.ledger = Ledger(self.scratch.parent / "ledger.sqlite")
+            if fresh and self._ledger_file.exists() and not self._knows_its_files():
+                say(f"The ledger is damaged. It and the earlier tables are now in {self._set_aside()}.")
+            self._is_new = not self._ledger_file.exists()
+            self.ledger = Ledger(self._ledger_file)
         except BaseException as error:
             os.close(self._lock)
             if isinstance(error, BlockingIOError):
                 raise UsageError(f"another run is using {path}") from None
-            if type(error) is sqlite3.DatabaseError:
-                raise UsageError(f"the ledger in {path} is damaged ({error}); use another --out") from None
             raise
 
     def close(self) -> None:
@@ -41,29 +53,44 @@ class Folder:
         os.close(self._lock)
 
     def clear(self) -> None:
-        """Forget every row and trace. The tables stay until new ones replace them."""
-        self.ledger.clear()
-        for trace in self.scratch.parent.glob("trace-*"):
+        """Forget every row and trace. The tables stay until new ones replace them.
+
+        `ledger` is then a new file, so neither damage nor a deleted value stays behind in it.
+        """
+        if self._is_new:
+            return
+        self.scratch.mkdir()
+        with closing(Ledger(self.scratch / "ledger.sqlite")) as blank:
+            blank.set("files", self._owned())
+            blank.set("round", self.ledger.get("round", 0, int))
+            blank.commit()
+        self.ledger.close()
+        self._ledger_file.with_suffix(".sqlite-wal").unlink(missing_ok=True)
+        os.replace(self.scratch / "ledger.sqlite", self._ledger_file)
+        self.scratch.rmdir()
+        self.ledger = Ledger(self._ledger_file)
+        for trace in self._state.glob("trace-*"):
             trace.unlink()
 
     def check(self, names: Iterable[str]) -> bool:
         """Refuse to go on if a file of these names is not ours. Say whether they are all there."""
-        present = {name: os.path.lexists(self.path / name) for name in names}
-        owned = self.ledger.get("files", {})
-        for name in filter(present.get, present):
-            if _digest(self.path / name) not in owned.get(name, ()):
+        owned = self._owned()
+        all_present = True
+        for name in names:
+            file = self.path / name
+            if not os.path.lexists(file):
+                all_present = False
+            elif _digest(file) not in owned.get(name, ()):
                 how = (
                     "was changed after repomine wrote it" if name in owned else "was not written by repomine"
                 )
-                raise UsageError(
-                    f"{self.path / name} {how}, so it is not replaced: move it, or use another --out"
-                )
-        return all(present.values())
+                raise UsageError(f"{file} {how}, so it is not replaced: move it, or use another --out")
+        return all_present
 
     def publish(self, names: list[str], drop_others: bool) -> None:
         """Move finished files from `scratch` into place. A kill leaves each one whole, and known as ours."""
         self.check(names)
-        owned: dict[str, list[str | None]] = self.ledger.get("files", {})
+        owned = self._owned()
         for name in names:
             with (self.scratch / name).open("rb") as file:
                 os.fsync(file.fileno())
@@ -72,9 +99,36 @@ class Folder:
         self.ledger.commit()
         for name in names:
             os.replace(self.scratch / name, self.path / name)
-        for name in owned.keys() - set(names) if drop_others else ():
-            if _digest(self.path / name) in owned[name]:
-                (self.path / name).unlink()
+        if drop_others:
+            for name in owned.keys() - set(names):
+                if _digest(self.path / name) in owned[name]:
+                    (self.path / name).unlink()
+
+    def _owned(self) -> _OwnedFiles:
+        return dict(self.ledger.get("files", {}, _OwnedFiles))
+
+    def _knows_its_files(self) -> bool:
+        """That and the number of its round is all that a fresh run needs of the ledger."""
+        try:
+            with closing(Ledger(self._ledger_file)) as ledger:
+                ledger.get("round", 0, int)
+                return bool(ledger.get("files", {}, _OwnedFiles)) or ledger.is_intact()
+        except sqlite3.DatabaseError as error:
+            if not is_damage(error):
+                raise
+            return False
+
+    def _set_aside(self) -> Path:
+        """Nothing now tells whether the user has edited the tables, so they are not replaced either."""
+        aside = Path(tempfile.mkdtemp(prefix="damaged-", dir=self._state))
+        names = []
+        with suppress(UsageError):
+            names = [*(table.file for table in manifest.read(self.path).tables.values()), manifest.FILE]
+        tables = [self.path / Path(name).name for name in names]
+        for file in [*tables, *self._state.glob("ledger.sqlite*")]:
+            with suppress(FileNotFoundError):
+                file.rename(aside / file.name)
+        return aside
 
 
 def _digest(path: Path) -> str | None:

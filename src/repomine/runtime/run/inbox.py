@@ -1,6 +1,5 @@
 """Decides from the ledger which jobs are still to do, and records what became of each."""
 
-import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable
 from functools import cache
@@ -8,11 +7,12 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from repomine import __version__
 from repomine.cache.manager import local_size
 from repomine.execution import output
 from repomine.execution.gathering import Gathered
 from repomine.execution.ranges import Range
+from repomine.reuse.basis import Basis, joined
+from repomine.reuse.code.release import this_build
 from repomine.runtime.protocol import Done, JobSpec
 from repomine.runtime.run.ledger import JobRecord, Ledger, RepoState
 from repomine.scheduling.model import Job
@@ -111,12 +111,15 @@ class Inbox:
         pin, pinned_at = source.refs if enough else None, source.pinned_at
         if not source.refs and (other := self._pins.get(source.key)):
             pin, pinned_at = other.pin or {}, other.pinning.time if other.pinning else None
-        reusable = not (entry.failures or self._volatile) and _is_current(repo, pinned_at)
-        earlier = (
-            self._ledger.earlier_ranges(repo.id) if repo.release == __version__ and not self._volatile else []
-        )
+        spec = replace(spec, pin=pin, pinned_at=pinned_at)
+        if repo.build != this_build() or self._volatile:
+            return spec
+        bases = self._ledger.bases(repo.id)
+        is_settled = entry.id in bases and not entry.has_failures_to_retry
         return replace(
-            spec, pin=pin, pinned_at=pinned_at, previous=repo.pin if reusable else None, earlier=earlier
+            spec,
+            previous=_basis_of_repository(list(bases.values())) if is_settled else None,
+            earlier=self._ledger.earlier_ranges(repo.id, bases),
         )
 
     def objection(self, done: Done) -> str | None:
@@ -132,10 +135,9 @@ class Inbox:
         entry, ledger = self.open[done.job], self._ledger
         repo = self.repos[entry.repo]
         if done.outcome.pin is not None:
-            before, pinning = repo.pinning, done.outcome.pinning
-            if before and pinning and done.outcome.unchanged:
-                pinning.expires = before.expires
-            repo.pin, repo.pinning, repo.release = done.outcome.pin, pinning, __version__
+            repo.pin = done.outcome.pin
+            repo.pinning = done.outcome.pinning
+            repo.build = this_build()
             self._pins[repo.source.key] = repo
             ledger.save(repo)
         if done.outcome.unchanged:
@@ -190,7 +192,12 @@ class Inbox:
         last, held = None, self.tracking.held(repo, jobs) if self.tracking else ()
         for job in jobs:
             in_order = isinstance(self._plan.nodes[job.walk or 0].step, steps.InOrder)
-            due = job.open or job.given_up is not None or (failed_too and job.failures) or (in_order and last)
+            due = (
+                job.open
+                or job.given_up is not None
+                or (failed_too and job.has_failures_to_retry)
+                or (in_order and last)
+            )
             if due and not (last and job.position.startswith(last)):  # It will replace its descendants.
                 last = job.position
                 self._ledger.mark(job.id, open=True)
@@ -255,9 +262,10 @@ class Inbox:
         return self._names[node]
 
 
-def _is_current(repo: RepoState, pinned_at: int | None) -> bool:
-    """Whether the same pin would give the same rows, with this release and at that time of pinning."""
-    if repo.release != __version__ or repo.pinning is None:
-        return False
-    when = pinned_at or time.time()
-    return repo.pinning.time <= when < (repo.pinning.expires or when + 1)
+def _basis_of_repository(bases: list[Basis]) -> Basis | None:
+    """From those of its jobs. While the pin stands, so does all else that they consulted, except the time."""
+    whole = joined(bases)
+    if whole is None:
+        return None
+    states = {premise: state for premise, state in whole.states.items() if premise.kind in ("pin", "future")}
+    return Basis(whole.salt, states)

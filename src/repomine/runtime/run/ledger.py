@@ -4,9 +4,12 @@ The table `mines` has each repository in each stage of the workflow. Its first j
 has the position "", and a job's children extend its position, so sorting by position gives the order of rows.
 A job's rows are the pieces of its accepted attempt. Accepting it again replaces those, and the
 descendants that it does not keep.
+
+Pieces and ranges carry the CRC-32 of their data, since neither SQLite nor DuckDB would notice a flipped bit.
 """
 
 import sqlite3
+import zlib
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
@@ -18,6 +21,8 @@ from repomine.errors import UsageError
 from repomine.execution.output import RANGES
 from repomine.execution.ranges import EarlierRange, RangeSummary
 from repomine.git.refs import Refs
+from repomine.reuse.agreement import Reading
+from repomine.reuse.basis import Basis, Premise, joined
 from repomine.runtime.protocol import Done, Piece, Pinning
 from repomine.sources.model import Source
 
@@ -44,13 +49,46 @@ ALTER TABLE ranges ADD conditions BLOB;
 ALTER TABLE jobs ADD units INTEGER DEFAULT 0;
 CREATE TABLE inputs (name TEXT, worker TEXT, state TEXT, PRIMARY KEY (name, worker));
 """,
+    """
+ALTER TABLE jobs ADD lasting_failures INTEGER DEFAULT 0;
+ALTER TABLE jobs ADD calls_made INTEGER DEFAULT 0;
+ALTER TABLE jobs ADD calls_reused INTEGER DEFAULT 0;
+ALTER TABLE pieces ADD checksum INTEGER;
+ALTER TABLE ranges RENAME TO ranges_2;
+CREATE TABLE ranges (job INTEGER PRIMARY KEY REFERENCES jobs ON DELETE CASCADE, data BLOB, summary BLOB,
+                     checksum INTEGER);
+INSERT INTO ranges SELECT job, data, summary, NULL FROM ranges_2;
+DROP TABLE ranges_2;
+CREATE TABLE bases (job INTEGER PRIMARY KEY REFERENCES jobs ON DELETE CASCADE, data BLOB);
+DROP TABLE inputs;
+CREATE TABLE inputs (kind TEXT, name BLOB, worker TEXT, state TEXT, PRIMARY KEY (kind, name, worker));
+CREATE TABLE outputs (kind TEXT, name BLOB, PRIMARY KEY (kind, name));
+""",
 )
 """Each leads from one format to the next, the first from an empty file."""
 FORMAT = len(_MIGRATIONS)
 _DIGITS = 8
 """Of a position, for each generation."""
 _ACCEPTED_ROWS = "pieces p JOIN jobs j ON j.id = job AND j.attempt = p.attempt WHERE stream >= 0"
-_encode, _decode = msgspec.json.encode, msgspec.json.decode
+_encode = msgspec.json.encode
+
+
+class DamagedLedgerError(sqlite3.DatabaseError):
+    """Damage that SQLite itself does not see."""
+
+
+def _decode(data: bytes, type: Any = Any, codec: Any = msgspec.json) -> Any:
+    try:
+        return codec.decode(data, type=type)
+    except (msgspec.DecodeError, UnicodeDecodeError, TypeError) as error:
+        raise DamagedLedgerError(f"a record cannot be read: {error}") from None
+
+
+def _checked(data: bytes, checksum: int | None) -> bytes:
+    """What format 2 stored has no checksum."""
+    if not isinstance(data, bytes) or checksum not in (None, zlib.crc32(data)):
+        raise DamagedLedgerError("stored rows do not match their checksum")
+    return data
 
 
 class RepoState(msgspec.Struct):
@@ -61,8 +99,8 @@ class RepoState(msgspec.Struct):
     """The last round that looked at the repository. A round starts when a finished run is run again."""
     pin: Refs | None
     pinning: Pinning | None = None
-    release: str | None = None
-    """The release of repomine that made its rows."""
+    build: str | None = None
+    """The build of repomine that made its rows."""
 
 
 class JobRecord(NamedTuple):
@@ -79,6 +117,13 @@ class JobRecord(NamedTuple):
     given_up: str | None
     units: int
     """The commits and snapshots that it mined itself."""
+    lasting_failures: int
+    calls_made: int
+    calls_reused: int
+
+    @property
+    def has_failures_to_retry(self) -> bool:
+        return self.failures > self.lasting_failures
 
 
 class Ledger:
@@ -88,7 +133,7 @@ class Ledger:
             # One process has it, so it needs no shared memory, and works on network file systems.
             db.executescript(
                 "PRAGMA locking_mode=EXCLUSIVE; PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;"
-                "PRAGMA foreign_keys=ON"
+                "PRAGMA foreign_keys=ON; PRAGMA secure_delete=FAST"
             )
             (version,) = db.execute("PRAGMA user_version").fetchone()
             if version < FORMAT:
@@ -108,9 +153,12 @@ class Ledger:
     def close(self) -> None:
         self._db.close()
 
-    def get(self, name: str, default: Any = None) -> Any:
+    def is_intact(self) -> bool:
+        return bool(self._db.execute("PRAGMA integrity_check(1)").fetchone() == ("ok",))
+
+    def get(self, name: str, default: Any = None, type: Any = Any) -> Any:
         row = self._db.execute("SELECT value FROM facts WHERE name = ?", [name]).fetchone()
-        return msgspec.json.decode(row[0]) if row else default
+        return _decode(row[0], type) if row else default
 
     def set(self, name: str, value: Any) -> None:
         self._db.execute("REPLACE INTO facts VALUES (?, ?)", [name, _encode(value)])
@@ -125,27 +173,29 @@ class Ledger:
         read = "SELECT data FROM pieces WHERE rowid = ?"
         return {stream: self._db.execute(read, [row]).fetchone()[0] for stream, row in rows}
 
-    def inputs(self) -> list[tuple[str, str, str | None]]:
-        """Names, workers and salted states. What tasks write has no worker and no state."""
-        return self._db.execute("SELECT * FROM inputs").fetchall()
+    def readings(self) -> list[Reading]:
+        rows = self._db.execute("SELECT kind, name, worker, state FROM inputs")
+        return [Reading(Premise(kind, name), worker, state) for kind, name, worker, state in rows]
 
-    def note_input(self, name: str, worker: str, state: str | None) -> None:
-        self._db.execute("REPLACE INTO inputs VALUES (?, ?, ?)", [name, worker, state])
+    def note_reading(self, reading: Reading) -> None:
+        values = [*reading.premise, reading.worker, reading.state]
+        self._db.execute("REPLACE INTO inputs VALUES (?, ?, ?, ?)", values)
 
-    def forget_inputs(self) -> None:
+    def outputs(self) -> list[Premise]:
+        return [Premise(kind, name) for kind, name in self._db.execute("SELECT kind, name FROM outputs")]
+
+    def note_output(self, output: Premise) -> None:
+        self._db.execute("REPLACE INTO outputs VALUES (?, ?)", output)
+
+    def forget_premises(self) -> None:
+        """Forget what the rows rest on, and the names under which their calls are kept."""
         self._db.execute("DELETE FROM inputs")
+        self._db.execute("DELETE FROM facts WHERE name IN ('mixed', 'waived', 'name', 'shelves')")
 
     def count_mined(self, other_than: Iterable[int]) -> int:
         """How many other repositories have been mined."""
         query = "SELECT mine FROM jobs WHERE position = '' AND attempt IS NOT NULL"
         return len({repo for (repo,) in self._db.execute(query)}.difference(other_than))
-
-    def clear(self) -> None:
-        for table in ("pieces", "ranges", "links", "jobs", "mines", "found", "inputs"):
-            self._db.execute(f"DELETE FROM {table}")
-        self._db.execute(
-            "DELETE FROM facts WHERE name LIKE 'search %' OR name IN ('layouts', 'mixed', 'name')"
-        )
 
     def enter(self, stage: int, source: Source) -> RepoState:
         """A repository's state, with its first job if it is new."""
@@ -168,7 +218,7 @@ class Ledger:
         return RepoState(id, stage, _decode(source, type=Source), round, pin, pinning, release)
 
     def save(self, repo: RepoState) -> None:
-        values = [_encode(repo.source), repo.round, _encode(repo.pin), _encode(repo.pinning), repo.release]
+        values = [_encode(repo.source), repo.round, _encode(repo.pin), _encode(repo.pinning), repo.build]
         query = "UPDATE mines SET source = ?, round = ?, pin = ?, pinning = ?, release = ? WHERE id = ?"
         self._db.execute(query, [*values, repo.id])
 
@@ -180,8 +230,8 @@ class Ledger:
         return list(map(JobRecord._make, self._db.execute(query, [repo, below])))
 
     def range(self, job: int) -> bytes | None:
-        row = self._db.execute("SELECT data FROM ranges WHERE job = ?", [job]).fetchone()
-        return row[0] if row else None
+        row = self._db.execute("SELECT data, checksum FROM ranges WHERE job = ?", [job]).fetchone()
+        return _checked(*row) if row else None
 
     def mark(self, job: int, *, open: bool, given_up: str | None = None) -> None:
         """Open or close a job, and keep the rows that it has."""
@@ -192,34 +242,38 @@ class Ledger:
         )
 
     def add(self, piece: Piece) -> None:
-        self._db.execute(
-            "INSERT OR IGNORE INTO pieces VALUES (?, ?, ?, ?, ?)", msgspec.structs.astuple(piece)
-        )
+        values = [*msgspec.structs.astuple(piece), zlib.crc32(piece.data)]
+        self._db.execute("INSERT OR IGNORE INTO pieces VALUES (?, ?, ?, ?, ?, ?)", values)
 
     def has_all(self, done: Done) -> bool:
         query = "SELECT count(*) FROM pieces WHERE job = ? AND attempt = ?"
         return bool(self._db.execute(query, [done.job, done.attempt]).fetchone()[0] == done.pieces)
 
-    def earlier_ranges(self, repo: int) -> list[EarlierRange]:
-        """Those of a repository's own ranges that were mined without a failure, with their descendants."""
-        query = (
-            "SELECT position, id, summary, conditions,"
-            " length AND NOT failures AND NOT open AND given_up IS NULL FROM jobs JOIN ranges ON job = id"
-            " WHERE mine = ? ORDER BY position"
-        )
+    def bases(self, repo: int) -> dict[int, Basis]:
+        """By job."""
+        query = "SELECT job, data FROM jobs JOIN bases ON job = id WHERE mine = ?"
+        return {job: _decode(data, Basis, msgspec.msgpack) for job, data in self._db.execute(query, [repo])}
+
+    def earlier_ranges(self, repo: int, bases: dict[int, Basis]) -> list[EarlierRange]:
+        """Those of a repository's own ranges that need no other try, nor any of their descendants."""
+        _, *ranges = self.jobs(repo)
         found = []
-        for _, group in groupby(self._db.execute(query, [repo]), lambda row: row[0][:_DIGITS]):
+        for _, group in groupby(ranges, lambda job: job.position[:_DIGITS]):
             family = list(group)
-            if all(sound and conditions for *_, conditions, sound in family):
-                states = {pair for row in family for pair in _decode(row[3]).items()}
-                if len(conditions := dict(states)) == len(states):
-                    _, id, summary, *_ = family[0]
-                    found.append(EarlierRange(id, _decode(summary, type=RangeSummary), conditions))
+            if all(job.id in bases and _is_settled_range(job) for job in family):
+                basis = joined([bases[job.id] for job in family])
+                summary = self._summary(family[0].id)
+                if basis and summary:
+                    found.append(EarlierRange(family[0].id, summary, basis))
         return found
 
     def amounts(self, job: int) -> dict[str, int]:
+        summary = self._summary(job)
+        return summary.amounts if summary else {}
+
+    def _summary(self, job: int) -> RangeSummary | None:
         row = self._db.execute("SELECT summary FROM ranges WHERE job = ?", [job]).fetchone()
-        return _decode(row[0], type=RangeSummary).amounts if row and row[0] else {}
+        return _decode(row[0], RangeSummary) if row and row[0] else None
 
     def accept(self, job: JobRecord, done: Done) -> None:
         """Make an attempt's pieces the job's rows, and its new and kept ranges the job's children."""
@@ -234,9 +288,16 @@ class Ledger:
         db.execute(f"DELETE FROM jobs WHERE {below} AND position > ?2", [job.repo, job.position])
         db.execute(move, [job.repo, "~", ""])
         db.execute("DELETE FROM links WHERE job = ?", [job.id])
-        values = [done.attempt, outcome.failures, outcome.units, job.id]
-        db.execute("UPDATE jobs SET attempt = ?, failures = ?, units = ? WHERE id = ?", values)
-        db.execute("UPDATE ranges SET conditions = ? WHERE job = ?", [_encode(outcome.conditions), job.id])
+        db.execute(
+            "UPDATE jobs SET attempt = ?, units = ?, failures = ?, lasting_failures = ? WHERE id = ?",
+            [done.attempt, outcome.units, outcome.failures, outcome.lasting_failures, job.id],
+        )
+        db.execute(
+            "UPDATE jobs SET calls_made = ?, calls_reused = ? WHERE id = ?",
+            [outcome.calls.made, outcome.calls.reused, job.id],
+        )
+        if outcome.basis:
+            db.execute("REPLACE INTO bases VALUES (?, ?)", [job.id, msgspec.msgpack.encode(outcome.basis)])
         self.mark(job.id, open=False)
         query = "SELECT rowid FROM pieces WHERE job = ? AND stream = ? ORDER BY number"
         new = [pair for pair in zip(positions, outcome.children, strict=True) if pair[1].kept is None]
@@ -245,16 +306,16 @@ class Ledger:
         ):
             query = "INSERT INTO jobs (mine, position, walk, length, open) VALUES (?, ?, ?, ?, 1)"
             id = db.execute(query, [job.repo, position, child.walk, child.length]).lastrowid
-            query = "INSERT INTO ranges SELECT ?, data, ?, NULL FROM pieces WHERE rowid = ?"
+            query = "INSERT INTO ranges SELECT ?, data, ?, checksum FROM pieces WHERE rowid = ?"
             db.execute(query, [id, _encode(child), row])
             db.execute("DELETE FROM pieces WHERE rowid = ?", [row])
 
     def pieces(self, job: int, stream: int) -> Iterator[bytes]:
         query = (
-            "SELECT data FROM pieces WHERE job = ?1 AND stream = ?2"
+            "SELECT data, checksum FROM pieces WHERE job = ?1 AND stream = ?2"
             " AND attempt = (SELECT attempt FROM jobs WHERE id = ?1) ORDER BY number"
         )
-        return (data for (data,) in self._db.execute(query, [job, stream]))
+        return (_checked(data, checksum) for data, checksum in self._db.execute(query, [job, stream]))
 
     def link(self, job: int, repo: int) -> None:
         """Note that a job's task yielded a repository."""
@@ -270,3 +331,7 @@ class Ledger:
     def found(self, search: str, since: int) -> list[int]:
         query = "SELECT mine FROM found WHERE search = ? AND round >= ? ORDER BY mine"
         return [id for (id,) in self._db.execute(query, [search, since])]
+
+
+def _is_settled_range(job: JobRecord) -> bool:
+    return job.length > 0 and not (job.open or job.has_failures_to_retry) and job.given_up is None

@@ -1,19 +1,18 @@
 """Reads the accepted rows and the failures out of the ledger, in their fixed order."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from itertools import groupby
 from typing import Any
 
-import msgspec
-
-from repomine import __version__
 from repomine.execution import output
 from repomine.execution.output import FailureRow
 from repomine.execution.ranges import Range
 from repomine.model.selection import CommitChoice, SnapshotChoice
 from repomine.results.manifest import Repository, Reuse
+from repomine.reuse.code.release import release_of, this_build
 from repomine.runtime.run import layouts
 from repomine.runtime.run.ledger import JobRecord, Ledger, RepoState
 from repomine.workflow.columns import Origin
@@ -25,7 +24,7 @@ class Outbox:
         self, plan: Plan, ledger: Ledger, repos: Iterable[RepoState], search_errors: dict[str, str]
     ) -> None:
         self._plan, self._ledger, self._search_errors = plan, ledger, search_errors
-        self._layouts = msgspec.convert(ledger.get("layouts"), dict[str, layouts.Layout])
+        self._layouts = ledger.get("layouts", {}, dict[str, layouts.Layout])
         choices = [node.step for node in plan.nodes if isinstance(node.step, CommitChoice | SnapshotChoice)]
         self._reads_head = not choices or any(choice.scope.head == "HEAD" for choice in choices)
         ordered = sorted(repos, key=lambda repo: (repo.source.name, repo.stage, repo.source.key))
@@ -34,7 +33,7 @@ class Outbox:
     def digest(self) -> str:
         """Changes whenever a row does."""
         state = [(job.id, job.attempt, job.given_up) for _, job in self._jobs], self._search_errors
-        return hashlib.sha256(repr((state, __version__)).encode()).hexdigest()
+        return hashlib.sha256(repr((state, this_build())).encode()).hexdigest()
 
     def repositories(self) -> list[Repository]:
         listed: dict[str, Repository] = {}
@@ -43,7 +42,7 @@ class Outbox:
             source, pin = repo.source, repo.pin or {}
             if not job.position and (source.key not in listed or not fanned_out):
                 entry = Repository(source.name, source.location, pin.get("HEAD"), pin, fanned_out)
-                entry.repomine = repo.release if job.attempt else None
+                entry.repomine = release_of(repo.build) if job.attempt and repo.build else None
                 if repo.pinning:
                     entry.pinned_at = datetime.fromtimestamp(repo.pinning.time, UTC)
                     entry.branch = repo.pinning.branch if self._reads_head else None
@@ -58,7 +57,7 @@ class Outbox:
 
     def _earlier_stream(self, repo: RepoState, stream: int) -> layouts.StreamLayout | None:
         """Where the release that mined a repository put these rows."""
-        then, now = self._layouts.get(repo.release or "", {}), self._layouts[__version__]
+        then, now = self._layouts.get(repo.build or "", {}), self._layouts[this_build()]
         old = next((then[name] for name, it in now.items() if it.number == stream and name in then), None)
         # Partial groups have no names for their parts.
         columns = [column.name for column in self._plan.columns(stream)]
@@ -66,14 +65,31 @@ class Outbox:
 
     def work(self, attempts: set[str]) -> Reuse:
         """`attempts` are those of this invocation."""
-        done = [
-            (repo.source.key, job.units, job.attempt in attempts) for repo, job in self._jobs if job.attempt
-        ]
-        mined = {key for key, _, new in done if new}
-        now, before = ([units for _, units, new in done if new is wanted] for wanted in (True, False))
-        return Reuse(
-            len(mined), len({it[0] for it in done} - mined), len(now), len(before), sum(now), sum(before)
-        )
+        work = Reuse()
+        by_repository: dict[str, list[JobRecord]] = defaultdict(list)
+        for repo, job in self._jobs:
+            if job.attempt:
+                by_repository[repo.source.key].append(job)
+        for jobs in by_repository.values():
+            new = [job for job in jobs if job.attempt in attempts]
+            old = [job for job in jobs if job.attempt not in attempts]
+            calls_made = sum(job.calls_made for job in new)
+            calls_reused = sum(job.calls_reused for job in new)
+            if calls_reused and not calls_made:  # All came from the cache.
+                old = jobs
+                work.repositories_reused += 1
+            elif new:
+                work.repositories_mined += 1
+                work.commits_mined += sum(job.units for job in new)
+                work.calls_reused += calls_reused
+            else:
+                work.repositories_reused += 1
+            work.jobs_run += len(new)
+            work.jobs_reused += len(jobs) - len(new)
+            work.commits_reused += sum(job.units for job in old)
+            work.calls_made += calls_made
+            work.calls_reused += sum(job.calls_made + job.calls_reused for job in old)
+        return work
 
     def gaps(self) -> Iterator[tuple[int, Origin]]:
         for repo, job in self._jobs:
@@ -81,7 +97,7 @@ class Outbox:
                 for new in self._plan.stored:
                     if (old := self._earlier_stream(repo, new)) and old.number == node:
                         yield new, origin
-            whole, outdated = Origin(repo.source.name), repo.release != __version__
+            whole, outdated = Origin(repo.source.name), repo.build != this_build()
             if job.attempt is None:  # Given up, or left by a stopped run whose repository has vanished.
                 yield from self._plan.gaps(repo.stage if outdated or job.walk is None else job.walk, whole)
             elif outdated and not job.position:
@@ -114,7 +130,7 @@ class Outbox:
             yield from output.read(self._ledger.pieces(job.id, output.FAILURES), FailureRow)
         if job.given_up is None:
             return
-        by = f", by repomine {repo.release}" * (repo.release != __version__)
+        by = "" if repo.build == this_build() else f", by repomine {release_of(repo.build or '')}"
         kept = f" (its rows are those of an earlier run{by})" if job.attempt else ""
         if job.walk is None:
             yield FailureRow(repo.source.name, None, None, "repository", job.given_up + kept)

@@ -1,30 +1,43 @@
-"""Keeps rows that were made by different code, or from different inputs, out of one table."""
+"""Keeps rows that were made by different code, or from different inputs, out of one table.
+
+`reuse` finds what differs. This module keeps its records in the ledger, and decides what follows:
+
+| The folder's rows | What happens |
+|---|---|
+| rest on the same code and inputs | The run goes on with them. |
+| were made by another build of repomine | All is mined again. A vanished repository keeps its rows. |
+| rest on other code or inputs | The run is refused, unless the user has asked for `fresh` or `keep_rows`. |
+"""
 
 import os
-from collections import defaultdict
 from typing import Any
 
 import msgspec
 
-from repomine import __version__
 from repomine.errors import UsageError
-from repomine.execution import inputs
+from repomine.masking import masked_options
 from repomine.results import manifest
-from repomine.runtime.protocol import Inputs
+from repomine.reuse.agreement import Agreement, InputReport, Reading
+from repomine.reuse.basis import Basis, Premise, States, have_changed
+from repomine.reuse.code import fingerprint
+from repomine.reuse.places import Places
+from repomine.reuse.shelves import Shelf
 from repomine.runtime.run import layouts
 from repomine.runtime.run.folder import Folder
 from repomine.workflow.plan import Plan
 
-_NAMED = 5
+_FIRST_RELEASE = "0.1.0"
+_MOST_INHERITED = 8
 
 
 class WorkflowIdentity(msgspec.Struct):
-    """A workflow, as one release sees it. The fingerprint cannot be compared across releases."""
+    """A workflow, as one build of repomine sees it. The fingerprint cannot be compared across builds."""
 
-    release: str
+    build: str = msgspec.field(name="release")
     fingerprint: str
     study: str | None
     options: dict[str, Any]
+    """Secrets are masked."""
     tables: list[str]
     steps: int = 0
 
@@ -33,120 +46,159 @@ class Provenance:
     """Resumes the folder's last round, or starts the next. With `keep_rows`, a change is only recorded."""
 
     def __init__(
-        self, folder: Folder, plan: Plan, identity: WorkflowIdentity, fresh: bool, keep_rows: bool
+        self,
+        folder: Folder,
+        plan: Plan,
+        identity: WorkflowIdentity,
+        code: States,
+        places: Places,
+        fresh: bool,
+        keep_rows: bool,
     ) -> None:
-        self._folder, self._ledger, self._keep_rows = folder, folder.ledger, keep_rows
-        ledger, earlier, layout = folder.ledger, self._earlier(identity), layouts.of(plan)
-        stored = msgspec.convert(ledger.get("layouts", {}), dict[str, layouts.Layout])
-        upgraded = earlier is not None and earlier.release != __version__
-        if earlier is None or fresh:
-            same = False
-        elif upgraded:
-            same = _is_same_call(earlier, identity)
-            if same and earlier.release not in stored:
-                if (found := layouts.inferred(plan, ledger.first_rows())) is not None:
-                    stored[earlier.release] = found
-                same = found is not None
+        self._folder = folder
+        self._places = places
+        self._keep_rows = keep_rows
+        earlier = None if fresh else self._earlier(identity)
+        is_upgrade = earlier is not None and earlier.build != identity.build
+        if earlier is None:
+            goes_on = False
+        elif is_upgrade:
+            goes_on = self._upgrade(earlier, identity, plan)
         else:
-            same = earlier.fingerprint == identity.fingerprint
-        if earlier and not (same or fresh) and ledger.has_rows():
-            alike = not upgraded and earlier.steps == identity.steps and stored[__version__] == layout
-            if not (alike and keep_rows):
-                keep = "; --keep-rows (keep_rows=True) if the difference changes no row" * alike
-                raise UsageError(
-                    f"{folder.path} holds the results of another workflow: its code or its options differ. "
-                    f"Add --fresh (fresh=True) to replace them{keep}; or choose another --out"
-                )
-            self._mix(["the workflow's code or options"])
-        elif not same:
+            goes_on = self._compare(earlier, identity, plan, code)
+        if not goes_on:
             folder.clear()
-            stored = {}
-        if upgraded:  # Everything is mined again, with the inputs as they are now.
-            ledger.forget_inputs()
-            ledger.set("mixed", [])
-        if upgraded or not stored or ledger.get("finished"):
+        self._ledger = ledger = folder.ledger
+        if is_upgrade or not goes_on or ledger.get("finished"):
             ledger.set("finished", False)
             ledger.set("round", ledger.get("round", 0) + 1)
-        self.name: str = (not upgraded and ledger.get("name")) or os.urandom(8).hex()
+        self.name: str = ledger.get("name") or os.urandom(8).hex()
         """Stands for these rows in the cache, where their tasks' results are kept."""
         self.salt: str = ledger.get("salt") or os.urandom(16).hex()
-        for name, fact in (
-            ("workflow", identity),
-            ("layouts", stored | {__version__: layout}),
-            ("salt", self.salt),
-            ("name", self.name),
-        ):
-            ledger.set(name, fact)
+        ledger.set("name", self.name)
+        ledger.set("salt", self.salt)
+        ledger.set("workflow", identity)
+        ledger.set("code", list(Basis.of(code, self.salt).states.items()))
+        ledger.set("layouts", self._layouts() | {identity.build: layouts.of(plan)})
         ledger.commit()
-        self._written = {name for name, _, state in ledger.inputs() if state is None}
-        self._states: dict[str, dict[str, str]] = defaultdict(dict)
-        for name, worker, state in ledger.inputs():
-            if state is not None and name not in self._written:
-                self._states[name][worker] = state
-        self._confirmed: set[str] = set()
-        self._before = {name: set(states.values()) for name, states in self._states.items()}
+        self.outputs = tuple(ledger.outputs())
+        self.waived = frozenset(ledger.get("waived", [], list[tuple[Premise, str]]))
+        self._agreement = Agreement(ledger.readings(), self.outputs)
 
     @property
-    def recorded(self) -> tuple[str, ...]:
-        """The inputs of the rows from earlier invocations."""
-        return tuple(self._before)
+    def earlier_inputs(self) -> tuple[Premise, ...]:
+        return self._agreement.earlier_inputs
 
     @property
     def mixed(self) -> list[str]:
-        return list(self._ledger.get("mixed", []))
+        return list(self._folder.ledger.get("mixed", []))
 
-    def judge(self, found: Inputs) -> None:
+    def with_inheritance(self, shelves: dict[int, Shelf]) -> dict[int, Shelf]:
+        """Let each task read the shelves that it had earlier in this folder, since their rows count here."""
+        earlier = self._ledger.get("shelves", {}, dict[int, list[str]])
+        keys = {}
+        heirs = {}
+        for node, shelf in shelves.items():
+            inherited = [key for key in earlier.get(node, []) if key != shelf.key][:_MOST_INHERITED]
+            heirs[node] = Shelf(shelf.key, shelf.task, tuple(inherited))
+            if not shelf.is_passing:
+                keys[node] = [shelf.key, *inherited]
+        self._ledger.set("shelves", keys)
+        return heirs
+
+    def judge(self, report: InputReport) -> None:
         """Record what a worker read, and stop the run if the rows so far were made with something else."""
-        for name in set(found.written) - self._written:
-            self._written.add(name)
-            self._ledger.note_input(name, "", None)
-        states = {name: state for name, state in found.states.items() if name not in self._written}
-        changed = [name for name, state in states.items() if self._has_changed(name, state, found)]
+        for output in report.outputs:
+            if self._agreement.outputs.add(output):
+                self._ledger.note_output(output)
+        changed = self._agreement.changed(report)
+        as_here = [
+            premise._replace(name=os.fsencode(self._places.local(premise.text))) for premise in changed
+        ]
         if changed and not self._keep_rows:
-            names = ", ".join(map(inputs.shown, changed[:_NAMED]))
-            more = f" and {len(changed) - _NAMED:,} more" * (len(changed) > _NAMED)
-            where = f" on the worker {found.worker}" * (found.worker != "local")
-            raise UsageError(
-                f"{self._folder.path} holds rows that were made with other inputs: {names}{more} "
-                f"{'have' if changed[1:] else 'has'} changed{where}. Add --fresh (fresh=True) to mine "
-                "it all again; --keep-rows (keep_rows=True) if that changes no row; or choose another --out"
-            )
-        self._mix([inputs.shown(name) for name in changed])
-        for name in states if found.read else changed:
-            self._states[name][found.worker] = states[name]
-            self._ledger.note_input(name, found.worker, states[name])
+            where = "" if report.worker == "local" else f" on the worker {report.worker}"
+            raise self._refusal(f"rows that were made with other inputs: {have_changed(as_here)}{where}")
+        if changed:
+            self._mix(as_here)
+            self.waived |= {
+                (premise, state) for premise in changed for state in self._agreement.states_of(premise)
+            }
+            self._ledger.set("waived", sorted(self.waived))
+        for premise in report.states if report.read else changed:
+            reading = Reading(premise, report.worker, report.states[premise])
+            self._agreement.accept(reading)
+            self._ledger.note_reading(reading)
 
-    def _has_changed(self, name: str, state: str, found: Inputs) -> bool:
-        """Each machine is held to what it read itself. A new one must agree with some earlier one."""
-        if (own := self._states[name].get(found.worker)) is not None:
-            if state == own:
-                self._confirmed.add(name)
-            return state != own
-        known = self._before.get(name, {state})
-        # While an earlier machine still has its value, another value is that machine's own, not an edit.
-        if name.startswith("variable ") and (not found.read or name in self._confirmed or len(known) > 1):
-            return False
-        return state not in known and (found.read or state != inputs.ABSENT)
+    def waivable(self) -> frozenset[tuple[Premise, str]]:
+        """The states that count as unchanged. With `keep_rows`, so do all that the rows so far rest on."""
+        if not self._keep_rows:
+            return self.waived
+        return self.waived | {(reading.premise, reading.state) for reading in self._ledger.readings()}
 
-    def _mix(self, changes: list[str]) -> None:
-        if changes:
-            self._ledger.set("mixed", sorted({*self.mixed, *changes}))
+    def _compare(self, earlier: WorkflowIdentity, now: WorkflowIdentity, plan: Plan, code: States) -> bool:
+        """Whether the run goes on with the rows that this build of repomine has made."""
+        ledger = self._folder.ledger
+        stored = Basis(ledger.get("salt"), dict(ledger.get("code", [], list[tuple[Premise, str]])))
+        changed = fingerprint.differences(stored, code)
+        if not changed or not ledger.has_rows():
+            return not changed
+        rows_fit = earlier.steps == now.steps and self._layouts().get(now.build) == layouts.of(plan)
+        if not (rows_fit and self._keep_rows):
+            raise self._refusal(f"the results of another workflow: {have_changed(changed)}", rows_fit)
+        self._mix(changed)
+        return True
+
+    def _upgrade(self, earlier: WorkflowIdentity, now: WorkflowIdentity, plan: Plan) -> bool:
+        """Whether another build's rows stay, for the repositories that cannot be mined again."""
+        ledger = self._folder.ledger
+        difference = _difference_of_calls(earlier, now)
+        if difference is None and earlier.build not in self._layouts():
+            layout = layouts.inferred(plan, ledger.first_rows())
+            if layout is None:
+                difference = "its tables have other columns"
+            else:
+                ledger.set("layouts", self._layouts() | {earlier.build: layout})
+        if difference and ledger.has_rows():
+            raise self._refusal(f"the results of another workflow: {difference}", can_keep_rows=False)
+        ledger.forget_premises()  # Everything is mined again, with the inputs as they are now.
+        return difference is None
+
+    def _refusal(self, holds: str, can_keep_rows: bool = True) -> UsageError:
+        keep = "; --keep-rows (keep_rows=True) if that changes no row" if can_keep_rows else ""
+        return UsageError(
+            f"{self._folder.path} holds {holds}. "
+            f"Add --fresh (fresh=True) to mine it all again{keep}; or choose another --out"
+        )
+
+    def _mix(self, changed: list[Premise]) -> None:
+        self._folder.ledger.set("mixed", sorted({*self.mixed, *map(str, changed)}))
+
+    def _layouts(self) -> dict[str, layouts.Layout]:
+        return dict(self._folder.ledger.get("layouts", {}, dict[str, layouts.Layout]))
 
     def _earlier(self, now: WorkflowIdentity) -> WorkflowIdentity | None:
-        if (stored := self._ledger.get("workflow")) is not None:
-            return msgspec.convert(stored, WorkflowIdentity)
-        if (fingerprint := self._ledger.get("fingerprint")) is None:
-            return None
+        ledger = self._folder.ledger
+        stored: WorkflowIdentity | None = ledger.get("workflow", None, WorkflowIdentity)
+        digest = ledger.get("fingerprint")
+        if stored or digest is None:
+            return stored
         # In format 1 only a finished run said more than its fingerprint.
         if (self._folder.path / manifest.FILE).exists():
             record = manifest.read(self._folder.path)
-            if record.fingerprint == fingerprint:
+            if record.fingerprint == digest:
                 tables = [name for name in record.tables if name != "failures"]
-                return WorkflowIdentity("0.1.0", fingerprint, record.study, record.options, tables)
-        return WorkflowIdentity("0.1.0", fingerprint, now.study, now.options, [])
+                return WorkflowIdentity(_FIRST_RELEASE, digest, record.study, record.options, tables)
+        return WorkflowIdentity(_FIRST_RELEASE, digest, now.study, now.options, [])
 
 
-def _is_same_call(earlier: WorkflowIdentity, now: WorkflowIdentity) -> bool:
+def _difference_of_calls(earlier: WorkflowIdentity, now: WorkflowIdentity) -> str | None:
     """A study's file may be given by another path, and a release may add tables to a built-in study."""
-    studies = {it.study and os.path.basename(it.study) for it in (earlier, now)}
-    return len(studies) == 1 and earlier.options == now.options and {*earlier.tables} <= {*now.tables}
+    if os.path.basename(earlier.study or "") != os.path.basename(now.study or ""):
+        return f"it is of {earlier.study or 'a study that was run from Python'}"
+    options = masked_options(earlier.options)
+    names = sorted(options.keys() | now.options.keys())
+    changed = [Premise.of("option", name) for name in names if options.get(name) != now.options.get(name)]
+    if changed:
+        return have_changed(changed)
+    lacking = sorted(set(earlier.tables) - set(now.tables))
+    return f"this one lacks its table {lacking[0]}" if lacking else None

@@ -1,6 +1,7 @@
 """`rm.run`: from a study's tables to a folder of results."""
 
 import atexit
+import glob
 import os
 import platform
 import shutil
@@ -16,15 +17,22 @@ from typing import Any
 
 import msgspec
 
-from repomine import __version__
+from repomine import __version__, masking
 from repomine.cache.manager import CloneManager
 from repomine.errors import RunError, UsageError
+from repomine.execution import bundle
 from repomine.execution.output import Quota
-from repomine.execution.shipping import bundle, fingerprint
 from repomine.git import process
 from repomine.results import manifest
 from repomine.results.tables import Results
 from repomine.results.trace import TraceWriter
+from repomine.reuse.code import fingerprint, holders
+from repomine.reuse.code.description import Description
+from repomine.reuse.code.expecting import expected
+from repomine.reuse.code.release import this_build
+from repomine.reuse.places import Places
+from repomine.reuse.shelves import shelves
+from repomine.reuse.store import is_damage
 from repomine.runtime.machine import cores
 from repomine.runtime.protocol import Driver, RunConfig
 from repomine.runtime.run import learning, summary
@@ -111,6 +119,8 @@ class Mining:
     ) -> None:
         self.quota: Quota | None = None
         self._settings = settings
+        self._options = dict(options or {})
+        shown_options = masking.masked_options(self._options)
         try:
             self._git = process.version()
             self._policy = catalog.policy(settings.policy or catalog.DEFAULT, real=True)
@@ -127,29 +137,46 @@ class Mining:
             from repomine.results.writer import check_queries
 
             check_queries(plan)
-        given = msgspec.json.decode(
-            msgspec.json.encode(dict(options or {}), enc_hook=str, order="deterministic")
-        )
-        workflow = fingerprint.fingerprint(plan)
-        self._identity = WorkflowIdentity(
-            __version__, workflow, study, given, list(plan.tables), len(plan.nodes)
-        )
+        with holders.emptied():
+            self._identity = WorkflowIdentity(
+                build=this_build(),
+                fingerprint=fingerprint.published(plan),
+                study=study,
+                options=msgspec.to_builtins(
+                    shown_options, enc_hook=str, str_keys=True, order="deterministic"
+                ),
+                tables=list(plan.tables),
+                steps=len(plan.nodes),
+            )
 
     def into(self, out: str | os.PathLike[str] | None) -> Results:
-        packed = b"" if self._is_inline else bundle.pack(self.plan)
+        settings = self._settings
+        with holders.emptied():
+            packed = b"" if self._is_inline else bundle.pack(self.plan)
         path = Path(tempfile.mkdtemp(prefix="repomine-") if out is None else out).expanduser()
         if out is None:
             atexit.register(_remove, path, os.getpid())
         try:
-            with (
-                closing(Folder(path)) as folder,
-                closing(Progress(self._settings.quiet, live=not self._is_inline)) as progress,
-            ):
-                self._mine(folder, progress, packed, lasting=out is not None)
+            with ExitStack() as stack:
+                progress = stack.enter_context(closing(Progress(settings.quiet, live=not self._is_inline)))
+                folder = stack.enter_context(closing(Folder(path, settings.fresh, progress.say)))
+                if self._is_inline:
+                    stack.enter_context(holders.watched(Description.of_plan(self.plan).holders))
+                    if out is not None:  # Tasks must read their inputs themselves, for us to see it.
+                        stack.enter_context(holders.emptied())
+                self._mine(folder, progress, packed, has_folder=out is not None)
         except (OSError, sqlite3.Error) as error:
+            if isinstance(error, sqlite3.DatabaseError) and is_damage(error):
+                raise UsageError(
+                    f"the ledger in {out or path} is damaged ({error}). Its tables can still be read. Add "
+                    "--fresh (fresh=True) to mine it all again, or choose another --out"
+                ) from error
             cause = getattr(error, "strerror", None) or str(error)
-            again = f" Nothing is lost: run it again{' without --fresh' * self._settings.fresh} to go on"
-            raise RunError(f"the run in {out or path} had to stop: {cause}.{again * bool(out)}") from error
+            message = f"the run in {out or path} had to stop: {cause}."
+            if out is not None:
+                again = "run it again without --fresh" if settings.fresh else "run it again"
+                message += f" Nothing is lost: {again} to go on"
+            raise RunError(message) from error
         except TaskRaised as carrier:
             raised = carrier.error
         else:
@@ -160,22 +187,48 @@ class Mining:
     def _is_inline(self) -> bool:
         return self._settings.debug or self.quota is not None
 
-    def _mine(self, folder: Folder, progress: Progress, packed: bytes, lasting: bool) -> None:
-        plan, settings, ledger = self.plan, self._settings, folder.ledger
+    def _prepare(
+        self, folder: Folder, progress: Progress, packed: bytes, has_folder: bool
+    ) -> tuple[Provenance, RunConfig]:
+        """Settle which of the folder's rows stay, and what the workers may reuse."""
+        plan = self.plan
+        settings = self._settings
+        description = Description.of_plan(plan)
+        places = Places.around(fingerprint.study_folder(description), folder.path)
+        code = fingerprint.states(plan, self._options, places)
+        provenance = Provenance(
+            folder, plan, self._identity, code, places, settings.fresh, settings.keep_rows
+        )
+        invocation = os.urandom(8).hex()
+        own_shelves = shelves(plan, provenance.name if has_folder else None, invocation)
+        for task in plan.all_tasks:
+            for path in map(os.path.expanduser, task.declared.inputs):
+                if not (os.path.exists(path) or glob.glob(path, recursive=True)):
+                    progress.say(f"The task {task.name} declares the input {path}, which is not there.")
+        return provenance, RunConfig(
+            bundle=packed,
+            invocation=invocation,
+            shelves=provenance.with_inheritance(own_shelves),
+            timeout=settings.timeout,
+            memory=settings.memory_bytes,
+            expected=expected(plan, description, places),
+            places=places,
+            earlier_inputs=provenance.earlier_inputs,
+            outputs=provenance.outputs,
+            waived=provenance.waivable(),
+            salt=provenance.salt,
+            secrets=masking.of_options(),
+        )
+
+    def _mine(self, folder: Folder, progress: Progress, packed: bytes, has_folder: bool) -> None:
+        plan = self.plan
+        settings = self._settings
         files = [f"{name}.{settings.format}" for name in (*plan.tables, "failures")]
         folder.check([*files, manifest.FILE])
-        provenance = Provenance(folder, plan, self._identity, settings.fresh, settings.keep_rows)
-        invocation, label = os.urandom(8).hex(), catalog.label(settings.policy or catalog.DEFAULT)
-        config = RunConfig(
-            packed,
-            invocation,
-            fingerprint.memo_keys(plan, provenance.name if lasting else None, invocation),
-            settings.timeout,
-            settings.memory_bytes,
-            fingerprint.named_inputs(plan),
-            provenance.recorded,
-            provenance.salt,
-        )
+        with holders.emptied():
+            provenance, config = self._prepare(folder, progress, packed, has_folder)
+        ledger = folder.ledger
+        label = catalog.label(settings.policy or catalog.DEFAULT)
         driver, finished = self._driver(config, progress), False
         with ExitStack() as stack:
             stack.callback(lambda: driver.close(finished))

@@ -21,9 +21,9 @@ from repomine.execution import output
 from repomine.execution.gathering import Gathered
 from repomine.execution.output import Quota
 from repomine.execution.ranges import Range
-from repomine.execution.shipping.parts import parts_read
 from repomine.execution.tracked import Handout, place
 from repomine.results.manifest import TrackerRead
+from repomine.reuse.code.tracker_parts import parts_read
 from repomine.runtime.run.folder import Folder
 from repomine.runtime.run.inbox import Inbox
 from repomine.runtime.run.ledger import JobRecord, RepoState

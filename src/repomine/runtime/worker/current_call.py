@@ -7,6 +7,7 @@ says how many slots could share the rest of the job.
 import math
 import mmap
 import struct
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,6 +23,9 @@ LONGEST = _SIZE - _HEAD.size - _SLOTS.size
 class CurrentCall:
     def __init__(self, folder: Path) -> None:
         self._calls = 0
+        self._lock = threading.Lock()
+        self._pauses = 0
+        self._elapsed = 0.0
         if not (path := folder / "call").exists():
             path.write_bytes(bytes(_SIZE))
         with path.open("r+b") as file:
@@ -43,14 +47,20 @@ class CurrentCall:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """Stop the call's clock."""
-        (began,) = _TIME.unpack_from(self._page)
-        stopped = time.monotonic()
-        _TIME.pack_into(self._page, 0, math.inf)
+        """Stop the call's clock, until the last of the task's threads that did so goes on."""
+        with self._lock:
+            if not self._pauses:
+                (began,) = _TIME.unpack_from(self._page)
+                self._elapsed = time.monotonic() - began
+                _TIME.pack_into(self._page, 0, math.inf)
+            self._pauses += 1
         try:
             yield
         finally:
-            _TIME.pack_into(self._page, 0, began + time.monotonic() - stopped)
+            with self._lock:
+                self._pauses -= 1
+                if not self._pauses:
+                    _TIME.pack_into(self._page, 0, time.monotonic() - self._elapsed)
 
     def read(self) -> tuple[str, float] | None:
         """The current call and its start, if there is one."""

@@ -8,14 +8,12 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from repomine.cache.folder import using
+from repomine import masking
 from repomine.cache.manager import Arrival, CloneManager
-from repomine.execution import inputs, output
+from repomine.execution import output
 from repomine.execution.context import JobContext
 from repomine.execution.journal import Journal
-from repomine.execution.memo import Memos
 from repomine.execution.ranges import Range
-from repomine.execution.recorder import Recorder
 from repomine.execution.runner import Runner
 from repomine.git.process import GitError
 from repomine.git.refs import Refs
@@ -24,7 +22,12 @@ from repomine.git.store import Store
 from repomine.history.index import Index
 from repomine.history.reader import HistoryReader
 from repomine.model.access import BATCH, Access
-from repomine.runtime.protocol import Inputs, JobFailure, JobSpec, Notice, Outcome, Pinning, RunConfig
+from repomine.model.pin_facts import MAILMAP, PIN, SHALLOW
+from repomine.reuse.agreement import InputReport
+from repomine.reuse.basis import Basis, Premise, States
+from repomine.reuse.inputs.recorder import Recorder
+from repomine.reuse.kept import Keeper, Verifier
+from repomine.runtime.protocol import JobFailure, JobSpec, Notice, Outcome, Pinning, RunConfig
 from repomine.runtime.worker.current_call import CurrentCall
 from repomine.sources.model import Login
 from repomine.workflow.plan import Plan
@@ -149,16 +152,22 @@ class Executor(Fetcher):
         super().__init__(setup, send)
         config = setup.config
 
-        def report(states: dict[str, str], written: list[str], read: bool = True) -> None:
-            salted = {input: inputs.salted(state, config.salt) for input, state in states.items()}
-            send(Inputs(setup.worker, salted, written, read))
+        def report(states: States, outputs: list[Premise], read: bool = True) -> None:
+            send(InputReport(setup.worker, Basis.of(states, config.salt).states, outputs, read))
 
-        self._recorder = Recorder(report, config.named_inputs, str(folder))
-        self._plan, self._quota, self._journal = load(), quota, folder / "journal"
-        if setup.first and config.recorded_inputs:
-            report({input: inputs.state(input) for input in config.recorded_inputs}, [], read=False)
+        masking.remember(config.secrets)
+        self._recorder = Recorder(report, config.expected, config.places, config.outputs, str(folder))
+        self._plan = load()
+        self._quota = quota
+        self._journal = folder / "journal"
+        self._secrets = masking.in_json()
+        if setup.first and config.earlier_inputs:
+            report(
+                {premise: self._recorder.state_of(premise) for premise in config.earlier_inputs}, [], False
+            )
         self._watch = _Watch(CurrentCall(folder), self._recorder, send, raised)
-        self._memos = Memos(setup.cache / "results", config.memo_keys, using, self._recorder)
+        verifier = Verifier(self._recorder, config.salt, config.waived)
+        self._keeper = Keeper(setup.cache / "results", config.shelves, verifier)
         self._index: Index | None = None
 
     def work(self, request: Request) -> Outcome | JobFailure:
@@ -176,7 +185,7 @@ class Executor(Fetcher):
         return outcome
 
     def close(self) -> None:
-        self._memos.close()
+        self._keeper.close()
         self._recorder.close()
         if self._index:
             self._index.close()
@@ -192,14 +201,18 @@ class Executor(Fetcher):
 
     def _mine(self, spec: JobSpec, store: Store, pin: Refs) -> Outcome | JobFailure:
         watch, pinning = self._watch, Pinning(spec.pinned_at or int(time.time()), self.clones.branch)
-        if spec.range is None and pin == spec.previous:
-            return Outcome(0, pin, unchanged=True, pinning=pinning)
         if store.fetch:
             store.fetch = watch.paused()(store.fetch)
         history = HistoryReader(store, self._index_of(spec.source.key))
         access = Access(spec.source, history, pin, watch.paused, pinning.time, 8 if self._quota else BATCH)
-        pieces = output.Output(lambda stream, data: self._send(OutputPiece(stream, data)), self._quota)
-        runner = Runner(JobContext(self._plan, access, pieces, watch, self._memos), spec.crowd, spec.costs)
+        self._keeper.begin_job(access.answer)
+        if spec.previous and self._keeper.verifier.holds(spec.previous):
+            return Outcome(0, pin, unchanged=True, pinning=pinning)
+        pieces = output.Output(
+            lambda stream, data: self._send(OutputPiece(stream, data)), self._quota, self._secrets
+        )
+        job = JobContext(self._plan, access, pieces, watch, self._keeper)
+        runner = Runner(job, spec.crowd, spec.costs)
         with closing(access):
             try:
                 if spec.range is None:
@@ -212,14 +225,27 @@ class Executor(Fetcher):
                 return JobFailure(str(error), passing=not spec.source.local)
         if store.damaged and not spec.source.local:
             return JobFailure("its clone is damaged, and fetching it again did not help", passing=True)
-        outcome = Outcome(0, failures=runner.sinks.failures, children=runner.children, units=runner.units)
-        outcome.lengths, outcome.walked = runner.lengths, runner.walked
-        if spec.range is None:
-            outcome.pin, outcome.pinning, pinning.expires = pin, pinning, access.expires
-        else:
-            names = {"mailmap" if name.startswith("person ") else name for name in access.consulted}
-            outcome.conditions = {name: access.condition(name) for name in sorted({"shallow", *names})}
-        return outcome
+        is_first = spec.range is None
+        return Outcome(
+            seconds=0,
+            pin=pin if is_first else None,
+            pinning=pinning if is_first else None,
+            failures=runner.sinks.failures,
+            lasting_failures=runner.sinks.lasting_failures,
+            calls=job.calls,
+            children=runner.children,
+            units=runner.units,
+            basis=self._basis(access, is_first),
+            lengths=runner.lengths,
+            walked=runner.walked,
+        )
+
+    def _basis(self, access: Access, is_first: bool) -> Basis:
+        if is_first:  # The pin settles all else but the time.
+            facts = {PIN, *(fact for fact in access.consulted if fact.kind == "future")}
+        else:  # A range meets too many people to list.
+            facts = {SHALLOW, *(MAILMAP if fact.kind == "person" else fact for fact in access.consulted)}
+        return self._keeper.verifier.basis_of(facts)
 
 
 _FAILURES = (GitError, OSError, sqlite3.Error, MemoryError)

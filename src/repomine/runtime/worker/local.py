@@ -11,9 +11,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from repomine.cache.manager import Arrival, CloneManager
+from repomine.reuse.agreement import InputReport
 from repomine.runtime import machine
 from repomine.runtime.protocol import (
-    Inputs,
     JobFailure,
     Outcome,
     RunConfig,
@@ -188,7 +188,7 @@ class LocalWorker(StationDriver):
         os.set_blocking(child.connection.fileno(), False)  # It may have ended in mid-message.
         with suppress(EOFError, OSError):  # The journal's rows may depend on inputs that are still unread.
             while child.connection.poll():
-                if isinstance(message := child.connection.recv(), Inputs):
+                if isinstance(message := child.connection.recv(), InputReport):
                     self._out.append(message)
         label = overdue or (call[0] if (call := child.current_call.read()) else None)
         for_memory = not overdue and (ours or status == -signal.SIGKILL)

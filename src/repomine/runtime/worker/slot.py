@@ -16,8 +16,9 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from repomine.errors import UsageError
+from repomine.execution import bundle
 from repomine.execution.calls import NEEDS_DEBUG
-from repomine.execution.shipping import bundle
+from repomine.masking import masked
 from repomine.runtime.protocol import JobFailure
 from repomine.runtime.worker.jobs import Executor, Fetcher, Setup
 
@@ -52,7 +53,7 @@ def serve(connection: Connection, folder: Path) -> None:
             executor = Executor(setup, send, folder, lambda: bundle.unpack(setup.config.bundle))
         except Exception as error:
             remedy = " Install it there." if isinstance(error, ModuleNotFoundError) else ""
-            send(JobFailure(f"{type(error).__name__}: {error}.{remedy}"))
+            send(JobFailure(masked(f"{type(error).__name__}: {error}.{remedy}")))
             return
         gc.freeze()
         send(None)

@@ -14,14 +14,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from repomine.cache.manager import Arrival, CloneManager
-from repomine.execution.shipping.fingerprint import THIS_RUN
+from repomine.reuse.agreement import InputReport
 from repomine.runtime.protocol import (
     Backlog,
     Dispatch,
     Done,
     Down,
     HandBack,
-    Inputs,
     JobFailure,
     JobSpec,
     Notice,
@@ -127,9 +126,9 @@ class StationDriver(ABC):
 
     def close(self, finished: bool = False) -> None:
         if finished:
-            for key, _ in self._config.memo_keys.values():
-                if key.startswith(THIS_RUN):
-                    shutil.rmtree(self._clones.cache.root / "results" / key, ignore_errors=True)
+            for shelf in self._config.shelves.values():
+                if shelf.is_passing:
+                    shutil.rmtree(self._clones.cache.root / "results" / shelf.key, ignore_errors=True)
             self._clones.evict(set())
 
     def _setup(self, lane: bool) -> Setup:
@@ -165,7 +164,7 @@ class StationDriver(ABC):
                     self._out.append(action)
 
     def _hear(self, duty: Duty | None, message: Any) -> None:
-        if isinstance(message, Inputs | Notice):
+        if isinstance(message, InputReport | Notice):
             self._out.append(message)
         elif message is None or duty is None:
             self._introduce(message.reason if message else None)

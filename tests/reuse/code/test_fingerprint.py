@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import repomine as rm
-from repomine.execution.shipping import fingerprint
+from repomine.reuse.code import fingerprint
 from repomine.studies import Study
 from repomine.workflow import plan
 
@@ -82,7 +82,7 @@ def test_an_edit_is_noticed_if_it_can_change_a_row(tmp_path, monkeypatch, old, n
         (tmp_path / f"{name}.py").write_text(text)
         try:
             tables = Study(str(tmp_path / f"{name}.py")).tables(rm.repos(), {})
-            return fingerprint.fingerprint(plan.make(tables)[0])
+            return fingerprint.published(plan.make(tables)[0])
         finally:
             del sys.modules[name], sys.modules["folder"], sys.modules["folder.lexicon"]
 

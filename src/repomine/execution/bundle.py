@@ -22,8 +22,8 @@ from typing import Any, cast
 import msgspec
 
 from repomine.errors import UsageError
-from repomine.execution.shipping.fingerprint import Description, outline
-from repomine.execution.shipping.own_code import is_own
+from repomine.reuse.code.description import Description
+from repomine.reuse.code.own import is_own
 from repomine.workflow.plan import Plan
 
 _MADE_BY_MSGSPEC = ("__struct_", "__msgspec", "__slots__", "__match_args__", "__annotat", "__classdict")
@@ -49,8 +49,7 @@ def pack(plan: Plan) -> bytes:
         Pickler(file := io.BytesIO()).dump(plan)
         return file.getvalue()
 
-    description = Description()
-    description.of(outline(plan))
+    description = Description.of_plan(plan)
     known = cloudpickle.list_registry_pickle_by_value()
     own = [sys.modules[name] for name in description.modules - {"__main__", *known} if name in sys.modules]
     try:

@@ -3,8 +3,8 @@
 import functools
 import inspect
 
-from repomine.execution.shipping.fingerprint import Description
-from repomine.execution.shipping.own_code import is_own
+from repomine.reuse.code.description import Description
+from repomine.reuse.code.own import is_own
 from repomine.sources.forges.trackers.records import PARTS, RECORDS
 from repomine.workflow import steps
 from repomine.workflow.plan import Plan

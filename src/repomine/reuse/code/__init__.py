@@ -1,0 +1,1 @@
+"""What a workflow's code is and does, found without running it."""

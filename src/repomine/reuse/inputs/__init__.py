@@ -1,0 +1,1 @@
+"""What tasks read besides the repository, found while they run."""
