@@ -10,7 +10,7 @@ import pytest
 
 import repomine as rm
 from repomine.studies import warnings
-from repomine.workflow.linters import Linter
+from repomine.studies.warnings.linters import Linter
 from tests.repos import Repository, Symlink, git
 
 # Reports each line of each file under the line's first word. It logs its calls, and stops at CRASH.

@@ -12,7 +12,7 @@ from repomine.reuse.code.own import is_installed
 STANDARD_LIBRARY = os.path.realpath(sysconfig.get_path("stdlib")) + os.sep
 _PACKAGE = os.path.dirname(repomine.__file__) + os.sep
 _HOOKS = os.path.dirname(__file__) + os.sep
-_FOR_THE_USER = (f"{_PACKAGE}studies{os.sep}", f"{_PACKAGE}workflow{os.sep}linters.py")
+_FOR_THE_USER = f"{_PACKAGE}studies{os.sep}"
 """A built-in study acts for the user, as the user's own file would."""
 
 _Source = Literal["own", "library", "standard", "hook", "nobody"]

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from repomine.model.commit import Commit
-from repomine.model.references import Reference, references
 from repomine.model.repo import Repo
 from repomine.sources.forges.trackers.records import Issue, Link, Pull
 from repomine.workflow.ordered import Ordered
 from repomine.workflow.streams import Commits, Repos, Rows
 from repomine.workflow.tasks import task
+
+from .references import Reference, references
 
 _EVIDENCE = ("closed", "linked", "merge", "squash", "contains", "keyword", "mention")
 _PAGE = re.compile(r"\w+://(.*?)(?:/-)?/(?:issues|pull|merge_requests|work_items)/\d+")

@@ -11,18 +11,19 @@ import msgspec
 from repomine.dates import moment
 from repomine.git.diffs import BLOBS, MODES
 from repomine.git.line_diffs import lines_in
-from repomine.history.experience import Pasts
 from repomine.history.identities import Person
 from repomine.model.access import Access
 from repomine.model.commit import Commit
 from repomine.model.people import People
 from repomine.model.repo import Repo
 from repomine.model.selection import CommitChoice
-from repomine.workflow.edits import MERGED_IN, Edit, counts_of, diff_of, listed
+from repomine.studies.files.edits import MERGED_IN, Edit, counts_of, diff_of, listed
 from repomine.workflow.options import CommitOptions
 from repomine.workflow.ordered import Ordered
 from repomine.workflow.streams import Repos, Rows
 from repomine.workflow.tasks import Failure, task
+
+from .ancestors import Pasts
 
 _Versions = list[tuple[str | None, str | None, int, bool]]
 """For each text file: its blobs before and after, the lines that it gained, and whether it counts."""

@@ -4,9 +4,10 @@ import os
 from collections.abc import Sequence
 
 from repomine.errors import UsageError
-from repomine.workflow.fixes import Fix, read_fixes
 from repomine.workflow.options import CommitOptions
 from repomine.workflow.streams import Repos, Rows
+
+from .fixes import Fix, read_fixes
 
 
 def choose_fixes(
@@ -24,7 +25,7 @@ def choose_fixes(
         return read_fixes(given)
     if len(given) > max(1, len(exports)):
         raise UsageError("--fixes takes one of these: `issues`, a tracker's exports, or lists of commits")
-    from repomine.workflow.bugs import bug_fixes
+    from .bugs import bug_fixes
 
     return bug_fixes(repos, exports, labels, options or CommitOptions())
 

@@ -13,12 +13,13 @@ from functools import cache
 from pathlib import Path
 from typing import ClassVar
 
-from repomine.code import sarif
-from repomine.code.sarif import Finding, ProjectFinding
 from repomine.errors import UsageError
 from repomine.model.blob import File
 from repomine.model.directory import FileError
 from repomine.workflow.tasks import Failure
+
+from . import sarif
+from .sarif import Finding, ProjectFinding
 
 _ARGUMENT_BYTES = 100_000
 """For the paths of one call, well within what every system allows."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from math import log
 
 from repomine.model.people import People
-from repomine.workflow.file_history import FileHistory
+from repomine.studies.files.histories import FileHistory
 from repomine.workflow.options import PathOptions
 
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from repomine.dates import moment
 from repomine.git.history import CommitRef
-from repomine.history.renames import Moved, Renames
+from repomine.studies.files.renames import Moved, Renames
 
 _DAY = 86_400
 _YEAR = 365.25 * _DAY

@@ -8,16 +8,17 @@ from datetime import datetime
 from functools import partial
 
 from repomine.errors import UsageError
-from repomine.model.references import Reference
 from repomine.model.repo import Repo
 from repomine.sources.forges.trackers.records import Issue, Link
 from repomine.sources.lists.exports import Exported, read_export
-from repomine.workflow.fixes import Fix
-from repomine.workflow.links import Home, named
+from repomine.studies.issues.links import Home, named
+from repomine.studies.issues.references import Reference
 from repomine.workflow.options import CommitOptions
 from repomine.workflow.ordered import Ordered
 from repomine.workflow.streams import Repos, Rows
 from repomine.workflow.tasks import Failure, task
+
+from .fixes import Fix
 
 _BUG = re.compile(r"(?i)(?!.*\b(not?|non)[\W_])(.*[\W_])?(bugs?|defect|regression)([\W_].*)?")
 _UNFIXED = ("not_planned", "duplicate", "moved")

@@ -12,17 +12,18 @@ import msgspec
 from repomine.errors import UsageError
 from repomine.git.process import GitError, LimitError
 from repomine.history.identities import Person
-from repomine.history.renames import Renames
 from repomine.model.blob import File
 from repomine.model.commit import Commit
 from repomine.model.people import People
 from repomine.model.repo import Repo, Snapshot
 from repomine.model.selection import CommitChoice
-from repomine.workflow.edits import MERGED_IN, Counting, Edit, counts_of, diff_of, listed
 from repomine.workflow.options import CommitOptions
 from repomine.workflow.ordered import Ordered, Position
 from repomine.workflow.streams import Repos, Rows
 from repomine.workflow.tasks import Failure, task
+
+from .edits import MERGED_IN, Counting, Edit, counts_of, diff_of, listed
+from .renames import Renames
 
 
 @dataclass

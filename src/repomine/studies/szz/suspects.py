@@ -11,19 +11,20 @@ from typing import Any
 from repomine.code.comments import code_lines
 from repomine.code.languages import languages_version
 from repomine.git.process import GitError, text
-from repomine.history.renames import maybe_renamed
 from repomine.model import blame
 from repomine.model.blame import BlameFlags, Blamer, Question
 from repomine.model.change import Change
 from repomine.model.commit import Ancestry, Commit
 from repomine.model.repo import Repo
-from repomine.model.reverts import RevertBlamer
 from repomine.model.selection import Scope, ScopeFilters
-from repomine.workflow.fixes import Fix, report_times
+from repomine.studies.files.renames import maybe_renamed
 from repomine.workflow.options import CommitOptions
 from repomine.workflow.ordered import Ordered, Position
 from repomine.workflow.streams import Repos, Rows, Stream
 from repomine.workflow.tasks import Failure, task
+
+from .fixes import Fix, report_times
+from .reverts import RevertBlamer
 
 _FIX = r"(?<![a-z])(bug|hot)?fix(e[sd]|ing)?(?![a-z])"
 _FEW = 20

@@ -8,12 +8,13 @@ import msgspec
 
 from repomine.git.diffs import ABSENT, REGULAR, Diff
 from repomine.git.process import text
-from repomine.history.blame_counts import blame_counts
 from repomine.history.changes import LineCounts
 from repomine.history.reader import sure
 from repomine.model.batch import WINDOW
 from repomine.model.change import status_of
 from repomine.model.commit import Commit
+
+from .blame_counts import blame_counts
 
 Counting = Literal["numstat", "blame"] | None
 MERGED_IN = "merged in"

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from repomine.code.sarif import Finding, SarifError, findings
+from repomine.studies.warnings.sarif import Finding, SarifError, findings
 
 
 def at(**artifact):
