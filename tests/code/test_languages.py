@@ -78,6 +78,7 @@ MOST_USED = {
         ("a.t", "#!/bin/sh\n", "Shell", True),
         ("a.v", "module a;\nendmodule\n", "Verilog", True),
         ("a.v", "Require Import A.\n", "Rocq Prover", True),
+        ("a.app.src", "{application, a, []}.\n", "Erlang", True),
         ("a.inc", "<?php\n", "PHP", True),
         ("a.cls", "public class A {}\n", "Apex", True),
         ("a.cls", "\\ProvidesClass{a}\n", "TeX", False),

@@ -93,6 +93,7 @@ SOURCE = {
     "Cuda": "cu cuh",
     "Cython": "",
     "D": "di",
+    "DIGITAL Command Language": "",
     "DM": "dm",
     "DTrace": "",
     "Dafny": "dfy",
@@ -262,6 +263,7 @@ SOURCE = {
 PROSE_AND_DATA = {
     "ABNF": "abnf",
     "ASN.1": "asn asn1",
+    "ApacheConf": "",
     "AsciiDoc": "",
     "BibTeX": "bib",
     "CODEOWNERS": "",
@@ -321,6 +323,7 @@ PROSE_AND_DATA = {
 }
 
 FILES = {
+    "ApacheConf": ".htaccess httpd.conf",
     "CODEOWNERS": "codeowners",
     "Dotenv": ".env",
     "Elixir": "mix.lock",
@@ -400,13 +403,18 @@ TAGS = {
 }
 """The tags of `identify` that are not a language's name."""
 
+_PROLOG_CLAUSE = rb"\n(?:[a-z]\w*(?:\([^\n]*\))?[ \t]*)?:-\s"
+_ERLANG_APPLICATION = rb"\n\{\s*+application,"
+
 SIGNS: dict[str, dict[str, bytes]] = {
     **{section: {"Roff": rb"\A\n[.']"} for section in "123456789"},
+    "app": {"Erlang": _ERLANG_APPLICATION},
     "cl": {"OpenCL": rb"\b(?:__kernel|kernel void|__global)\b"},
     "cls": {
         "VBA": rb"\n(?:VERSION \d|Attribute VB_)",
         "Apex": rb"(?i)\n[ \t]*+(?:@isTest|(?:public|private|global) [\w ]*(?:class|interface|enum) )",
     },
+    "com": {"DIGITAL Command Language": rb"\n\$[ \t!]"},
     "d": {"DTrace": rb"\n(?:#pragma D |provider \w+ \{)", "Makefile": rb"\A\n\S+\.o: "},
     "f": {"Forth": rb"\n: \S"},
     "fs": {"GLSL": rb"\n[ \t]*+(?:#version|precision|uniform|varying) ", "Forth": rb"\n: \S"},
@@ -432,16 +440,17 @@ SIGNS: dict[str, dict[str, bytes]] = {
         "MATLAB": rb"\n[ \t]*+(?:%|function\b|classdef\b|end\s|[\w.]++[ \t]*+=)",
     },
     "m4": {"M4Sugar": rb"\b(?:AC_DEFUN|AC_PREREQ|AC_INIT|m4_\w)"},
-    "pl": {"Prolog": rb"\n(?:[a-z]\w*(?:\([^\n]*\))?[ \t]*)?:-\s", "Raku": rb"\nuse v6\b"},
+    "pl": {"Prolog": _PROLOG_CLAUSE, "Raku": rb"\nuse v6\b"},
     "pm": {"Raku": rb"\n(?:use v6|unit (?:class|module))\b"},
     "pp": {"Pascal": rb"(?i)\n[ \t]*+(?:(?:unit|program) [\w.]+;|\{\$\w|end[.;])"},
     "pro": {
-        "Prolog": rb"\n(?:[a-z]\w*(?:\([^\n]*\))?[ \t]*)?:-\s",
+        "Prolog": _PROLOG_CLAUSE,
         "Proguard": rb"\n-(?:keep|dont|if )",
         "QMake": rb"\n(?:TEMPLATE|SOURCES|QT|CONFIG)[ \t]*+[-+]?=",
     },
     "re": {"C++": rb"\n#[ \t]*+(?:include|define) "},
     "spec": {"Python": rb"\n\w+ = Analysis\(", "Ruby": rb"\n[ \t]*+describe "},
+    "src": {"Erlang": _ERLANG_APPLICATION},
     "t": {"Raku": rb"\nuse v6\b"},
     "tpl": {"Go Template": rb"\{\{"},
     "trigger": {"Apex": rb"\ntrigger "},
