@@ -16,11 +16,11 @@ from repomine.cache.folder import Cache, default_cache, parse_size, read_state, 
 from repomine.cache.updater import CloneUpdater, disk_errors, gone
 from repomine.errors import UsageError
 from repomine.git import packs, refs
-from repomine.git.host import HostThrottle
 from repomine.git.refs import Need, Refs
 from repomine.git.remote import Remote
 from repomine.git.store import Store
-from repomine.git.transfer import Progress
+from repomine.git.throttle import HostThrottle
+from repomine.git.transfer import OnProgress
 from repomine.sources.model import Login, Source
 from repomine.sources.tokens import login_for
 
@@ -28,12 +28,22 @@ __all__ = ["Arrival", "CloneManager", "default_cache", "parse_size", "using"]
 
 
 class Arrival(NamedTuple):
+    """What a fetch gave: the clone's bytes, and how many of them were transferred."""
+
     size: float
     transferred: float
     miss: bool
     """False when a clone that was there only had to be brought up to date."""
     seconds: float = 0.0
     """Without the start of the lane's process, which would make every link look slow at first."""
+
+
+class _LocalJob(NamedTuple):
+    """Jobs that agree in these read the same local repository at the same pin."""
+
+    location: str
+    run: str
+    head: str
 
 
 def local_size(path: str) -> int:
@@ -64,7 +74,8 @@ class CloneManager:
         self.branch: str | None = None
         """What was checked out in the local repository that was last pinned."""
         self._budget = budget
-        self._found: tuple[tuple[str, str, str], refs.Local] | None = None
+        self._last_local: dict[_LocalJob, refs.LocalRepository] = {}
+        """At most one. A repository's jobs come in a row, so it spares most of them two processes."""
         try:
             self.cache.clones.mkdir(0o700, parents=True, exist_ok=True)
         except OSError as error:
@@ -80,12 +91,14 @@ class CloneManager:
         return (shutil.disk_usage(self.cache.root).free + self.cache.size()) / 2
 
     def held(self) -> dict[str, float]:
+        """The bytes of each clone, by its key."""
         return {entry.name: entry.size for entry in self.cache.cloned() if entry.kind == "clone"}
 
     def indexed(self) -> dict[str, float]:
         """The local repositories that were mined here, and so have an index and perhaps results."""
         names = (entry.name for entry in self.cache.entries() if entry.kind == "index")
-        return {name: size for name in names if os.path.isabs(name) and (size := local_size(name))}
+        sizes = {name: local_size(name) for name in names if os.path.isabs(name)}
+        return {name: size for name, size in sizes.items() if size}
 
     def evict(self, keep: set[str]) -> list[str]:
         """Get down to the budget, sparing what any process uses. Returns the keys of the clones that went."""
@@ -98,31 +111,50 @@ class CloneManager:
         pin: Refs | None,
         run: str,
         login: Login | None = None,
-        progress: Progress | None = None,
+        progress: OnProgress | None = None,
     ) -> Arrival:
+        """Bring the clone to what a job needs, ahead of that job."""
         if source.local:
-            return Arrival(0, 0, False)
+            return Arrival(size=0, transferred=0, miss=False)
         began = time.monotonic()
-        with self._clone(source, run, login, progress) as clone:
+        with self._updater(source, run, login, progress) as clone:
             state, _ = clone.update(need, pin)
-            return Arrival(state.size, clone.transferred, clone.miss, time.monotonic() - began)
+            return Arrival(
+                size=state.size,
+                transferred=clone.transferred,
+                miss=clone.miss,
+                seconds=time.monotonic() - began,
+            )
 
     @contextmanager
     def open(
         self, source: Source, need: Need, pin: Refs | None, run: str, login: Login | None = None
     ) -> Iterator[tuple[Store, Refs]]:
         """The repository's objects and its pin. Whatever is missing is fetched first."""
-        if pin is None and source.refs:  # A manifest has only the refs that its own study read.
-            with self.open(replace(source, refs=None), need, None, run, login) as (_, now):
-                pin = {
-                    name: id for name, id in now.items() if not name.startswith(source.whole)
-                } | source.refs
-        self.grown = self.branch = None
+        if pin is None and source.refs:
+            pin = self._pin_from_manifest(source, source.refs, need, run, login)
+        self.grown = None
+        self.branch = None
         if source.local:
-            with self._in_place(source, need, pin, run) as opened:
-                yield opened
-            return
-        with self._clone(source, run, login) as clone:
+            opening = self._in_place(source, need, pin, run)
+        else:
+            opening = self._cloned(source, need, pin, run, login)
+        with opening as store_and_pin:
+            yield store_and_pin
+
+    def _pin_from_manifest(
+        self, source: Source, recorded: Refs, need: Need, run: str, login: Login | None
+    ) -> Refs:
+        """A manifest has only the refs that its own study read. The others are pinned as they are now."""
+        with self.open(replace(source, refs=None), need, None, run, login) as (_, present):
+            others = {name: id for name, id in present.items() if not name.startswith(source.whole)}
+        return others | recorded
+
+    @contextmanager
+    def _cloned(
+        self, source: Source, need: Need, pin: Refs | None, run: str, login: Login | None
+    ) -> Iterator[tuple[Store, Refs]]:
+        with self._updater(source, run, login) as clone:
             state = None if pin is None else clone.ready(need, pin)
             if state is None or pin is None:
                 state, pin = clone.update(need, pin)
@@ -133,37 +165,39 @@ class CloneManager:
             finally:
                 store.close()
                 if clone.transferred:
-                    self.grown = (read_state(clone.folder) or state).size, clone.transferred
+                    latest = read_state(clone.folder) or state  # The job may have fetched files.
+                    self.grown = (latest.size, clone.transferred)
 
     @contextmanager
     def _in_place(
         self, source: Source, need: Need, pin: Refs | None, run: str
     ) -> Iterator[tuple[Store, Refs]]:
-        # A repository's jobs come in a row, so remembering the last one spares most of them two processes.
-        asked = (source.location, run, pin.get("HEAD", "") if pin else "")
-        known = self._found[1] if pin and self._found and self._found[0] == asked else None
-        local = known or refs.find(source.location, need if pin is None else Need())
+        job = _LocalJob(location=source.location, run=run, head=pin.get("HEAD", "") if pin else "")
+        remembered = self._last_local.get(job) if pin else None
+        local = remembered or refs.find(source.location, need if pin is None else Need())
         with disk_errors():
             store = Store(local.git_dir, local.object_format, self.cache.root / "views")
         with closing(store):
             if pin is None:
-                pin, self.branch = need.pin(store, local.refs) if local.refs else {}, local.branch
-            elif pin and not known:
-                ids = sorted(set(pin.values()) - set(local.refs.values()))
-                for id, found in zip(ids, store.look_up(ids) if ids else (), strict=True):
-                    if not found:
-                        raise gone(id)
-                self._found = asked, local
+                pin = need.pin(store, local.refs) if local.refs else {}
+                self.branch = local.branch
+            elif pin and not remembered:
+                _check_is_still_there(store, pin, local.refs)
+                self._last_local = {job: local}
             yield store, pin
 
     @contextmanager
-    def _clone(
-        self, source: Source, run: str, login: Login | None, progress: Progress | None = None
+    def _updater(
+        self, source: Source, run: str, login: Login | None, progress: OnProgress | None = None
     ) -> Iterator[CloneUpdater]:
+        """The clone's entry, which is kept from being removed meanwhile."""
         login = login or login_for(source, os.environ)
-        host = HostThrottle(self.cache.root / "hosts", source.location, run, self.notice)
         remote = Remote(
-            source.location, host, self.stall, (login.user, login.secret) if login else None, progress
+            url=source.location,
+            host=HostThrottle(self.cache.root / "hosts", source.location, run, self.notice),
+            stall=self.stall,
+            login=(login.user, login.secret) if login else None,
+            progress=progress,
         )
         folder = self.cache.clone_of(source.key)
         clone = CloneUpdater(self.cache, folder, source.key, run, remote)
@@ -176,3 +210,11 @@ class CloneManager:
             raise
         finally:
             clone.sweep()
+
+
+def _check_is_still_there(store: Store, pin: Refs, present: Refs) -> None:
+    """Raise if a local repository has lost a pinned commit. One that a ref names needs no look."""
+    unnamed = sorted(set(pin.values()) - set(present.values()))
+    absent = store.absent(unnamed) if unnamed else []
+    if absent:
+        raise gone(absent[0])

@@ -1,4 +1,17 @@
-"""Brings one cached clone to the commits and the depth that a job needs."""
+"""Brings one cached clone to the commits and the depth that a job needs.
+
+A clone's entry in the cache holds:
+
+    state.json      the `CloneState`, which names the present copy and says what that holds
+    XXXXXXXX.git/   a copy: a bare repository. A file `damaged` in it says that a reader has met damage
+    listed.json     the remote's refs, as one run was told them
+    writer          the lock under which all of this is changed
+    unfinished      there while a writer works, so the next one knows of a kill and clears the debris
+
+A copy only ever gains objects, so it can be read while it is extended. Where extending will not do, because
+the copy is too shallow or is damaged, a new one is made beside it. The old one stays for its readers until
+nobody uses the entry.
+"""
 
 import errno
 import fcntl
@@ -30,13 +43,27 @@ _BROKEN = re.compile(
 """Complaints that can come from the clone's own state, and so may be cured by a new copy."""
 
 
+class _Listing(msgspec.Struct, array_like=True):
+    """The content of `listed.json`."""
+
+    run: str
+    is_complete: bool
+    """False if the remote was asked only for its HEAD."""
+    refs: Refs
+
+
 class CloneUpdater:
     """One entry, for a caller that is `using` it. Writers take turns; readers never wait for them."""
 
     def __init__(self, cache: Cache, folder: Path, key: str, run: str, remote: Remote) -> None:
-        self.cache, self.folder, self.key, self.run, self.remote = cache, folder, key, run, remote
+        self.cache = cache
+        self.folder = folder
+        self.key = key
+        self.run = run
+        self.remote = remote
         self.transferred = 0
         self.miss = False
+        """Whether a new copy had to be made."""
 
     def ready(self, need: Need, pin: Refs) -> CloneState | None:
         """The clone's state, if it already has everything."""
@@ -44,45 +71,37 @@ class CloneUpdater:
         return state if state and state.tips.issuperset(pin.values()) else None
 
     def update(self, need: Need, pin: Refs | None) -> tuple[CloneState, Refs]:
+        """Fetch what is missing. Without a `pin`, one is made from the remote's present refs."""
         with self._writing():
-            listed = self._listed(need) if pin is None else pin
-            ids = set((need.select(listed) if pin is None else pin).values())
-            state = self._sound(need)
-            if state and pin is None and state.level & HISTORY and self._is_shallow(state):
-                state.tips = set()  # The remote was shallow itself, and may have more by now.
-            if state and self._extend(state, ids):
-                try:
-                    pinned = self._pin(state, need, listed) if pin is None else pin
-                except GitError:
-                    if not self._must_be_replaced(state):
-                        raise
-                if not self._must_be_replaced(state):
-                    self._save(state)
-                    return state, pinned
-            state = self._copy(need, ids)
-            pinned = self._pin(state, need, listed) if pin is None else pin
+            if pin is None:
+                state, pin = self._update_and_pin(need)
+            else:
+                ids = set(pin.values())
+                state = self._extended(self._sound(need), ids) or self._copy(need, ids)
             self._save(state)
-            return state, pinned
+            return state, pin
 
     def store(self, state: CloneState) -> Store:
         """The copy's objects. Whoever meets damage in them marks the copy, so that it is replaced."""
-        git_dir = self.folder / state.copy
 
         def fetch(ids: list[str]) -> None:
             try:
                 self._add_blobs(state, ids)
             except GitError as error:
-                if state.made_by != self.run and _BROKEN.search(str(error)):
+                if state.made_by != self.run and _is_about_the_clone(error):
                     raise objects.damage(str(error)) from None
                 raise
 
         def mark_damaged() -> None:
             with suppress(OSError):
-                (git_dir / "damaged").touch()
+                (self._git_dir(state) / "damaged").touch()
 
-        views = self.cache.root / "views"
         objects = Store(
-            git_dir, state.object_format, views, None if state.level & BLOBS else fetch, mark_damaged
+            git_dir=self._git_dir(state),
+            object_format=state.object_format,
+            views=self.cache.root / "views",
+            fetch=None if state.level & BLOBS else fetch,
+            on_damage=mark_damaged,
         )
         return objects
 
@@ -101,15 +120,40 @@ class CloneUpdater:
                     if copy.name != state.copy:
                         shutil.rmtree(copy)
 
+    def _git_dir(self, state: CloneState) -> Path:
+        return self.folder / state.copy
+
     def _sound(self, need: Need) -> CloneState | None:
+        """The state of the present copy, if that is deep enough and not known to be damaged."""
         state = read_state(self.folder)
-        if state is None or state.level < _level(need) or not (self.folder / state.copy / "HEAD").exists():
+        if state is None or state.level < _level(need):
             return None
-        return None if self._must_be_replaced(state) else state
+        if not (self._git_dir(state) / "HEAD").exists() or self._must_be_replaced(state):
+            return None
+        return state
 
     def _must_be_replaced(self, state: CloneState) -> bool:
         # Damage in a copy that this run has made lies with the remote, and fetching again would not end.
-        return state.made_by != self.run and (self.folder / state.copy / "damaged").exists()
+        return state.made_by != self.run and (self._git_dir(state) / "damaged").exists()
+
+    def _update_and_pin(self, need: Need) -> tuple[CloneState, Refs]:
+        listed = self._listed(need)
+        ids = set(need.select(listed).values())
+        state = self._sound(need)
+        if state and state.level & HISTORY and (self._git_dir(state) / "shallow").exists():
+            state.tips = set()  # The remote was shallow itself, and may have more by now.
+        state = self._extended(state, ids)
+        if state:
+            # Pinning reads tags and commits, so it can be the first to meet damage.
+            try:
+                pin = self._pin(state, need, listed)
+                if not self._must_be_replaced(state):
+                    return state, pin
+            except GitError:
+                if not self._must_be_replaced(state):
+                    raise
+        state = self._copy(need, ids)
+        return state, self._pin(state, need, listed)
 
     def _pin(self, state: CloneState, need: Need, listed: Refs) -> Refs:
         if not listed:
@@ -122,47 +166,48 @@ class CloneUpdater:
         state.tips.update(pin.values())
         return pin
 
-    def _is_shallow(self, state: CloneState) -> bool:
-        return (self.folder / state.copy / "shallow").exists()
-
     def _listed(self, need: Need) -> Refs:
         """The remote's refs, asked for once in a run."""
-        note, everything = self.folder / "listed.json", bool(need.tags or need.branches or need.revisions)
-        with suppress(FileNotFoundError, msgspec.DecodeError):
-            run, complete, refs = msgspec.json.decode(note.read_bytes(), type=tuple[str, bool, Refs])
-            if run == self.run and complete >= everything:
-                return refs
-        head = None if everything else self._follow_head(need)
-        refs = {"HEAD": head} if head else self.remote.list_refs()
-        note.write_bytes(msgspec.json.encode((self.run, not head, refs)))
-        return refs
+        file = self.folder / "listed.json"
+        with suppress(FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError):
+            listing = msgspec.json.decode(file.read_bytes(), type=_Listing)
+            if listing.run == self.run and (listing.is_complete or not need.beyond_head):
+                return listing.refs
+        head = None if need.beyond_head else self._follow_head(need)
+        if head:
+            listing = _Listing(run=self.run, is_complete=False, refs={"HEAD": head})
+        else:
+            listing = _Listing(run=self.run, is_complete=True, refs=self.remote.list_refs())
+        file.write_bytes(msgspec.json.encode(listing))
+        return listing.refs
 
     def _follow_head(self, need: Need) -> str | None:
         """Fetch HEAD by name, if that works. A listing would bring a line for every pull request too."""
         state = self._sound(need) or self._blank(need, "sha1")
         try:
             self._fetch(state, {"HEAD"})
-            head = self.remote.fetched_head(self.folder / state.copy)
+            head = self.remote.fetched_head(self._git_dir(state))
         except GitError as error:
-            if isinstance(error, NoHead | NoShallow | Refused) or _BROKEN.search(str(error)):
+            if isinstance(error, NoHead | NoShallow | Refused) or _is_about_the_clone(error):
                 return None
             raise
-        state.tips = state.tips - {"HEAD"} | {head}
+        state.tips.discard("HEAD")
+        state.tips.add(head)
         self._save(state)
         return head
 
-    def _extend(self, state: CloneState, ids: set[str]) -> CloneState | None:
-        """Add to the present copy. None means that it takes a new one."""
-        if ids and _object_format(ids) != state.object_format:
+    def _extended(self, state: CloneState | None, ids: set[str]) -> CloneState | None:
+        """Add to the present copy, if there is one. None means that it takes a new one."""
+        if state is None or (ids and _object_format(ids) != state.object_format):
             return None
         try:
             self._fetch(state, ids)
             return None if self._absent(state, ids) else state
         except (NoShallow, Refused):
-            if state.level & HISTORY:
+            if state.level & HISTORY:  # Otherwise a copy with the whole history may still be had.
                 raise
         except GitError as error:
-            if not _BROKEN.search(str(error)):
+            if not _is_about_the_clone(error):
                 raise
         return None
 
@@ -180,56 +225,78 @@ class CloneUpdater:
         return state
 
     def _blank(self, need: Need, object_format: str) -> CloneState:
+        """Make an empty copy. Its level is never below that of the copy which it replaces."""
         before = read_state(self.folder)
-        level = max(_level(need), before.level if before else 0) | BLOBS * need.blobs
-        state = CloneState(self.key, f"{uuid.uuid4().hex[:8]}.git", self.run, object_format, level)
-        store.create(self.folder / state.copy, state.object_format)
+        level = max(_level(need), before.level if before else 0)
+        if need.blobs:
+            level |= BLOBS
+        state = CloneState(
+            key=self.key,
+            copy=f"{uuid.uuid4().hex[:8]}.git",
+            made_by=self.run,
+            object_format=object_format,
+            level=level,
+        )
+        store.create(self._git_dir(state), object_format)
         self.miss = True
         return state
 
     def _fetch(self, state: CloneState, ids: set[str]) -> None:
-        if not (missing := sorted(ids - state.tips)):
+        """Add these commits or tags to a copy, with all that its level promises."""
+        missing = sorted(ids - state.tips)
+        if not missing:
             return
-        git_dir, history, blobs = self.folder / state.copy, state.level >= HISTORY, bool(state.level & BLOBS)
-        with self._counting(state):
+        with self._transferring(state):
             try:
-                whole = self.remote.fetch(git_dir, missing, history=history, blobs=blobs)
+                has_blobs = self._fetch_at_level(state, missing)
             except Refused:
-                if not history:
+                if not state.level & HISTORY:
                     raise
                 # Some servers give only what their refs name now. The pinned commits may lie behind those.
                 named = sorted(set(self.remote.list_refs().values()))
-                whole = bool(named) and self.remote.fetch(git_dir, named, history=True, blobs=blobs)
-                if absent := self._absent(state, ids):
+                has_blobs = bool(named) and self._fetch_at_level(state, named)
+                absent = self._absent(state, ids)
+                if absent:
                     raise gone(absent[0]) from None
-        if whole and not state.tips and self.miss:
+        is_first_fetch = self.miss and not state.tips
+        if has_blobs and is_first_fetch:  # A server without filters sends the files unasked.
             state.level |= BLOBS
         state.tips.update(missing)
 
+    def _fetch_at_level(self, state: CloneState, ids: list[str]) -> bool:
+        """Says whether their blobs came too."""
+        return self.remote.fetch(
+            self._git_dir(state), ids, history=bool(state.level & HISTORY), blobs=bool(state.level & BLOBS)
+        )
+
     def _absent(self, state: CloneState, ids: set[str]) -> list[str]:
         with closing(self.store(state)) as objects:
-            asked = sorted(ids)
-            return [id for id, found in zip(asked, objects.look_up(asked), strict=True) if not found]
+            return objects.absent(sorted(ids))
 
     def _add_blobs(self, state: CloneState, ids: list[str]) -> None:
-        git_dir = self.folder / state.copy
         with self._writing():
-            # Another slot may have fetched them while we waited.
-            if absent := self._absent(state, set(ids)):
-                with self._counting(state):
-                    try:
-                        self.remote.fetch_blobs(git_dir, absent)
-                    except Refused:
-                        # The server gives files only with their commits. Readers stay with this copy.
-                        whole = self._copy(Need(blobs=True, history=state.level >= HISTORY), state.tips)
-                        packs.adopt(git_dir, self.folder / whole.copy)
-                        self._save(whole)
-            if current := read_state(self.folder):
+            absent = self._absent(state, set(ids))  # Another slot may have fetched them while we waited.
+            if absent:
+                with self._transferring(state):
+                    self._fetch_blobs(state, absent)
+            # Saving notes the new size. Another slot may have changed the state, so ours is not the one.
+            current = read_state(self.folder)
+            if current:
                 self._save(current)
 
+    def _fetch_blobs(self, state: CloneState, ids: list[str]) -> None:
+        try:
+            self.remote.fetch_blobs(self._git_dir(state), ids)
+        except Refused:
+            # The server gives files only with their commits. Readers stay with this copy.
+            whole = self._copy(Need(blobs=True, history=bool(state.level & HISTORY)), state.tips)
+            packs.adopt(self._git_dir(state), self._git_dir(whole))
+            self._save(whole)
+
     @contextmanager
-    def _counting(self, state: CloneState) -> Iterator[None]:
-        git_dir = self.folder / state.copy
+    def _transferring(self, state: CloneState) -> Iterator[None]:
+        """Count what arrives in a copy meanwhile, and tidy its packs afterwards."""
+        git_dir = self._git_dir(state)
         before = packs.weight(git_dir)
         yield
         self.transferred += max(0, packs.weight(git_dir) - before)
@@ -249,7 +316,7 @@ class CloneUpdater:
 
     def _save(self, state: CloneState) -> None:
         before = read_state(self.folder)
-        state.size = measure(self.folder / state.copy)
+        state.size = measure(self._git_dir(state))
         self.cache.grow(state.size - (before.size if before else 0))
         draft = self.folder / "state.new"
         draft.write_bytes(msgspec.json.encode(state))
@@ -262,7 +329,8 @@ def disk_errors() -> Iterator[None]:
     try:
         yield
     except GitError as error:
-        if any(FULL_DISK.search(part) and "remote:" not in part for part in str(error).split("; ")):
+        own_complaints = (part for part in str(error).split("; ") if "remote:" not in part)
+        if any(map(FULL_DISK.search, own_complaints)):
             raise OSError(errno.ENOSPC, "the disk of the clone cache is full") from None
         raise
 
@@ -271,8 +339,17 @@ def gone(id: str) -> FetchError:
     return FetchError(f"the pinned commit {id} is no longer in the repository: its history was rewritten")
 
 
+def _is_about_the_clone(error: GitError) -> bool:
+    return bool(_BROKEN.search(str(error)))
+
+
 def _level(need: Need) -> int:
-    return HISTORY * need.history | BLOBS * need.blobs
+    level = 0
+    if need.history:
+        level |= HISTORY
+    if need.blobs:
+        level |= BLOBS
+    return level
 
 
 def _object_format(ids: set[str]) -> str:

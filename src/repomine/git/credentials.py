@@ -15,19 +15,25 @@ NO_REPOSITORY = os.path.join(os.devnull, "none")
 
 
 def token_settings(url: str, login: tuple[str, str], home: Origin | None) -> Settings:
-    """What makes git send the token with every request for `url`. Nothing, if that leads away from
-    `home`, or the user's configuration already puts credentials into the URL or a header.
+    """What makes git send the token with every request for `url`.
+
+    It is nothing if that leads away from `home`, or if the user's configuration already puts credentials into
+    the URL or a header.
     """
-    target = _ask("ls-remote", "--get-url", "--", url).strip()
-    if home is None or origin(target) != home or "@" in urlsplit(target).netloc or _has_authorization(target):
+    target = _ask("ls-remote", "--get-url", "--", url).strip()  # After the user's `insteadOf`.
+    if home is None or origin(target) != home:
         return []
+    authority = urlsplit(target).netloc
+    if "@" in authority or _has_authorization(target):
+        return []
+    scheme, _, _ = home
     # Keys for the whole URL are the most specific, so that none of the user's overrides them.
     return [
         (f"http.{target}.extraHeader", f"Authorization: Basic {redaction.basic(':'.join(login))}"),
         # Git would send the header on to wherever a redirect leads.
         (f"http.{target}.followRedirects", "false"),
         # Git would blame a refusal on the user's stored password, and have their helper erase it.
-        (f"credential.{home[0]}://{urlsplit(target).netloc}.helper", ""),
+        (f"credential.{scheme}://{authority}.helper", ""),
     ]
 
 
@@ -39,11 +45,13 @@ def configured_secrets() -> Iterator[str]:
     """The secrets in the user's git configuration."""
     for key, value in _configuration():
         if key.startswith("url."):
-            yield from redaction.in_url(key.removeprefix("url.").rpartition(".")[0])
+            url, _, _ = key.removeprefix("url.").rpartition(".")  # As in `url.ADDRESS.insteadof`.
+            yield from redaction.in_url(url)
         elif key.endswith(".proxy"):
             yield from redaction.in_url(value)
         elif key.endswith(".extraheader"):
-            yield from redaction.in_header(value.partition(":")[2].strip())
+            _, _, header_value = value.partition(":")
+            yield from redaction.in_header(header_value.strip())
 
 
 def _has_authorization(url: str) -> bool:
@@ -62,5 +70,6 @@ def _configuration() -> Settings:
 
 
 def _ask(*arguments: str, settings: Settings | None = None) -> str:
+    """What git prints under the user's configuration, outside any repository."""
     environment = process.configured(process.user_environment() | {"GIT_DIR": NO_REPOSITORY}, settings or [])
     return os.fsdecode(process.attempt(arguments, environment).stdout)

@@ -1,4 +1,16 @@
-"""The paths in which commits differ. They are kept as columns, so that many cost few objects."""
+"""The paths in which commits differ. They are kept as columns, so that many cost few objects.
+
+Git's raw format, with `-z`, has two fields for each path, and a zero byte after each field:
+
+    :100644 100755 OLD_ID NEW_ID M
+    the/path
+
+For a merge, the first field has a colon, a mode, an id and a status letter for each parent:
+
+    ::100644 100644 100644 FIRST_ID SECOND_ID MERGED_ID MM
+
+Git writes each mode as one of five, so a mode is kept as its place in `MODES`.
+"""
 
 from binascii import unhexlify
 from collections.abc import Iterable, Sequence
@@ -23,6 +35,11 @@ _RAW = ("-c", "--raw", "-z")
 """One process answers for merges and for other commits: `-c` means nothing where there is one parent."""
 _CODES = {mode.encode(): code for code, mode in enumerate(MODES)}
 _BOTH_CODES = {b":%s %s" % (old, new): bytes([_CODES[old], _CODES[new]]) for old in _CODES for new in _CODES}
+"""The two codes for the start of a head, so that a path's modes take one look-up."""
+_MODES_IN_HEAD = slice(len(":100644 100644"))
+_IDS_IN_HEAD = slice(len(":100644 100644 "), -len(" M"))
+_SHA1_BYTES = 20
+_SHA256_BYTES = 32
 
 
 class Side(NamedTuple):
@@ -44,9 +61,15 @@ class Diff(Struct, array_like=True, omit_defaults=True, gc=False):
 
     @classmethod
     def of(cls, changes: Iterable[tuple[bytes, Side, Side]]) -> "Diff":
-        listed = list(changes)
-        modes = bytes(side.mode for _, *sides in listed for side in sides)
-        return cls([it[0] for it in listed], modes, unhexlify("".join(it[1].id + it[2].id for it in listed)))
+        """From each path with its old side and its new one."""
+        paths = []
+        modes: list[int] = []
+        ids: list[str] = []
+        for path, old, new in changes:
+            paths.append(path)
+            modes += (old.mode, new.mode)
+            ids += (old.id, new.id)
+        return cls(paths=paths, modes=bytes(modes), ids=unhexlify("".join(ids)))
 
     def old(self, place: int) -> Side:
         return self._side(2 * place)
@@ -54,12 +77,15 @@ class Diff(Struct, array_like=True, omit_defaults=True, gc=False):
     def new(self, place: int) -> Side:
         return self._side(2 * place + 1)
 
-    def _side(self, at: int) -> Side:
+    def _side(self, number: int) -> Side:
         width = len(self.ids) // len(self.modes)
-        return Side(self.modes[at], self.ids[at * width : (at + 1) * width].hex())
+        return Side(self.modes[number], self.ids[number * width : (number + 1) * width].hex())
 
     def hex_ids(self) -> list[str]:
-        return self.ids.hex(" ", len(self.ids) // len(self.modes)).split() if self.modes else []
+        if not self.modes:
+            return []
+        width = len(self.ids) // len(self.modes)
+        return self.ids.hex(" ", width).split()
 
     def blobs(self) -> list[str]:
         return [id for mode, id in zip(self.modes, self.hex_ids(), strict=True) if mode in BLOBS]
@@ -93,46 +119,66 @@ def compare(store: Store, steps: Sequence[Comparison]) -> list[Diff | GitError]:
 
 
 def parse(answer: bytes) -> Diff:
-    """Read `--raw -z` output."""
+    """Read `--raw -z` output. The heads are converted together, since a commit can have a million."""
     *fields, rest = answer.split(b"\0")
-    heads, paths = fields[::2], fields[1::2]
+    heads = fields[::2]
+    paths = fields[1::2]
     if len(paths) > MAX_FILES:
         raise too_many_files()
-    if answer.count(b"/") > MAX_DEPTH and any(path.count(b"/") > MAX_DEPTH for path in paths):
+    if answer.count(b"/") > MAX_DEPTH and any(map(_is_too_deep, paths)):  # The first test is far quicker.
         raise too_deep()
     try:
-        modes = b"".join([_BOTH_CODES[head[:14]] for head in heads])
-        ids = unhexlify(b"".join([head[15:-2] for head in heads]).replace(b" ", b""))
-        if rest or len(heads) != len(paths) or len(ids) not in (40 * len(paths), 64 * len(paths)):
-            raise ValueError
+        modes = b"".join([_BOTH_CODES[head[_MODES_IN_HEAD]] for head in heads])
+        ids = unhexlify(b"".join([head[_IDS_IN_HEAD] for head in heads]).replace(b" ", b""))
     except (KeyError, ValueError):
-        raise GitError("git's list of changes is malformed") from None
-    return Diff(paths, modes, ids)
+        raise _malformed() from None
+    sides = 2 * len(paths)
+    if rest or len(heads) != len(paths) or len(ids) not in (sides * _SHA1_BYTES, sides * _SHA256_BYTES):
+        raise _malformed()
+    return Diff(paths=paths, modes=modes, ids=ids)
+
+
+def _malformed() -> GitError:
+    return GitError("git's list of changes is malformed")
+
+
+def _is_too_deep(path: bytes) -> bool:
+    return path.count(b"/") > MAX_DEPTH
 
 
 def merged_paths(store: Store, merges: Sequence[Comparison]) -> list[list[MergedPath] | GitError]:
-    def read(answer: bytes, parents: int) -> list[MergedPath] | GitError:
-        fields, found = answer.split(b"\0"), []
-        for head, path in zip(fields[::2], fields[1::2], strict=False):
-            words = head.lstrip(b":").split()
-            sides = [
-                Side(_CODES[m], id.decode()) for m, id in zip(words, words[parents + 1 : -1], strict=False)
-            ]
-            found.append(MergedPath(path, sides[:-1], sides[-1]))
-        if any(it.path.count(b"/") > MAX_DEPTH for it in found):
-            return too_deep()
-        return found if len(found) <= MAX_FILES else too_many_files()
+    """For each merge, the paths at which it differs from every parent."""
+    answers = diff_tree.answers(store, _RAW, merges)
+    return [
+        answer if isinstance(answer, GitError) else _parse_merge(answer, sides=len(merge))
+        for answer, merge in zip(answers, merges, strict=True)
+    ]
 
-    answers = zip(diff_tree.answers(store, _RAW, merges), merges, strict=True)
-    return [it if isinstance(it, GitError) else read(it, len(merge) - 1) for it, merge in answers]
+
+def _parse_merge(answer: bytes, sides: int) -> list[MergedPath] | GitError:
+    """`sides` counts the parents and the merge itself."""
+    fields = answer.split(b"\0")
+    found = []
+    for head, path in zip(fields[::2], fields[1::2], strict=False):
+        if _is_too_deep(path):
+            return too_deep()
+        words = head.lstrip(b":").split()
+        modes = words[:sides]
+        ids = words[sides:-1]
+        *parents, merged = [Side(_CODES[mode], id.decode()) for mode, id in zip(modes, ids, strict=True)]
+        found.append(MergedPath(path=path, parents=parents, merged=merged))
+    return found if len(found) <= MAX_FILES else too_many_files()
 
 
 def renames(store: Store, steps: Sequence[Comparison]) -> list[dict[bytes, bytes] | GitError]:
     """The old path of each renamed file, by its new one. The added and deleted blobs must be there."""
-
-    def read(answer: bytes) -> dict[bytes, bytes]:
-        fields = answer.split(b"\0")
-        return dict(zip(fields[2::3], fields[1::3], strict=True))
-
     answers = diff_tree.answers(store, ("--name-status", "-z", "--diff-filter=R", *RENAMES), steps)
-    return [it if isinstance(it, GitError) else read(it) for it in answers]
+    return [answer if isinstance(answer, GitError) else _parse_renames(answer) for answer in answers]
+
+
+def _parse_renames(answer: bytes) -> dict[bytes, bytes]:
+    """Each rename has three fields: its status, its old path and its new one."""
+    fields = answer.split(b"\0")
+    old_paths = fields[1::3]
+    new_paths = fields[2::3]
+    return dict(zip(new_paths, old_paths, strict=True))

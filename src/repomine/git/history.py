@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -42,7 +43,9 @@ class Recorded(Struct, array_like=True, gc=False):
 
 
 _FIELDS = ("%an", "%ae", "%ad", "%cn", "%ce", "%cd", "%B")
-_LATEST = 2**63 - 1
+"""The name, address and date of the author, the same of the committer, and the message."""
+_LARGEST = 2**63 - 1
+"""A commit can record any number, and a table holds none above this."""
 
 
 def walk(store: Store, revisions: Sequence[str], *, first_parent: bool = False) -> list[CommitRef]:
@@ -50,10 +53,12 @@ def walk(store: Store, revisions: Sequence[str], *, first_parent: bool = False) 
 
     Dates are never given to git, which would stop at the first commit with a wrong clock.
     """
-    return _list(store, revisions, *["--first-parent"] * first_parent, "--date-order", "--reverse")
+    options = ["--first-parent"] if first_parent else []
+    return _list(store, revisions, *options, "--date-order", "--reverse")
 
 
 def look_up(store: Store, commits: Sequence[str]) -> list[CommitRef]:
+    """These commits alone, in their order."""
     return _list(store, commits, "--no-walk=unsorted") if commits else []
 
 
@@ -64,9 +69,12 @@ def check(store: Store, commits: Sequence[str]) -> None:
 
 def _list(store: Store, revisions: Sequence[str], *options: str) -> list[CommitRef]:
     answer = store.run("rev-list", "--timestamp", "--parents", *options, "--stdin", stdin=_lines(revisions))
-    rows = (line.split() for line in answer.decode().splitlines())
-    # Git reads a negative time as a huge unsigned one.
-    return [CommitRef(row[1], min(int(row[0]), _LATEST), tuple(row[2:])) for row in rows]
+    commits = []
+    for line in answer.decode().splitlines():
+        time, id, *parents = line.split()
+        # Git reads a negative time as a huge unsigned one.
+        commits.append(CommitRef(id, min(int(time), _LARGEST), tuple(parents)))
+    return commits
 
 
 def recorded_parents(store: Store, commit: str) -> tuple[str, ...]:
@@ -78,27 +86,46 @@ def recorded_parents(store: Store, commit: str) -> tuple[str, ...]:
 def read(store: Store, commits: Sequence[str]) -> list[Recorded]:
     """What these commits record, in their order. No commit may be named twice."""
     flags = ("--no-walk=unsorted", "--stdin", "-z", "--encoding=UTF-8", "--date=raw")
-    return parse(store.run("log", *flags, "--format=" + "%x00".join(_FIELDS), stdin=_lines(commits)))
+    layout = "--format=" + "%x00".join(_FIELDS)
+    return parse(store.run("log", *flags, layout, stdin=_lines(commits)))
 
 
 def parse(answer: bytes) -> list[Recorded]:
+    """Read the `_FIELDS` of many commits, each of which ends in a zero byte."""
     *fields, rest = answer.split(b"\0")
-    try:
-        if rest:
-            raise ValueError
-        rows = zip(*[iter(fields)] * len(_FIELDS), strict=True)
-        return [Recorded(*_person(*row[:3]), *_person(*row[3:6]), row[6]) for row in rows]
-    except ValueError:
-        raise GitError("git's list of commits is malformed") from None
+    width = len(_FIELDS)
+    if not rest:
+        with suppress(ValueError):
+            return [_recorded(fields[start : start + width]) for start in range(0, len(fields), width)]
+    raise GitError("git's list of commits is malformed")
 
 
-def _person(name: bytes, email: bytes, date: bytes) -> tuple[bytes, bytes, int | None, int | None]:
+def _recorded(fields: list[bytes]) -> Recorded:
+    author_name, author_email, author_date, committer_name, committer_email, committer_date, message = fields
+    author_time, author_offset = _time_and_offset(author_date)
+    committer_time, committer_offset = _time_and_offset(committer_date)
+    return Recorded(
+        author_name=author_name,
+        author_email=author_email,
+        author_time=author_time,
+        author_offset=author_offset,
+        committer_name=committer_name,
+        committer_email=committer_email,
+        committer_time=committer_time,
+        committer_offset=committer_offset,
+        message=message,
+    )
+
+
+def _time_and_offset(date: bytes) -> tuple[int | None, int | None]:
+    """`7200 -0330` gives 7200 and -210. Git prints nothing for a date that it cannot read."""
     if not date:
-        return name, email, None, None
+        return None, None
     time, zone = map(int, date.split())
     hours, minutes = divmod(abs(zone), 100)
-    return name, email, min(time, _LATEST), min(hours * 60 + minutes, _LATEST) * (-1 if zone < 0 else 1)
+    offset = min(hours * 60 + minutes, _LARGEST)
+    return min(time, _LARGEST), -offset if zone < 0 else offset
 
 
-def _lines(items: Sequence[str]) -> bytes:
-    return "".join(f"{item}\n" for item in items).encode()
+def _lines(revisions: Sequence[str]) -> bytes:
+    return "".join(f"{revision}\n" for revision in revisions).encode()

@@ -16,6 +16,7 @@ MAX_WAIT = 2 * 3600
 
 _PORTS = {"http": 80, "https": 443}
 _HEADER = re.compile(r"(=> Send|<= Recv) header: (?:HTTP/[\d.]+ (\d{3})|([\w-]+):(.*))")
+"""A line of the trace, such as `<= Recv header: HTTP/1.1 429` or `=> Send header: Accept: */*`."""
 
 
 def origin(url: str) -> Origin | None:
@@ -31,7 +32,8 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
     """The seconds that an answer asks us to wait."""
     value = headers.get("retry-after", "")
     with suppress(ValueError, OverflowError):
-        return max(1.0, float(int(value)) if value.isdigit() else _timestamp(value) - _now(headers))
+        seconds = float(int(value)) if value.isdigit() else _timestamp(value) - _now(headers)
+        return max(1.0, seconds)
     return None
 
 
@@ -40,7 +42,8 @@ def quota_reset(headers: Mapping[str, str]) -> float | None:
     for prefix in ("x-ratelimit", "ratelimit"):
         if headers.get(f"{prefix}-remaining") == "0":
             with suppress(ValueError, OverflowError):
-                return max(0.0, int(headers.get(f"{prefix}-reset", "")) - _now(headers)) + 1
+                reset_at = int(headers.get(f"{prefix}-reset", ""))
+                return max(0.0, reset_at - _now(headers)) + 1  # The header is cut to whole seconds.
     return None
 
 
@@ -68,10 +71,11 @@ class CurlTrace:
         self.headers: dict[str, str] = {}
         """Of the last answer, by lower-case name."""
         self.secrets: set[str] = set()
-        self._rest = b""
+        self._partial_line = b""
 
     @staticmethod
     def environment(descriptor: int) -> dict[str, str]:
+        """What makes git write its trace to this descriptor, with all headers and no content."""
         return {
             "GIT_TRACE_CURL": f"/dev/fd/{descriptor}",
             "GIT_TRACE_CURL_NO_DATA": "1",
@@ -80,11 +84,15 @@ class CurlTrace:
         }
 
     def feed(self, chunk: bytes) -> None:
-        *lines, self._rest = (self._rest + chunk).split(b"\n")
-        for found in filter(None, (_HEADER.match(process.text(line)) for line in lines)):
-            direction, status, name, value = found.groups("")
-            if status:
-                self.status, self.headers = int(status), {}
+        *lines, self._partial_line = (self._partial_line + chunk).split(b"\n")
+        for line in lines:
+            header = _HEADER.match(process.text(line))
+            if header is None:
+                continue
+            direction, status, name, value = header.groups("")
+            if status:  # A new answer begins.
+                self.status = int(status)
+                self.headers = {}
             elif direction == "<= Recv":
                 self.headers[name.lower()] = value.strip()
             elif name.lower() in ("authorization", "proxy-authorization", "cookie"):

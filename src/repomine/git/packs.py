@@ -14,6 +14,7 @@ from repomine.git.store import Store
 MOST_PACKS = 32
 _SPARED = 4
 """The largest packs are never rewritten."""
+_DEBRIS = ("**/*.lock", "shallow_*", "objects/**/tmp_*", "objects/**/*.temp", "objects/pack/*.keep")
 
 
 def weight(git_dir: Path) -> int:
@@ -35,7 +36,7 @@ def file_sizes(folder: str | Path) -> Iterator[tuple[str, int]]:
 
 def clear_debris(git_dir: Path) -> None:
     """Remove the locks and half-written files of a git that was killed."""
-    for pattern in ("**/*.lock", "shallow_*", "objects/**/tmp_*", "objects/**/*.temp", "objects/pack/*.keep"):
+    for pattern in _DEBRIS:
         for path in list(git_dir.glob(pattern)):
             path.unlink(missing_ok=True)
     for pack in git_dir.glob("objects/pack/*.pack"):
@@ -46,7 +47,7 @@ def clear_debris(git_dir: Path) -> None:
 def adopt(git_dir: Path, other: Path) -> None:
     """Give a clone the packs of another."""
     for index in other.glob("objects/pack/pack-*.idx"):
-        for file in (index.with_suffix(".pack"), index):
+        for file in (index.with_suffix(".pack"), index):  # Readers find a pack by its index, so that is last.
             with suppress(FileExistsError):
                 os.link(file, git_dir / "objects" / "pack" / file.name)
 
@@ -57,18 +58,25 @@ def tidy(git_dir: Path, store: Store) -> None:
         process.run(["--git-dir", str(git_dir), "pack-refs", "--all"], process.sealed_environment())
     folder = git_dir / "objects" / "pack"
     indexes = list(folder.glob("pack-*.idx"))
-    if len(indexes) <= MOST_PACKS:
-        return
-    small = sorted(indexes, key=lambda index: index.with_suffix(".pack").stat().st_size)[:-_SPARED]
-    listings = (store.run("show-index", stdin=index.read_bytes()) for index in small)
-    ids = b"".join(line.split()[1] + b"\n" for listing in listings for line in listing.splitlines())
-    name = store.run(
-        "pack-objects", "--quiet", "--window=0", "--delta-base-offset", f"{folder}/pack", stdin=ids
-    )
-    merged = folder / f"pack-{name.decode().strip()}.idx"
-    if any(index.with_suffix(".promisor").exists() for index in small):
+    if len(indexes) > MOST_PACKS:
+        by_size = sorted(indexes, key=lambda index: index.with_suffix(".pack").stat().st_size)
+        _merge(folder, by_size[:-_SPARED], store)
+
+
+def _merge(folder: Path, indexes: list[Path], store: Store) -> None:
+    """Replace the packs of these indexes with one. It is complete before any of them goes."""
+    ids = []
+    for index in indexes:
+        for line in store.run("show-index", stdin=index.read_bytes()).splitlines():
+            _offset, id, *_ = line.split()
+            ids.append(id + b"\n")
+    options = ("--quiet", "--window=0", "--delta-base-offset")  # No search for new deltas.
+    name = store.run("pack-objects", *options, f"{folder}/pack", stdin=b"".join(ids)).decode().strip()
+    merged = folder / f"pack-{name}.idx"
+    # The mark tells git that the blobs which the pack's trees name may be absent.
+    if any(index.with_suffix(".promisor").exists() for index in indexes):
         merged.with_suffix(".promisor").touch()
-    for index in small:
+    for index in indexes:
         if index != merged:
             for suffix in (".idx", ".pack", ".rev", ".promisor"):
                 index.with_suffix(suffix).unlink(missing_ok=True)

@@ -1,7 +1,13 @@
-"""A commit's changes as text."""
+"""A commit's changes as text.
+
+The paths in a patch's headings are quoted and can be ambiguous. So git is asked for the raw list of changes
+too, which comes first and ends in two zero bytes. The patch then has one section for each entry of that list,
+in the same order, and each section starts with a line `diff --git`.
+"""
 
 import base64
 import re
+import string
 import zlib
 
 from repomine.git import diff_tree
@@ -10,38 +16,58 @@ from repomine.git.diffs import RENAMES
 from repomine.git.process import GitError
 from repomine.git.store import Store
 
+_HEADING = b"diff --git "
+_LENGTH_LETTERS = string.ascii_uppercase + string.ascii_lowercase
+"""A line of a binary patch starts with its number of bytes: `A` for 1, and so on to `z` for 52."""
+
 
 def hunks(store: Store, step: Comparison, renames: bool) -> dict[bytes, bytes]:
     """Each path's unified diff, from the first `@@`."""
-    return {
-        path: b"".join(part[part.index(b"\n@@ ") + 1 :] for part in parts if b"\n@@ " in part)
-        for path, parts in _sections(store, step, renames).items()
-    }
+    by_path = _sections(store, step, renames)
+    return {path: b"".join(map(_from_first_hunk, sections)) for path, sections in by_path.items()}
 
 
 def whole(store: Store, step: Comparison, renames: bool) -> dict[bytes, str]:
     """Each path's patch, as `git apply` takes it."""
-    sections = _sections(store, step, renames, "--binary", "--full-index")
-    return {path: "".join(_as_text(store, part) for part in parts) for path, parts in sections.items()}
+    by_path = _sections(store, step, renames, "--binary", "--full-index")
+    return {
+        path: "".join(_as_text(store, section) for section in sections) for path, sections in by_path.items()
+    }
 
 
 def _sections(store: Store, step: Comparison, renames: bool, *flags: str) -> dict[bytes, list[bytes]]:
-    (answer,) = diff_tree.answers(store, ("--raw", "-z", "--patch", *flags, *RENAMES * renames), [step])
+    if renames:
+        flags += RENAMES
+    (answer,) = diff_tree.answers(store, ("--raw", "-z", "--patch", *flags), [step])
     if isinstance(answer, GitError):
         raise answer
     raw, _, patch = answer.partition(b"\0\0")
-    parts = iter(patch.split(b"\ndiff --git "))
-    found, fields = {}, iter(raw.split(b"\0") if raw else ())
+    if not raw:
+        return {}
+
+    bodies = iter(patch.split(b"\n" + _HEADING))
+    fields = iter(raw.split(b"\0"))
+    by_path = {}
     for head in fields:
-        status = head.split()[-1][:1]
-        path = [next(fields) for _ in range(2 if status == b"R" else 1)][-1]
+        status = head.split()[-1]
+        if status.startswith(b"R"):
+            next(fields)  # The old path.
+        path = next(fields)
         # Git shows a change of type as a deletion and an addition.
-        found[path] = [b"diff --git %s\n" % next(parts, b"") for _ in range(2 if status == b"T" else 1)]
-    if found:  # The first has kept its heading, and the last its line break.
-        first, last = found[next(iter(found))], found[next(reversed(found))]
-        first[0] = first[0].removeprefix(b"diff --git ")
-        last[-1] = last[-1][:-1]
-    return found
+        count = 2 if status.startswith(b"T") else 1
+        by_path[path] = [b"%s%s\n" % (_HEADING, next(bodies, b"")) for _ in range(count)]
+
+    # The split has left the first section its heading, and the last one its line break.
+    first = next(iter(by_path.values()))
+    first[0] = first[0].removeprefix(_HEADING)
+    last = next(reversed(by_path.values()))
+    last[-1] = last[-1].removesuffix(b"\n")
+    return by_path
+
+
+def _from_first_hunk(section: bytes) -> bytes:
+    line_break = section.find(b"\n@@ ")
+    return section[line_break + 1 :] if line_break >= 0 else b""
 
 
 def _as_text(store: Store, section: bytes) -> str:
@@ -50,16 +76,17 @@ def _as_text(store: Store, section: bytes) -> str:
         return section.decode()
     except UnicodeDecodeError:
         head = section[: section.index(b"\n--- ") + 1].decode()
-    old, new = re.findall(r"(?m)^index (\w+)\.\.(\w+)", head)[0]
-    literals = (_literal(store.read(id) if id.strip("0") else b"") for id in (new, old))
-    return f"{head}GIT binary patch\n{''.join(literals)}"
+    old_id, new_id = re.findall(r"(?m)^index (\w+)\.\.(\w+)", head)[0]
+    return f"{head}GIT binary patch\n{_literal(store, new_id)}{_literal(store, old_id)}"
 
 
-def _literal(content: bytes) -> str:
+def _literal(store: Store, id: str) -> str:
+    """A blob as a binary patch holds it: deflated, in lines of base 85. An id of zeros stands for no file."""
+    content = store.read(id) if id.strip("0") else b""
     packed = zlib.compress(content)
-    pieces = (packed[start : start + 52] for start in range(0, len(packed), 52))
-    # A letter gives each line's length: A to Z for 1 to 26 bytes, and a to z for the rest.
-    lines = (
-        chr(len(it) + (64 if len(it) <= 26 else 70)) + base64.b85encode(it, True).decode() for it in pieces
-    )
-    return f"literal {len(content)}\n" + "\n".join(lines) + "\n\n"
+    width = len(_LENGTH_LETTERS)
+    lines = [f"literal {len(content)}"]
+    for start in range(0, len(packed), width):
+        piece = packed[start : start + width]
+        lines.append(_LENGTH_LETTERS[len(piece) - 1] + base64.b85encode(piece, pad=True).decode())
+    return "\n".join(lines) + "\n\n"

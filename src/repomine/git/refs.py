@@ -1,11 +1,24 @@
-"""What a workflow needs of a repository, and the pin that fixes those refs for a run."""
+"""What a workflow needs of a repository, and the pin that fixes those refs for a run.
+
+A repository's refs are listed once, from the remote or from the user's folder. A `Need` selects those that
+must be fetched, and once they are there it makes the pin. A pin has a commit id under each of these names:
+
+    HEAD                  always, unless the repository is empty
+    refs/heads/main       each branch, if the workflow reads branches
+    refs/tags/v1          each tag that leads to a commit, if it reads tags
+    tagged/SECONDS/v1     each annotated one of those again, with the tag's own date
+    main~3                each revision that the workflow names, as it was typed
+
+Every job of a run resolves names against the pin alone, so workers that fetch at different moments agree.
+"""
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
+from subprocess import CompletedProcess
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -17,12 +30,14 @@ from repomine.git.store import Store
 Refs = dict[str, str]
 """Object ids by `HEAD`, full ref name or revision. An empty repository has none."""
 
-TAGS, BRANCHES = "refs/tags/", "refs/heads/"
+TAGS = "refs/tags/"
+BRANCHES = "refs/heads/"
 TAG_DATES = "tagged/"
 """A pin has `tagged/SECONDS/NAME` for each annotated tag, with its commit.
 
 It holds the date and not the tag's object, which a server forgets once the tag is moved or deleted.
 """
+_ORIGIN = "refs/remotes/origin/"
 
 
 class Need(Struct, frozen=True):
@@ -36,103 +51,146 @@ class Need(Struct, frozen=True):
 
     def __or__(self, other: "Need") -> "Need":
         return Need(
-            self.history or other.history,
-            self.blobs or other.blobs,
-            self.tags or other.tags,
-            self.branches or other.branches,
-            tuple(sorted({*self.revisions, *other.revisions})),
+            history=self.history or other.history,
+            blobs=self.blobs or other.blobs,
+            tags=self.tags or other.tags,
+            branches=self.branches or other.branches,
+            revisions=tuple(sorted({*self.revisions, *other.revisions})),
         )
+
+    @property
+    def beyond_head(self) -> bool:
+        """Whether any ref but HEAD is read."""
+        return bool(self.tags or self.branches or self.revisions)
 
     def select(self, refs: Refs) -> Refs:
         """The refs that must be fetched."""
-        named = {_ref_of(refs, revision) for revision in self.revisions}
-        anywhere = None in named  # A bare commit id can be on any branch.
-        named |= self._hidden_branches(refs)
-        return {
-            name: id
-            for name, id in refs.items()
-            if name == "HEAD" or name in named or anywhere or self._all_of(name)
-        }
+        named = {"HEAD", *self._hidden_branches(refs)}
+        for revision in self.revisions:
+            ref = _ref_of(refs, revision)
+            if ref is None:  # A bare commit id can be on any branch.
+                return dict(refs)
+            named.add(ref)
+        return self._with_whole_kinds(refs, named)
 
     def pin(self, store: Store, refs: Refs) -> Refs:
         """Fix the refs that the workflow reads, each peeled to a commit, and the tags' own dates."""
-        hidden = self._hidden_branches(refs)
-        kept = {name: id for name, id in refs.items() if name in hidden or self._all_of(name)}
-        peeled = store.look_up([f"{id}^{{commit}}" for id in kept.values()]) if kept else []
-        pinned = {name: found[0] for name, found in zip(kept, peeled, strict=True) if found}
-        for name in kept.keys() - pinned.keys():
-            _check_is_readable(store, kept[name])
-        annotated = [name for name in pinned if self.tags and pinned[name] != kept[name]]
-        for name, tag in zip(annotated, list(store.read_many([kept[it] for it in annotated])), strict=True):
-            if isinstance(tag, GitError):
-                raise tag
-            if date := re.search(rb"(?m)^tagger .*> +(\d{1,18}) ", tag.partition(b"\n\n")[0]):
-                pinned[f"{TAG_DATES}{int(date[1])}/{name.removeprefix(TAGS)}"] = pinned[name]
+        wanted = self._with_whole_kinds(refs, self._hidden_branches(refs))
+        pinned = _peeled(store, wanted)
+        if self.tags:
+            annotated = {name: wanted[name] for name, commit in pinned.items() if commit != wanted[name]}
+            for name, seconds in _dates_of(store, annotated).items():
+                pinned[f"{TAG_DATES}{seconds}/{name.removeprefix(TAGS)}"] = pinned[name]
         for revision in self.revisions:
-            if id := resolve(store, refs, revision):
-                pinned[revision] = id
+            commit = resolve(store, refs, revision)
+            if commit:
+                pinned[revision] = commit
         return {"HEAD": refs["HEAD"], **dict(sorted(pinned.items()))}
 
     @property
     def whole(self) -> tuple[str, ...]:
         """The prefixes under which every ref is pinned."""
-        return (BRANCHES,) * self.branches + (TAGS, TAG_DATES) * self.tags
+        prefixes = []
+        if self.branches:
+            prefixes.append(BRANCHES)
+        if self.tags:
+            prefixes += [TAGS, TAG_DATES]
+        return tuple(prefixes)
 
-    def _all_of(self, name: str) -> bool:
-        return name.startswith(self.whole)
+    def _with_whole_kinds(self, refs: Refs, names: Container[str]) -> Refs:
+        """The refs of these names, and all those of the kinds that are pinned whole."""
+        prefixes = self.whole
+        return {name: id for name, id in refs.items() if name in names or name.startswith(prefixes)}
 
     def _hidden_branches(self, refs: Refs) -> set[str]:
         """A revision is pinned as git reads it, tag first. A branch of the same name is pinned beside it."""
-        names = (_split(revision)[0] for revision in self.revisions)
+        names = (name for name, _ in map(_name_and_steps, self.revisions))
         return {BRANCHES + name for name in names if TAGS + name in refs and BRANCHES + name in refs}
+
+
+def _peeled(store: Store, refs: Refs) -> Refs:
+    """The commit of each ref that leads to one."""
+    peeled = {}
+    for name, commit in zip(refs, store.commits_of(list(refs.values())), strict=True):
+        if commit:
+            peeled[name] = commit
+        else:
+            _check_is_readable(store, refs[name])
+    return peeled
 
 
 def _check_is_readable(store: Store, id: str) -> None:
     """A ref that leads to no commit names a tree or a blob, or else the repository is damaged: raise then."""
     with suppress(LimitError):  # A huge blob.
         content = store.read(id)
-        if target := re.match(rb"object (\w+)\ntype (commit|tag)\n", content):
-            _check_is_readable(store, target[1].decode())
+        target = re.match(rb"object (?P<id>\w+)\ntype (commit|tag)\n", content)
+        if target:
+            _check_is_readable(store, target["id"].decode())
+
+
+def _dates_of(store: Store, annotated: Refs) -> dict[str, int]:
+    """The date that each of these tag objects records. A very old tag has none."""
+    dates = {}
+    contents = list(store.read_many(list(annotated.values())))
+    for name, content in zip(annotated, contents, strict=True):
+        if isinstance(content, GitError):
+            raise content
+        header, _, _ = content.partition(b"\n\n")
+        tagger = re.search(rb"(?m)^tagger .*> +(?P<seconds>\d{1,18}) ", header)
+        if tagger:
+            dates[name] = int(tagger["seconds"])
+    return dates
 
 
 def tags(pin: Refs, globs: Sequence[str] = ()) -> dict[str, str]:
     """The commits of the tags that match, as in `git tag --list`. `!` excludes; the last match decides."""
-
-    def matches(name: str) -> bool:
-        verdicts = (not it.startswith("!") for it in globs[::-1] if fnmatchcase(name, it.removeprefix("!")))
-        return next(verdicts, not globs or globs[0].startswith("!"))
-
     named = {name.removeprefix(TAGS): id for name, id in pin.items() if name.startswith(TAGS)}
-    return {name: id for name, id in named.items() if matches(name)}
+    return {name: id for name, id in named.items() if _is_chosen(name, globs)}
+
+
+def _is_chosen(tag: str, globs: Sequence[str]) -> bool:
+    for glob in reversed(globs):
+        if fnmatchcase(tag, glob.removeprefix("!")):
+            return not glob.startswith("!")
+    # A list that begins by excluding starts from all tags.
+    return not globs or globs[0].startswith("!")
 
 
 def tag_dates(pin: Refs) -> dict[str, int]:
     """Of the annotated tags. A date that was added to an older pin counts only if its tag has not moved."""
-    found = ((re.fullmatch(rf"{TAG_DATES}(\d{{1,18}})/(.+)", name), id) for name, id in pin.items())
-    return {it[2]: int(it[1]) for it, id in found if it and pin.get(TAGS + it[2]) == id}
+    dates = {}
+    for name, commit in pin.items():
+        dated = re.fullmatch(rf"{TAG_DATES}(?P<seconds>\d{{1,18}})/(?P<tag>.+)", name)
+        if dated and pin.get(TAGS + dated["tag"]) == commit:
+            dates[dated["tag"]] = int(dated["seconds"])
+    return dates
 
 
-def _split(revision: str) -> tuple[str, str]:
+def _name_and_steps(revision: str) -> tuple[str, str]:
+    """`main~2^2` gives `main` and `~2^2`."""
     steps = re.search(r"([~^]\d*)*\Z", revision)
-    return (revision[: steps.start()], steps[0]) if steps else (revision, "")
+    assert steps  # It matches at the end of any text.
+    return revision[: steps.start()], steps[0]
 
 
 def _ref_of(refs: Refs, revision: str) -> str | None:
-    name = _split(revision)[0]
+    """The ref from which a revision starts, by git's order of preference."""
+    name, _ = _name_and_steps(revision)
     spellings = (name, f"refs/{name}", TAGS + name, BRANCHES + name, BRANCHES + name.removeprefix("origin/"))
     return next((spelling for spelling in spellings if spelling in refs), None)
 
 
 def resolve(store: Store, refs: Refs, revision: str) -> str | None:
     """The commit that a branch, tag or id stands for, with any `~n` and `^n` after it."""
-    if revision in refs and not revision.startswith(TAGS):
+    if revision in refs and not revision.startswith(TAGS):  # A tag may not have been peeled yet.
         return refs[revision]
-    name, steps = _split(revision)
+    name, steps = _name_and_steps(revision)
     ref = _ref_of(refs, revision)
     if ref is None and not re.fullmatch(r"[0-9a-fA-F]{4,64}", name):
         return None
-    (found,) = store.look_up([f"{refs[ref] if ref else name}{steps}^{{commit}}"])
-    return found[0] if found else None
+    start = refs[ref] if ref else name
+    (commit,) = store.commits_of([start + steps])
+    return commit
 
 
 def resolve_branch(store: Store, refs: Refs, name: str) -> str | None:
@@ -148,15 +206,15 @@ def parse(listing: bytes) -> Refs:
 
 def with_default(refs: Refs) -> Refs:
     """Give a repository whose HEAD names no branch its only branch as the default."""
-    branches = [name for name in refs if name.startswith(BRANCHES)]
     if "HEAD" in refs or not refs:
         return refs
+    branches = [name for name in refs if name.startswith(BRANCHES)]
     if len(branches) != 1:
         raise GitError("its HEAD names no existing branch, so the default branch is unknown: set HEAD there")
     return {"HEAD": refs[branches[0]], **refs}
 
 
-class Local(NamedTuple):
+class LocalRepository(NamedTuple):
     git_dir: Path
     object_format: str
     refs: Refs
@@ -164,40 +222,59 @@ class Local(NamedTuple):
     """The branch that HEAD stands for. None when it is detached, or when there is no commit."""
 
 
-def find(path: str, need: Need) -> Local:
+def find(path: str, need: Need) -> LocalRepository:
     """Look at a user's repository, under git's ownership check, without writing or fetching."""
     if not os.path.isdir(path):
         raise GitError("there is no such folder")
-    environment = process.user_environment() | {
-        "GIT_CEILING_DIRECTORIES": os.path.dirname(os.path.realpath(path)),
-        "GIT_ALLOW_PROTOCOL": "",
-        "GIT_NO_LAZY_FETCH": "1",
-    }
-    there = ["-C", path, "-c", "safe.bareRepository=all", "-c", "core.warnAmbiguousRefs=false"]
-    head = ["--revs-only", "HEAD", "--symbolic-full-name", "HEAD"]
-    asked = ["rev-parse", "--show-object-format", "--git-common-dir", *head]
-    done = process.attempt([*there, *asked], environment)
+    about_head = ["--revs-only", "HEAD", "--symbolic-full-name", "HEAD"]
+    done = _run_in(path, "rev-parse", "--show-object-format", "--git-common-dir", *about_head)
     if done.returncode:
-        here = Path(path).resolve()
-        top = next((folder for folder in (here, *here.parents) if os.path.lexists(folder / ".git")), here)
-        if top != here:
-            raise GitError(f"not a git repository, but a folder in one: give {top}, and choose files by path")
+        _refuse_subfolder(path)
         raise GitError(process.complaint(done.stderr, done.returncode))
     # A folder's name can hold a line break. Of a HEAD without a commit, git prints nothing.
     answer = re.fullmatch(rb"(?s)(\w+)\n(.*?)(?:\n([0-9a-f]{40,64})\n([^\n]+))?\n", done.stdout)
     assert answer
     object_format, git_dir, tip, checked_out = answer.groups()
+
     refs: Refs = {"HEAD": tip.decode()} if tip else {}
-    if not refs or need.tags or need.branches or need.revisions:
-        origin = "refs/remotes/origin/"
-        asked = ["for-each-ref", "--format=%(objectname)%09%(refname)", BRANCHES, TAGS, origin]
-        done = process.attempt([*there, *asked], environment)
-        if done.returncode or b"broken ref" in done.stderr:
-            raise GitError(f"the repository is corrupt: {process.complaint(done.stderr, done.returncode)}")
-        # A working copy has most of its branches only as origin's. Its own come first, and win.
-        for name, id in parse(done.stdout).items():
-            if name != f"{origin}HEAD":
-                refs.setdefault(name.replace(origin, BRANCHES, 1), id)
-    names = [text(checked_out)] if tip else refs
-    branch = next((name.removeprefix(BRANCHES) for name in names if name.startswith(BRANCHES)), None)
-    return Local(Path(path, os.fsdecode(git_dir)), object_format.decode(), with_default(refs), branch)
+    if not tip or need.beyond_head:
+        refs |= _branches_and_tags(path)
+    # Without a commit at HEAD, the only branch becomes the default.
+    candidates = [text(checked_out)] if tip else list(refs)
+    branches = [name.removeprefix(BRANCHES) for name in candidates if name.startswith(BRANCHES)]
+    return LocalRepository(
+        git_dir=Path(path, os.fsdecode(git_dir)),
+        object_format=object_format.decode(),
+        refs=with_default(refs),
+        branch=branches[0] if branches else None,
+    )
+
+
+def _branches_and_tags(path: str) -> Refs:
+    done = _run_in(path, "for-each-ref", "--format=%(objectname)%09%(refname)", BRANCHES, TAGS, _ORIGIN)
+    if done.returncode or b"broken ref" in done.stderr:
+        raise GitError(f"the repository is corrupt: {process.complaint(done.stderr, done.returncode)}")
+    refs: Refs = {}
+    # A working copy has most of its branches only as origin's. Its own come first, and win.
+    for name, id in parse(done.stdout).items():
+        if name != f"{_ORIGIN}HEAD":
+            refs.setdefault(name.replace(_ORIGIN, BRANCHES, 1), id)
+    return refs
+
+
+def _refuse_subfolder(path: str) -> None:
+    here = Path(path).resolve()
+    top = next((folder for folder in (here, *here.parents) if os.path.lexists(folder / ".git")), here)
+    if top != here:
+        raise GitError(f"not a git repository, but a folder in one: give {top}, and choose files by path")
+
+
+def _run_in(path: str, *arguments: str) -> CompletedProcess[bytes]:
+    """Run git in this very folder, so that it neither looks for a repository above it nor fetches."""
+    environment = process.user_environment() | {
+        "GIT_CEILING_DIRECTORIES": os.path.dirname(os.path.realpath(path)),
+        "GIT_ALLOW_PROTOCOL": "",
+        "GIT_NO_LAZY_FETCH": "1",
+    }
+    settings = ["-c", "safe.bareRepository=all", "-c", "core.warnAmbiguousRefs=false"]
+    return process.attempt(["-C", path, *settings, *arguments], environment)

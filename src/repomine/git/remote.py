@@ -1,4 +1,10 @@
-"""Talks to a remote repository: never prompting, retrying what passes, giving up on a stall."""
+"""Talks to a remote repository: never prompting, retrying what passes, giving up on a stall.
+
+Each request goes through three layers. `_run` waits out the host's rate limit and tries again after a passing
+error. Below it, `_authenticate` decides whether to send the token, and `_with_token` follows redirects. Git
+says why it failed only in words, so the patterns here sort its complaints into the errors that callers tell
+apart.
+"""
 
 import os
 import re
@@ -11,10 +17,10 @@ from urllib.parse import urljoin
 
 from repomine.git import credentials, packs, process, refs, transfer
 from repomine.git.credentials import Settings
-from repomine.git.host import HostThrottle
 from repomine.git.http import REDIRECTS, origin
 from repomine.git.process import GitError
-from repomine.git.transfer import Transfer
+from repomine.git.throttle import HostThrottle
+from repomine.git.transfer import OnProgress, Transfer
 
 MOST_REDIRECTS = 10
 BACK_OFF = (0.5, 1.5, 4.0)
@@ -23,6 +29,9 @@ PINS = "refs/pins/"
 """A clone has one ref per fetched id, so no force-push or renamed branch can leave one stale."""
 FULL_DISK = re.compile(r"No space left|Out of diskspace|Disk quota exceeded")
 
+_BLOBS_AT_ONCE = 20_000
+_ANY_DEPTH = 2**31 - 1
+"""The depth that git reads as the whole history."""
 _PASSING = re.compile(
     r"error: (408|5\d\d)|HTTP (408|5\d\d)|could not resolve|couldn't connect|failed to connect"
     r"|connection (refused|reset|timed out|closed)|early EOF|unexpected disconnect|hung up|empty reply"
@@ -35,6 +44,16 @@ _LOCKED_OUT = re.compile(
     re.IGNORECASE,
 )
 _REFUSED = re.compile(r"unadvertised object|not our ref|want [0-9a-f]+ not valid|Unable to find [0-9a-f]{40}")
+_NO_HEAD = re.compile(r"couldn't find remote ref|mismatched algorithms|object format")
+_FETCH_OPTIONS = (
+    "--progress",
+    "--no-tags",
+    "--no-write-fetch-head",
+    "--no-auto-gc",
+    "--no-recurse-submodules",
+    "--no-prune",
+    "--no-show-forced-updates",
+)
 _SETTINGS = (
     ("core.hooksPath", os.devnull),
     ("credential.interactive", "false"),
@@ -45,6 +64,9 @@ _SETTINGS = (
     ("protocol.version", "2"),
     ("transfer.bundleURI", "false"),
 )
+
+_Ask = Callable[[Settings], Transfer]
+"""Runs one request to the remote, with the settings that send a token or with none."""
 
 
 class FetchError(GitError):
@@ -75,18 +97,24 @@ class Remote:
         host: HostThrottle,
         stall: float,
         login: tuple[str, str] | None = None,
-        progress: transfer.Progress | None = None,
+        progress: OnProgress | None = None,
     ) -> None:
-        self._url, self._origin, self._host = url, origin(url), host
-        self._stall, self._login, self._progress = stall, login, progress
+        self._url = url
+        self._login_origin = origin(url)
+        self._host = host
+        self._stall = stall
+        self._login = login
+        self._progress = progress
         self._redirects = 0
 
     def list_refs(self) -> refs.Refs:
         """The remote's HEAD, branches and tags."""
-        asked = ["ls-remote", "repomine", "HEAD", f"{refs.BRANCHES}*", f"{refs.TAGS}*"]
-        listed = refs.parse(self._run(Path(credentials.NO_REPOSITORY), asked).out)
+        arguments = ["ls-remote", "repomine", "HEAD", f"{refs.BRANCHES}*", f"{refs.TAGS}*"]
+        listed = refs.parse(self._run(Path(credentials.NO_REPOSITORY), arguments).out)
+        # Git matches the end of a name, so it also lists such refs as `refs/remotes/origin/HEAD`.
         kinds = (refs.BRANCHES, refs.TAGS)
-        return refs.with_default({n: id for n, id in listed.items() if n == "HEAD" or n.startswith(kinds)})
+        wanted = {name: id for name, id in listed.items() if name == "HEAD" or name.startswith(kinds)}
+        return refs.with_default(wanted)
 
     def fetch(self, git_dir: Path, ids: Iterable[str], *, history: bool, blobs: bool) -> bool:
         """Fetch commits or tags by id, or `HEAD`, and say whether their blobs came too."""
@@ -95,48 +123,34 @@ class Remote:
             options.append("--depth=1")
         elif (git_dir / "shallow").exists() or not (blobs or packs.weight(git_dir)):
             # Dumb HTTP refuses any depth at once. Given a filter alone, it starts gits without end.
-            options.append(f"--depth={2**31 - 1}")
+            options.append(f"--depth={_ANY_DEPTH}")
         else:
             options.append("--update-shallow")
-        said = self._fetch(git_dir, options, [f"+{id}:{PINS}{id}" for id in ids])
-        return blobs or b"filtering not recognized" in said
+        done = self._fetch(git_dir, options, [f"+{id}:{PINS}{id}" for id in ids])
+        return blobs or b"filtering not recognized" in done.err
 
     def fetched_head(self, git_dir: Path) -> str:
-        asked = ["--git-dir", str(git_dir), "rev-parse", "--verify", f"{PINS}HEAD"]
-        return process.run(asked, process.sealed_environment()).decode().strip()
+        """The id that the last fetch of `HEAD` brought."""
+        arguments = ["--git-dir", str(git_dir), "rev-parse", "--verify", f"{PINS}HEAD"]
+        return process.run(arguments, process.sealed_environment()).decode().strip()
 
     def fetch_blobs(self, git_dir: Path, ids: Sequence[str]) -> None:
-        for start in range(0, len(ids), 20_000):
-            wanted = ids[start : start + 20_000]
-            self._fetch(git_dir, ["--filter=blob:none"], wanted, ("fetch.negotiationAlgorithm", "noop"))
+        # Told of the commits that we have, the server would take their blobs for ours too.
+        no_negotiation = ("fetch.negotiationAlgorithm", "noop")
+        for start in range(0, len(ids), _BLOBS_AT_ONCE):
+            self._fetch(git_dir, ["--filter=blob:none"], ids[start : start + _BLOBS_AT_ONCE], no_negotiation)
 
     def _fetch(
         self, git_dir: Path, options: list[str], wanted: Sequence[str], *settings: tuple[str, str]
-    ) -> bytes:
-        always = [
-            "--progress",
-            "--no-tags",
-            "--no-write-fetch-head",
-            "--no-auto-gc",
-            "--no-recurse-submodules",
-        ]
-        arguments = [
-            "fetch",
-            *always,
-            "--no-prune",
-            "--no-show-forced-updates",
-            *options,
-            "--stdin",
-            "repomine",
-        ]
+    ) -> Transfer:
+        arguments = ["fetch", *_FETCH_OPTIONS, *options, "--stdin", "repomine"]
         stdin = "".join(f"{line}\n" for line in wanted).encode()
-        return self._run(git_dir, arguments, stdin, *settings).err
+        return self._run(git_dir, arguments, stdin, *settings)
 
     def _run(
         self, git_dir: Path, arguments: list[str], stdin: bytes = b"", *settings: tuple[str, str]
     ) -> Transfer:
         """Run git until it succeeds, waiting out the host's rate limit and passing errors."""
-        host, pauses, refusals, has_turn = self._host, iter(BACK_OFF), 0, False
 
         def ask(token: Settings) -> Transfer:
             environment = _environment(git_dir, [("remote.repomine.url", self._url), *settings, *token])
@@ -145,36 +159,40 @@ class Remote:
             except transfer.TransferStalled:
                 raise FetchError(f"the transfer stalled: nothing arrived for {self._stall:g} s") from None
 
+        pauses = list(BACK_OFF)
+        refusals = 0
+        has_turn = False
         with ExitStack() as stack:
             while True:
-                if host.throttled and not has_turn:
-                    stack.enter_context(host.turn())
+                if self._host.throttled and not has_turn:
+                    stack.enter_context(self._host.turn())
                     has_turn = True
-                if not host.wait():
+                if not self._host.wait():
                     raise self._rate_limit_error()
+
                 done = self._authenticate(ask)
-                if done.status and done.http.rate_limited:
-                    if not host.note_rate_limit(done.http.wait, refusals := refusals + 1):
+                if done.failed and done.http.rate_limited:
+                    refusals += 1
+                    if not self._host.note_rate_limit(done.http.wait, refusals):
                         raise self._rate_limit_error()
                     continue
                 if has_turn:
-                    host.note_answer()
-                if done.status == 0:
+                    self._host.note_answer()
+                if not done.failed:
                     return done
-                reason = process.complaint(
-                    done.err, done.status, [*done.http.secrets, *credentials.configured_secrets()]
-                )
-                if error := _lasting_error(reason):
-                    raise error
-                if (pause := next(pauses, None)) is None:
+
+                secrets = [*done.http.secrets, *credentials.configured_secrets()]
+                reason = process.complaint(done.err, done.status, secrets)
+                _raise_if_lasting(reason)
+                if not pauses:
                     raise FetchError(f"cannot fetch: {reason}")
-                time.sleep(pause)
+                time.sleep(pauses.pop(0))
 
     def _rate_limit_error(self) -> FetchError:
         remedy = "run again later" if self._login else "run again later, or with a token"
         return FetchError(f"the rate limit of {self._host.name} does not lift (too many requests): {remedy}")
 
-    def _authenticate(self, ask: Callable[[Settings], Transfer]) -> Transfer:
+    def _authenticate(self, ask: _Ask) -> Transfer:
         """Ask with the token, and without it if it is refused."""
         if not self._token:
             return ask([])
@@ -187,29 +205,33 @@ class Remote:
             return done
         without = ask([])
         # A 403 speaks of one repository, which may be blocked for everybody.
-        if done.http.status == 401 or without.status == 0:
+        if done.http.status == 401 or not without.failed:
             self._host.announce_refused_token()
-        if done.http.status == 401 and without.status == 0:
+        if done.http.status == 401 and not without.failed:
             self._host.note_refused_token()
         return without
 
-    def _with_token(self, ask: Callable[[Settings], Transfer]) -> Transfer:
+    def _with_token(self, ask: _Ask) -> Transfer:
         """Follow redirects in git's place, so that the token stays behind when one leaves its origin."""
         while True:
             done = ask(self._token)
-            if not (self._token and done.status and done.http.status in REDIRECTS):
+            if not (self._token and done.failed and done.http.status in REDIRECTS):
                 return done
             if not credentials.follows_redirects(self._url):
                 return done
             moved = _redirected(self._url, done.http.headers.get("location", ""))
             if moved is None or self._redirects == MOST_REDIRECTS:
                 raise FetchError("cannot fetch: the server's redirects lead to no repository")
-            self._url, self._redirects = moved, self._redirects + 1
-            del self._token
+            self._url = moved
+            self._redirects += 1
+            del self._token  # It is worked out again for the new address.
 
     @cached_property
     def _token(self) -> Settings:
-        return credentials.token_settings(self._url, self._login, self._origin) if self._login else []
+        """The settings that send the token to the present address. Empty if it must not go there."""
+        if self._login is None:
+            return []
+        return credentials.token_settings(self._url, self._login, self._login_origin)
 
 
 def _environment(git_dir: Path, settings: Settings) -> dict[str, str]:
@@ -227,7 +249,7 @@ def _environment(git_dir: Path, settings: Settings) -> dict[str, str]:
 
 
 def _denied(done: Transfer) -> bool:
-    return done.status != 0 and done.http.status in (401, 403) and not done.http.rate_limited
+    return done.failed and done.http.status in (401, 403) and not done.http.rate_limited
 
 
 def _redirected(url: str, location: str) -> str | None:
@@ -239,17 +261,18 @@ def _redirected(url: str, location: str) -> str | None:
     return moved if found and origin(moved) else None
 
 
-def _lasting_error(reason: str) -> FetchError | None:
-    """The error for a complaint, unless another try may succeed."""
+def _raise_if_lasting(reason: str) -> None:
+    """Raise the error for a complaint, unless another try may succeed."""
     if _LOCKED_OUT.search(reason):
         remedy = "check the address, and your git credentials or token"
-        return FetchError(f"it is private or does not exist: {remedy} ({reason})")
+        raise FetchError(f"it is private or does not exist: {remedy} ({reason})")
+    message = f"cannot fetch: {reason}"
     if _REFUSED.search(reason):
-        return Refused(f"cannot fetch: {reason}")
-    if re.search(r"couldn't find remote ref|mismatched algorithms|object format", reason):
-        return NoHead(f"cannot fetch: {reason}")
+        raise Refused(message)
+    if _NO_HEAD.search(reason):
+        raise NoHead(message)
     if "does not support shallow" in reason:
-        return NoShallow(f"cannot fetch: {reason}")
+        raise NoShallow(message)
+    # A full disk and damage end a transfer in the same words as a lost connection, so they are tested first.
     if FULL_DISK.search(reason) or "corrupt" in reason or not _PASSING.search(reason):
-        return FetchError(f"cannot fetch: {reason}")
-    return None
+        raise FetchError(message)

@@ -1,8 +1,8 @@
-"""Reads a repository's objects through an empty repository of our own.
+"""Reads a repository's objects, through a view that hides all else of it (see `view`).
 
-Git is shown the object folder and the list of shallow commits, and nothing else. So the
-repository's configuration, attributes, grafts, replace refs and work tree cannot change a result,
-and a partial clone has no remote from which git could fetch behind our back.
+Starting git costs more than most answers, so a `Store` keeps long-lived gits and lends each to one reader at
+a time. A reader that finds none idle starts another, which lets reads nest and lets threads share a store.
+Requests are written in portions that fit a pipe, so that we never wait for git while it waits for us.
 """
 
 import fcntl
@@ -17,7 +17,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, cast
 
-from repomine.git import process
+from repomine.git import process, view
 from repomine.git.limits import MAX_BLOB
 from repomine.git.process import GitError, LimitError
 from repomine.git.scratch import Scratch
@@ -31,23 +31,6 @@ PIPE_SIZE = 2**20
 _MOST_IDLE = 8
 """Of each kind of long-lived git. Many threads would otherwise use up the process's open files."""
 
-_SETTINGS = (
-    ("core.attributesFile", os.devnull),
-    ("core.bigFileThreshold", str(MAX_BLOB)),
-    ("core.commitGraph", "false"),
-    ("core.deltaBaseCacheLimit", "24m"),
-    ("core.packedGitLimit", "128m"),
-    ("core.packedGitWindowSize", "16m"),
-)
-# glibc would hand every large buffer back to the kernel, and fault it in again for the next file.
-_ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": str(2**25), "MALLOC_MMAP_THRESHOLD_": str(2**23)}
-_VIEW_CONFIG = """\
-[core]
-    bare = true
-    repositoryFormatVersion = 1
-[extensions]
-    objectFormat = {object_format}
-"""
 _SIGNS_OF_DAMAGE = re.compile(
     rb"(?mi)^error: .*(corrupt|inflate|unpack|delta|(bad|unknown|packed) object|hash mismatch|could not read)"
 )
@@ -107,35 +90,31 @@ class Store:
         fetch: Callable[[list[str]], None] | None = None,
         on_damage: Callable[[], None] = lambda: None,
     ) -> None:
-        git_dir, views = git_dir.absolute(), views.absolute()  # A task may change the working folder.
-        self.git_dir, self.object_format = git_dir, object_format
+        self.git_dir = git_dir.absolute()  # A task may change the working folder.
+        self.object_format = object_format
         self.empty_tree = _EMPTY_TREES[object_format]
-        self.shallow_file = git_dir / "shallow"
+        self.shallow_file = self.git_dir / "shallow"
         self.fetch = fetch
         self._on_damage = on_damage
         self.damaged = False
         """Whether an object could not be read."""
-        self.environment = process.configured(process.sealed_environment(), _SETTINGS) | {
-            **_ALLOCATOR,
-            "GIT_FLUSH": "0",  # Not after each commit. The end of an answer is flushed anyway.
-            "GIT_DIR": str(_view(views, object_format)),
-            "GIT_OBJECT_DIRECTORY": str(git_dir / "objects"),
-            "GIT_SHALLOW_FILE": str(self.shallow_file),
-        }
+        self.environment = view.environment(views.absolute(), self.git_dir, object_format)
         self._idle: dict[tuple[str, ...], list[Server]] = defaultdict(list)
         self._scratch: Scratch | None = None
         self._lock = threading.RLock()
 
     @property
     def scratch(self) -> Scratch:
+        """Objects of our own making, which git sees where it is run with `scratch`."""
         with self._lock:
             if self._scratch is None:
                 self._scratch = Scratch(self.object_format)
             return self._scratch
 
     def _environment(self, scratch: bool) -> dict[str, str]:
-        more = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": str(self.scratch.path)} if scratch else {}
-        return self.environment | more
+        if not scratch:
+            return self.environment
+        return self.environment | {"GIT_ALTERNATE_OBJECT_DIRECTORIES": str(self.scratch.path)}
 
     def run(self, *arguments: str | bytes, stdin: bytes = b"", scratch: bool = False) -> bytes:
         """Run git to its end. With `scratch`, it sees our own objects too."""
@@ -155,7 +134,10 @@ class Store:
 
     @contextmanager
     def server(self, *arguments: str, scratch: bool = False) -> Iterator[Server]:
-        """Borrow a long-lived git. One that is left in mid-answer, by any exception, is ended."""
+        """Borrow a long-lived git. One that is left in mid-answer, by any exception, is ended.
+
+        The borrower raises `EOFError` when git's answers end too early, which is then reported as damage.
+        """
         with self._lock:
             idle = self._idle[arguments]
             server = idle.pop() if idle else None
@@ -164,7 +146,8 @@ class Store:
         try:
             yield server
         except EOFError:
-            raise self.damage(process.complaint(*server.stop())) from None
+            errors, status = server.stop()
+            raise self.damage(process.complaint(errors, status)) from None
         except BaseException:
             server.stop()
             raise
@@ -190,20 +173,22 @@ class Store:
 
     def read_many(self, ids: Sequence[str]) -> Iterator[bytes | GitError]:
         """Stream objects in order, with an error in place of each one that cannot be read."""
+        at_once = PIPE_BYTES // (len(self.empty_tree) + 1)
         done = 0
         while done < len(ids):
-            window = ids[done : done + PIPE_BYTES // (len(self.empty_tree) + 1)]
+            portion = ids[done : done + at_once]
             try:
                 with self.server("cat-file", "--batch=%(objectsize)") as server:
-                    server.ask("\n".join(window).encode() + b"\n")
-                    for name in window:
-                        yield self._answer(server.answers, name)
+                    server.ask(_lines(portion))
+                    for name in portion:
+                        yield self._read_object(server.answers, name)
                         done += 1
-            except GitError as error:
+            except GitError as error:  # That git has been ended, and the next one goes on after this object.
                 yield error
                 done += 1
 
-    def _answer(self, answers: IO[bytes], name: str) -> bytes | GitError:
+    def _read_object(self, answers: IO[bytes], name: str) -> bytes | GitError:
+        """Git prints `SIZE`, the content and a line break, or `NAME missing`. Raises if it cannot go on."""
         header = answers.readline()
         if not header:
             raise EOFError
@@ -220,39 +205,55 @@ class Store:
     def look_up(self, names: Sequence[str]) -> list[tuple[str, int] | None]:
         """The id and size of what each name stands for, or None. A name must be one line."""
         found: list[tuple[str, int] | None] = []
+        longest = max(map(len, names), default=0)
+        at_once = max(1, PIPE_BYTES // (longest + 1))
         with self.server("cat-file", "--batch-check=%(objectname) %(objectsize)") as server:
-            step = max(1, PIPE_BYTES // (max(map(len, names), default=0) + 1))
-            for start in range(0, len(names), step):
-                window = names[start : start + step]
-                server.ask("\n".join(window).encode() + b"\n")
-                for _ in window:
-                    name, _, size = server.answers.readline().decode().rpartition(" ")
-                    if not name:
+            for start in range(0, len(names), at_once):
+                portion = names[start : start + at_once]
+                server.ask(_lines(portion))
+                for _ in portion:
+                    id, _, size = server.answers.readline().decode().rpartition(" ")
+                    if not id:
                         raise EOFError
-                    found.append((name, int(size)) if size[0].isdigit() else None)
+                    # In place of a size, git may say `missing` or `ambiguous`.
+                    found.append((id, int(size)) if size[0].isdigit() else None)
             # Git calls an object that it cannot read missing too. Only its complaints tell the two apart.
             if None in found and _SIGNS_OF_DAMAGE.search(server.errors()):
                 self._note_damage()
         return found
 
+    def commits_of(self, names: Sequence[str]) -> list[str | None]:
+        """The commit to which each name leads, through any tags, or None."""
+        if not names:
+            return []
+        found = self.look_up([f"{name}^{{commit}}" for name in names])
+        return [id_and_size[0] if id_and_size else None for id_and_size in found]
+
+    def absent(self, ids: Sequence[str]) -> list[str]:
+        """Those of these objects that the repository lacks."""
+        return [id for id, found in zip(ids, self.look_up(ids), strict=True) if not found]
+
     def require(self, ids: Sequence[str]) -> None:
         """Fetch, in one batch, those of these blobs that a blobless clone lacks."""
-        if self.fetch:
-            unique = list(dict.fromkeys(ids))
-            if absent := [id for id, found in zip(unique, self.look_up(unique), strict=True) if not found]:
-                self.fetch(absent)
+        if not self.fetch:
+            return
+        absent = self.absent(list(dict.fromkeys(ids)))
+        if absent:
+            self.fetch(absent)
 
     def complete(self, commits: Sequence[str]) -> None:
         """Fetch every blob of these commits' history that a blobless clone lacks."""
-        if self.fetch:
-            asked = ("rev-list", "--objects", "--quiet", "--missing=print", "--stdin")
-            if (
-                absent := self.run(*asked, stdin="\n".join(commits).encode())
-                .decode()
-                .replace("?", "")
-                .split()
-            ):
-                self.fetch(absent)
+        if not self.fetch:
+            return
+        command = ("rev-list", "--objects", "--quiet", "--missing=print", "--stdin")
+        answer = self.run(*command, stdin="\n".join(commits).encode())
+        absent = [line.removeprefix("?") for line in answer.decode().split()]
+        if absent:
+            self.fetch(absent)
+
+
+def _lines(names: Sequence[str]) -> bytes:
+    return "\n".join(names).encode() + b"\n"
 
 
 def too_large(size: int) -> LimitError:
@@ -263,23 +264,3 @@ def create(path: Path, object_format: str) -> None:
     """Make an empty bare repository."""
     arguments = ["init", "--quiet", "--bare", "--template=", f"--object-format={object_format}", str(path)]
     process.run(arguments, process.sealed_environment())
-
-
-def _view(views: Path, object_format: str) -> Path:
-    """The empty repository through which git reads. Whatever is absent or wrong in it is written anew."""
-    view = views / object_format
-    for folder in ("refs", "objects"):
-        (view / folder).mkdir(parents=True, exist_ok=True)
-    config = _VIEW_CONFIG.format(object_format=object_format)
-    _ensure_content(view / "config", config.encode())
-    _ensure_content(view / "HEAD", b"ref: refs/heads/main\n")
-    return view
-
-
-def _ensure_content(file: Path, content: bytes) -> None:
-    with suppress(FileNotFoundError):
-        if file.read_bytes() == content:
-            return
-    draft = file.with_suffix(f".{os.urandom(8).hex()}")  # Other processes may be reading the file.
-    draft.write_bytes(content)
-    draft.replace(file)

@@ -1,4 +1,9 @@
-"""What the processes that share a cache know of one host: its rate limit, and whether it took the token."""
+"""What the processes that share a cache know of one host: its rate limit, and whether it took the token.
+
+Each host has a file with its `_HostState` as JSON, named after a hash of the host's name. It is replaced
+whole, so it is read without a lock. Beside it, `.lock` is held to change it, and `.turn` to fetch while the
+host is throttled.
+"""
 
 import fcntl
 import hashlib
@@ -17,7 +22,7 @@ FIRST_WAIT = 2.0
 """Seconds after a refusal that names no time. They double with each further one."""
 
 
-class _State(msgspec.Struct):
+class _HostState(msgspec.Struct):
     retry_at: float = 0.0
     """Zero once the host has answered again."""
     given_up_by: str = ""
@@ -32,9 +37,10 @@ class HostThrottle:
     """
 
     def __init__(self, folder: Path, url: str, run: str, notice: Callable[[str, str], None]) -> None:
-        self.name = url.split("://", 1)[-1].partition("/")[0].rpartition("@")[2]
+        self.name = _host_of(url)
         self._file = folder / hashlib.sha256(self.name.encode()).hexdigest()[:32]
-        self._run, self._notice = run, notice
+        self._run = run
+        self._notice = notice
 
     @property
     def throttled(self) -> bool:
@@ -42,6 +48,7 @@ class HostThrottle:
 
     @contextmanager
     def turn(self) -> Iterator[None]:
+        """Wait until no other process fetches from this host."""
         self._announce_wait()
         with self._locked(".turn"):
             yield
@@ -58,16 +65,19 @@ class HostThrottle:
         seconds = seconds or FIRST_WAIT * 2 ** (refusals - 1)
         with self._changing() as state:
             now = time.time()
-            pending = state.retry_at if state.retry_at - now <= MAX_WAIT else 0
-            state.retry_at = max(pending, now + seconds)
+            if state.retry_at - now > MAX_WAIT:  # Nobody waits for that, so it must not hide a shorter wait.
+                state.retry_at = 0.0
+            state.retry_at = max(state.retry_at, now + seconds)
             if refusals >= REFUSALS or seconds > MAX_WAIT:
                 state.given_up_by = self._run
             return state.given_up_by != self._run
 
     def note_answer(self) -> None:
+        """End the throttling, unless another process has just been told to wait."""
         with self._changing() as state:
             if not 0 < state.retry_at - time.time() <= MAX_WAIT:
-                state.retry_at, state.given_up_by = 0.0, ""
+                state.retry_at = 0.0
+                state.given_up_by = ""
 
     @property
     def refuses_token(self) -> bool:
@@ -85,6 +95,7 @@ class HostThrottle:
             state.token_refused_in = self._run
 
     def _announce_wait(self) -> float:
+        """The seconds that this run must still wait, of which the user is told."""
         state = self._read()
         seconds = state.retry_at - time.time()
         if state.given_up_by == self._run or not 0 < seconds <= MAX_WAIT:
@@ -95,14 +106,14 @@ class HostThrottle:
         )
         return seconds
 
-    def _read(self) -> _State:
+    def _read(self) -> _HostState:
         try:
-            return msgspec.json.decode(self._file.read_bytes(), type=_State)
+            return msgspec.json.decode(self._file.read_bytes(), type=_HostState)
         except (FileNotFoundError, msgspec.DecodeError):
-            return _State()
+            return _HostState()
 
     @contextmanager
-    def _changing(self) -> Iterator[_State]:
+    def _changing(self) -> Iterator[_HostState]:
         with self._locked(".lock"):
             state = self._read()
             yield state
@@ -116,3 +127,11 @@ class HostThrottle:
         with self._file.with_suffix(suffix).open("ab") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
             yield
+
+
+def _host_of(url: str) -> str:
+    """`https://ann@example.org:8080/a/b` gives `example.org:8080`."""
+    without_scheme = url.split("://", 1)[-1]
+    authority, _, _ = without_scheme.partition("/")
+    _, _, host = authority.rpartition("@")
+    return host
