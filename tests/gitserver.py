@@ -74,13 +74,15 @@ class GitServer(ThreadingHTTPServer):
         self.server_close()
 
     def pace(self, client, size):
+        """Count bytes that are about to be sent, and wait as long as the client's rate asks."""
         with self._lock:
             self.sent[client] += size
             if client not in self.rates:
                 return
             # A little slack makes up for oversleeping.
             start = max(self._free_at.get(client, 0), time.monotonic() - 0.01)
-            due = self._free_at[client] = start + size / self.rates[client]
+            due = start + size / self.rates[client]
+            self._free_at[client] = due
         self.closing.wait(due - time.monotonic())
 
 
@@ -92,7 +94,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         with suppress(ConnectionError):
-            self._answer(self.server, self._body())
+            authorization = ", ".join(self.headers.get_all("Authorization", [])) or None
+            request = Request(path=self.path, authorization=authorization, body=self._body())
+            self.server.requests.append(request)
+            self._send(*self._answer(request))
 
     do_POST = do_GET
 
@@ -100,47 +105,64 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers["Content-Length"] or 0))
         if self.headers["Transfer-Encoding"] == "chunked":
             while size := int(self.rfile.readline(), 16):
-                body += self.rfile.read(size + 2)[:-2]
+                body += self.rfile.read(size + 2).removesuffix(b"\r\n")
             self.rfile.readline()
         return gzip.decompress(body) if self.headers["Content-Encoding"] == "gzip" else body
 
-    def _answer(self, server, body):
-        given = ", ".join(self.headers.get_all("Authorization", [])) or None
-        server.requests.append(Request(self.path, given, body))
-        path, _, query = self.path.partition("?")
-        name, _, rest = self.path[1:].partition("/")
-        expected = server.login and "Basic " + base64.b64encode(":".join(server.login).encode()).decode()
+    def _answer(self, request):
+        """A status, perhaps with headers and content."""
+        server = self.server
         if server.errors:
             error = server.errors.pop(0)
-            self._send(*(error if isinstance(error, tuple) else [error]))
-        elif answer := server.answer(Request(self.path, given, body)):
-            self._send(*answer)
-        elif expected and given != expected and (given or not server.public):
-            self._send(401, [("WWW-Authenticate", 'Basic realm="git"')])
-        elif name in server.moved:
-            self._send(301, [("Location", f"/{server.moved[name]}/{rest}")])
-        elif server.redirect:
-            self._send(307, [("Location", server.redirect.url(self.path[1:]))])
-        elif server.dumb:
-            file = server.root / path[1:]
-            found = ".." not in path and file.is_file()
-            self._send(200 if found else 404, [], file.read_bytes() if found else b"")
-        else:
-            environment = {
-                "PATH": os.environ["PATH"],
-                "GIT_CONFIG_NOSYSTEM": "1",
-                "GIT_PROJECT_ROOT": str(server.root),
-                "GIT_HTTP_EXPORT_ALL": "1",
-                "GIT_PROTOCOL": "" if server.old_protocol else self.headers["Git-Protocol"] or "",
-                "REQUEST_METHOD": self.command,
-                "PATH_INFO": path,
-                "QUERY_STRING": query,
-                "CONTENT_TYPE": self.headers["Content-Type"] or "",
-            }
-            done = subprocess.run(["git", "http-backend"], input=body, capture_output=True, env=environment)
-            head, _, content = done.stdout.partition(b"\r\n\r\n")
-            headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
-            self._send(int(headers.pop("Status", "200")[:3]), headers.items(), content)
+            return error if isinstance(error, tuple) else (error,)
+        chosen = server.answer(request)
+        if chosen:
+            return chosen
+        if not self._is_admitted(request.authorization):
+            return 401, [("WWW-Authenticate", 'Basic realm="git"')]
+        target = request.path.removeprefix("/")
+        name, _, rest = target.partition("/")
+        if name in server.moved:
+            return 301, [("Location", f"/{server.moved[name]}/{rest}")]
+        if server.redirect:
+            return 307, [("Location", server.redirect.url(target))]
+        path, _, query = request.path.partition("?")
+        if server.dumb:
+            return self._plain_file(path)
+        return self._from_git(path, query, request.body)
+
+    def _is_admitted(self, authorization):
+        login = self.server.login
+        if not login:
+            return True
+        if authorization is None:
+            return self.server.public
+        return authorization == "Basic " + base64.b64encode(":".join(login).encode()).decode()
+
+    def _plain_file(self, path):
+        file = self.server.root / path.removeprefix("/")
+        if ".." in path or not file.is_file():
+            return (404,)
+        return 200, [], file.read_bytes()
+
+    def _from_git(self, path, query, body):
+        protocol = None if self.server.old_protocol else self.headers["Git-Protocol"]
+        environment = {
+            "PATH": os.environ["PATH"],
+            "GIT_CONFIG_NOSYSTEM": "1",
+            "GIT_PROJECT_ROOT": str(self.server.root),
+            "GIT_HTTP_EXPORT_ALL": "1",
+            "GIT_PROTOCOL": protocol or "",
+            "REQUEST_METHOD": self.command,
+            "PATH_INFO": path,
+            "QUERY_STRING": query,
+            "CONTENT_TYPE": self.headers["Content-Type"] or "",
+        }
+        done = subprocess.run(["git", "http-backend"], input=body, capture_output=True, env=environment)
+        head, _, content = done.stdout.partition(b"\r\n\r\n")
+        headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
+        status, _, _ = headers.pop("Status", "200 OK").partition(" ")
+        return int(status), headers.items(), content
 
     def _send(self, status, headers=(), content=b""):
         self.send_response(status)

@@ -31,12 +31,20 @@ class Submodule(NamedTuple):
     digit: str = "1"
 
 
+class Entry(NamedTuple):
+    """A file as a tree has it. Given to `commit`, it puts the same file at another path."""
+
+    mode: str
+    id: str
+
+
 def git(*arguments, stdin=b"", check=True):
     """Run git without any setting of the machine's, and return what it printed."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     environment |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "LC_ALL": "C"}
     done = subprocess.run(["git", *arguments], input=stdin, capture_output=True, env=environment)
-    assert not (check and done.returncode), done.stderr
+    if check:
+        assert done.returncode == 0, done.stderr
     return done.stdout
 
 
@@ -48,7 +56,15 @@ def _seconds(time):
     if isinstance(time, int):
         return time
     moment = datetime.fromisoformat(time)
-    return int((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp())
+    if moment.tzinfo is None:
+        moment = moment.replace(tzinfo=UTC)
+    return int(moment.timestamp())
+
+
+def _tree_order(entry):
+    """Git sorts a folder as if its name ended in a slash."""
+    mode, name, _ = entry
+    return name + b"/" if mode == "40000" else name
 
 
 class Repository:
@@ -60,9 +76,10 @@ class Repository:
         self.branches = {}
         self.commits = []
         self.files = {}
-        """For each commit: the mode and id of each path."""
+        """For each commit: the `Entry` of each path."""
         self.times = {}
         self.contents = {}
+        """The bytes of each object, by its id."""
         for folder in ("objects/pack", "objects/info", "refs/heads", "refs/tags"):
             (self.path / folder).mkdir(parents=True)
         (self.path / "HEAD").write_text("ref: refs/heads/main\n")
@@ -105,15 +122,17 @@ class Repository:
     def tree(self, entries):
         """Store one folder from (mode, name, id) triples."""
         entries = [(mode, _bytes(name), id) for mode, name, id in entries]
-        entries.sort(key=lambda entry: entry[1] + b"/" * (entry[0] == "40000"))
+        entries.sort(key=_tree_order)
         lines = (b"%s %s\0%s" % (mode.encode(), name, bytes.fromhex(id)) for mode, name, id in entries)
         return self.write("tree", b"".join(lines))
 
     def bomb(self, width=10, depth=10):
         """A tree of width ** depth files, for `commit(tree=...)`."""
-        mode, id = "100644", self.write("blob", b"x\n")
+        mode = "100644"
+        id = self.write("blob", b"x\n")
         for _ in range(depth):
-            mode, id = "40000", self.tree([(mode, f"{index}.py", id) for index in range(width)])
+            id = self.tree([(mode, f"{index}.py", id) for index in range(width)])
+            mode = "40000"
         return id
 
     def commit(
@@ -145,7 +164,9 @@ class Repository:
                 del state[_bytes(path)]
             else:
                 state[_bytes(path)] = self._entry(file)
-        when = max((self.times[p] + 3600 for p in parents), default=START) if time is None else _seconds(time)
+        if time is None:
+            time = max((self.times[parent] + 3600 for parent in parents), default=START)
+        when = _seconds(time)
         authored = when if author_time is None else _seconds(author_time)
         lines = [
             f"tree {tree or self._folder(state)}".encode(),
@@ -154,7 +175,8 @@ class Repository:
             b"committer %s %d %s" % (_bytes(committer or author), when, zone.encode()),
         ]
         id = self.write("commit", b"\n".join([*lines, b"", _bytes(message), b""]))
-        self.files[id], self.times[id] = state, when
+        self.files[id] = state
+        self.times[id] = when
         self.commits.append(id)
         if branch:
             self.branch(branch, id)
@@ -162,11 +184,14 @@ class Repository:
 
     def merge(self, other, files=None, message="Merge", *, branch="main", **options):
         """Merge a branch or commit: its changes since the merge base win, and then `files`."""
-        ours, theirs = self.branches[branch], self.branches.get(other, other)
-        base = self.files.get(self.git("merge-base", ours, theirs, check=False).decode().strip(), {})
+        ours = self.branches[branch]
+        theirs = self.branches.get(other, other)
+        merge_base = self.git("merge-base", ours, theirs, check=False).decode().strip()
+        base = self.files.get(merge_base, {})
         taken = {path: None for path in base if path not in self.files[theirs]}
         taken |= {path: entry for path, entry in self.files[theirs].items() if base.get(path) != entry}
         taken |= {_bytes(path): file for path, file in (files or {}).items()}
+        # What both sides have deleted cannot be deleted again.
         taken = {path: file for path, file in taken.items() if file is not None or path in self.files[ours]}
         return self.commit(taken, message, parents=[ours, theirs], branch=branch, **options)
 
@@ -188,26 +213,30 @@ class Repository:
     def _entry(self, file):
         match file:
             case Executable(content):
-                return "100755", self.write("blob", _bytes(content))
+                return Entry("100755", self.write("blob", _bytes(content)))
             case Symlink(target):
-                return "120000", self.write("blob", _bytes(target))
+                return Entry("120000", self.write("blob", _bytes(target)))
             case Submodule(digit):
-                return "160000", digit * 2 * hashlib.new(self.object_format).digest_size
+                return Entry("160000", digit * 2 * hashlib.new(self.object_format).digest_size)
             case (mode, id):
-                return mode, id
-        return "100644", self.write("blob", _bytes(file))
+                return Entry(mode, id)
+        return Entry("100644", self.write("blob", _bytes(file)))
 
     def _folder(self, files):
-        entries, folders = [], {}
-        for path, (mode, id) in files.items():
+        """Store the trees for these entries by path, and return the id of the top one."""
+        entries = []
+        folders = {}
+        for path, entry in files.items():
             name, slash, rest = path.partition(b"/")
             if slash:
-                folders.setdefault(name, {})[rest] = mode, id
+                folders.setdefault(name, {})[rest] = entry
             else:
-                entries.append((mode, name, id))
-        return self.tree(entries + [("40000", name, self._folder(below)) for name, below in folders.items()])
+                entries.append((entry.mode, name, entry.id))
+        entries += [("40000", name, self._folder(below)) for name, below in folders.items()]
+        return self.tree(entries)
 
 
+_DAY = 86400
 _FOLDERS = (b"", b"", b"src/", b"src/deep/er/", b"x b/")
 _STEMS = (b"a", b"b", b"main", b"util")
 _ODD_STEMS = (
@@ -232,16 +261,16 @@ def random_history(path, seed, commits=30, *, odd=True, object_format="sha1"):
     """
     chance = random.Random(seed)
     repo = Repository(path, object_format)
-    stems = _STEMS + _ODD_STEMS * odd
+    stems = _STEMS + _ODD_STEMS if odd else _STEMS
     clock = START
 
     def lines(count):
         return [b"v%d = %d\n" % (chance.randrange(50), chance.randrange(10**6)) for _ in range(count)]
 
     def new_path():
-        return (
-            chance.choice(_FOLDERS) + chance.choice(stems) + chance.choice((b".py", b".py", b".js", b".md"))
-        )
+        folder = chance.choice(_FOLDERS)
+        stem = chance.choice(stems)
+        return folder + stem + chance.choice((b".py", b".py", b".js", b".md"))
 
     def new_file():
         text = b"".join(lines(chance.randint(8, 20)))
@@ -258,12 +287,13 @@ def random_history(path, seed, commits=30, *, odd=True, object_format="sha1"):
         return chance.choice(strange)
 
     def edited(entry):
-        if not entry[0].startswith("100"):
+        if not entry.mode.startswith("100"):
             return new_file()
-        kept = repo.contents[entry[1]].splitlines(keepends=True)
+        kept = repo.contents[entry.id].splitlines(keepends=True)
         for _ in range(chance.randint(1, 2)):
-            at = chance.randint(0, len(kept))
-            kept[at : at + chance.randint(0, 2)] = lines(chance.randint(0, 3))
+            start = chance.randint(0, len(kept))
+            new_lines = lines(chance.randint(0, 3))
+            kept[start : start + chance.randint(0, 2)] = new_lines
         return b"".join(kept)
 
     def changes(state):
@@ -275,22 +305,26 @@ def random_history(path, seed, commits=30, *, odd=True, object_format="sha1"):
             elif action < 0.3:
                 files[old] = None
                 files[new_path()] = chance.choice((state[old], edited(state[old])))
+            elif action < 0.9:
+                files[old] = edited(state[old])
             else:
-                files[old] = edited(state[old]) if action < 0.9 else new_file()
+                files[old] = new_file()
         if len(state) < 4 or chance.random() < 0.4:
             files[new_path()] = new_file()
         return files
 
     for index in range(commits):
-        clock += chance.randint(1, 20 * 86400)
+        clock += chance.randint(1, 20 * _DAY)
+        has_wrong_clock = odd and chance.random() < 0.05
         options = {
-            "time": clock - 60 * 86400 * (odd and chance.random() < 0.05),
+            "time": clock - 60 * _DAY if has_wrong_clock else clock,
             "author": chance.choice(_AUTHORS),
             "message": f"{chance.choice(('Fix', 'Add', 'Tidy'))} number {index}",
         }
         side = repo.branches.get("side")
         if side and chance.random() < 0.4:
-            repo.merge("side", changes(repo.files[repo.tip]) if chance.random() < 0.5 else None, **options)
+            own_changes = changes(repo.files[repo.tip]) if chance.random() < 0.5 else None
+            repo.merge("side", own_changes, **options)
             del repo.branches["side"]
         else:
             branch = "side" if index and chance.random() < 0.4 else "main"

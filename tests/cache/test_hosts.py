@@ -9,6 +9,7 @@ from tests.repos import Repository, git
 
 
 def run(tmp_path, server, count):
+    """Mine so many new repositories from the server, and return the exit status."""
     for number in range(count):
         Repository(tmp_path / f"r{number}").commit({"a": f"{number}"})
     urls = [server.url(f"r{number}") for number in range(count)]
@@ -16,21 +17,27 @@ def run(tmp_path, server, count):
 
 
 def test_all_processes_obey_one_refusal_and_a_refused_token_is_told_once(tmp_path, monkeypatch, capsys):
-    closed_until = []
+    closed_until = None
 
     def throttle(request):
-        closed_until[:] = closed_until or [time.monotonic() + 2]
-        return (429, [("Retry-After", "2")]) if time.monotonic() < closed_until[0] else None
+        nonlocal closed_until
+        if closed_until is None:
+            closed_until = time.monotonic() + 2
+        return (429, [("Retry-After", "2")]) if time.monotonic() < closed_until else None
 
     with GitServer(tmp_path) as server:
-        server.answer, server.login, server.public = throttle, ("x-access-token", "newer"), True
+        server.answer = throttle
+        server.login = ("x-access-token", "newer")
+        server.public = True
         monkeypatch.setenv("GITHUB_API_URL", server.url("api/v3"))
         monkeypatch.setenv("GITHUB_TOKEN", "expired")
         assert run(tmp_path, server, 10) == 0
     said = capsys.readouterr().err
-    assert said.count("refused the token") == 1 and "Waiting" in said
+    assert said.count("refused the token") == 1
+    assert "Waiting" in said
     # Each of the three lanes may meet the rate limit once, and the refusal of the token once.
-    assert 2 <= sum(bool(request.authorization) for request in server.requests) <= 6
+    with_token = [request for request in server.requests if request.authorization]
+    assert 2 <= len(with_token) <= 6
 
 
 def test_a_token_in_gits_configuration_is_stored_nowhere(tmp_path, monkeypatch, capsys):
@@ -41,7 +48,8 @@ def test_a_token_in_gits_configuration_is_stored_nowhere(tmp_path, monkeypatch, 
         monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "config"))
         assert run(tmp_path, server, 1) == 1
     said = "".join(capsys.readouterr())
-    assert "private or does not exist" in said and "hush" not in said
+    assert "private or does not exist" in said
+    assert "hush" not in said
     assert not [
         path for path in (tmp_path / "out").rglob("*") if path.is_file() and b"hush" in path.read_bytes()
     ]
@@ -54,4 +62,5 @@ def test_a_shallow_remote_gives_the_changes_that_it_can(tmp_path, mine):
     git("clone", "--bare", "--depth=2", repo.url, tmp_path / "cut")
     tables = mine({"changes": rm.repos((tmp_path / "cut").as_uri()).commits().changes()})
     assert [row["commit"] for row in tables["changes"]] == [repo.tip]
-    assert {"shallow" in row["reason"] for row in tables["failures"]} == {True}
+    assert tables["failures"]
+    assert all("shallow" in row["reason"] for row in tables["failures"])

@@ -8,13 +8,17 @@ from tests.repos import git
 
 def numstat(path, commit, parent, *options):
     """(old path, added, deleted) by path."""
-    what = ("diff", parent, commit) if parent else ("show", "--format=", commit)
-    fields = iter(git("-C", path, *what, "--numstat", "-z", *options).split(b"\0")[:-1])
+    command = ("diff", parent, commit) if parent else ("show", "--format=", commit)
+    fields = iter(git("-C", path, *command, "--numstat", "-z", *options).split(b"\0")[:-1])
     found = {}
     for field in fields:
         added, deleted, name = field.split(b"\t", 2)
-        old, name = (None, name) if name else (next(fields), next(fields))
-        found[name] = (old, None, None) if added == b"-" else (old, int(added), int(deleted))
+        old_name = None
+        if not name:  # A rename's two paths follow as fields of their own.
+            old_name = next(fields)
+            name = next(fields)
+        is_binary = added == b"-"
+        found[name] = (old_name, None, None) if is_binary else (old_name, int(added), int(deleted))
     return found
 
 
@@ -25,18 +29,19 @@ def changes(path, commit, parents):
         return first
     plain = [numstat(path, commit, parent, "--no-renames") for parent in parents]
     own = set.intersection(*map(set, plain))
-    moved = {first[name][0] for name in own if name in first}
+    moved = {old_name for name, (old_name, _, _) in first.items() if name in own}
     return {name: first.get(name, plain[0][name]) for name in own - moved}
 
 
 def regular_files(path, commit):
+    """(id, whether it is executable) by path."""
     rows = re.findall(rb"(\d+) \w+ (\w+)\t([^\0]+)\0", git("-C", path, "ls-tree", "-r", "-z", commit))
     return {name: (id.decode(), mode == b"100755") for mode, id, name in rows if mode.startswith(b"100")}
 
 
 def text_files(path, commit):
     listed = git("-C", path, "grep", "-I", "-l", "-z", "", commit, check=False)
-    return [name[len(commit) + 1 :] for name in listed.split(b"\0")[:-1]]
+    return [line[len(f"{commit}:") :] for line in listed.split(b"\0")[:-1]]
 
 
 def origins(path, commit, name, *options):

@@ -8,16 +8,16 @@ from tests.repos import git, random_history
 
 def test_a_walk_equals_git_log_and_puts_parents_first(tmp_path, open_store):
     repo = random_history(tmp_path / "r", 1, 60)
-    links = history.walk(open_store(repo), [repo.tip])
+    commits = history.walk(open_store(repo), [repo.tip])
     rows = [line.split() for line in repo.git("log", "--format=%H %ct %P").decode().splitlines()]
-    assert sorted(links) == sorted((row[0], int(row[1]), tuple(row[2:])) for row in rows)
-    place = {link.id: index for index, link in enumerate(links)}
-    assert all(place[parent] < place[link.id] for link in links for parent in link.parents)
+    assert sorted(commits) == sorted((id, int(time), tuple(parents)) for id, time, *parents in rows)
+    place = {commit.id: index for index, commit in enumerate(commits)}
+    assert all(place[parent] < place[commit.id] for commit in commits for parent in commit.parents)
 
 
 def test_first_parent_lines_of_several_tips_put_parents_first_whatever_the_clocks(repo, open_store):
     ids = [repo.commit(time=time) for time in (300, 900, 100)]
-    assert [it.id for it in history.walk(open_store(repo), ids, first_parent=True)] == ids
+    assert [commit.id for commit in history.walk(open_store(repo), ids, first_parent=True)] == ids
 
 
 def test_details_keep_bytes_and_follow_the_tips_mailmap(repo, opened):
@@ -26,27 +26,31 @@ def test_details_keep_bytes_and_follow_the_tips_mailmap(repo, opened):
     first, tip = (commit.raw for commit in opened(repo).commits())
     assert first.author == (b"Real", b"real@example.org", b"Ren\xe9", b"old@example.org", 7200, -210)
     assert first.message == b"caf\xe9\n\nbody\n"
-    assert tip.author[:5] == (b"", b"", b"", b"", 10800)
+    assert tip.author.name == tip.author.recorded_name == b""
+    assert tip.author.email == tip.author.recorded_email == b""
+    assert tip.author.time == 10800
 
 
 @pytest.mark.parametrize("seed", range(8))
 def test_a_mailmap_applies_as_in_git(repo, opened, seed):
-    chance, names, emails = (
-        random.Random(seed),
-        ["", "Ann", "ANN", " Bo Bo ", "É", "#"],
-        ["a@x", "A@X", "b@x", "c", ""],
-    )
+    chance = random.Random(seed)
+    names = ["", "Ann", "ANN", " Bo Bo ", "É", "#"]
+    emails = ["a@x", "A@X", "b@x", "c", ""]
 
     def person():
         return f"{chance.choice(names)} <{chance.choice(emails)}>"
 
+    def mailmap_line():
+        line = chance.choice(["", "", "#"]) + person()
+        if chance.random() < 0.6:
+            line += person()
+        return line + chance.choice(["", "\r", " # note", " <"])
+
     for _ in range(30):
         repo.commit(author=person())
-    endings = ["", "\r", " # note", " <"]
-    lines = (chance.choice(["", "", "#"]) + person() + person() * (chance.random() < 0.6) for _ in range(8))
-    repo.commit({".mailmap": "\n".join(line + chance.choice(endings) for line in lines)})
+    repo.commit({".mailmap": "\n".join(mailmap_line() for _ in range(8))})
     expected = repo.git("log", "--reverse", "--format=%aN <%aE>").decode().splitlines()
-    assert [f"{it.author_name} <{it.author_email}>" for it in opened(repo).commits()] == expected
+    assert [f"{commit.author_name} <{commit.author_email}>" for commit in opened(repo).commits()] == expected
 
 
 def test_a_declared_encoding_is_converted(repo, open_store):
@@ -70,11 +74,21 @@ def test_malformed_people_and_dates_do_not_lose_the_commit(repo, open_store):
         repo.branch("main", repo.write("commit", content.encode()))
         parent = f"parent {repo.tip}\n"
     store = open_store(repo)
-    ids = [link.id for link in history.walk(store, [repo.tip])]
+    ids = [commit.id for commit in history.walk(store, [repo.tip])]
     assert len(ids) == 6
     found = history.read(store, ids)
     assert len(found) == 6
-    assert found[0] == history.Recorded(*(b"", b"", None, None) * 2, b"zero")
+    assert found[0] == history.Recorded(
+        author_name=b"",
+        author_email=b"",
+        author_time=None,
+        author_offset=None,
+        committer_name=b"",
+        committer_email=b"",
+        committer_time=None,
+        committer_offset=None,
+        message=b"zero",
+    )
 
 
 def test_a_shallow_boundary_is_told_from_a_root(repo, tmp_path, opened):

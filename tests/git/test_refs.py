@@ -13,7 +13,8 @@ def test_revisions_resolve_as_in_git(repo, open_store):
     repo.merge("side")
     repo.tag("v1", first, annotated=True)
     repo.tag("side", first)
-    store, known = open_store(repo), refs.find(str(repo), Need(tags=True)).refs
+    store = open_store(repo)
+    known = refs.find(str(repo), Need(tags=True)).refs
     for revision in (
         "HEAD",
         "main~1",
@@ -68,16 +69,21 @@ def test_the_checked_out_branch_is_named(repo, tmp_path):
     work = tmp_path / "line\nbreak"
     git("clone", "-q", repo, tmp_path / "clone")
     git("-C", tmp_path / "clone", "worktree", "add", "-q", work, "topic/é")
-    assert [refs.find(str(it), Need()).branch for it in (repo, work)] == ["main", "topic/é"]
+    assert [refs.find(str(path), Need()).branch for path in (repo, work)] == ["main", "topic/é"]
     git("-C", work, "checkout", "-q", "--detach")
-    assert refs.find(str(work), Need())[2:] == ({"HEAD": repo.branches["topic/é"]}, None)
+    detached = refs.find(str(work), Need())
+    assert detached.refs == {"HEAD": repo.branches["topic/é"]}
+    assert detached.branch is None
 
 
 def test_a_pin_tells_a_branch_from_the_tag_of_its_name(repo, open_store):
-    tagged, middle, tip = repo.commit(), repo.commit(branch="v1"), repo.commit(branch="v1")
+    tagged = repo.commit()
+    middle = repo.commit(branch="v1")
+    tip = repo.commit(branch="v1")
     repo.tag("v1", tagged, annotated=True)
     repo.tag("v0", tagged)
-    need, store = Need(revisions=("v0", "v1", "v1~1")), open_store(repo)
+    need = Need(revisions=("v0", "v1", "v1~1"))
+    store = open_store(repo)
     listed = refs.find(str(repo), need).refs
     assert "refs/heads/v1" in need.select(listed)
     pin = need.pin(store, listed)

@@ -46,13 +46,16 @@ HOSTILE = """
 
 def everything(repo):
     commits = list(repo.commits())
-    return (
-        [(it.id, it.parents, it.time, it.raw, it.patch) for it in commits],
-        [(c.path, c.old_path, c.added, c.deleted, c.diff) for it in commits for c in it.changes()],
-        [[(file.path, file.id) for file in it.snapshot.files()] for it in commits],
-        [repo.tip.blame(file.path_bytes) for file in repo.files()[:3]],
-        [it.lines for it in repo.alive([repo.tip], lambda commit: commit.id)],
-    )
+    changes = [change for commit in commits for change in commit.changes()]
+    return {
+        "commits": [(commit.id, commit.parents, commit.time, commit.raw, commit.patch) for commit in commits],
+        "changes": [
+            (change.path, change.old_path, change.added, change.deleted, change.diff) for change in changes
+        ],
+        "files": [[(file.path, file.id) for file in commit.snapshot.files()] for commit in commits],
+        "blame": [repo.tip.blame(file.path_bytes) for file in repo.files()[:3]],
+        "alive": [alive.lines for alive in repo.alive([repo.tip], lambda commit: commit.id)],
+    }
 
 
 def on_disk(folder):
@@ -68,7 +71,8 @@ def repo(tmp_path):
 
 def test_no_setting_changes_a_result_or_runs(repo, tmp_path, opened, monkeypatch):
     expected = everything(opened(repo))
-    work, home = tmp_path / "work", tmp_path / "home"
+    work = tmp_path / "work"
+    home = tmp_path / "home"
     git("clone", "-q", repo, work)
     git("-C", work, "replace", repo.commits[3], repo.commits[1])
     (home / "git").mkdir(parents=True)
@@ -102,13 +106,14 @@ def test_no_setting_changes_a_result_or_runs(repo, tmp_path, opened, monkeypatch
 
 def test_worktrees_alternates_and_odd_folder_names(repo, tmp_path, opened, monkeypatch):
     expected = everything(opened(repo))
-    borrower, linked = tmp_path / 'a:b "c" é', tmp_path / "linked"
+    borrower = tmp_path / 'a:b "c" é'
+    linked = tmp_path / "linked"
     git("clone", "-q", "--shared", "--no-checkout", repo, borrower)
     git("-C", borrower, "worktree", "add", "-q", "--no-checkout", "--detach", linked)
     monkeypatch.chdir(tmp_path)
-    stores = [opened(f"./{borrower.name}"), opened("./linked")]
+    repos = [opened(f"./{borrower.name}"), opened("./linked")]
     monkeypatch.chdir(os.sep)
-    assert list(map(everything, stores)) == [expected, expected]
+    assert list(map(everything, repos)) == [expected, expected]
 
 
 def test_a_partial_clone_is_never_completed_behind_the_users_back(repo, tmp_path, open_store, opened):
@@ -116,9 +121,9 @@ def test_a_partial_clone_is_never_completed_behind_the_users_back(repo, tmp_path
     git("clone", "-q", "--bare", "--filter=blob:none", repo.url, partial)
     before = on_disk(partial)
     store = open_store(partial)
-    *_, tip = commits = list(opened(partial).commits())
+    commits = list(opened(partial).commits())
     assert all(commit.author_name for commit in commits)
-    (change,) = tip.changes(renames=False)
+    (change,) = commits[-1].changes(renames=False)
     assert change.path == ".gitattributes"
     with pytest.raises(GitError):
         _ = change.added
