@@ -9,10 +9,13 @@ def test_every_policy_is_listed_with_its_interfaces(capsys):
     text = capsys.readouterr().out
     listed = dict(re.findall(r"(?m)^\+?([\w-]+).* interfaces (.*)$", text))
     assert list(listed) == list(POLICIES)
-    assert (listed["sparrow"], listed["gang"], listed["clones"]) == ("2, 3", "2, 3, 4", "4")
+    assert listed["sparrow"] == "2, 3"
+    assert listed["gang"] == "2, 3, 4"
+    assert listed["clones"] == "4"
     assert text.count("Not for real runs") == 1
 
 
 def test_a_combination_is_checked(capsys):
-    assert (main(["policies", "sparrow+backups"]), main(["policies", "lookahead+backups"])) == (0, 2)
+    assert main(["policies", "sparrow+backups"]) == 0
+    assert main(["policies", "lookahead+backups"]) == 2
     assert "both decide on interface 4" in capsys.readouterr().err

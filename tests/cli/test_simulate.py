@@ -38,7 +38,8 @@ def run(tmp_path, monkeypatch, capsys):
 
     def run(*arguments, status=0):
         assert main(["simulate", *arguments]) == status
-        return capsys.readouterr()[bool(status)]
+        printed = capsys.readouterr()
+        return printed.out if status == 0 else printed.err
 
     return run
 
@@ -53,16 +54,18 @@ def test_json_has_an_object_for_each_policy(run):
 
 
 def test_the_table_has_the_four_metrics_and_the_ratio_to_the_bound(run):
-    lines = run("s.toml", "--policy", "round-robin").splitlines()
-    assert lines[-2].split() == ["policy", "time", "/", "bound", "data", "cache", "misses", "usage", "%"]
-    assert lines[-1].split() == ["round-robin", "40.0", "1.33", "40", "B", "4.0", "100.0"]
+    *_, header, row = run("s.toml", "--policy", "round-robin").splitlines()
+    assert header.split() == ["policy", "time", "/", "bound", "data", "cache", "misses", "usage", "%"]
+    assert row.split() == ["round-robin", "40.0", "1.33", "40", "B", "4.0", "100.0"]
     assert "±" in run("s.toml", "--policy", "pull", "--set", "noise.sd=0.2").splitlines()[-1]
 
 
 def test_a_users_own_policy_needs_no_registering(run, tmp_path):
     (tmp_path / "mine.py").write_text(MINE)
-    rows = json.loads(run("s.toml", "--policy", "mine.py:Last(place=0),mine.py:Last+backups", "--json"))
-    assert rows[0]["makespan"] == 60 >= rows[1]["makespan"]
+    policies = "mine.py:Last(place=0),mine.py:Last+backups"
+    alone, with_backups = json.loads(run("s.toml", "--policy", policies, "--json"))
+    assert alone["makespan"] == 60
+    assert with_backups["makespan"] <= 60
 
 
 def test_other_clusters_give_time_and_cost(run, tmp_path):
@@ -75,20 +78,23 @@ def test_a_stream_is_saved_with_its_sweep_and_overload_has_no_mean(run, tmp_path
     short = ["mm1", "--seeds=1", "--set=arrivals.batches=1000"]
     assert "unstable" in run(*short, "--out", "saved")
     saved = read_comparison(tmp_path / "saved")
-    assert [point.stable for point in saved.sweep[0].points[::3]] == [True, True, False]
-    assert saved.latencies["pull"].curve[-1][1] == 1
+    stable_at = {point.load: point.stable for point in saved.sweep[0].points}
+    assert [stable_at[load] for load in (0.1, 0.7, 1.2)] == [True, True, False]
+    _, last_share = saved.latencies["pull"].curve[-1]
+    assert last_share == 1
     (row,) = json.loads(run(*short, "--set=arrivals.load=1.1", "--json"))
-    assert (row["stable"], row["latency_mean"]) == (False, None)
+    assert row["stable"] is False
+    assert row["latency_mean"] is None
 
 
 def test_the_ledger_is_the_papers_table(run, tmp_path):
     run("seven-operations", "--policy=pull", "--set=arrivals.batches=3", "--ledger=ledger.csv")
     rows = list(csv.DictReader((tmp_path / "ledger.csv").read_text().splitlines()))
-    assert (
-        rows[2]["Inputs"]
-        == "i3.1; i3.2=o3.1; i3.3=o3.1; i3.4=o3.3; i3.5=o3.3; i3.6=o3.3; i3.7=(o3.2 o3.4 o3.5)"
-    )
-    assert [float(row["Arrival Time"]) < float(row["Completion Time"]) for row in rows] == [True] * 3
+    assert len(rows) == 3
+    third_inputs = "i3.1; i3.2=o3.1; i3.3=o3.1; i3.4=o3.3; i3.5=o3.3; i3.6=o3.3; i3.7=(o3.2 o3.4 o3.5)"
+    assert rows[2]["Inputs"] == third_inputs
+    for row in rows:
+        assert float(row["Arrival Time"]) < float(row["Completion Time"])
 
 
 def test_files_of_others_are_not_replaced(run, tmp_path):
@@ -118,4 +124,4 @@ def test_a_wrong_call_is_explained(run, arguments, message):
 def test_more_processes_give_the_same_result(monkeypatch):
     monkeypatch.setattr(trials, "_WORTH_PROCESSES", 0)
     scenario = load("mmk", {"arrivals.batches": 200})
-    assert compare(scenario, "pull,random", 2, processes=2) == compare(scenario, "pull,random", 2)
+    assert compare(scenario, "pull,random", seeds=2, processes=2) == compare(scenario, "pull,random", seeds=2)

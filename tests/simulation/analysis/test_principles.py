@@ -38,60 +38,71 @@ def test_the_distribution_of_mm1_is_exponential_and_meets_the_sharing_bound():
     schedules = runs("mm1", "pull", 2)
     found = latency(schedules)
     assert found.batches == 2 * 18_000
-    assert max(abs(share - 1 + np.exp(-seconds / 4)) for seconds, share in found.curve) < 0.02
-    assert (found.p50, found.p99) == pytest.approx((4 * np.log(2), 4 * np.log(100)), rel=0.08)
-    assert (sharing(schedules).bound, sharing(schedules).ratio) == pytest.approx((4, 1), rel=0.04)
+    for seconds, share in found.curve:
+        assert share == pytest.approx(1 - np.exp(-seconds / 4), abs=0.02)
+    assert found.p50 == pytest.approx(4 * np.log(2), rel=0.08)
+    assert found.p99 == pytest.approx(4 * np.log(100), rel=0.08)
+    assert sharing(schedules).bound == pytest.approx(4, rel=0.04)
+    assert sharing(schedules).ratio == pytest.approx(1, rel=0.04)
 
 
 def test_a_batch_alone_takes_its_critical_path():
     constant = {"distribution": "constant", "mean": 1}
     schedules = runs("seven-operations", "pull", 1, load=1e-4, batches=20, service=constant)
-    assert (sharing(schedules).service, latency(schedules).mean) == pytest.approx((4, 4))
+    assert sharing(schedules).service == pytest.approx(4)
+    assert latency(schedules).mean == pytest.approx(4)
 
 
 @pytest.mark.parametrize(("policy", "asked"), [("pull", 1.0), ("gang", 1.3), ("pull+clones", 0.8)])
 def test_an_overloaded_run_is_unstable_and_has_no_mean(policy, asked):
     settings = {"arrivals.load": asked, "arrivals.batches": 1500, "workers.count": 2}
     found = compare(load("mm1", settings), [policy, "random"], seeds=1)
-    assert (found.rows[0].stable, found.rows[0].latency_mean, found.rows[0].latency_p99) == (
-        False,
-        None,
-        None,
-    )
+    overloaded = found.rows[0]
+    assert not overloaded.stable
+    assert overloaded.latency_mean is None
+    assert overloaded.latency_p99 is None
     assert found.orders[0].verdict == "unstable"
 
 
 def test_a_busy_run_below_its_capacity_is_stable():
-    assert all(latency([one]).stable for one in runs("mm1", "pull", 8, load=0.85, batches=4000))
+    for run in runs("mm1", "pull", 8, load=0.85, batches=4000):
+        assert latency([run]).stable
 
 
 def test_a_shorter_distribution_is_stochastically_smaller():
-    quick, slow = (runs("mmk", policy, 3, batches=2000) for policy in ("pull", "random"))
-    assert (order(quick, slow).verdict, order(slow, quick).verdict) == ("smaller", "larger")
+    quick = runs("mmk", "pull", 3, batches=2000)
+    slow = runs("mmk", "random", 3, batches=2000)
+    assert order(quick, slow).verdict == "smaller"
+    assert order(slow, quick).verdict == "larger"
     assert str(order(slow, quick, ("random", "pull"))) == "pull is stochastically smaller than random"
 
 
 def test_distributions_cross_where_their_closed_forms_do():
     random = np.random.default_rng(0)
-    found = order(measured(random.uniform(0, 4, 20_000)), measured(random.uniform(1, 3, 20_000)))
-    assert (found.verdict, found.leads, found.crossings) == ("cross", True, [pytest.approx(2, abs=0.1)])
+    wide = measured(random.uniform(0, 4, 20_000))
+    narrow = measured(random.uniform(1, 3, 20_000))
+    found = order(wide, narrow)
+    assert found.verdict == "cross"
+    assert found.leads
+    assert found.crossings == [pytest.approx(2, abs=0.1)]
 
 
 def test_sampling_error_alone_is_seldom_taken_for_a_difference():
     schedules = runs("mm1", "pull", 40, load=0.7, batches=1000)
-    verdicts = [
-        order([one], [other]).verdict for one, other in zip(schedules[::2], schedules[1::2], strict=True)
-    ]
+    pairs = zip(schedules[::2], schedules[1::2], strict=True)
+    verdicts = [order([one], [other]).verdict for one, other in pairs]
     assert verdicts.count("indistinct") >= 18
 
 
 def test_throughput_follows_the_arrivals_up_to_the_capacity_which_cloning_halves():
     scenario = load("mm1", {"workers.count": 2, "arrivals.batches": 3000})
     cloning, plain = sweep(scenario, ["pull+clones"], [0.3, 0.8, 1.3], seeds=1)
-    assert [[point.stable for point in one.points] for one in (cloning, plain)] == [[1, 0, 0], [1, 1, 0]]
+    assert [point.stable for point in cloning.points] == [True, False, False]
+    assert [point.stable for point in plain.points] == [True, True, False]
     for point in (*plain.points[:2], cloning.points[0]):
         assert point.throughput == pytest.approx(point.arrival_rate, rel=0.02)
-    assert (plain.load, plain.throughput) == pytest.approx((1, 1), abs=0.05)
+    assert plain.load == pytest.approx(1, abs=0.05)
+    assert plain.throughput == pytest.approx(1, abs=0.05)
     assert 0.05 < cloning.redundancy_cost <= 0.52
 
 
@@ -99,8 +110,10 @@ def test_a_list_of_jobs_is_swept_as_a_stream():
     workers = [{"name": "quick", "speed": 3}, {"name": "slow"}]
     scenario = load({"jobs": [{"seconds": 1}, {"seconds": 3}], "workers": workers})
     pull, blind = sweep(scenario, "pull,round-robin", [0.3, 1.3], seeds=1)
-    assert (pull.load, pull.throughput) == pytest.approx((1, 2), rel=0.03)
-    assert pull.points[0].stable and 0.45 < blind.load < 0.9
+    assert pull.load == pytest.approx(1, rel=0.03)
+    assert pull.throughput == pytest.approx(2, rel=0.03)
+    assert pull.points[0].stable
+    assert 0.45 < blind.load < 0.9
 
 
 def test_students_t_is_as_in_the_tables():

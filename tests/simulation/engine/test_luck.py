@@ -8,24 +8,33 @@ from repomine.simulation.engine.luck import Fortune
 
 
 def test_policies_meet_the_same_luck_under_one_seed():
-    jobs = [{"resource": f"r{n}", "bytes": 1 + n % 7} for n in range(40)]
+    jobs = [{"resource": f"r{number}", "bytes": 1 + number % 7} for number in range(40)]
     workers = [{"count": 2, "fetch_rate": 1, "work_rate": 1}]
     scenario = load({"jobs": jobs, "workers": workers, "noise": {"sd": 0.2}, "stragglers": {"share": 0.2}})
 
     def times(policy, seed):
-        log = simulate(scenario, policy, seed, log=True).log
-        ends = [event for _, event in log if isinstance(event, ev.Finished | ev.Fetched)]
-        return {(e.worker, e.job if isinstance(e, ev.Finished) else e.resource): e.seconds for e in ends}
+        seconds = {}
+        for _, event in simulate(scenario, policy, seed, log=True).log:
+            if isinstance(event, ev.Finished):
+                seconds[event.worker, event.job] = event.seconds
+            elif isinstance(event, ev.Fetched):
+                seconds[event.worker, event.resource] = event.seconds
+        return seconds
 
-    one, other, reseeded = times("pull", 1), times("random", 1), times("pull", 2)
-    assert len(one.keys() & other.keys()) > 20
-    assert all(one[key] == pytest.approx(other[key]) for key in one.keys() & other.keys())
-    assert all(one[key] != reseeded[key] for key in one.keys() & reseeded.keys())
+    pull = times("pull", seed=1)
+    random = times("random", seed=1)
+    reseeded = times("pull", seed=2)
+    placed_alike = pull.keys() & random.keys()
+    assert len(placed_alike) > 20
+    assert all(pull[key] == pytest.approx(random[key]) for key in placed_alike)
+    assert all(pull[key] != reseeded[key] for key in pull.keys() & reseeded.keys())
 
 
 def test_each_try_draws_anew():
     fortune = Fortune(0)
     draws = [fortune.draw("w", 1) for _ in range(4000)]
     noise = [luck.noise for luck in draws]
-    assert (fmean(noise), stdev(noise)) == pytest.approx((0, 1), abs=0.05)
-    assert fmean(luck.failure < 0.1 for luck in draws) == pytest.approx(0.1, abs=0.02)
+    assert fmean(noise) == pytest.approx(0, abs=0.05)
+    assert stdev(noise) == pytest.approx(1, abs=0.05)
+    failures = [luck for luck in draws if luck.failure < 0.1]
+    assert len(failures) / len(draws) == pytest.approx(0.1, abs=0.02)

@@ -15,7 +15,7 @@ from repomine.simulation import compare, latency, ledger, load, recorded, resize
 from tests.repos import random_history
 
 
-def write(folder, log, policy="pull", divisible=False):
+def write_trace(folder, log, policy="pull", divisible=False):
     writer = TraceWriter(folder, policy, divisible)
     for time, entry in log:
         if isinstance(entry, ev.Event):
@@ -24,15 +24,19 @@ def write(folder, log, policy="pull", divisible=False):
 
 
 def truth():
-    random, jobs = Random(1), []
+    """Forty repositories, each with a survey and three ranges, on a fast worker and a slow one."""
+    random = Random(1)
+    jobs = []
     for number in range(40):
-        first = {"resource": f"r{number}", "bytes": random.uniform(1, 9), "batch": number}
-        jobs.append({**first, "task": "survey", "name": "first", "seconds": 0.01})
+        repository = {"resource": f"r{number}", "bytes": random.uniform(1, 9), "batch": number}
+        jobs.append({**repository, "task": "survey", "name": "first", "seconds": 0.01})
         hardness = random.lognormvariate(0, 0.5)
         for _ in range(3):
             commits = random.uniform(10, 200)
             seconds = commits / 100 * hardness * random.lognormvariate(0, 0.2)
-            jobs.append({**first, "parent": "first", "features": {"commits": commits}, "seconds": seconds})
+            jobs.append(
+                {**repository, "parent": "first", "features": {"commits": commits}, "seconds": seconds}
+            )
     workers = [
         {"name": "fast", "slots": 2, "fetch_rate": 10, "speed": 3},
         {"name": "slow", "slots": 2, "fetch_rate": 2},
@@ -43,15 +47,17 @@ def truth():
 
 def test_a_trace_predicts_another_policy_on_another_cluster(tmp_path):
     run = simulate(truth(), "pull", log=True)
-    write(tmp_path, run.log)
+    write_trace(tmp_path, run.log)
     real = recorded(tmp_path)
     assert real.metrics.makespan == pytest.approx(run.metrics.makespan)
     assert sorted(real.schedule.latencies()) == pytest.approx(sorted(run.completed), abs=1e-5)
     fast, slow = real.scenario.workers
-    assert (fast.speed / slow.speed, fast.fetch_rate / slow.fetch_rate) == pytest.approx((3, 5), rel=0.2)
-    for policy, count in [("round-robin", 2), ("lookahead", 5), ("pull", 1)]:
-        worlds = real.scenario, load(truth(), {"noise.sd": 0.05})
-        predicted, actual = (compare(resized(one, count), policy, 3).rows[0] for one in worlds)
+    assert fast.speed / slow.speed == pytest.approx(3, rel=0.2)
+    assert fast.fetch_rate / slow.fetch_rate == pytest.approx(5, rel=0.2)
+    noisy_truth = load(truth(), {"noise.sd": 0.05})
+    for policy, workers in [("round-robin", 2), ("lookahead", 5), ("pull", 1)]:
+        [predicted] = compare(resized(real.scenario, workers), policy, seeds=3).rows
+        [actual] = compare(resized(noisy_truth, workers), policy, seeds=3).rows
         assert predicted.makespan == pytest.approx(actual.makespan, rel=0.12)
         assert predicted.bytes_fetched == pytest.approx(actual.bytes_fetched, rel=0.12)
 
@@ -59,49 +65,54 @@ def test_a_trace_predicts_another_policy_on_another_cluster(tmp_path):
 @pytest.mark.parametrize("shared", [False, True])
 def test_a_trace_shows_whether_lanes_share_their_link(tmp_path, shared):
     scenario = load(truth(), {"workers.lanes": 3, "workers.shared_link": shared})
-    write(tmp_path, simulate(scenario, "pull", log=True).log)
-    found = [(kind.shared_link, kind.fetch_rate) for kind in recorded(tmp_path).scenario.workers]
-    assert found == [(shared, pytest.approx(10, rel=0.05)), (shared, pytest.approx(2, rel=0.05))]
+    write_trace(tmp_path, simulate(scenario, "pull", log=True).log)
+    kinds = recorded(tmp_path).scenario.workers
+    assert [kind.shared_link for kind in kinds] == [shared, shared]
+    assert [kind.fetch_rate for kind in kinds] == pytest.approx([10, 2], rel=0.05)
 
 
 def test_equal_workers_are_not_told_apart_by_the_luck_of_their_jobs(tmp_path):
     random = Random(0)
     jobs = [{"seconds": random.lognormvariate(0, 1.5)} for _ in range(80)]
-    write(tmp_path, simulate(load({"jobs": jobs, "workers": [{"count": 4}]}), "pull", log=True).log)
+    write_trace(tmp_path, simulate(load({"jobs": jobs, "workers": [{"count": 4}]}), "pull", log=True).log)
     assert [kind.speed for kind in recorded(tmp_path).scenario.workers] == pytest.approx([1] * 4, rel=0.25)
 
 
-def one_slot(jobs, submitted):
-    log = [(0, ev.Joined(Worker("w"))), (0, ev.Submitted([Job(n, batch=n) for n in submitted]))]
-    for number, seconds in jobs.items():
-        now = log[-1][0]
-        log += [(now, ev.Started("w", number)), (now + seconds, ev.Finished("w", number, seconds))]
+def one_slot(seconds_by_job, submitted):
+    """The log of one slot that does these jobs in turn."""
+    jobs = [Job(number, batch=number) for number in submitted]
+    now = 0
+    log = [(now, ev.Joined(Worker("w"))), (now, ev.Submitted(jobs))]
+    for number, seconds in seconds_by_job.items():
+        log.append((now, ev.Started("w", number)))
+        now += seconds
+        log.append((now, ev.Finished("w", number, seconds)))
     return log
 
 
 @pytest.mark.parametrize(("divisible", "time"), [(False, 80), (True, 21)])
 def test_more_slots_split_a_history_as_a_real_run_would(tmp_path, divisible, time):
-    write(tmp_path, one_slot({1: 80, 2: 0.1}, [1, 2]), divisible=divisible)
+    write_trace(tmp_path, one_slot({1: 80, 2: 0.1}, submitted=[1, 2]), divisible=divisible)
     real = recorded(tmp_path)
-    assert compare(resized(real.scenario, 4), "pull", 10, real=real).rows[1].makespan == pytest.approx(
-        time, rel=0.05
-    )
+    _, replayed = compare(resized(real.scenario, 4), "pull", seeds=10, real=real).rows
+    assert replayed.makespan == pytest.approx(time, rel=0.05)
 
 
 def test_a_resumed_run_is_one_run_and_a_quiet_rerun_is_passed_over(tmp_path):
-    write(tmp_path, one_slot({1: 5}, [1, 2]))
+    write_trace(tmp_path, one_slot({1: 5}, submitted=[1, 2]))
     halfway = recorded(tmp_path)
     assert halfway.notes[0] == "The run has not ended; its 1 open jobs are left out."
-    write(tmp_path, one_slot({2: 7}, [2]))
-    write(tmp_path, one_slot({1: 0.1, 2: 0.1}, [1, 2]))
+    write_trace(tmp_path, one_slot({2: 7}, submitted=[2]))
+    write_trace(tmp_path, one_slot({1: 0.1, 2: 0.1}, submitted=[1, 2]))
     real = recorded(tmp_path)
-    assert (real.metrics.makespan, [row.seconds for row in real.scenario.jobs]) == (12, [5, 7])
+    assert real.metrics.makespan == 12
+    assert [row.seconds for row in real.scenario.jobs] == [5, 7]
 
 
 def test_a_folder_without_a_finished_job_is_refused(tmp_path):
     with pytest.raises(UsageError, match="holds no trace of a run"):
         recorded(tmp_path)
-    write(tmp_path, one_slot({}, [1]))
+    write_trace(tmp_path, one_slot({}, submitted=[1]))
     with pytest.raises(UsageError, match="nothing to replay"):
         recorded(tmp_path)
 
@@ -110,14 +121,14 @@ def test_the_analyses_serve_a_real_run(tmp_path):
     sources = [random_history(tmp_path / f"r{seed}", seed, commits=24, odd=False).url for seed in range(2)]
     rm.run({"commits": rm.repos(*sources).commits().each(lengths)}, tmp_path / "out", slots=2, quiet=True)
     real = recorded(tmp_path / "out")
-    assert (real.policy, real.metrics.cache_misses, real.divisible) == ("lookahead", 2, True)
+    assert real.policy == "lookahead"
+    assert real.metrics.cache_misses == 2
+    assert real.divisible
     assert latency([real.schedule]).maximum == pytest.approx(real.metrics.makespan, abs=1e-3)
     assert 0 < sharing([real.schedule]).service <= real.metrics.makespan
-    assert [row[1].split("; ")[1] for row in ledger(real.scenario, real.schedule)] == [
-        "i1.2=o1.1",
-        "i2.2=o2.1",
-    ]
-    replayed = compare(real.scenario, "pull", 1, real=real).rows[1]
+    second_inputs = [line.inputs.split("; ")[1] for line in ledger(real.scenario, real.schedule)]
+    assert second_inputs == ["i1.2=o1.1", "i2.2=o2.1"]
+    _, replayed = compare(real.scenario, "pull", seeds=1, real=real).rows
     assert replayed.bytes_fetched == real.metrics.bytes_fetched
     assert sweep(real.scenario, "pull", [2], seeds=1)[0].reached
 

@@ -12,15 +12,17 @@ def history(*seconds):
 
 def test_ranges_are_cut_as_a_run_cuts_them_and_keep_their_time():
     seconds = [1 / 8] * 100 + [1 / 32] * 100
-    first, *ranges = recut(history(12.5, 3.125), 2, 4)
+    first, *ranges = recut(history(12.5, 3.125), slots_before=2, slots_now=4)
     parts = cut(seconds, 4, others=first.seconds)
     assert [row.seconds for row in ranges] == pytest.approx([sum(seconds[part]) for part in parts])
-    assert [row.features["commits"] for row in ranges] == pytest.approx([p.stop - p.start for p in parts])
+    lengths = [part.stop - part.start for part in parts]
+    assert [row.features["commits"] for row in ranges] == pytest.approx(lengths)
 
 
 def test_on_one_slot_the_first_job_walks_the_history():
-    assert [row.seconds for row in recut(history(8, 2), 2, 1)] == pytest.approx([11])
+    [whole] = recut(history(8, 2), slots_before=2, slots_now=1)
+    assert whole.seconds == pytest.approx(11)
 
 
 def test_a_job_that_several_slots_left_whole_stays_whole():
-    assert recut(history(), 2, 4) == history()
+    assert recut(history(), slots_before=2, slots_now=4) == history()

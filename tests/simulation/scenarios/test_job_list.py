@@ -25,7 +25,10 @@ def read(tmp_path):
     ],
 )
 def test_a_file_as_people_save_it(read, text):
-    assert read(text) == [JobRow("a", 1234567, 0.5), JobRow("b", 20, 2)]
+    assert read(text) == [
+        JobRow(resource="a", bytes=1234567, seconds=0.5),
+        JobRow(resource="b", bytes=20, seconds=2),
+    ]
 
 
 def test_a_trace_with_dates_and_dependencies(read):
@@ -36,13 +39,14 @@ def test_a_trace_with_dates_and_dependencies(read):
 
 
 def test_letter_case_and_a_trailing_zero_make_no_new_resource_or_batch(read):
-    assert {(job.resource, job.batch) for job in read("repo,bytes,batch\nFlask,1,1\nflask,1,1.0")} == {
-        ("Flask", "1")
-    }
+    jobs = read("repo,bytes,batch\nFlask,1,1\nflask,1,1.0")
+    assert [job.resource for job in jobs] == ["Flask", "Flask"]
+    assert [job.batch for job in jobs] == ["1", "1"]
 
 
 def test_only_known_features_reach_the_estimators(read):
-    assert read("id,Lines,pages\n7,100,3", ["pages"])[0].features == {"lines": 100, "pages": 3}
+    [job] = read("id,Lines,pages\n7,100,3", features=["pages"])
+    assert job.features == {"lines": 100, "pages": 3}
 
 
 @pytest.mark.parametrize(

@@ -44,16 +44,17 @@ def test_settings_reach_one_kind_of_worker_or_all():
     typed = ["workers.fast.count=4", "workers.slots = 2", "prefetch=True", "generate.workload=all_diff_small"]
     scenario = load("mining", dict(map(parse_override, typed)))
     assert [(kind.count, kind.slots) for kind in scenario.workers] == [(1, 2), (3, 2), (4, 2)]
-    assert scenario.prefetch and len({job.resource for job in scenario.jobs}) == 120
+    assert scenario.prefetch
+    assert len({job.resource for job in scenario.jobs}) == 120
 
 
 def test_resizing_takes_the_kinds_in_turn():
-    def speeds(count):
-        return Counter(
-            kind.work_rate / 1e7 for kind in resized(load("mining"), count).workers for _ in kind.names()
-        )
+    def work_rates(count):
+        kinds = resized(load("mining"), count).workers
+        return Counter(kind.work_rate for kind in kinds for _ in kind.names())
 
-    assert (speeds(3), speeds(10)) == ({1: 1, 8: 1, 40: 1}, {1: 2, 8: 6, 40: 2})
+    assert work_rates(3) == {10e6: 1, 80e6: 1, 400e6: 1}
+    assert work_rates(10) == {10e6: 2, 80e6: 6, 400e6: 2}
 
 
 @pytest.mark.parametrize(
@@ -68,8 +69,10 @@ def test_resizing_takes_the_kinds_in_turn():
 )
 def test_the_five_workloads(workload, small, large, repeated):
     jobs = load("mining", {"generate.workload": workload}).jobs
-    assert (sum(job.bytes < 50e6 for job in jobs), sum(job.bytes > 500e6 for job in jobs)) == (small, large)
-    assert sum(count for _, count in Counter(job.resource for job in jobs).most_common(3)) == repeated
+    assert len([job for job in jobs if job.bytes < 50e6]) == small
+    assert len([job for job in jobs if job.bytes > 500e6]) == large
+    most_needed = Counter(job.resource for job in jobs).most_common(3)
+    assert sum(count for _, count in most_needed) == repeated
 
 
 def short(name):
@@ -84,78 +87,69 @@ def short(name):
 
 @pytest.mark.parametrize("name", shipped())
 def test_every_shipped_scenario_runs_under_its_policies(name):
-    assert all(row.makespan > 0 and not row.given_up for row in compare(load(short(name)), seeds=1).rows)
+    for row in compare(load(short(name)), seeds=1).rows:
+        assert row.makespan > 0
+        assert not row.given_up
 
 
-VALUES = [
-    0,
-    -1,
-    1,
-    2,
-    0.5,
-    1e-300,
-    1e300,
-    10**30,
-    float("inf"),
-    float("nan"),
-    True,
-    "",
-    "x",
-    "\0",
-    [],
-    {},
-    [[]],
-    [{}],
-    ["x"],
-]
+NUMBERS = [0, -1, 1, 2, 0.5, 1e-300, 1e300, 10**30, float("inf"), float("nan")]
+OTHER_VALUES = [True, "", "x", "\0", [], {}, [[]], [{}], ["x"]]
 
 
 def tables(node):
+    """Every table in a document, at any depth."""
     if isinstance(node, dict):
         yield node
-    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
-        yield from tables(child)
+        for child in node.values():
+            yield from tables(child)
+    elif isinstance(node, list):
+        for child in node:
+            yield from tables(child)
+
+
+def outcome(source):
+    try:
+        [row] = compare(load(source), "pull", seeds=1).rows
+    except UsageError:
+        return "refused"
+    assert row.makespan >= 0
+    return "ran"
 
 
 def test_a_scenario_with_any_value_anywhere_runs_or_is_refused():
     sources = [SMALL, *map(short, shipped())]
-    keys = sorted(
-        {key for source in sources for table in tables(source) for key in table} | {"warmup", "lanes"}
-    )
-    outcomes = Counter()
+    used_keys = {key for source in sources for table in tables(source) for key in table}
+    keys = sorted(used_keys | {"warmup", "lanes"})
+    outcomes = set()
     for seed in range(600):
         random = Random(seed)
-        data = copy.deepcopy(random.choice(sources))
-        table = random.choice(list(tables(data)))
+        document = copy.deepcopy(random.choice(sources))
+        table = random.choice(list(tables(document)))
         key = random.choice(keys if random.random() < 0.2 else list(table))
-        table[key] = copy.deepcopy(random.choice(VALUES))
+        table[key] = copy.deepcopy(random.choice(NUMBERS + OTHER_VALUES))
         if random.random() < 0.1:
             del table[key]
-        try:
-            outcomes[compare(load(data), "pull", seeds=1).rows[0].makespan >= 0] += 1
-        except UsageError:
-            outcomes["refused"] += 1
-    assert outcomes.keys() == {True, "refused"}
+        outcomes.add(outcome(document))
+    assert outcomes == {"ran", "refused"}
 
 
 def test_damaged_files_are_read_or_refused(tmp_path):
     jobs = b"batch,name,after,resource,bytes,at\n1,a,,x,10,0\n1,b,a,x,10,1.5\n2,a,,y,2e3,2\n"
     scenario = b'jobs = "jobs.csv"\nnoise = { sd = 0.1 }\n[[workers]]\nfetch_rate = 5\nwork_rate = 1e2\n'
-    outcomes = Counter()
+    outcomes = set()
     for seed in range(600):
         random = Random(seed)
         files = {"jobs.csv": bytearray(jobs), "s.toml": bytearray(scenario)}
         victim = random.choice(list(files.values()))
         for _ in range(random.randint(1, 3)):
-            place = random.randrange(len(victim))
-            victim[place : place + random.randrange(3)] = bytes([random.choice(b'\0\xff\r\n",;.-e9[{\\= ')])
+            start = random.randrange(len(victim))
+            stray_byte = random.choice(b'\0\xff\r\n",;.-e9[{\\= ')
+            end = start + random.randrange(3)
+            victim[start:end] = [stray_byte]
         for name, content in files.items():
             (tmp_path / name).write_bytes(content)
-        try:
-            outcomes[compare(load(tmp_path / "s.toml"), "pull", seeds=1).rows[0].makespan >= 0] += 1
-        except UsageError:
-            outcomes["refused"] += 1
-    assert outcomes.keys() == {True, "refused"}
+        outcomes.add(outcome(tmp_path / "s.toml"))
+    assert outcomes == {"ran", "refused"}
 
 
 def test_a_need_that_no_one_worker_meets_is_refused():
