@@ -11,7 +11,6 @@ import json
 import random
 import subprocess
 import sys
-import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -25,6 +24,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 import histories as whole_runs
 import scenarios
 from emulation import POLICIES, compare
+from measure import REPOMINE, kept_or_scratch
 
 import repomine as rm
 from repomine.cache.folder import Cache
@@ -55,6 +55,8 @@ def study(repos: rm.Repos) -> rm.Tables:
     rows = repos.commits().each(slow)
     return {"rows": rows, "sums": rows.aggregate("repo", total=rm.Sum("number")), "changes": repos.changes()}
 """
+WORKERS = ("ann", "bo", "cy")
+VICTIMS = ("slots", "worker", "scheduler", "run")
 
 
 @dataclass
@@ -72,6 +74,7 @@ def tiny(folder, options):
     for _ in range(options.jobs):
         repo.commit()
     repo.git("repack", "-adq")
+    # A run cuts its history to suit the slots that it believes in.
     Costs.crowd = lambda *_: Crowd(slots=options.jobs)
     tables = {"rows": rm.repos(repo.url).snapshots().each(tiny_task)}
     with Team(folder / "team") as team:
@@ -88,72 +91,83 @@ def tiny(folder, options):
             print(f"{policy}: {jobs:,} jobs in {seconds:.1f} s, {jobs / seconds:,.0f} a second", flush=True)
 
 
+def table_bytes(out):
+    return {path.name: path.read_bytes() for path in out.glob("*.jsonl")}
+
+
+def kill_slots(worker):
+    for child in psutil.Process(worker.pid).children():
+        with suppress(psutil.Error):
+            if "repomine.runtime.worker.slot" in " ".join(child.cmdline()):
+                child.kill()
+
+
+def run_under_fire(team, arguments, chance, calls, commits):
+    """Give the run's last process, and the victims. The file `calls` grows by a byte with each call."""
+    run = team.start(*arguments)
+    victims = []
+
+    def await_calls(count):
+        until(lambda: calls.stat().st_size >= count or run.poll() is not None, "calls")
+
+    for moment in sorted(chance.sample(range(1, commits), chance.randint(1, 3))):
+        await_calls(moment)
+        victim = chance.choice(VICTIMS)
+        worker = chance.choice(WORKERS)
+        if run.poll() is not None:
+            break
+        victims.append(victim)
+        if victim == "slots":
+            kill_slots(team.workers[worker])
+        elif victim == "worker":
+            team.workers[worker].end()
+            team.launch(worker)
+        elif victim == "scheduler":
+            team.scheduler.end()
+            team.start_scheduler()
+        else:
+            run.end()
+            run = team.start(*arguments)
+    return run, victims
+
+
 def kills(folder, options):
     """In each run, one to three victims get SIGKILL after seeded numbers of calls, and start again."""
     repos = [random_history(folder / "served" / f"{seed}", seed, commits=40) for seed in range(5)]
     commits = sum(int(repo.git("rev-list", "--count", "HEAD")) for repo in repos)
-    (folder / "study.py").write_text(STUDY)
-    calls, killed, wrong = folder / "calls", Counter(), []
-
-    def tables(out):
-        return {path.name: path.read_bytes() for path in out.glob("*.jsonl")}
-
+    study = folder / "study.py"
+    study.write_text(STUDY)
+    calls = folder / "calls"
+    killed = Counter()
+    equal_runs = 0
     with GitServer(folder / "served") as server, Team(folder / "team") as team:
         urls = [server.url(repo.path.name) for repo in repos]
-        command = [
-            "run",
-            folder / "study.py",
-            *urls,
-            "--format",
-            "jsonl",
-            "--cache",
-            folder / "cache",
-            "--out",
-        ]
-        subprocess.run([sys.executable, "-m", "repomine", *command, folder / "laptop", "--quiet"], check=True)
-        expected = tables(folder / "laptop")
+        command = ["run", study, *urls, "--format", "jsonl", "--cache", folder / "cache"]
+        subprocess.run([*REPOMINE, *command, "--out", folder / "laptop", "--quiet"], check=True)
+        expected = table_bytes(folder / "laptop")
         assert expected["rows.jsonl"].count(b"\n") == 3 * commits
-        team.join("ann", "bo", "cy")
+        team.join(*WORKERS)
         for seed in range(options.first, options.first + options.runs):
-            chance, out = random.Random(seed), folder / f"out-{seed}"
+            chance = random.Random(seed)
+            out = folder / f"out-{seed}"
             policy = chance.choice([*POLICIES, "pull+backups"])
-            arguments = [*command, out, "--cluster", team.file, "--policy", policy]
-            Cache(team.cache(chance.choice(sorted(team.workers)))).shrink(0, set())
+            # One worker starts without clones, so that fetches are killed too.
+            Cache(team.cache(chance.choice(WORKERS))).shrink(0, set())
             calls.write_text("")
-            run = team.start(*arguments)
-            for moment in sorted(chance.sample(range(1, commits), chance.randint(1, 3))):
-                until(lambda m=moment, r=run: calls.stat().st_size >= m or r.poll() is not None, "calls")
-                victim, name = (
-                    chance.choice(("slots", "worker", "scheduler", "run")),
-                    chance.choice(("ann", "bo", "cy")),
-                )
-                if run.poll() is not None:
-                    break
-                killed[victim] += 1
-                if victim == "slots":
-                    for child in psutil.Process(team.workers[name].pid).children():
-                        with suppress(psutil.Error):
-                            if "repomine.runtime.worker.slot" in " ".join(child.cmdline()):
-                                child.kill()
-                elif victim == "worker":
-                    team.workers[name].end()
-                    team.launch(name)
-                elif victim == "scheduler":
-                    team.scheduler.end()
-                    team.start_scheduler()
-                else:
-                    run.end()
-                    run = team.start(*arguments)
-            if run.wait(300) != 0 or tables(out) != expected:
-                wrong.append(seed)
+            arguments = [*command, "--out", out, "--cluster", team.file, "--policy", policy]
+            run, victims = run_under_fire(team, arguments, chance, calls, commits)
+            killed.update(victims)
+            if run.wait(300) == 0 and table_bytes(out) == expected:
+                verdict = "equal"
+                equal_runs += 1
+            else:
+                verdict = "WRONG"
                 print(run.said)
-            verdict = "WRONG" if seed in wrong else "equal"
-            print(
-                f"seed {seed}, {policy}: {verdict}; {calls.stat().st_size} calls for {commits} commits",
-                flush=True,
-            )
-    print(f"{options.runs - len(wrong)} of {options.runs} runs equal the laptop's; killed: {dict(killed)}")
-    return bool(wrong)
+            call_count = calls.stat().st_size
+            print(f"seed {seed}, {policy}: {verdict}; {call_count} calls for {commits} commits", flush=True)
+    print(f"{equal_runs} of {options.runs} runs equal the laptop's; killed: {dict(killed)}")
+    if equal_runs < options.runs:
+        sys.exit(1)
 
 
 def histories(folder, options):
@@ -163,8 +177,9 @@ def histories(folder, options):
 
 def placement(folder, options):
     """The policies beside Dask's own scheduling. The default scenarios are the mixed ones of scenarios.py."""
-    for index, scenario in enumerate(options.scenarios or scenarios.files(scenarios.mixed, folder / "mixed")):
-        compare(scenario, folder / f"{index}", options)
+    paths = options.scenarios or scenarios.files(scenarios.mixed, folder / "mixed")
+    for index, path in enumerate(paths):
+        compare(path, folder / f"{index}", options)
 
 
 def main():
@@ -172,32 +187,40 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parts = parser.add_subparsers(required=True)
-    added = {}
-    for part in (histories, placement, tiny, kills):
-        added[part] = parts.add_parser(part.__name__, description=part.__doc__)
-        added[part].set_defaults(part=part)
-    add = added[histories].add_argument
+
+    def add_part(part):
+        """Gives the function that adds its arguments."""
+        subparser = parts.add_parser(part.__name__, description=part.__doc__)
+        subparser.set_defaults(part=part)
+        return subparser.add_argument
+
+    add = add_part(histories)
     add("--seconds", type=float, default=60, help="the total work over the total speed")
     add("--link", type=float, help="each worker's bytes a second (default: no limit)")
     add("--commit-bytes", type=int, default=4000)
     add("--runs", type=int, default=1)
     add("--seed", type=int, default=0)
-    add = added[placement].add_argument
+
+    add = add_part(placement)
     add("scenarios", nargs="*", type=Path, help="with jobs as resource,bytes, and workers with both rates")
     add("--bytes", type=float, default=200, help="how many times smaller the repositories are")
     add("--time", type=float, default=4, help="how many times sooner it all happens")
     add("--policy", default="dask,lookahead", help=f"any of dask, {', '.join(POLICIES)}")
     add("--seed", type=int, default=0)
-    added[tiny].add_argument("--jobs", type=int, default=10_000)
-    added[tiny].add_argument("--policy", default="lookahead")
-    added[kills].add_argument("--runs", type=int, default=8)
-    added[kills].add_argument("--first", type=int, default=0, help="the first seed")
+
+    add = add_part(tiny)
+    add("--jobs", type=int, default=10_000)
+    add("--policy", default="lookahead")
+
+    add = add_part(kills)
+    add("--runs", type=int, default=8)
+    add("--first", type=int, default=0, help="the first seed")
+
     parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the runs in this new folder")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        (folder := options.keep or Path(scratch)).mkdir(exist_ok=not options.keep)
-        return options.part(folder.resolve(), options)
+    with kept_or_scratch(options.keep) as folder:
+        options.part(folder, options)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

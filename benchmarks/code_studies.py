@@ -18,29 +18,66 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from lizard_languages import get_reader_for
+from measure import REPOMINE
 
 import repomine as rm
 from repomine.studies import complexity, warnings
 
+LIZARD_COLUMNS = (
+    "nloc",
+    "complexity",
+    "tokens",
+    "parameters",
+    "length",
+    "location",
+    "path",
+    "function",
+    "signature",
+    "line",
+    "end_line",
+)
+"""Those of `lizard --csv`, by our names where we have them."""
+COMPARED_NUMBERS = ("nloc", "complexity", "tokens", "parameters", "line", "end_line")
 
-def call(*words, cwd=None, check=True):
-    """What a command printed, and its CPU seconds."""
-    before = sum(os.times()[2:4])
+
+class Called(NamedTuple):
+    printed: str
+    cpu: float
+
+
+def children_cpu():
+    times = os.times()
+    return times.children_user + times.children_system
+
+
+def call(*command, cwd=None, check=True):
+    before = children_cpu()
     environment = os.environ | {"RAYON_NUM_THREADS": "1"}  # As for repomine: threads cost ruff more CPU.
-    done = subprocess.run(words, cwd=cwd, env=environment, capture_output=True, check=check)
-    return done.stdout.decode(errors="replace"), sum(os.times()[2:4]) - before
+    done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, check=check)
+    return Called(printed=done.stdout.decode(errors="replace"), cpu=children_cpu() - before)
 
 
 def files_of(clone, commit):
-    entries = call("git", "ls-tree", "-rz", commit, cwd=clone)[0].split("\0")
-    return {entry.partition("\t")[2]: entry.split()[2] for entry in entries if entry.startswith("100")}
+    """The id of each regular file, by its path."""
+    files = {}
+    for entry in call("git", "ls-tree", "-rz", commit, cwd=clone).printed.split("\0"):
+        if entry.startswith("100"):
+            details, _, path = entry.partition("\t")
+            _, _, blob = details.split()
+            files[path] = blob
+    return files
 
 
-def repomine(study, source, out, cache, *flags):
-    words = [sys.executable, "-m", "repomine", "run", study, source, "--out", out, "--cache", cache]
-    return call(*words, "--slots", "2", *flags)[1]
+def first_parent_line(clone):
+    """From the root to the tip."""
+    return call("git", "rev-list", "--first-parent", "--reverse", "origin/HEAD", cwd=clone).printed.split()
+
+
+def repomine_cpu(study, source, *flags, out, cache):
+    return call(*REPOMINE, "run", study, source, "--out", out, "--cache", cache, "--slots", "2", *flags).cpu
 
 
 def by_lizard(clone, paths):
@@ -49,48 +86,55 @@ def by_lizard(clone, paths):
     if not paths:
         return Counter(), 0
     printed, cpu = call(sys.executable, "-m", "lizard", "--csv", *paths, cwd=clone, check=False)
-    rows = csv.reader(printed.splitlines())
-    return Counter((row[6], row[7], *map(int, row[:4] + row[9:11])) for row in rows), cpu
+    functions = Counter()
+    for row in csv.DictReader(printed.splitlines(), LIZARD_COLUMNS):
+        numbers = [int(row[column]) for column in COMPARED_NUMBERS]
+        functions[row["path"], row["function"], *numbers] += 1
+    return functions, cpu
 
 
 def by_ruff(clone, paths):
     paths = [path for path in paths if path.endswith((".py", ".pyi"))]
     if not paths:
         return Counter(), 0
-    program, *words = shlex.split(warnings.TOOLS["ruff"][0].removesuffix("--output-file {output}"))
-    printed, cpu = call(Path(sys.executable).with_name(program), *words, *paths, cwd=clone, check=False)
-    return Counter((result["ruleId"],) for result in json.loads(printed)["runs"][0]["results"]), cpu
+    our_command = warnings.TOOLS["ruff"][0]
+    program, *arguments = shlex.split(our_command.removesuffix("--output-file {output}"))
+    printed, cpu = call(Path(sys.executable).with_name(program), *arguments, *paths, cwd=clone, check=False)
+    [sarif_run] = json.loads(printed)["runs"]
+    return Counter((result["ruleId"],) for result in sarif_run["results"]), cpu
 
 
 PEERS = {
-    "complexity": (
-        by_lizard,
-        "SELECT path, function, nloc, complexity, tokens, parameters, line, end_line, 1 FROM functions",
-    ),
+    "complexity": (by_lizard, f"SELECT path, function, {', '.join(COMPARED_NUMBERS)}, 1 FROM functions"),
     "warnings": (by_ruff, "SELECT rule, warnings FROM warnings"),
 }
+"""For each study, the peer and a query that gives the same keys, each followed by its count."""
 
 
 def compare(study, source, clone, samples):
+    analyse, query = PEERS[study]
     out = clone.with_name(study)
-    ours = repomine(study, source, out, clone.with_name(f"{study}-cache"), "--every", "commit")
-    results, (analyse, query) = rm.load(out), PEERS[study]
-    line = call("git", "rev-list", "--first-parent", "--reverse", "origin/HEAD", cwd=clone)[0].split()
-    places = sorted({int((step + 0.5) * len(line) / samples) for step in range(samples)})
-    theirs = compared = 0
+    ours = repomine_cpu(study, source, "--every", "commit", out=out, cache=clone.with_name(f"{study}-cache"))
+    results = rm.load(out)
+    commits = first_parent_line(clone)
+    places = sorted({int((step + 0.5) * len(commits) / samples) for step in range(samples)})
+    sampled_cpu = 0
+    compared_rows = 0
     for place in places:
-        call("git", "checkout", "-qf", line[max(0, place - 1)], cwd=clone)
-        theirs += call("git", "checkout", "-qf", line[place], cwd=clone)[1]
-        expected, cpu = analyse(clone, files_of(clone, line[place]))
+        commit = commits[place]
+        call("git", "checkout", "-qf", commits[max(0, place - 1)], cwd=clone)
+        sampled_cpu += call("git", "checkout", "-qf", commit, cwd=clone).cpu
+        expected, cpu = analyse(clone, files_of(clone, commit))
+        sampled_cpu += cpu
         found = Counter()
-        for *key, count in results.sql(f"{query} WHERE commit = ?", line[place]).fetchall():
+        for *key, count in results.sql(f"{query} WHERE commit = ?", commit).fetchall():
             found[tuple(key)] += count
-        assert +found == expected, (line[place], found - expected, expected - found)
-        theirs, compared = theirs + cpu, compared + expected.total()
-    theirs *= len(line) / len(places)
+        assert found == expected, (commit, found - expected, expected - found)
+        compared_rows += expected.total()
+    theirs = sampled_cpu * len(commits) / len(places)
     print(
         f"  {study}: {ours:.1f} s against {theirs:.0f} s, {theirs / ours:.1f} times less; "
-        f"{len(line):,} commits, {compared:,} rows equal at {len(places)} samples",
+        f"{len(commits):,} commits, {compared_rows:,} rows equal at {len(places)} samples",
         flush=True,
     )
     return Counter(ours=ours, theirs=theirs)
@@ -110,21 +154,23 @@ def study(repos: rm.Repos) -> rm.Tables:
 
 def fork(clone):
     """The origin is the repository 20 commits ago, and its fork the repository today."""
-    calls, seen = clone.with_name("calls"), set()
+    calls = clone.with_name("calls")
     os.environ["CALLS"] = str(calls)
-    line = call("git", "rev-list", "--first-parent", "-21", "origin/HEAD", cwd=clone)[0].split()
-    for name, commit in (("origin", line[-1]), ("fork", line[0])):
+    recent = first_parent_line(clone)[-21:]
+    seen = set()
+    for name, commit in (("origin", recent[0]), ("fork", recent[-1])):
+        source = clone.with_name(name)
         call("git", "checkout", "-qf", "-B", name, commit, cwd=clone)
-        call("git", "clone", "-q", "--bare", clone, clone.with_name(name))
+        call("git", "clone", "-q", "--bare", clone, source)
         calls.write_text("")
-        cpu = repomine(
-            __file__, clone.with_name(name), clone.with_name(f"{name}-out"), clone.with_name("cache")
+        cpu = repomine_cpu(
+            __file__, source, out=clone.with_name(f"{name}-out"), cache=clone.with_name("cache")
         )
-        files = {
-            (id, Path(path).name) for path, id in files_of(clone, commit).items() if get_reader_for(path)
-        }
+        # A result is kept by the file's content and its name.
+        blobs = files_of(clone, commit)
+        files = {(blob, Path(path).name) for path, blob in blobs.items() if get_reader_for(path)}
         analysed = calls.read_text().split()
-        assert sorted(analysed) == sorted(id for id, _ in files - seen)
+        assert sorted(analysed) == sorted(blob for blob, _ in files - seen)
         print(f"  {name}: analysed {len(analysed)} of {len(files)} files in {cpu:.1f} s", flush=True)
         seen |= files
 
@@ -142,7 +188,7 @@ def main():
             clone = Path(scratch, "clone")
             call("git", "clone", "-q", source, clone)
             for name, total in totals.items():
-                total += compare(name, source.resolve(), clone, options.samples)
+                total.update(compare(name, source.resolve(), clone, options.samples))
             if "fork" in options.only:
                 fork(clone)
     for name, total in totals.items():

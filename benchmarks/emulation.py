@@ -15,6 +15,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import fmean
+from typing import NamedTuple
 
 import cloudpickle
 import distributed
@@ -48,17 +49,25 @@ class Row:
     size: int
 
 
+class Outcome(NamedTuple):
+    seconds: float
+    bytes_sent: int
+
+
 def workflow(noise, seed):
-    draws = {}
+    chances = {}
 
     def work(repo: rm.Repo) -> Iterator[Row]:
-        began, worker = time.monotonic(), os.environ["WORKER"]
+        began = time.monotonic()
+        worker = os.environ["WORKER"]
         size = sum(len(file.data) for file in repo.files())
-        factor = draws.setdefault(worker, random.Random(f"{seed} {worker}")).gauss(noise.mean, noise.sd)
-        time.sleep(max(0, began + size / (float(os.environ["WORK_RATE"]) * factor) - time.monotonic()))
+        chance = chances.setdefault(worker, random.Random(f"{seed} {worker}"))
+        rate = float(os.environ["WORK_RATE"]) * chance.gauss(noise.mean, noise.sd)
+        time.sleep(max(0, began + size / rate - time.monotonic()))
         yield Row(size)
 
-    return planning.make({"rows": rm.repos("unused/unused").each(work)})[0]
+    plan, _ = planning.make({"rows": rm.repos("unused/unused").each(work)})
+    return plan
 
 
 class NoisyRates(dict):
@@ -66,7 +75,9 @@ class NoisyRates(dict):
 
     def __init__(self, rates, noise, seed):
         super().__init__(rates)
-        self._noise, self._chance, self._request = noise, random.Random(seed), threading.local()
+        self._noise = noise
+        self._chance = random.Random(seed)
+        self._request = threading.local()
 
     def __getitem__(self, worker):
         if not hasattr(self._request, "factor"):
@@ -74,44 +85,81 @@ class NoisyRates(dict):
         return super().__getitem__(worker) * self._request.factor
 
 
-def by_policy(team, plan, config, dispatches, policy):
-    """The seconds from the first job to the last, and each job's rows."""
-    driver = connect(team.file, plan, config, [], print)
-    controller, timers, numbers = Controller(catalog.policy(policy)), [], itertools.count()
-    pieces, attempts, accepted = defaultdict(list), {}, {}
-    news = [*driver.receive(1), ev.Submitted([dispatch.job for dispatch in dispatches.values()])]
-    assert sum(isinstance(message, ev.Joined) for message in news) == len(team.workers), "a worker is late"
-    began = time.monotonic()
-    while True:
-        now, events, outbox = time.monotonic() - began, [], defaultdict(list)
-        for message in news:
+class BareCoordinator:
+    """Stands between a controller and the cluster's driver, as a run does, but without a ledger."""
+
+    def __init__(self, policy, dispatches):
+        self.accepted = {}
+        """Each job's pieces of rows."""
+        self._controller = Controller(catalog.policy(policy))
+        self._dispatches = dispatches
+        self._timers = []
+        self._tie_breaker = itertools.count()
+        self._pieces = defaultdict(list)
+        self._attempts = {}
+
+    def next_alarm(self):
+        if not self._timers:
+            return None
+        due, _, _ = self._timers[0]
+        return due
+
+    def handle(self, messages, now):
+        """Give what is to be sent to each worker."""
+        outbox = defaultdict(list)
+        events = self._events(messages)
+        for event in events:
+            if isinstance(event, ev.Joined):
+                agent = self._controller.policy.agent(event.worker)
+                outbox[event.worker.name].append(Welcome(agent and cloudpickle.dumps(agent)))
+        while self._timers and self.next_alarm() <= now:
+            _, _, token = heapq.heappop(self._timers)
+            events.append(ev.Woke(token))
+        for command in self._controller.handle(events, now):
+            if isinstance(command, commands.Wake):
+                heapq.heappush(self._timers, (command.at, next(self._tie_breaker), command.token))
+            elif isinstance(command, commands.Accept):
+                attempt = self._attempts[command.worker, command.job]
+                self.accepted[command.job] = self._pieces[attempt]
+            elif isinstance(command, commands.Assign):
+                outbox[command.worker].append(self._dispatches[command.job.id])
+            else:
+                outbox[command.worker].append(command)
+        return outbox
+
+    def _events(self, messages):
+        """Keep the rows, and give the rest."""
+        events = []
+        for message in messages:
             assert not isinstance(message, ev.Failed | ev.Left), message
             if isinstance(message, Piece):
-                pieces[message.attempt].append(message.data)
+                self._pieces[message.attempt].append(message.data)
             elif isinstance(message, Done):
-                attempts[message.finished.worker, message.job] = message.attempt
+                self._attempts[message.finished.worker, message.job] = message.attempt
                 events.append(message.finished)
             else:
                 events.append(message)
-            if isinstance(message, ev.Joined):
-                agent = controller.policy.agent(message.worker)
-                outbox[message.worker.name].append(Welcome(agent and cloudpickle.dumps(agent)))
-        while timers and timers[0][0] <= now:
-            events.append(ev.Woke(heapq.heappop(timers)[2]))
-        for command in controller.handle(events, now):
-            if isinstance(command, commands.Wake):
-                heapq.heappush(timers, (command.at, next(numbers), command.token))
-            elif isinstance(command, commands.Accept):
-                accepted[command.job] = pieces[attempts[command.worker, command.job]]
-            else:
-                is_job = isinstance(command, commands.Assign)
-                outbox[command.worker].append(dispatches[command.job.id] if is_job else command)
-        for worker, messages in outbox.items():
+        return events
+
+
+def by_policy(team, plan, config, dispatches, policy):
+    """The seconds from the first job to the last, and each job's pieces of rows."""
+    driver = connect(team.file, plan, config, [], print)
+    coordinator = BareCoordinator(policy, dispatches)
+    news = [*driver.receive(1), ev.Submitted([dispatch.job for dispatch in dispatches.values()])]
+    joined = [message for message in news if isinstance(message, ev.Joined)]
+    assert len(joined) == len(team.workers), "a worker is late"
+    began = time.monotonic()
+    while True:
+        now = time.monotonic() - began
+        for worker, messages in coordinator.handle(news, now).items():
             driver.send(worker, messages)
-        if len(accepted) == len(dispatches):
+        if len(coordinator.accepted) == len(dispatches):
             driver.close(finished=True)
-            return now, accepted
-        news = driver.receive(max(0, began + timers[0][0] - time.monotonic()) if timers else 1)
+            return now, coordinator.accepted
+        alarm = coordinator.next_alarm()
+        patience = 1 if alarm is None else max(0, began + alarm - time.monotonic())
+        news = driver.receive(patience)
 
 
 def by_dask(team, config, dispatches, lanes):
@@ -120,82 +168,115 @@ def by_dask(team, config, dispatches, lanes):
 
     def prepare(dask_worker):
         name = os.environ["WORKER"]
-        dask_worker.miner = miner = LocalWorker(config, name, 1, caches[name], lanes=lanes[name])
-        while not miner.receive(1):
+        miner = LocalWorker(config, name, 1, caches[name], lanes=lanes[name])
+        dask_worker.miner = miner
+        while not miner.receive(1):  # Its first message says that it has joined.
             pass
         miner.send(name, [Welcome(None)])
 
     def job(dispatch):
-        miner, rows = distributed.get_worker().miner, []
+        miner = distributed.get_worker().miner
+        pieces = []
         miner.send(miner.info.name, [dispatch])
         while True:
             for message in miner.receive(1):
                 assert not isinstance(message, ev.Failed), message
                 if isinstance(message, Piece):
-                    rows.append(message.data)
+                    pieces.append(message.data)
                 elif isinstance(message, Done):
-                    return rows
+                    return pieces
 
-    found = access.read(team.file)
-    with distributed.Client(found.address, security=found.security()) as client:
+    cluster = access.read(team.file)
+    with distributed.Client(cluster.address, security=cluster.security()) as client:
         client.run(prepare)
         began = time.monotonic()
-        rows = client.gather(client.map(job, list(dispatches.values()), pure=False))
+        pieces = client.gather(client.map(job, list(dispatches.values()), pure=False))
         seconds = time.monotonic() - began
         client.run(lambda dask_worker: dask_worker.miner.close())
-    return seconds, dict(zip(dispatches, rows, strict=True))
+    return seconds, dict(zip(dispatches, pieces, strict=True))
+
+
+def serve_jobs(scenario, server, shrink):
+    """Make a repository for each resource, `shrink` times smaller. Give each job's dispatch and its bytes."""
+    specs = {}
+    dispatches = {}
+    sizes = {}
+    for _, job in listed(scenario):
+        size = round(scenario.jobs[job.id].bytes / shrink)
+        if job.resource not in specs:
+            repo = Repository(server.root / job.resource)
+            repo.commit({"data": random.Random(job.resource).randbytes(size)})
+            repo.git("repack", "-adq")
+            specs[job.resource] = JobSpec(
+                source=Source(job.resource, job.resource, server.url(job.resource)),
+                need=Need(history=True, blobs=True),
+                stage=0,
+                pin={"HEAD": repo.tip},
+            )
+        hint = size if job.size else None
+        dispatches[job.id] = Dispatch(replace(job, size=hint), specs[job.resource])
+        sizes[job.id] = size
+    return dispatches, sizes
+
+
+def check_rows(pieces, sizes):
+    """Each job has one row, whose only value is the size of what it read."""
+    assert pieces.keys() == sizes.keys(), "a job is missing"
+    for job, size in sizes.items():
+        found = [row.popitem() for row in output.read(pieces[job], dict)]
+        assert [value for _, value in found] == [size], "the rows are wrong"
+
+
+def beside_simulation(scenario, policy, seconds, speedup):
+    runs = (simulation.simulate(scenario, policy, seed) for seed in range(SEEDS))
+    times = [run.metrics.makespan / speedup for run in runs]
+    mean = fmean(times)
+    return f"{mean:11.1f}{mean / seconds - 1:+8.1%}  {min(times):.1f} to {max(times):.1f}"
 
 
 def compare(path, folder, options):
     scenario = simulation.load(path)
     scenario.speeds_known = False
-    noise, faster = scenario.noise or Noise(), options.time / options.bytes
+    noise = scenario.noise or Noise()
+    rate_factor = options.time / options.bytes
     kinds = {name: kind for kind in scenario.workers for name in kind.names()}
     lanes = {name: scenario.lanes(kind) for name, kind in kinds.items()}
+    fetch_rates = {name: kind.fetch_rate * rate_factor for name, kind in kinds.items()}
     if any(kind.slots != 1 for kind in kinds.values()):
         raise SystemExit(f"{path}: every worker must have one slot")
+    plan = workflow(noise, options.seed)
+    outcomes = {}
     with GitServer(folder / "served") as server, Team(folder / "team") as team:
-        orders, dispatches, sizes = {}, {}, {}
-        for _, job in listed(scenario):
-            size = sizes[job.id] = round(scenario.jobs[job.id].bytes / options.bytes)
-            if job.resource not in orders:
-                repo = Repository(server.root / job.resource)
-                repo.commit({"data": random.Random(job.resource).randbytes(size)})
-                repo.git("repack", "-adq")
-                source = Source(job.resource, job.resource, server.url(job.resource))
-                orders[job.resource] = JobSpec(source, Need(True, True), 0, {"HEAD": repo.tip})
-            dispatches[job.id] = Dispatch(replace(job, size=job.size and size), orders[job.resource])
+        dispatches, sizes = serve_jobs(scenario, server, shrink=options.bytes)
         for name, kind in kinds.items():
-            team.launch(name, "--lanes", lanes[name], environment={"WORK_RATE": str(kind.work_rate * faster)})
+            environment = {"WORK_RATE": str(kind.work_rate * rate_factor)}
+            team.launch(name, "--lanes", lanes[name], environment=environment)
         for worker in team.workers.values():
             worker.says("Joined")
-        plan, measured = workflow(noise, options.seed), {}
-        print(f"\n{path.name}: {len(dispatches)} jobs, {len(orders)} repositories, {len(kinds)} workers")
+        resources = {row.resource for row in scenario.jobs}
+        print(f"\n{path.name}: {len(dispatches)} jobs, {len(resources)} repositories, {len(kinds)} workers")
         print(
             f"{'':12}{'seconds':>9}{'MB':>8}{'simulated':>11}{'error':>8}  (least and most of {SEEDS} seeds)"
         )
         for policy in options.policy.split(","):
             for name in kinds:
                 Cache(team.cache(name)).shrink(0, set())
-            rates = {name: kind.fetch_rate * faster for name, kind in kinds.items()}
-            server.rates = NoisyRates(rates, noise, options.seed)
+            server.rates = NoisyRates(fetch_rates, noise, options.seed)
             server.sent.clear()
-            config = RunConfig(bundle.pack(plan), policy, {})
+            config = RunConfig(bundle=bundle.pack(plan), invocation=policy, memo_keys={})
             if policy == "dask":
-                seconds, rows = by_dask(team, config, dispatches, lanes)
+                seconds, pieces = by_dask(team, config, dispatches, lanes)
             else:
-                seconds, rows = by_policy(team, plan, config, dispatches, policy)
-            read = {job: [row.popitem()[1] for row in output.read(data, dict)] for job, data in rows.items()}
-            assert read == {job: [size] for job, size in sizes.items()}, "the rows are wrong"
-            measured[policy] = seconds, server.sent.total()
+                seconds, pieces = by_policy(team, plan, config, dispatches, policy)
+            check_rows(pieces, sizes)
+            outcomes[policy] = Outcome(seconds, bytes_sent=server.sent.total())
             line = f"{policy:12}{seconds:9.1f}{server.sent.total() / 1e6:8.1f}"
             if policy != "dask":
-                runs = (simulation.simulate(scenario, policy, seed) for seed in range(SEEDS))
-                times = [run.metrics.makespan / options.time for run in runs]
-                line += f"{fmean(times):11.1f}{fmean(times) / seconds - 1:+8.1%}"
-                line += f"  {min(times):.1f} to {max(times):.1f}"
+                line += beside_simulation(scenario, policy, seconds, speedup=options.time)
             print(line, flush=True)
-    if ours := measured.pop("lookahead", None):
-        for policy, (seconds, sent) in measured.items():
-            sooner, share = seconds / ours[0], ours[1] / sent
+    ours = outcomes.pop("lookahead", None)
+    if ours:
+        for policy, theirs in outcomes.items():
+            sooner = theirs.seconds / ours.seconds
+            share = ours.bytes_sent / theirs.bytes_sent
             print(f"lookahead: {sooner:.2f} times sooner than {policy}, with {share:.0%} of its bytes")

@@ -8,6 +8,7 @@ import re
 import subprocess
 import time
 from contextlib import closing, suppress
+from itertools import islice
 from statistics import median
 
 from emulation import by_dask
@@ -30,6 +31,8 @@ from tests.team import Team
 
 SPEEDS = {"fast": 10, "medium": 3.3, "slow": 1}
 LENGTHS = [round(8 * 250 ** (place / 11)) for place in range(12)]
+"""From 8 to 2,000 commits, each the same multiple of the one before."""
+TIME_LEFT = re.compile(rb"about (?:(\d+) min ?)?(?:([\d.]+) s)? left")
 STUDY = """
 import os, time
 from collections.abc import Iterator
@@ -57,10 +60,12 @@ def study(repos: rm.Repos) -> rm.Tables:
 def corpus(root, options):
     """Commits differ in cost, and together they are `options.seconds` of work for all three workers."""
     chance = random.Random(options.seed)
-    costs = [[chance.lognormvariate(0, 0.5) for _ in range(n)] for n in chance.sample(LENGTHS, len(LENGTHS))]
+    lengths = chance.sample(LENGTHS, len(LENGTHS))
+    costs = [[chance.lognormvariate(0, 0.5) for _ in range(length)] for length in lengths]
     scale = options.seconds * sum(SPEEDS.values()) / sum(map(sum, costs))
     for number, history in enumerate(costs):
-        repo, stream = Repository(root / f"r{number}"), bytearray()
+        repo = Repository(root / f"r{number}")
+        stream = bytearray()
         for when, cost in enumerate(history, 1_600_000_000):
             stream += b"commit refs/heads/main\ncommitter Ann <ann@example.org> %d +0000\n" % when
             stream += b"data <<END\n%.6f\nEND\nM 644 inline data\n" % (cost * scale)
@@ -72,91 +77,116 @@ def corpus(root, options):
 
 def on_terminal(command):
     """The command's seconds, and each time left that it showed after a fifth of them, over the true one."""
-    ours, theirs = pty.openpty()
-    began, shown = time.monotonic(), []
-    with subprocess.Popen(
-        command, stderr=theirs, env={**os.environ, "TERM": "xterm", "COLUMNS": "160"}
-    ) as run:
-        os.close(theirs)
-        with suppress(OSError):
-            while text := os.read(ours, 65536):
-                for minutes, seconds in re.findall(rb"about (?:(\d+) min ?)?(?:([\d.]+) s)? left", text):
-                    shown.append((time.monotonic() - began, 60 * int(minutes or 0) + float(seconds or 0)))
+    screen, terminal = pty.openpty()
+    environment = {**os.environ, "TERM": "xterm", "COLUMNS": "160"}
+    shown = []
+    began = time.monotonic()
+    with subprocess.Popen(command, stderr=terminal, env=environment) as run:
+        os.close(terminal)
+        with suppress(OSError):  # Linux ends a terminal's output with an error.
+            while text := os.read(screen, 65536):
+                for minutes, seconds in TIME_LEFT.findall(text):
+                    left = 60 * int(minutes or 0) + float(seconds or 0)
+                    shown.append((time.monotonic() - began, left))
     assert run.returncode == 0
     total = time.monotonic() - began
-    os.close(ours)
+    os.close(screen)
     # In the last fifth, the rounding to seconds and the writing of the tables would be what is measured.
-    return total, [left / (total - at) for at, left in shown if total / 5 <= at <= 4 * total / 5]
+    ratios = [left / (total - elapsed) for elapsed, left in shown if total / 5 <= elapsed <= 4 * total / 5]
+    return total, ratios
+
+
+def commits_of(repo):
+    """As a `Range` holds them: id, time and parents."""
+    commits = []
+    for line in repo.git("log", "--reverse", "--format=%H %ct %P").decode().splitlines():
+        commit, seconds, *parents = line.split()
+        commits.append((commit, int(seconds), parents))
+    return commits
 
 
 def same_ranges(out, plan, repos):
     """What each job of a run has mined, as jobs that wait for no other."""
-    dispatches, walk = {}, plan.children[0][0]
+    [walk] = plan.children[0]
+    dispatches = {}
     with closing(Ledger(next(out.rglob("ledger.sqlite")))) as ledger:
         for number, repo in enumerate(repos, 1):
-            state, done = ledger.repo(number), 0
-            log = repo.git("log", "--reverse", "--format=%H %ct %P").decode().splitlines()
-            commits = [(id, int(when), parents) for id, when, *parents in map(str.split, log)]
-            for job in (job for job in ledger.jobs(number) if job.units):
-                (part,) = output.pack([Range(walk, commits[done : (done := done + job.units)])])
+            state = ledger.repo(number)
+            commits = iter(commits_of(repo))
+            for job in ledger.jobs(number):
+                if not job.units:
+                    continue
+                [piece] = output.pack([Range(walk, list(islice(commits, job.units)))])
                 spec = JobSpec(
-                    state.source,
-                    plan.need(0),
-                    0,
-                    state.pin,
-                    range=part,
+                    source=state.source,
+                    need=plan.need(0),
+                    stage=0,
+                    pin=state.pin,
+                    range=piece,
                     costs={walk: Cost(CEILING, timed_here=True)},
                 )
                 dispatches[job.id] = Dispatch(Job(job.id, resource=state.source.key), spec)
     return dispatches
 
 
+def start_afresh(server, team):
+    server.sent.clear()
+    for name in SPEEDS:
+        Cache(team.cache(name)).shrink(0, set())
+
+
+def run_command(server, team, study, urls, *, out, cache):
+    """The seconds of the whole command, and of its mining."""
+    start_afresh(server, team)
+    command = [*REPOMINE, "run", study, urls, "--cluster", team.file, "--out", out, "--cache", cache]
+    seconds, ratios = on_terminal(command)
+    assert len(rm.load(out)["rows"]) == sum(LENGTHS)
+    mining = json.loads((out / "manifest.json").read_text())["metrics"]["makespan"]
+    load, _, _ = os.getloadavg()
+    print(
+        f"command {seconds:.1f} s, mining {mining:.1f} s, {server.sent.total() / 1e6:.1f} MB; "
+        f"time left {min(ratios):.2f} to {max(ratios):.2f} of the truth; "
+        f"load {load:.1f}",
+        flush=True,
+    )
+    return seconds, mining
+
+
+def run_dask(server, team, config, dispatches):
+    start_afresh(server, team)
+    seconds, pieces = by_dask(team, config, dispatches, lanes=dict.fromkeys(SPEEDS))
+    rows = [row for job_pieces in pieces.values() for row in output.read(job_pieces, dict)]
+    assert len(rows) == sum(LENGTHS)
+    print(f"Dask, {len(pieces)} ranges: {seconds:.1f} s, {server.sent.total() / 1e6:.1f} MB", flush=True)
+    return seconds
+
+
 def compare(folder, options):
-    (folder / "study.py").write_text(STUDY)
-    plan, _ = planning.make(Study(str(folder / "study.py")).tables(rm.repos("unused/unused"), {}))
-    ours, dasks = [], []
+    study = folder / "study.py"
+    study.write_text(STUDY)
+    plan, _ = planning.make(Study(str(study)).tables(rm.repos("unused/unused"), {}))
+    command_times = []
+    mining_times = []
+    dask_times = []
     with GitServer(folder / "served") as server, Team(folder / "team") as team:
         repos = list(corpus(server.root, options))
-        (folder / "urls.txt").write_text("".join(f"{server.url(repo.path.name)}\n" for repo in repos))
+        urls = folder / "urls.txt"
+        urls.write_text("".join(f"{server.url(repo.path.name)}\n" for repo in repos))
         for name, speed in SPEEDS.items():
             team.launch(name, environment={"SPEED": str(speed)}).says("Joined")
             if options.link:
                 server.rates[name] = options.link
-
-        def forget():
-            server.sent.clear()
-            for name in SPEEDS:
-                Cache(team.cache(name)).shrink(0, set())
-
         for run in range(options.runs):
-            forget()
-            out, cache = folder / f"out-{run}", folder / f"cache-{run}"
-            where = ["--cluster", team.file, "--out", out, "--cache", cache]
-            seconds, ratios = on_terminal(
-                [*REPOMINE, "run", folder / "study.py", folder / "urls.txt", *where]
-            )
-            assert len(rm.load(out)["rows"]) == sum(LENGTHS)
-            mining = json.loads((out / "manifest.json").read_text())["metrics"]["makespan"]
-            ours.append((seconds, mining))
-            print(
-                f"command {seconds:.1f} s, mining {mining:.1f} s, {server.sent.total() / 1e6:.1f} MB; "
-                f"time left {min(ratios):.2f} to {max(ratios):.2f} of the truth; "
-                f"load {os.getloadavg()[0]:.1f}",
-                flush=True,
-            )
+            out = folder / f"out-{run}"
+            command, mining = run_command(server, team, study, urls, out=out, cache=folder / f"cache-{run}")
+            command_times.append(command)
+            mining_times.append(mining)
             if options.link:
-                forget()
-                dispatches, config = same_ranges(out, plan, repos), RunConfig(bundle.pack(plan), f"{run}", {})
-                seconds, rows = by_dask(team, config, dispatches, dict.fromkeys(SPEEDS))
-                assert sum(1 for data in rows.values() for _ in output.read(data, dict)) == sum(LENGTHS)
-                dasks.append(seconds)
-                print(
-                    f"Dask, {len(rows)} ranges: {seconds:.1f} s, {server.sent.total() / 1e6:.1f} MB",
-                    flush=True,
-                )
-    command, mining = map(median, zip(*ours, strict=True))
-    print(
-        f"over work / speed: command {command / options.seconds:.3f}, mining {mining / options.seconds:.3f}"
-    )
-    if dasks:
-        print(f"mining ends {median(dasks) / mining:.2f} times sooner than with Dask's own scheduling")
+                config = RunConfig(bundle=bundle.pack(plan), invocation=f"{run}", memo_keys={})
+                dask_times.append(run_dask(server, team, config, same_ranges(out, plan, repos)))
+    command = median(command_times)
+    mining = median(mining_times)
+    ideal = options.seconds
+    print(f"over work / speed: command {command / ideal:.3f}, mining {mining / ideal:.3f}")
+    if dask_times:
+        print(f"mining ends {median(dask_times) / mining:.2f} times sooner than with Dask's own scheduling")

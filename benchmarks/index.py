@@ -6,109 +6,119 @@ Give bare clones. A second question has other options, a new folder, and a cache
 
 import argparse
 import filecmp
-import os
 import shutil
-import tempfile
 from collections import Counter
 from pathlib import Path
 
-from measure import REPOMINE, git, measure
+from measure import ALLOW_FAILURES, folder_bytes, git, git_text, in_scratch, measure, study_command
 
 import repomine as rm
 
-SECOND = {
+OTHER_OPTIONS = {
     "changes": ["--skip-bots"],
     "files": ["--skip-bots"],
     "survival": ["--clock", "committer"],
     "szz": ["--skip-bots"],
 }
+PARTS = [*OTHER_OPTIONS, "updates"]
 NEW_COMMITS = 20
 
 
-def run(study, repo, out, cache, *options):
-    return measure(
-        [*REPOMINE, "run", study, repo, "--out", out, "--cache", cache, "--quiet", *options], (0, 1)
-    )
+def run(study, repo, *options, out, cache):
+    return measure(study_command(study, repo, *options, out=out, cache=cache), ALLOW_FAILURES)
 
 
 def same_tables(one, other):
-    return all(
-        filecmp.cmp(file, Path(other, file.name), shallow=False) for file in Path(one).glob("*.parquet")
-    )
+    tables = Path(one).glob("*.parquet")
+    return all(filecmp.cmp(table, Path(other, table.name), shallow=False) for table in tables)
 
 
-def weight(folder):
-    return sum(path.stat().st_size for path in Path(folder).rglob("*") if path.is_file())
+def added_by_git(log):
+    """How many changes of text files added each number of lines, in what `git log --numstat -z` wrote."""
+    counts = Counter()
+    fields = iter(log.split(b"\0"))
+    for field in fields:
+        if not field.strip():
+            continue
+        added, _, path = field.lstrip().split(b"\t", 2)
+        if not path:  # A rename's two paths follow as fields of their own.
+            next(fields)
+            next(fields)
+        if added.isdigit():
+            counts[int(added)] += 1
+    return counts
 
 
 def check_counts(results, log):
-    fields, expected = iter(Path(log).read_bytes().split(b"\0")), Counter()
-    for field in fields:
-        added, _, name = field.strip().partition(b"\t")
-        if name.endswith(b"\t") or not name.partition(b"\t")[2]:
-            next(fields, None), next(fields, None)
-        expected[int(added) if added.isdigit() else None] += bool(name)
-    query = "SELECT added, count(*) FROM changes WHERE NOT is_merge AND added IS NOT NULL GROUP BY 1"
-    found, modules = (
-        Counter(dict(results.sql(query).fetchall())),
-        "SELECT count(*) FROM changes WHERE kind = 'submodule'",
-    )
-    del expected[None]  # Git also counts a submodule's line, which has no counts here.
-    assert not found - expected and (expected - found).total() <= results.sql(modules).fetchall()[0][0]
+    expected = added_by_git(log)
+    query = "SELECT added, count(*) FROM changes WHERE NOT is_merge AND added IS NOT NULL GROUP BY added"
+    found = Counter(dict(results.sql(query).fetchall()))
+    assert not found - expected
+    # Git also counts a submodule's line, which has no counts here.
+    [(submodules,)] = results.sql("SELECT count(*) FROM changes WHERE kind = 'submodule'").fetchall()
+    assert (expected - found).total() <= submodules
 
 
-def report(name, cost, unit, symbol="G"):
-    busy = cost.wall / cost.cpu
+def report(name, usage, unit, symbol="G"):
     print(
-        f"  {name:<26}{cost.cpu / unit:5.2f} {symbol:<6}{cost.cpu:6.1f} CPU s, "
-        f"wall {busy:.2f} of that, {cost.megabytes:.0f} MB",
+        f"  {name:<26}{usage.cpu / unit:5.2f} {symbol:<6}{usage.cpu:6.1f} CPU s, "
+        f"wall {usage.wall / usage.cpu:.2f} of that, {usage.megabytes:.0f} MB",
         flush=True,
     )
 
 
 def questions(repo, unit, studies):
     for study in studies:
-        report(f"{study}, first", run(study, repo, f"first-{study}", f"cache-{study}", *SECOND[study]), unit)
-    run("changes", repo, "changes", "warm")
-    check_counts(rm.load("changes"), "log")
-    run("survival", repo, "survival", "warm")
+        first = run(study, repo, *OTHER_OPTIONS[study], out=f"first-{study}", cache=f"cache-{study}")
+        report(f"{study}, first", first, unit)
+    run("changes", repo, out="changes", cache="warm")
+    check_counts(rm.load("changes"), Path("log").read_bytes())
+    run("survival", repo, out="survival", cache="warm")
     for study in studies:
         shutil.copytree("warm", f"warm-{study}")
-        report(f"{study}, second", run(study, repo, f"second-{study}", f"warm-{study}", *SECOND[study]), unit)
+        second = run(study, repo, *OTHER_OPTIONS[study], out=f"second-{study}", cache=f"warm-{study}")
+        report(f"{study}, second", second, unit)
         assert same_tables(f"first-{study}", f"second-{study}")
-    largest = max(weight(folder) for folder in Path().glob("warm*/index"))
-    print(f"  the index has {largest / 1e6:.1f} MB, {largest / weight(repo / 'objects'):.2f} of the clone")
+    index_bytes = max(folder_bytes(folder) for folder in Path().glob("warm*/index"))
+    clone_bytes = folder_bytes(repo / "objects")
+    print(f"  the index has {index_bytes / 1e6:.1f} MB, {index_bytes / clone_bytes:.2f} of the clone")
 
 
 def updates(repo, unit):
-    floor = measure(["git", "-C", repo, "cat-file", "--batch-all-objects", "--unordered", "--batch"]).cpu
+    read_every_object = ["git", "-C", repo, "cat-file", "--batch-all-objects", "--unordered", "--batch"]
+    floor = measure(read_every_object).cpu
     git(".", "clone", "-q", "--bare", "--shared", repo, "moving")
-    tip = git(repo, "rev-parse", "HEAD").decode().strip()
+    tip = git_text(repo, "rev-parse", "HEAD")
     for study in ("lines", "changes"):
         git("moving", "update-ref", "HEAD", f"{tip}~{NEW_COMMITS}")
-        run(study, "./moving", f"updated-{study}", f"update-{study}")
+        run(study, "./moving", out=f"updated-{study}", cache=f"update-{study}")
         git("moving", "update-ref", "HEAD", tip)
-        report(f"{study}, updated", run(study, "./moving", f"updated-{study}", f"update-{study}"), unit)
-        fresh = run(study, "./moving", f"fresh-{study}", f"empty-{study}")
+        updated = run(study, "./moving", out=f"updated-{study}", cache=f"update-{study}")
+        report(f"{study}, updated", updated, unit)
+        fresh = run(study, "./moving", out=f"fresh-{study}", cache=f"empty-{study}")
         assert same_tables(f"updated-{study}", f"fresh-{study}")
         if study == "lines":
             report("lines, first", fresh, floor, "floors")
 
 
-if __name__ == "__main__":
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("repos", nargs="+", type=Path)
-    parser.add_argument("--only", action="append", choices=[*SECOND, "updates"])
-    given = parser.parse_args()
-    for repo in [repo.resolve() for repo in given.repos]:
-        with tempfile.TemporaryDirectory() as scratch:
-            os.chdir(scratch)
+    parser.add_argument("--only", action="append", choices=PARTS)
+    options = parser.parse_args()
+    parts = options.only or PARTS
+    studies = [study for study in OTHER_OPTIONS if study in parts]
+    for repo in map(Path.resolve, options.repos):
+        with in_scratch():
+            numstat = ["git", "-C", repo, "log", "--numstat", "-M", "-z", "--format="]
             with open("log", "wb") as log:
-                unit = measure(
-                    ["git", "-C", repo, "log", "--numstat", "-M", "-z", "--format="], stdout=log
-                ).cpu
+                unit = measure(numstat, stdout=log).cpu
             print(f"{repo.name}: G is {unit:.1f} CPU s")
-            if studies := [study for study in SECOND if study in (given.only or SECOND)]:
+            if studies:
                 questions(repo, unit, studies)
-            if "updates" in (given.only or ["updates"]):
+            if "updates" in parts:
                 updates(repo, unit)
+
+
+if __name__ == "__main__":
+    main()

@@ -5,37 +5,50 @@ with an empty cache, and the interfaces must agree on the rows.
 """
 
 import argparse
-import os
 import shutil
 import sys
-import tempfile
 from pathlib import Path
 
 from index import same_tables
-from measure import REPOMINE, measure
+from measure import ALLOW_FAILURES, REPOMINE, in_scratch, measure, study_command
 from scale import build
 
 import repomine as rm
 
 STUDIES = (
-    *("overview", "commits", "changes", "lines", "sloc", "files", "survival", "szz", "jit", "people"),
-    *("complexity", "functions", "releases", "dependencies", "shared", "warnings"),
+    "overview",
+    "commits",
+    "changes",
+    "lines",
+    "sloc",
+    "files",
+    "survival",
+    "szz",
+    "jit",
+    "people",
+    "complexity",
+    "functions",
+    "releases",
+    "dependencies",
+    "shared",
+    "warnings",
 )
 RUN = """
 import sys, repomine as rm
-rm.run(rm.study(sys.argv[1], rm.repos(sys.argv[2])), "api", cache="cache", quiet=True)
+study, listing = sys.argv[1:]
+rm.run(rm.study(study, rm.repos(listing)), "api", cache="cache", quiet=True)
 """
 OPEN = """
 import sys, repomine as rm
 rows = 0
 for source in open(sys.argv[1]).read().split():
     repo = rm.open(source, cache="cache")
-    rows += len({})
+    rows += len({loop})
 print(rows)
 """
 LOOPS = {
-    "commits": "[(it.author_name, it.message) for it in repo.commits()]",
-    "changes": "[(it.path, it.added) for commit in repo.commits() for it in commit.changes()]",
+    "commits": "[(commit.author_name, commit.message) for commit in repo.commits()]",
+    "changes": "[(change.path, change.added) for commit in repo.commits() for change in commit.changes()]",
 }
 
 
@@ -46,42 +59,58 @@ def tiny(name, salt):
 
 
 def cold(command):
+    """Its CPU seconds from an empty cache. What it prints is left in the file `printed`."""
     for folder in ("cache", "api"):
         shutil.rmtree(folder, ignore_errors=True)
-    with open("printed", "w+") as printed:
-        cpu = measure(command, (0, 1), stdout=printed).cpu
-        printed.seek(0)
-        return cpu, printed.read().split()
+    with open("printed", "w") as printed:
+        return measure(command, ALLOW_FAILURES, stdout=printed).cpu
 
 
-def compare(study, listed):
+def printed_count():
+    return int(Path("printed").read_text().split()[-1])
+
+
+def compare(study, listing):
     shutil.rmtree("out", ignore_errors=True)
-    shared = listed, "--cache", "cache", "--quiet"
-    costs = {"command": cold([*REPOMINE, "run", study, *shared, "--out", "out"])[0]}
-    name, table = next(iter(rm.load("out").manifest.tables.items()))
-    costs["rm.run"], _ = cold([sys.executable, "-c", RUN, study, listed])
+    seconds = {}
+    seconds["command"] = cold(study_command(study, listing, out="out", cache="cache"))
+    first_name, first_table = next(iter(rm.load("out").manifest.tables.items()))
+
+    seconds["rm.run"] = cold([sys.executable, "-c", RUN, study, listing])
     assert same_tables("out", "api")
-    costs["sql"], answer = cold([*REPOMINE, "sql", f"SELECT count(*) FROM {study}.{name}", *shared])
-    assert int(answer[-1]) == table.rows
+
+    query = f"SELECT count(*) FROM {study}.{first_name}"
+    seconds["sql"] = cold([*REPOMINE, "sql", query, listing, "--cache", "cache", "--quiet"])
+    assert printed_count() == first_table.rows
+
     if study in LOOPS:
-        costs["rm.open"], answer = cold([sys.executable, "-c", OPEN.format(LOOPS[study]), listed])
-        assert int(answer[-1]) == table.rows
-    print(f"  {study:<14}" + "".join(f"{way} {cpu:6.2f}   " for way, cpu in costs.items()), flush=True)
+        seconds["rm.open"] = cold([sys.executable, "-c", OPEN.format(loop=LOOPS[study]), listing])
+        assert printed_count() == first_table.rows
+
+    cells = "".join(f"{interface} {cpu:6.2f}   " for interface, cpu in seconds.items())
+    print(f"  {study:<14}{cells}", flush=True)
 
 
-if __name__ == "__main__":
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("repos", nargs="*", type=Path)
     parser.add_argument("--list", type=int, default=100, help="how many repositories the list has")
     parser.add_argument("--only", action="append", choices=STUDIES)
-    given = parser.parse_args()
-    repos = [repo.resolve() for repo in given.repos]
-    with tempfile.TemporaryDirectory() as scratch:
-        os.chdir(scratch)
-        many = [tiny(f"r{number}", number) for number in range(given.list)]
-        inputs = {"one of ten commits": many[:1], **{repo.name: [repo] for repo in repos}}
-        for title, sources in (inputs | {f"a list of {given.list:,}": many}).items():
+    options = parser.parse_args()
+    repos = [repo.resolve() for repo in options.repos]
+    with in_scratch():
+        tiny_repos = [tiny(f"r{number}", salt=number) for number in range(options.list)]
+        inputs = {
+            "one of ten commits": tiny_repos[:1],
+            **{repo.name: [repo] for repo in repos},
+            f"a list of {options.list:,}": tiny_repos,
+        }
+        for title, sources in inputs.items():
             print(title)
             Path("list.txt").write_text("".join(f"{source}\n" for source in sources))
-            for study in given.only or STUDIES:
+            for study in options.only or STUDIES:
                 compare(study, "list.txt")
+
+
+if __name__ == "__main__":
+    main()

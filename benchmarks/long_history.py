@@ -1,10 +1,9 @@
 """Generates a history that is shaped like a real one, with totals that are known without mining it."""
 
 import random
-import subprocess
 from collections import Counter
 
-from measure import SEALED, git
+from measure import importing
 
 FILES = 3000
 AUTHORS = 500
@@ -17,67 +16,93 @@ def realistic(path, commits, seed=0):
     in a few places. A third of the commits are on short branches that are merged, one in a hundred renames
     and edits a file, and one in five is a fix.
     """
-    git(".", "init", "-q", "--bare", "--template=", "-b", "main", path)
-    importing = ["git", "-C", path, "-c", "pack.compression=1", "fast-import", "--quiet", "--depth=0"]
-    with subprocess.Popen(importing, stdin=subprocess.PIPE, env=SEALED) as child:
-        history = _History(child.stdin, random.Random(seed))
+    with importing(path, "--depth=0", config="pack.compression=1") as stream:
+        history = _HistoryWriter(stream, random.Random(seed))
         while history.totals["commits"] < commits:
-            history.grow(commits - history.totals["commits"])
+            history.grow(room=commits - history.totals["commits"])
     return history.totals + Counter(lines=sum(map(len, history.lines)))
 
 
-class _History:
+class _HistoryWriter:
+    """Files are known by their numbers, and commits by their marks in the stream of `git fast-import`."""
+
     def __init__(self, stream, chance):
-        self.totals, self._stream, self._chance = Counter(), stream, chance
-        self.lines = [self._text(int(chance.lognormvariate(4.5, 1)) + 20) for _ in range(FILES)]
-        self._paths = [f"part{n % 12}/module{n // 12 % 15}/file{n}.py" for n in range(FILES)]
-        self._main = self._commit([], [self._content(file) for file in range(FILES)])
-        self.totals["changes"] += FILES
+        self._stream = stream
+        self._chance = chance
+        self.totals = Counter(changes=FILES)
+        self.lines = [self._new_lines(20 + int(chance.lognormvariate(4.5, 1))) for _ in range(FILES)]
+        self._paths = [f"part{file % 12}/module{file // 12 % 15}/file{file}.py" for file in range(FILES)]
+        self._main = self._commit([], [self._modify_command(file) for file in range(FILES)])
 
     def grow(self, room):
+        """Add one commit, or five: three on a branch, one beside them, and the merge."""
+        # No two of these commits touch the same file, so the merge has no conflict.
         files = self._chance.sample(range(FILES), 12)
         if room < 6 or self._chance.random() < 0.8:
-            self._main = self._commit([self._main], self._edits(files[:3]))
+            self._main = self._commit([self._main], self._edit_some(files[:3]))
             return
-        side, merged = self._main, []
+        branch = self._main
+        branch_commands = []
         for start in (0, 3, 6):
-            merged += (edits := self._edits(files[start : start + 3]))
-            side = self._commit([side], edits)
-        self._main = self._commit([self._commit([self._main], self._edits(files[9:])), side], merged)
+            commands = self._edit_some(files[start : start + 3])
+            branch = self._commit([branch], commands)
+            branch_commands += commands
+        beside = self._commit([self._main], self._edit_some(files[9:]))
+        self._main = self._commit([beside, branch], branch_commands)
 
-    def _edits(self, files):
-        chance, commands = self._chance, []
-        for file in files[: chance.choice([1, 1, 1, 2, 3])]:
-            for _ in range(chance.randint(1, 3)):
-                at, count = chance.randrange(len(self.lines[file])), chance.choice([0, 1, 1])
-                self.lines[file][at : at + count] = self._text(count or chance.random() < 0.1 or 0)
-            self.lines[file][chance.randrange(len(self.lines[file]))] = self._text(1)[0]
-            if chance.random() < 0.006:
-                commands.append(f"D {self._paths[file]}\n".encode())
-                self._paths[file] = f"{self._paths[file].rpartition('/')[0]}/moved{self.totals['changes']}.py"
-            commands.append(self._content(file))
+    def _edit_some(self, files):
+        """The commands that edit the first one to three of them."""
+        commands = []
+        count = self._chance.choice([1, 1, 1, 2, 3])
+        for file in files[:count]:
+            self._edit(self.lines[file])
+            if self._chance.random() < 0.006:
+                old_path = self._paths[file]
+                folder, _, _ = old_path.rpartition("/")
+                self._paths[file] = f"{folder}/moved{self.totals['changes']}.py"
+                commands.append(f"D {old_path}\n".encode())
+            commands.append(self._modify_command(file))
             self.totals["changes"] += 1
         return commands
 
-    def _text(self, count):
-        return [
-            b"value_%06x = compute(%09d)\n" % divmod(self._chance.getrandbits(52), 2**28)
-            for _ in range(count)
-        ]
+    def _edit(self, lines):
+        chance = self._chance
+        for _ in range(chance.randint(1, 3)):
+            place = chance.randrange(len(lines))
+            if chance.choice([False, True, True]):
+                lines[place] = self._new_line()
+            elif chance.random() < 0.1:
+                lines.insert(place, self._new_line())
+        # All of those may have done nothing, and the file must change.
+        replacement = self._new_line()
+        lines[chance.randrange(len(lines))] = replacement
 
-    def _content(self, file):
+    def _new_line(self):
+        name, argument = divmod(self._chance.getrandbits(52), 2**28)
+        return b"value_%06x = compute(%09d)\n" % (name, argument)
+
+    def _new_lines(self, count):
+        return [self._new_line() for _ in range(count)]
+
+    def _modify_command(self, file):
         data = b"".join(self.lines[file])
         return b"M 100644 inline %s\ndata %d\n%s\n" % (self._paths[file].encode(), len(data), data)
 
     def _commit(self, parents, commands):
         self.totals["commits"] += 1
-        number, who = self.totals["commits"], int(AUTHORS * self._chance.random() ** 3)
-        self.totals["fixes"] += (is_fix := number % 5 == 0)
-        message = f"{'Fix' if is_fix else 'Change'} the value of item {number}"
-        head = (
-            f"commit refs/heads/main\nmark :{number}\n"
-            f"committer Person {who} <p{who}@example.org> {1_000_000_000 + 1200 * number} +0000\n"
+        mark = self.totals["commits"]
+        author = int(AUTHORS * self._chance.random() ** 3)  # A few authors make most commits.
+        if mark % 5 == 0:
+            self.totals["fixes"] += 1
+            message = f"Fix the value of item {mark}"
+        else:
+            message = f"Change the value of item {mark}"
+        header = (
+            f"commit refs/heads/main\nmark :{mark}\n"
+            f"committer Person {author} <p{author}@example.org> {1_000_000_000 + 1200 * mark} +0000\n"
             f"data {len(message)}\n{message}\n"
-        ) + "".join(f"{word} :{parent}\n" for word, parent in zip(("from", "merge"), parents, strict=False))
-        self._stream.write(b"".join([head.encode(), *commands]))
-        return number
+        )
+        for keyword, parent in zip(("from", "merge"), parents, strict=False):
+            header += f"{keyword} :{parent}\n"
+        self._stream.write(b"".join([header.encode(), *commands]))
+        return mark

@@ -13,87 +13,105 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from measure import REPOMINE, SEALED, git, measure, own_cpu
+from measure import git_text, importing, measure, own_cpu, study_command
 
 import repomine as rm
 
+PARENT_POM = "<groupId>g</groupId><artifactId>parent</artifactId>"
 
-def run(repo, *study):
+
+def run(repo, study, *flags):
+    """The CPU seconds, and each table's rows."""
     with tempfile.TemporaryDirectory() as folder:
-        out, cache = Path(folder, "out"), Path(folder, "cache")
-        command = [*REPOMINE, "run", study[0], repo, *study[1:], "--out", out, "--cache", cache, "--slots=2"]
-        cost = measure([*command, "--quiet"], statuses=(0, 1, 3), stderr=subprocess.DEVNULL)
+        out = Path(folder, "out")
+        command = study_command(study, repo, *flags, "--slots=2", out=out, cache=Path(folder, "cache"))
+        usage = measure(command, statuses=(0, 1, 3), stderr=subprocess.DEVNULL)
         results = rm.load(out)
-        return cost.cpu, {
-            name: list(rows) for name, rows in {**results, "failures": results.failures}.items()
-        }
+        tables = {**results, "failures": results.failures}
+        return usage.cpu, {name: list(rows) for name, rows in tables.items()}
 
 
-def releases(repo, sample):
+def releases(repo, sample_size):
     cpu, tables = run(repo, "releases")
-    order = [row["tag"] for row in tables["releases"]]
-    rows = random.Random(0).sample(tables["shipped"], min(sample, len(tables["shipped"])))
-    began, equal, by_date = own_cpu(), 0, 0
-    for row in rows:
-        holding = git(repo, "tag", "--sort=creatordate", "--contains", row["commit"]).decode().split()
-        equal += row["tag"] == min(holding, key=order.index, default=None)
-        by_date += row["tag"] == next(iter(holding), None)
-    theirs = (own_cpu() - began) / len(rows) * len(tables["shipped"])
+    tags = [row["tag"] for row in tables["releases"]]
+    shipped = tables["shipped"]
+    sample = random.Random(0).sample(shipped, min(sample_size, len(shipped)))
+    equal = 0
+    equal_by_date = 0
+    began = own_cpu()
+    for row in sample:
+        containing = git_text(repo, "tag", "--sort=creatordate", "--contains", row["commit"]).split()
+        if row["tag"] == min(containing, key=tags.index, default=None):
+            equal += 1
+        if row["tag"] == next(iter(containing), None):
+            equal_by_date += 1
+    git_cpu = (own_cpu() - began) / len(sample) * len(shipped)
     print(
-        f"  releases: {len(order)} tags, {len(tables['shipped'])} commits, {cpu:.1f} s against about "
-        f"{theirs:.0f} s; {equal} of {len(rows)} equal to git's, {by_date} by the dates as recorded"
+        f"  releases: {len(tags)} tags, {len(shipped)} commits, {cpu:.1f} s against about "
+        f"{git_cpu:.0f} s; {equal} of {len(sample)} equal to git's, {equal_by_date} by the dates as recorded"
     )
+
+
+def declaration(row, requirement):
+    return row["path"], row["ecosystem"], row["package"], row["scope"], requirement
 
 
 def dependencies(repo):
     cpu, tables = run(repo, "dependencies", "--history")
-    names, state = ("path", "ecosystem", "package", "scope"), Counter()
+    replayed = Counter()
     for row in tables["events"]:
-        key = tuple(row[name] for name in names)
-        state[*key, row["before"]] -= row["event"] != "added"
-        state[*key, row["after"]] += row["event"] != "removed"
-    tip = Counter(tuple(row[name] for name in (*names, "requirement")) for row in tables["dependencies"])
+        if row["event"] != "added":
+            replayed[declaration(row, row["before"])] -= 1
+        if row["event"] != "removed":
+            replayed[declaration(row, row["after"])] += 1
+    tip = Counter(declaration(row, row["requirement"]) for row in tables["dependencies"])
+    verdict = "add up" if replayed == tip else "DO NOT add up"
     print(
         f"  dependencies --history: {len(tables['events'])} events, {len(tables['failures'])} failures, "
-        f"{cpu:.1f} s; they {'add up' if state == tip else 'DO NOT add up'} to the tip's {tip.total()} rows"
+        f"{cpu:.1f} s; they {verdict} to the tip's {tip.total()} rows"
     )
+
+
+def changed_file(number, modules):
+    """The path and the text of the file that a made-up commit writes."""
+    if number == 0:
+        return "pom.xml", f"<project>{PARENT_POM}</project>"
+    if number % 4:
+        return f"src/{number % 50}.txt", f"{number}\n"
+    module = number // 4 % modules
+    text = (
+        f"<project><parent>{PARENT_POM}</parent><dependencies><dependency>"
+        f"<groupId>g</groupId><artifactId>a</artifactId><version>{number}</version>"
+        "</dependency></dependencies></project>"
+    )
+    return f"{module // 20}/{module}/pom.xml", text
 
 
 def made_up(path, commits):
     """Every 20th commit is tagged, and every 4th changes one of `commits / 40` Maven modules."""
-    parent = "<groupId>g</groupId><artifactId>parent</artifactId>"
-    stream = []
-    for number in range(commits):
-        module = number // 4 % (commits // 40)
-        file, text = f"src/{number % 50}.txt", f"{number}\n"
-        if number == 0:
-            file, text = "pom.xml", f"<project>{parent}</project>"
-        elif number % 4 == 0:
-            wanted = f"<dependency><groupId>g</groupId><artifactId>a</artifactId><version>{number}</version>"
-            file = f"{module // 20}/{module}/pom.xml"
-            text = f"<project><parent>{parent}</parent><dependencies>{wanted}</dependency>"
-            text += "</dependencies></project>"
-        who = f"A <a@example.org> {1_500_000_000 + 600 * number} +0000"
-        stream.append(f"commit refs/heads/main\ncommitter {who}\ndata 0\nM 644 inline {file}\n")
-        stream.append(f"data {len(text)}\n{text}\n")
-        if number % 20 == 19:
-            stream.append(f"tag v{number}\nfrom refs/heads/main\ntagger {who}\ndata 0\n")
-    git(path.parent, "init", "--bare", "--initial-branch=main", path)
-    subprocess.run(
-        ["git", "-C", path, "fast-import", "--quiet"], input="".join(stream).encode(), check=True, env=SEALED
-    )
+    with importing(path) as stream:
+        for number in range(commits):
+            file, text = changed_file(number, modules=commits // 40)
+            signature = f"A <a@example.org> {1_500_000_000 + 600 * number} +0000"
+            commands = f"commit refs/heads/main\ncommitter {signature}\ndata 0\n"
+            commands += f"M 644 inline {file}\ndata {len(text)}\n{text}\n"
+            if number % 20 == 19:
+                commands += f"tag v{number}\nfrom refs/heads/main\ntagger {signature}\ndata 0\n"
+            stream.write(commands.encode())
     return path
 
 
 def growth(commits):
     with tempfile.TemporaryDirectory() as folder:
-        repos = [made_up(Path(folder, f"{size}.git"), size) for size in (commits // 10, commits)]
+        short_history = made_up(Path(folder, "short.git"), commits // 10)
+        long_history = made_up(Path(folder, "long.git"), commits)
         for study in (["releases"], ["dependencies", "--history"]):
-            small, large = (run(repo, *study)[0] for repo in repos)
-            print(*study, f"on {commits} commits: {large:.1f} s, {large / small:.1f} times that on a tenth")
+            tenth, _ = run(short_history, *study)
+            whole, _ = run(long_history, *study)
+            print(*study, f"on {commits} commits: {whole:.1f} s, {whole / tenth:.1f} times that on a tenth")
 
 
-if __name__ == "__main__":
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("repos", nargs="*", type=Path)
     parser.add_argument("--sample", type=int, default=100, help="commits that git is asked about")
@@ -105,3 +123,7 @@ if __name__ == "__main__":
         dependencies(repo)
     if options.commits:
         growth(options.commits)
+
+
+if __name__ == "__main__":
+    main()

@@ -12,6 +12,7 @@ import random
 import re
 import tempfile
 from datetime import UTC, datetime
+from operator import itemgetter
 from pathlib import Path
 
 from measure import REPOMINE, measure
@@ -24,10 +25,12 @@ from repomine.scheduling.model import Job, Worker
 
 NAME = "example.org/owner/project-"
 SLOTS = 8
+FETCH_RATE = 2e6
 
 
-def write_tables(folder: Path, repositories: int, commits: int) -> None:
+def write_tables(folder: Path, repositories: int, commits: int) -> dict[str, manifest.TableFile]:
     """A `lines` study with four languages at each commit, and ten failures for each repository."""
+    # In the SQL, i numbers the rows, r the repositories, c the commits and l the languages.
     queries = {
         "lines": f"""
             SELECT '{NAME}' || r AS repo, sha1(r || ' ' || c) AS commit,
@@ -41,71 +44,100 @@ def write_tables(folder: Path, repositories: int, commits: int) -> None:
                 'count_lines' AS step, 'the file has ' || 100 + i || ' MB, which is above the limit' AS reason
             FROM range({10 * repositories}) AS rows(i)""",
     }
-    db, tables = formats.connect(), {}
+    database = formats.connect()
+    tables = {}
     for name, query in queries.items():
-        ((rows,),) = db.execute(f"COPY ({query}) TO {formats.literal(folder / f'{name}.parquet')}").fetchall()
-        columns = {row[0]: row[1] for row in db.execute(f"DESCRIBE {query}").fetchall()}
-        tables[name] = manifest.TableFile(f"{name}.parquet", rows, columns)
-    listed = [
-        manifest.Repository(f"{NAME}{r}", f"https://{NAME}{r}", f"{r:040x}", {"HEAD": f"{r:040x}"}, False)
-        for r in range(repositories)
-    ]
-    facts = {"repomine": "0", "study": "lines", "options": {}, "fingerprint": "0", "versions": {}, "gaps": []}
-    run = {"run": {"format": "parquet"}, "metrics": {}, "finished": datetime.now(UTC)}
-    manifest.write(manifest.Manifest(**facts, **run, tables=tables, pinned=(), repositories=listed), folder)
+        file = f"{name}.parquet"
+        [(rows,)] = database.execute(f"COPY ({query}) TO {formats.literal(folder / file)}").fetchall()
+        described = database.execute(f"DESCRIBE {query}").fetchall()
+        columns = {column: sql_type for column, sql_type, *_ in described}
+        tables[name] = manifest.TableFile(file=file, rows=rows, columns=columns)
+    return tables
+
+
+def write_manifest(folder: Path, repositories: int, tables: dict[str, manifest.TableFile]) -> None:
+    listed = []
+    for number in range(repositories):
+        name = f"{NAME}{number}"
+        tip = f"{number:040x}"
+        listed.append(manifest.Repository(name, f"https://{name}", tip, {"HEAD": tip}, False))
+    made_up = manifest.Manifest(
+        repomine="0",
+        study="lines",
+        options={},
+        fingerprint="0",
+        finished=datetime.now(UTC),
+        versions={},
+        run={"format": "parquet"},
+        metrics={},
+        tables=tables,
+        gaps=[],
+        pinned=(),
+        repositories=listed,
+    )
+    manifest.write(made_up, folder)
 
 
 def write_trace(folder: Path, repositories: int, jobs: int, workers: int) -> None:
     """A free slot takes a repository: it fetches it, splits it into jobs, and does them."""
-    draw, trace, each = random.Random(0), TraceWriter(folder, "pull"), jobs // repositories
-    waiting = [Job(r * each, "repository", f"{NAME}{r}", batch=r) for r in range(repositories)]
+    chance = random.Random(0)
+    jobs_each = jobs // repositories
+    waiting = [
+        Job(id=number * jobs_each, task="repository", resource=f"{NAME}{number}", batch=number)
+        for number in range(repositories)
+    ]
 
-    def slot(worker: str, speed: float):
+    def slot_events(worker: str, speed: float):
         now = 0.0
         while waiting:
             root = waiting.pop()
             yield now, ev.Fetching(worker, root.resource)
-            size = draw.lognormvariate(17, 1)
-            now += size / 2e6
-            yield now, ev.Fetched(worker, root.resource, size, size, size / 2e6)
-            parts = [
-                replace(root, id=id, task="range", features={"commits": draw.randint(9, 900)}, parent=root.id)
-                for id in range(root.id + 1, root.id + each)
-            ]
-            for job in [root, *parts]:
+            size = chance.lognormvariate(17, 1)
+            seconds = size / FETCH_RATE
+            now += seconds
+            yield now, ev.Fetched(worker, root.resource, size=size, transferred=size, seconds=seconds)
+            ranges = []
+            for job_id in range(root.id + 1, root.id + jobs_each):
+                features = {"commits": chance.randint(9, 900)}
+                ranges.append(replace(root, id=job_id, task="range", features=features, parent=root.id))
+            for job in [root, *ranges]:
                 yield now, ev.Started(worker, job.id)
-                seconds = (job.features or {"commits": 50})["commits"] / speed * draw.lognormvariate(0, 0.4)
+                commits = 50 if job is root else job.features["commits"]
+                seconds = commits / speed * chance.lognormvariate(0, 0.4)
                 now += seconds
                 yield now, ev.Finished(worker, job.id, seconds)
-                if job is root and parts:
-                    yield now, ev.Submitted(parts)
+                if job is root and ranges:
+                    yield now, ev.Submitted(ranges)
 
+    trace = TraceWriter(folder, "pull")
     trace.write(ev.Submitted(list(waiting)), 0.0)
     slots = []
     for number in range(workers):
-        trace.write(ev.Joined(worker := Worker(f"node-{number:03}", SLOTS, SLOTS)), 0.0)
-        speed = draw.uniform(200, 800)
-        slots += [slot(worker.name, speed) for _ in range(SLOTS)]
-    for now, event in heapq.merge(*slots, key=lambda pair: pair[0]):
+        worker = Worker(f"node-{number:03}", slots=SLOTS, lanes=SLOTS)
+        trace.write(ev.Joined(worker), 0.0)
+        speed = chance.uniform(200, 800)
+        slots += [slot_events(worker.name, speed) for _ in range(SLOTS)]
+    for now, event in heapq.merge(*slots, key=itemgetter(0)):  # By time.
         trace.write(event, now)
     trace.close()
 
 
 def make(folder: Path, options: argparse.Namespace) -> None:
     folder.mkdir()
-    write_tables(folder, options.repositories, options.commits)
+    tables = write_tables(folder, options.repositories, options.commits)
+    write_manifest(folder, options.repositories, tables)
     write_trace(folder, options.repositories, options.jobs, options.workers)
 
 
 def draw(folder: Path, out: Path) -> None:
-    cost = measure([*REPOMINE, "report", folder, "--out", out])
-    page = out.read_text("utf-8").partition("<main ")[2]
+    usage = measure([*REPOMINE, "report", folder, "--out", out])
+    _, _, page = out.read_text("utf-8").partition("<main ")
     pages = len(re.findall(r'id="page-\d+"', page))
     for warning in re.findall(r'<p class="warning">([^<]*)', page):
         print(f"{folder.name}: {warning}")
     print(
         f"{folder.name}: a file of {out.stat().st_size / 1e6:.2f} MB with pages for {pages} repositories, "
-        f"{cost.cpu:.1f} CPU seconds, {cost.megabytes:.0f} MB of memory"
+        f"{usage.cpu:.1f} CPU seconds, {usage.megabytes:.0f} MB of memory"
     )
 
 

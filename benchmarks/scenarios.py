@@ -7,12 +7,11 @@ import argparse
 import csv
 from pathlib import Path
 from random import Random
-from typing import get_args, get_type_hints
 
 from repomine.scheduling.ranges import cut
 from repomine.simulation import load
 from repomine.simulation.analysis.demand import Demand
-from repomine.simulation.scenarios.generator import CLUSTERS, as_toml
+from repomine.simulation.scenarios.generator import CLUSTERS, WORKLOADS, as_toml
 from repomine.simulation.scenarios.schema import Generate
 
 MB = 1e6
@@ -22,9 +21,8 @@ KINDS = {"fast-link": (130, 25), "fast-cpu": (12, 200), "normal": (33, 67)}
 
 def thesis():
     """The thesis's four clusters by five workloads, with sizes that we draw."""
-    workloads = get_args(get_type_hints(Generate)["workload"])
     return {
-        f"{cluster}-{name}": as_toml(Generate(name), cluster) for cluster in CLUSTERS for name in workloads
+        f"{cluster}-{name}": as_toml(Generate(name), cluster) for cluster in CLUSTERS for name in WORKLOADS
     }
 
 
@@ -36,34 +34,38 @@ def mixed():
         "five_each": [number for number in range(24) for _ in range(5)],
         "popular": random.choices(range(40), [1 / rank for rank in range(1, 41)], k=120),
     }
-    workers = "".join(
-        f'\n[[workers]]\nname = "{name}"\ncount = 2\nfetch_rate = {fetch * MB}\nwork_rate = {work * MB}\n'
-        for name, (fetch, work) in KINDS.items()
-    )
+    workers = ""
+    for name, (fetch_rate, work_rate) in KINDS.items():
+        workers += f'\n[[workers]]\nname = "{name}"\ncount = 2\n'
+        workers += f"fetch_rate = {fetch_rate * MB}\nwork_rate = {work_rate * MB}\n"
     texts = {}
     for name, numbers in needed.items():
-        jobs = "".join(f'  {{ resource = "repo-{n}", bytes = {sizes[n]} }},\n' for n in numbers)
+        jobs = "".join(
+            f'  {{ resource = "repo-{number}", bytes = {sizes[number]} }},\n' for number in numbers
+        )
         texts[name] = f"noise = {{ mean = 0.85, sd = 0.05 }}\njobs = [\n{jobs}]\n{workers}"
     return texts
 
 
-def files(family, place):
-    place.mkdir(parents=True)
+def files(family, folder):
+    """Write the scenarios that `thesis` or `mixed` makes, and give their paths."""
+    folder.mkdir(parents=True)
     for name, text in family().items():
-        (path := place / f"{name}.toml").write_text(text)
+        path = folder / f"{name}.toml"
+        path.write_text(text)
         yield path
 
 
 def write(folder):
     """Give the two folders that it wrote."""
     for family in (thesis, mixed):
-        place = folder / family.__name__
+        subfolder = folder / family.__name__
         rows = [("scenario", "bound", "bound_prefetch")]
-        for path in files(family, place):
-            rows.append(
-                (path.stem, *(Demand(load(path, {"prefetch": lane})).bound() for lane in (False, True)))
-            )
-        with (place / "reference.csv").open("w", newline="") as file:
+        for path in files(family, subfolder):
+            bound = Demand(load(path, {"prefetch": False})).bound()
+            bound_prefetch = Demand(load(path, {"prefetch": True})).bound()
+            rows.append((path.stem, bound, bound_prefetch))
+        with (subfolder / "reference.csv").open("w", newline="") as file:
             csv.writer(file).writerows(rows)
     return folder / "thesis", folder / "mixed"
 
@@ -75,48 +77,79 @@ def mining(seed, hinted, blur):
     """
     random = Random(seed)
     workers = [
-        {"name": f"w{n}", "slots": random.choice([2, 4, 8]), "lanes": 3, "shared_link": True}
-        | {"fetch_rate": 20 * MB * random.lognormvariate(0, 0.5), "speed": random.lognormvariate(0, 0.5)}
-        for n in range(random.choice([1, 1, 3, 5]))
+        {
+            "name": f"w{number}",
+            "slots": random.choice([2, 4, 8]),
+            "lanes": 3,
+            "shared_link": True,
+            "fetch_rate": 20 * MB * random.lognormvariate(0, 0.5),
+            "speed": random.lognormvariate(0, 0.5),
+        }
+        for number in range(random.choice([1, 1, 3, 5]))
     ]
-    lengths = [1 + int(1500 * random.lognormvariate(0, 1.3)) for _ in range(random.choice([12, 40, 120]))]
-    slots, each, jobs = sum(worker["slots"] for worker in workers), random.choice([0.002, 0.02]), []
+    slots = sum(worker["slots"] for worker in workers)
+    repositories = random.choice([12, 40, 120])
+    lengths = [1 + int(1500 * random.lognormvariate(0, 1.3)) for _ in range(repositories)]
+    commit_seconds = random.choice([0.002, 0.02])
+    jobs = []
     for number, commits in enumerate(lengths):
-        size, hardness = commits * 4000 * random.lognormvariate(0, 0.5), random.lognormvariate(0, blur)
-        job = {"resource": f"r{number}", "bytes": size}
-        ranges = cut([each] * commits, slots, each * (sum(lengths) - commits))
-        own = commits * each * hardness * (len(ranges) == 1)
-        jobs.append(job | {"task": "repository", "name": f"r{number}", "seconds": 0.05 + own})
-        for part in ranges if len(ranges) > 1 else ():
+        name = f"r{number}"
+        repository = {"resource": name, "bytes": commits * 4000 * random.lognormvariate(0, 0.5)}
+        hardness = random.lognormvariate(0, blur)
+        first_job = {**repository, "task": "repository", "name": name, "seconds": 0.05}
+        jobs.append(first_job)
+        ranges = cut([commit_seconds] * commits, slots, others=commit_seconds * (sum(lengths) - commits))
+        if len(ranges) == 1:
+            first_job["seconds"] += commits * commit_seconds * hardness
+            continue
+        for part in ranges:
             length = part.stop - part.start
-            seconds = length * each * hardness * random.lognormvariate(0, 0.3)
-            known = {"task": "range", "parent": f"r{number}", "features": {"commits": length}}
-            jobs.append(job | known | {"seconds": seconds})
-    keys = {"noise": {"sd": 0.1}, "sizes_known": hinted, "speeds_known": False}
-    return {"jobs": jobs, "workers": workers, **keys}
+            seconds = length * commit_seconds * hardness * random.lognormvariate(0, 0.3)
+            jobs.append(range_job(repository, length, seconds))
+    return {
+        "jobs": jobs,
+        "workers": workers,
+        "noise": {"sd": 0.1},
+        "sizes_known": hinted,
+        "speeds_known": False,
+    }
+
+
+def range_job(repository, commits, seconds):
+    """Its parent is the job that is named after the repository."""
+    return {
+        **repository,
+        "task": "range",
+        "parent": repository["resource"],
+        "features": {"commits": commits},
+        "seconds": seconds,
+    }
 
 
 def random_jobs(random):
     """Single jobs, equal groups, a few popular repositories, or first jobs that create ranges of commits."""
     shape = random.choice(["single", "groups", "popular", "ranges"])
     repositories = random.choice([10, 30, 80])
-    spread, blur = random.uniform(0.5, 1.8), random.choice([0.0, 0.3, 1.0])
+    spread = random.uniform(0.5, 1.8)
+    blur = random.choice([0.0, 0.3, 1.0])
     gap = random.choice([0.0, 0.0, 0.0, 0.5])
     jobs = []
     for number in range(repositories):
+        name = f"r{number}"
         size = 60 * MB * random.lognormvariate(0, spread)
         hardness = random.lognormvariate(0, blur)
-        job = {"resource": f"r{number}", "bytes": size, "at": number * gap}
+        repository = {"resource": name, "bytes": size, "at": number * gap}
         if shape == "ranges":
-            jobs.append({**job, "task": "survey", "name": f"r{number}", "seconds": 0.05})
+            jobs.append({**repository, "task": "survey", "name": name, "seconds": 0.05})
             commits = size / MB * 20 * random.lognormvariate(0, 0.5)
-            parts = min(12, 1 + int(commits / 1500))
-            part = {"task": "range", "parent": f"r{number}", "features": {"commits": commits / parts}}
-            jobs += [{**job, **part, "seconds": commits / parts * hardness / 400}] * parts
+            ranges = min(12, 1 + int(commits / 1500))
+            length = commits / ranges
+            jobs += [range_job(repository, length, seconds=length * hardness / 400)] * ranges
         else:
-            count = {"single": 1, "groups": 4, "popular": 1 + repositories // (number + 1)}[shape]
+            counts = {"single": 1, "groups": 4, "popular": 1 + repositories // (number + 1)}
             seconds = size / (50 * MB) * hardness
-            jobs += [{**job, "seconds": seconds * random.lognormvariate(0, blur / 3)} for _ in range(count)]
+            for _ in range(counts[shape]):
+                jobs.append({**repository, "seconds": seconds * random.lognormvariate(0, blur / 3)})
     if shape != "ranges":
         random.shuffle(jobs)
     return jobs
@@ -127,7 +160,8 @@ def random_scenario(seed):
     random = Random(seed)
     jobs = random_jobs(random)
     corpus = sum({job["resource"]: job["bytes"] for job in jobs}.values())
-    lanes, spread = random.choice([0, 1, 1, 3]), random.choice([0.0, 0.5, 1.0])
+    lanes = random.choice([0, 1, 1, 3])
+    spread = random.choice([0.0, 0.5, 1.0])
     workers = [
         {
             "name": f"w{number}",
@@ -139,16 +173,19 @@ def random_scenario(seed):
         }
         for number in range(random.choice([1, 2, 3, 5, 8, 14]))
     ]
+    # The troubles come within a rough guess at the length of the run. The first worker has none.
     horizon = (corpus / (30 * MB) + sum(job["seconds"] for job in jobs) / 3) / len(workers)
     for worker in workers[1:]:
-        at, factor = horizon * random.uniform(0.1, 0.7), random.choice([0.1, 0.3, 3.0])
+        at = horizon * random.uniform(0.1, 0.7)
+        factor = random.choice([0.1, 0.3, 3.0])
         troubles = [
             {"drift": [{"at": at, "fetch": factor, "work": factor}]},
             {"joins": at},
             {"dies": at},
             {"dies": at, "rejoins": 1.5 * at},
         ]
-        worker.update(random.choice([*troubles, *[{}] * 8]))
+        no_troubles = [{}] * 8
+        worker.update(random.choice(troubles + no_troubles))
     return {
         "jobs": jobs,
         "workers": workers,

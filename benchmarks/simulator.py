@@ -12,9 +12,11 @@ import os
 import resource
 import subprocess
 import sys
-import tempfile
 import time
 from statistics import fmean
+from typing import NamedTuple
+
+from measure import MAXRSS_BYTES, in_scratch
 
 JOBS_PER_BATCH = 100
 LOAD = 0.9
@@ -29,6 +31,20 @@ QUEUES = {
 }
 
 
+class Measurement(NamedTuple):
+    cpu: float
+    jobs: int
+    mean_latency: float
+    peak_bytes: int
+
+    def jobs_a_second(self):
+        return self.jobs / self.cpu
+
+
+def peak_bytes():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * MAXRSS_BYTES
+
+
 def ours(policy, servers, batches):
     from repomine.simulation import load, simulate
 
@@ -38,11 +54,8 @@ def ours(policy, servers, batches):
     scenario = load({"arrivals": arrivals, "workers": [{"count": servers}], "network": {"delay": DELAY}})
     run = simulate(scenario, policy)
     seconds = time.process_time() - start
-    return (
-        seconds,
-        run.accepted,
-        fmean(end - begin for begin, end in zip(run.arrived, run.completed, strict=True)),
-    )
+    latency = fmean(end - begin for begin, end in zip(run.arrived, run.completed, strict=True))
+    return Measurement(cpu=seconds, jobs=run.accepted, mean_latency=latency, peak_bytes=peak_bytes())
 
 
 def theirs(policy, servers, batches, peer):
@@ -69,8 +82,7 @@ def theirs(policy, servers, batches, peer):
         }
     )
     sys.path.insert(0, os.path.join(peer, "simulation"))
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
+    with in_scratch():  # It reads its settings from the current folder as it is imported.
         with open("configuration.ini", "w") as file:
             settings.write(file)
         from simulation import Simulation
@@ -79,30 +91,39 @@ def theirs(policy, servers, batches, peer):
     simulation.run()
     seconds = time.process_time() - start
     done = [work for work in simulation.work if hasattr(work, "tasks") and work.is_finished]
-    return (
-        seconds,
-        sum(len(job.tasks) for job in done),
-        fmean(job.finish_time - job.start_time for job in done),
+    return Measurement(
+        cpu=seconds,
+        jobs=sum(len(batch.tasks) for batch in done),
+        mean_latency=fmean(batch.finish_time - batch.start_time for batch in done),
+        peak_bytes=peak_bytes(),
     )
 
 
-def measure(*call):
-    """CPU seconds, jobs done, mean latency and peak bytes."""
-    command = [sys.executable, __file__, "--measure", json.dumps(call)]
-    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+SIMULATORS = {"ours": ours, "theirs": theirs}
+
+
+def in_own_process(simulator, **arguments):
+    command = [sys.executable, __file__, "--measure", json.dumps([simulator, arguments])]
+    return Measurement(**json.loads(subprocess.check_output(command)))
 
 
 def against_peer(peer, repeats):
     print("10,000 servers, 500 batches of 100 jobs: jobs a CPU second (mean latency), best of each")
     for policy in PEER_POLICIES:
-        calls = ("ours", policy, 10_000, 500), ("theirs", policy, 10_000, 500, os.path.abspath(peer))
-        runs = [[measure(*call) for call in calls] for _ in range(repeats)]
-        one, other = (min(side) for side in zip(*runs, strict=True))
-        if one[1] != other[1]:
-            sys.exit(f"{policy}: we finished {one[1]} jobs and they {other[1]}")
+        case = {"policy": policy, "servers": 10_000, "batches": 500}
+        our_runs = []
+        their_runs = []
+        for _ in range(repeats):
+            our_runs.append(in_own_process("ours", **case))
+            their_runs.append(in_own_process("theirs", **case, peer=os.path.abspath(peer)))
+        our_best = min(our_runs, key=lambda run: run.cpu)
+        their_best = min(their_runs, key=lambda run: run.cpu)
+        if our_best.jobs != their_best.jobs:
+            sys.exit(f"{policy}: we finished {our_best.jobs} jobs and they {their_best.jobs}")
         print(
-            f"  {policy:12} ours {one[1] / one[0]:,.0f} ({one[2]:.2f} s)",
-            f"theirs {other[1] / other[0]:,.0f} ({other[2]:.2f} s)   ratio {other[0] / one[0]:.1f}",
+            f"  {policy:12} ours {our_best.jobs_a_second():,.0f} ({our_best.mean_latency:.2f} s)",
+            f"theirs {their_best.jobs_a_second():,.0f} ({their_best.mean_latency:.2f} s)",
+            f"  ratio {their_best.cpu / our_best.cpu:.1f}",
             flush=True,
         )
 
@@ -110,10 +131,15 @@ def against_peer(peer, repeats):
 def growth(jobs):
     print(f"{jobs // 10:,} and {jobs:,} jobs, 20 for each server: CPU a job, and peak memory")
     for policy in ("round-robin", "sparrow", "pull"):
-        small, large = (measure("ours", policy, n // 20, n // JOBS_PER_BATCH) for n in (jobs // 10, jobs))
-        few, many = small[0] / small[1] * 1e6, large[0] / large[1] * 1e6
+        small, large = (
+            in_own_process("ours", policy=policy, servers=size // 20, batches=size // JOBS_PER_BATCH)
+            for size in (jobs // 10, jobs)
+        )
+        small_microseconds = 1e6 / small.jobs_a_second()
+        large_microseconds = 1e6 / large.jobs_a_second()
         print(
-            f"  {policy:12} {few:.1f} us, {many:.1f} us, ratio {many / few:.2f}, {large[3] / 1e6:.0f} MB",
+            f"  {policy:12} {small_microseconds:.1f} us, {large_microseconds:.1f} us,",
+            f"ratio {large_microseconds / small_microseconds:.2f}, {large.peak_bytes / 1e6:.0f} MB",
             flush=True,
         )
 
@@ -122,10 +148,10 @@ def closed_forms(seeds):
     from repomine.simulation import compare, load
 
     print(f"Mean latency over {seeds} seeds, against the closed form")
-    for name, source in QUEUES.items():
-        scenario = load(*source)
+    for name, (shipped, settings) in QUEUES.items():
+        scenario = load(shipped, settings)
         policy = "gang" if scenario.arrivals.same_within_batch else "pull"
-        row = compare(scenario, policy, seeds).rows[0]
+        [row] = compare(scenario, policy, seeds).rows
         exact = closed_form(scenario)
         print(
             f"  {name:12} {policy:5}",
@@ -137,15 +163,17 @@ def closed_forms(seeds):
 
 def closed_form(scenario):
     """Processor sharing, Pollaczek-Khinchine or Erlang C, whichever the scenario is a case of."""
-    load, service, servers = scenario.arrivals.load, scenario.arrivals.service, scenario.worker_count()
+    load = scenario.arrivals.load
+    service = scenario.arrivals.service
+    servers = scenario.worker_count()
     if scenario.arrivals.same_within_batch:
         return service.mean / (1 - load)
     if servers == 1:
         cv = {"constant": 0, "exponential": 1, "lognormal": service.cv}[service.distribution]
         return service.mean * (1 + load * (1 + cv * cv) / (2 * (1 - load)))
-    terms = [(load * servers) ** n / math.factorial(n) for n in range(servers + 1)]
-    waiting = terms[-1] / (terms[-1] + (1 - load) * sum(terms[:-1]))
-    return service.mean * (1 + waiting / (servers * (1 - load)))
+    terms = [(load * servers) ** busy / math.factorial(busy) for busy in range(servers + 1)]
+    chance_of_waiting = terms[-1] / (terms[-1] + (1 - load) * sum(terms[:-1]))
+    return service.mean * (1 + chance_of_waiting / (servers * (1 - load)))
 
 
 def main():
@@ -155,18 +183,17 @@ def main():
     parser.add_argument("--jobs", type=int, default=200_000, help="for the growth with size; 0 skips it")
     parser.add_argument("--seeds", type=int, default=10, help="for the closed forms; 0 skips them")
     parser.add_argument("--measure", type=json.loads, help=argparse.SUPPRESS)
-    args = parser.parse_args()
-    if args.measure:
-        figures = {"ours": ours, "theirs": theirs}[args.measure[0]](*args.measure[1:])
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-        print(json.dumps([*figures, peak]))
+    options = parser.parse_args()
+    if options.measure:
+        simulator, arguments = options.measure
+        print(json.dumps(SIMULATORS[simulator](**arguments)._asdict()))
         return
-    if args.peer:
-        against_peer(args.peer, args.repeats)
-    if args.jobs:
-        growth(args.jobs)
-    if args.seeds:
-        closed_forms(args.seeds)
+    if options.peer:
+        against_peer(options.peer, options.repeats)
+    if options.jobs:
+        growth(options.jobs)
+    if options.seeds:
+        closed_forms(options.seeds)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,6 @@ Without FOLDER, the scenarios are those of scenarios.py, whose sizes are not the
 import argparse
 import csv
 import tempfile
-import tomllib
 from pathlib import Path
 from statistics import fmean, geometric_mean
 
@@ -17,6 +16,7 @@ from msgspec.structs import replace
 
 from repomine.scheduling import catalog
 from repomine.simulation import load, simulate
+from repomine.simulation.scenarios.overrides import parse_override
 
 COLUMNS = {
     "round-robin": "thesis_flink",
@@ -34,51 +34,63 @@ def main():
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     parser.add_argument("--rotate", metavar="NAME", help="instead, try this scenario with each worker first")
-    args = parser.parse_args()
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        (rotate if args.rotate else compare)(args.folder or scenarios.write(Path(scratch))[0], args)
+        folder = options.folder
+        if not folder:
+            folder, _ = scenarios.write(Path(scratch))
+        if options.rotate:
+            rotate(folder, options)
+        else:
+            compare(folder, options)
 
 
-def rotate(folder, args):
-    scenario = load(folder / f"{args.rotate}.toml")
+def makespans(scenario, policy, seeds):
+    return [simulate(scenario, policy, seed).metrics.makespan for seed in range(seeds)]
+
+
+def rotate(folder, options):
+    scenario = load(folder / f"{options.rotate}.toml")
     workers = [replace(kind, name=name, count=1) for kind in scenario.workers for name in kind.names()]
-    turns = [replace(scenario, workers=workers[at:] + workers[:at]) for at in range(len(workers))]
-    for policy in args.policy:
-        runs = ([simulate(turn, policy, seed) for seed in range(args.seeds)] for turn in turns)
-        print(policy, *(f"{fmean(run.metrics.makespan for run in seeds):,.0f}" for seeds in runs))
+    turns = [replace(scenario, workers=workers[first:] + workers[:first]) for first in range(len(workers))]
+    for policy in options.policy:
+        means = [fmean(makespans(turn, policy, options.seeds)) for turn in turns]
+        print(policy, *(f"{mean:,.0f}" for mean in means))
 
 
-def compare(folder, args):
-    overrides = {}
-    for setting in args.set:
-        key, _, value = setting.partition("=")
-        overrides[key] = tomllib.loads(f"value = {value}")["value"]
+def compare(folder, options):
+    overrides = dict(parse_override(text) for text in options.set)
+    with (folder / "reference.csv").open(newline="") as file:
+        references = list(csv.DictReader(file))
 
     print("Mean seconds [least to most over the seeds, where they differ by half] (the thesis's figure)\n")
-    show("Scenario", "Bound", *args.policy)
-    show("---", *["--:"] * (1 + len(args.policy)))
-    ratios = {policy: [] for policy in args.policy}
-    against = {policy: [] for policy in args.policy}
-    with (folder / "reference.csv").open(newline="") as file:
-        for row in csv.DictReader(file):
-            scenario = load(folder / f"{row['scenario']}.toml", overrides)
-            bound = float(row["bound_prefetch" if scenario.prefetch else "bound"])
-            cells = []
-            for policy in args.policy:
-                times = [simulate(scenario, policy, seed).metrics.makespan for seed in range(args.seeds)]
-                ratios[policy].append(fmean(times) / bound)
-                cell = f"{fmean(times):.0f}"
-                if max(times) > 1.5 * min(times):
-                    cell += f" [{min(times):.0f} to {max(times):.0f}]"
-                if theirs := row.get(COLUMNS.get(policy, "")):
-                    against[policy].append(fmean(times) / float(theirs))
-                    cell += f" ({theirs})"
-                cells.append(cell)
-            show(row["scenario"], f"{bound:.0f}", *cells)
-    show("Over the bound, geometric mean", "", *(f"{geometric_mean(r):.3f}" for r in ratios.values()))
-    show("Over the bound, worst", "", *(f"{max(r):.2f}" for r in ratios.values()))
-    if any(against.values()):
-        means = (f"{geometric_mean(r):.2f}" if r else "" for r in against.values())
+    show("Scenario", "Bound", *options.policy)
+    show("---", "--:", *("--:" for _ in options.policy))
+    over_bound = {policy: [] for policy in options.policy}
+    over_thesis = {policy: [] for policy in options.policy}
+    for reference in references:
+        scenario = load(folder / f"{reference['scenario']}.toml", overrides)
+        bound = float(reference["bound_prefetch" if scenario.prefetch else "bound"])
+        cells = []
+        for policy in options.policy:
+            times = makespans(scenario, policy, options.seeds)
+            mean = fmean(times)
+            over_bound[policy].append(mean / bound)
+            cell = f"{mean:.0f}"
+            if max(times) > 1.5 * min(times):
+                cell += f" [{min(times):.0f} to {max(times):.0f}]"
+            in_thesis = reference.get(COLUMNS.get(policy, ""))
+            if in_thesis:
+                over_thesis[policy].append(mean / float(in_thesis))
+                cell += f" ({in_thesis})"
+            cells.append(cell)
+        show(reference["scenario"], f"{bound:.0f}", *cells)
+
+    means = [f"{geometric_mean(ratios):.3f}" for ratios in over_bound.values()]
+    show("Over the bound, geometric mean", "", *means)
+    show("Over the bound, worst", "", *(f"{max(ratios):.2f}" for ratios in over_bound.values()))
+    if any(over_thesis.values()):
+        means = [f"{geometric_mean(ratios):.2f}" if ratios else "" for ratios in over_thesis.values()]
         show("Over the thesis, geometric mean", "", *means)
 
 

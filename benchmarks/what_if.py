@@ -12,12 +12,12 @@ import json
 import random
 import subprocess
 import sys
-import tempfile
+from itertools import permutations
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from measure import REPOMINE
+from measure import REPOMINE, kept_or_scratch, study_command
 
 from repomine.simulation import recorded
 from tests.gitserver import GitServer
@@ -44,11 +44,13 @@ def study(repos: rm.Repos) -> rm.Tables:
 MACHINES = [(1.0, 1.0e6), (2.5, 0.4e6)]
 """The speed and the bytes a second of the two kinds of worker, which alternate."""
 RUNS = [("pull", 2), ("lookahead", 4), ("round-robin", 6), ("bidding", 3)]
+"""Each real run's policy and number of workers."""
 
 
 def predict(first, policy, *changes):
     command = [*REPOMINE, "simulate", first, "--policy", policy, *changes, "--json"]
-    return json.loads(subprocess.check_output(command))[-1]
+    _measured, predicted = json.loads(subprocess.check_output(command))
+    return predicted
 
 
 def show(first, second, predicted, out):
@@ -65,7 +67,8 @@ def corpus(root, count, seed):
     chance = random.Random(seed)
     for number in range(count):
         repo = Repository(root / f"r{number}")
-        commits, hardness = 5 + int(25 * chance.lognormvariate(0, 0.8)), chance.lognormvariate(0, 0.5)
+        commits = 5 + int(25 * chance.lognormvariate(0, 0.8))
+        hardness = chance.lognormvariate(0, 0.5)
         for _ in range(commits):
             seconds = 2.4 / count * hardness * chance.lognormvariate(0, 0.3)
             repo.commit({"data": chance.randbytes(480_000 // count)}, f"{seconds:.4f}")
@@ -73,44 +76,45 @@ def corpus(root, count, seed):
         yield f"r{number}"
 
 
+def mine(folder, policy, study, *arguments):
+    """Into the folder that is named after the policy."""
+    command = study_command(
+        study, *arguments, "--policy", policy, out=folder / policy, cache=folder / f"cache-{policy}"
+    )
+    subprocess.run(command, check=True)
+
+
+def launch_workers(team, server, count, lanes):
+    for number in range(count):
+        name = f"w{number}"
+        speed, link_rate = MACHINES[number % len(MACHINES)]
+        server.rates[name] = link_rate
+        team.launch(name, "--lanes", lanes, environment={"SPEED": str(speed)})
+    for worker in team.workers.values():
+        worker.says("Joined")
+
+
 def cluster(folder, options):
-    (folder / "study.py").write_text(STUDY)
+    study = folder / "study.py"
+    study.write_text(STUDY)
     with GitServer(folder / "served") as server:
         urls = [server.url(name) for name in corpus(server.root, options.repositories, options.seed)]
         for policy, count in RUNS:
             with Team(folder / f"team-{policy}") as team:
-                for number in range(count):
-                    speed, server.rates[f"w{number}"] = MACHINES[number % 2]
-                    team.launch(f"w{number}", "--lanes", options.lanes, environment={"SPEED": str(speed)})
-                for worker in team.workers.values():
-                    worker.says("Joined")
-                where = [
-                    "--cluster",
-                    team.file,
-                    "--cache",
-                    folder / f"cache-{policy}",
-                    "--out",
-                    folder / policy,
-                ]
-                subprocess.run(
-                    [*REPOMINE, "run", folder / "study.py", *urls, "--policy", policy, "--quiet", *where],
-                    check=True,
-                )
-    for first, before in RUNS:
-        for second, count in RUNS:
-            # The kinds alternate, so an even number of workers has both in the proportion of any other.
-            if first != second and before % 2 == 0:
-                predicted = predict(folder / first, second, "--workers", str(count))
-                show(f"{first}, {before} workers", f"{second}, {count} workers", predicted, folder / second)
+                launch_workers(team, server, count, options.lanes)
+                mine(folder, policy, study, *urls, "--cluster", team.file)
+    for (first, before), (second, count) in permutations(RUNS, 2):
+        # The kinds alternate, so an even number of workers has both in the proportion of any other.
+        if before % 2 == 0:
+            predicted = predict(folder / first, second, "--workers", str(count))
+            show(f"{first}, {before} workers", f"{second}, {count} workers", predicted, folder / second)
 
 
 def slots(folder, options):
     runs = [("pull", 1), ("lookahead", 2)]
     for policy, count in runs:
-        where = ["--cache", folder / f"cache-{policy}", "--out", folder / policy, "--quiet"]
-        command = ["run", options.study, *options.sources, "--policy", policy, "--slots", str(count), *where]
-        subprocess.run([*REPOMINE, *command], check=True)
-    for (first, before), (second, count) in (runs, runs[::-1]):
+        mine(folder, policy, options.study, *options.sources, "--slots", str(count))
+    for (first, before), (second, count) in permutations(runs, 2):
         predicted = predict(folder / first, second, "--set", f"workers.slots={count}")
         show(f"{first}, --slots {before}", f"{second}, --slots {count}", predicted, folder / second)
 
@@ -131,9 +135,8 @@ def main():
     mode.set_defaults(measure=slots)
     parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the runs in this new folder")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        (folder := options.keep or Path(scratch)).mkdir(exist_ok=not options.keep)
-        options.measure(folder.resolve(), options)
+    with kept_or_scratch(options.keep) as folder:
+        options.measure(folder, options)
 
 
 if __name__ == "__main__":
