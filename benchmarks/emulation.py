@@ -263,7 +263,7 @@ def compare(path, folder, options):
                 Cache(team.cache(name)).shrink(0, set())
             server.rates = NoisyRates(fetch_rates, noise, options.seed)
             server.sent.clear()
-            config = RunConfig(bundle=bundle.pack(plan), invocation=policy, memo_keys={})
+            config = RunConfig(bundle=bundle.pack(plan), invocation=policy, shelves={})
             if policy == "dask":
                 seconds, pieces = by_dask(team, config, dispatches, lanes)
             else:

@@ -182,7 +182,7 @@ def compare(folder, options):
             command_times.append(command)
             mining_times.append(mining)
             if options.link:
-                config = RunConfig(bundle=bundle.pack(plan), invocation=f"{run}", memo_keys={})
+                config = RunConfig(bundle=bundle.pack(plan), invocation=f"{run}", shelves={})
                 dask_times.append(run_dask(server, team, config, same_ranges(out, plan, repos)))
     command = median(command_times)
     mining = median(mining_times)
