@@ -247,6 +247,15 @@ def test_no_complaint_holds_a_secret(remote_at, server, user_config, monkeypatch
     assert "hush" not in str(error.value).lower()
 
 
+@pytest.mark.parametrize(
+    "said", [b"Repository unavailable due to DMCA takedown.", b"Access to this repository has been disabled."]
+)
+def test_a_repository_that_was_taken_down_is_not_called_private(remote_at, server, said):
+    server.answer = lambda request: (403, [("Content-Type", "text/plain")], said)
+    with pytest.raises(FetchError, match="its host has taken it down"):
+        remote_at(server.url("repo")).list_refs()
+
+
 @pytest.mark.parametrize("status", [429, 403, 503])
 def test_retry_after_is_obeyed_and_shown(remote_at, repo, server, waits, notices, status):
     server.errors = [(status, [("Retry-After", "30")]), (status, [("Retry-After", "7")]), 429]

@@ -38,6 +38,8 @@ _PASSING = re.compile(
     r"|RPC failed|transfer closed|(recv|send) failure|gnutls_handshake|SSL_(read|connect)|temporar",
     re.IGNORECASE,
 )
+_TAKEN_DOWN = re.compile(r"remote: [^;]*(takedown|repository[^;]* (disabled|blocked|locked))", re.IGNORECASE)
+"""The reason that a server gives with its 403, where no credentials would help."""
 _LOCKED_OUT = re.compile(
     r"(could not read|unable to get) (username|password)|authentication failed"
     r"|error: 40[13]|permission denied \(",
@@ -263,6 +265,8 @@ def _redirected(url: str, location: str) -> str | None:
 
 def _raise_if_lasting(reason: str) -> None:
     """Raise the error for a complaint, unless another try may succeed."""
+    if _TAKEN_DOWN.search(reason):
+        raise FetchError(f"its host has taken it down or disabled it ({reason})")
     if _LOCKED_OUT.search(reason):
         remedy = "check the address, and your git credentials or token"
         raise FetchError(f"it is private or does not exist: {remedy} ({reason})")
