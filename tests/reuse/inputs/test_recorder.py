@@ -122,6 +122,16 @@ word = "same"
     assert rm.load("out").manifest.work.jobs_reused == 1
 
 
+def test_a_librarys_part_under_a_name_of_its_own_is_no_input(scene):
+    library = scene.folder / "site-packages/outer"
+    (library / "vendor").mkdir(parents=True)
+    (library / "vendor/inner.py").write_text("")
+    (library / "__init__.py").write_text("import sys; sys.path.append(__path__[0] + '/vendor'); import inner")
+    scene.write("import outer; word = 'same'")
+    scene.succeeds()
+    scene.succeeds()
+
+
 def test_a_tasks_own_database_is_no_input_even_if_its_first_call_only_reads(scene):
     scene.write(
         """

@@ -13,6 +13,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable
+from importlib.machinery import ModuleSpec
 from typing import Any
 
 from msgspec import Struct
@@ -406,7 +407,15 @@ class Recorder:
             if spec is None or package in sys.stdlib_module_names or package in exempt.OUR_LIBRARIES:
                 continue
             if not is_own(name):
-                if name == package and not str(spec.origin).startswith(STANDARD_LIBRARY):
+                if _is_library(name, spec):
                     self._note_once(Premise.of("library", name))
             elif spec.origin and hasattr(spec.loader, "get_data"):  # Others came with the workflow.
                 self._note_once(Premise.of("file", self._places.portable(spec.origin)))
+
+
+def _is_library(name: str, spec: ModuleSpec) -> bool:
+    """Whether a new process would find it by this name, which a library may also give to its own part."""
+    if "." in name or spec.name != name or str(spec.origin).startswith(STANDARD_LIBRARY):
+        return False
+    _, is_in_packages, place = str(spec.origin).rpartition("-packages/")
+    return not is_in_packages or place.startswith(name)
