@@ -1,7 +1,7 @@
 """A workflow's tree as numbered steps, with what follows from its shape: stages, fetching, tables."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from repomine.model.repo import Repo, Snapshot
 from repomine.model.selection import TIP, CommitChoice, SnapshotChoice
 from repomine.workflow import steps, streams
 from repomine.workflow.columns import ORIGIN, Column, Origin
+from repomine.workflow.sameness import is_same_task
 from repomine.workflow.steps import Node
 from repomine.workflow.tasks import Task
 
@@ -190,56 +191,83 @@ def make(tables: streams.Tables) -> tuple[Plan, dict[int, tuple[Any, ...]]]:
     """The plan, and the sources of each root. They stay apart, because a URL can hold a password."""
     if not isinstance(tables, Mapping) or not tables:
         raise UsageError("a study returns its tables by name, such as {'commits': repos.commits()}")
-    plan = Plan()
-    numbers: dict[Node, int] = {}
-    roots: dict[int, tuple[Any, ...]] = {}
+    planner = _Planner()
+    planner.plan.tables = {name: planner.table(name, given) for name, given in tables.items()}
+    if len({name.lower() for name in tables}) < len(tables):
+        raise UsageError("two tables' names differ only in letter case, so their files could be one")
+    return planner.plan, planner.sources
 
-    def number(node: Node) -> int:
-        if node not in numbers:
-            parent = number(node.parent) if node.parent else None
-            step = node.step
-            if isinstance(step, steps.InOrder):
-                inputs = {name: number(it) for name, it in step.inputs if isinstance(it, Node)}
-                if {plan.stage(it) for it in inputs.values()} - {plan.stage(parent or 0)}:
-                    raise UsageError(
-                        f"the inputs of {step.task.name} must come from the same repositories as it"
-                    )
-                plan.gathered.update(inputs.values())
-                step = replace(step, inputs=tuple(inputs.items()))
-            index = numbers[node] = len(plan.nodes)
-            if isinstance(step, steps.Root):
-                roots[index], step = step.specs, steps.Root()
-            plan.nodes.append(replace(node, parent=None, step=step))
-            plan.parents.append(parent)
-            plan.children.append([])
-            if parent is not None:
-                plan.children[parent].append(index)
-                _check(plan, parent, index)
-        return numbers[node]
 
-    def table(name: str, given: Any) -> int | Derived:
+class _Planner:
+    """Numbers the steps, parents first. Equal steps on one parent get one number, and so run once."""
+
+    def __init__(self) -> None:
+        self.plan = Plan()
+        self.sources: dict[int, tuple[Any, ...]] = {}
+        self._numbers: dict[tuple[int | None, Hashable], int] = {}
+        self._tasks: list[Task] = []
+
+    def table(self, name: str, given: Any) -> int | Derived:
         if not (isinstance(name, str) and re.fullmatch(r"\w[\w-]{0,99}", name)) or name.lower() == "failures":
             raise UsageError(
                 f"{name!r} cannot name a table: use letters, digits, _ and -, and not 'failures'"
             )
         if isinstance(given, streams.Sql):
-            return Derived(given.query, given.parameters, {n: table(n, s) for n, s in given.inputs.items()})
+            inputs = {alias: self.table(alias, source) for alias, source in given.inputs.items()}
+            return Derived(given.query, given.parameters, inputs)
         if isinstance(given, streams.Mixed):
             raise UsageError(f"the table {name} has rows of several types: choose one with .only(Type)")
         if not isinstance(given, streams.Stream | streams.Aggregated):
             raise UsageError(f"the table {name} must be a stream or an aggregate, not {type(given).__name__}")
-        node = number(given.rows() if isinstance(given, streams.Stream) else given.node)
-        plan.stored.add(node)
-        return node
+        number = self._number(given.rows() if isinstance(given, streams.Stream) else given.node)
+        self.plan.stored.add(number)
+        return number
 
-    plan.tables = {name: table(name, given) for name, given in tables.items()}
-    if len({name.lower() for name in tables}) < len(tables):
-        raise UsageError("two tables' names differ only in letter case, so their files could be one")
-    return plan, roots
+    def _number(self, node: Node) -> int:
+        parent = self._number(node.parent) if node.parent else None
+        step = node.step
+        if isinstance(step, steps.Each | steps.Where):
+            step = replace(step, task=self._first_alike(step.task))
+        if isinstance(step, steps.InOrder):
+            assert parent is not None
+            step = self._with_numbered_inputs(step, parent)
+        # Columns hold functions that are made anew each time. On one parent, their names say all.
+        identity = tuple(column.name for column in step.columns) if isinstance(step, steps.Pick) else step
+        if (parent, identity) not in self._numbers:
+            self._numbers[parent, identity] = self._add(replace(node, parent=None, step=step), parent)
+        return self._numbers[parent, identity]
 
+    def _first_alike(self, task: Task) -> Task:
+        for earlier in self._tasks:
+            if is_same_task(earlier, task):
+                return earlier
+        self._tasks.append(task)
+        return task
 
-def _check(plan: Plan, parent: int, node: int) -> None:
-    if isinstance(plan.nodes[node].step, steps.Only) and plan.nodes[node].item is Snapshot:
-        near = [plan.nodes[n].item for n in plan.lineage(parent) if plan.stage(n) == plan.stage(parent)]
-        if Blob in near:
-            raise UsageError(f"the task {plan.name(parent)} reads files, so it cannot yield snapshots")
+    def _with_numbered_inputs(self, step: steps.InOrder, parent: int) -> steps.InOrder:
+        inputs = {name: self._number(node) for name, node in step.inputs if isinstance(node, Node)}
+        if any(self.plan.stage(number) != self.plan.stage(parent) for number in inputs.values()):
+            raise UsageError(f"the inputs of {step.task.name} must come from the same repositories as it")
+        self.plan.gathered.update(inputs.values())
+        return replace(step, inputs=tuple(inputs.items()))
+
+    def _add(self, node: Node, parent: int | None) -> int:
+        plan = self.plan
+        number = len(plan.nodes)
+        if isinstance(node.step, steps.Root):
+            self.sources[number] = node.step.specs
+            node = replace(node, step=steps.Root())
+        plan.nodes.append(node)
+        plan.parents.append(parent)
+        plan.children.append([])
+        if parent is not None:
+            plan.children[parent].append(number)
+            if isinstance(node.step, steps.Only) and node.item is Snapshot:
+                self._refuse_snapshots_from_files(parent)
+        return number
+
+    def _refuse_snapshots_from_files(self, task: int) -> None:
+        plan = self.plan
+        in_its_stage = [number for number in plan.lineage(task) if plan.stage(number) == plan.stage(task)]
+        if any(plan.nodes[number].item is Blob for number in in_its_stage):
+            raise UsageError(f"the task {plan.name(task)} reads files, so it cannot yield snapshots")

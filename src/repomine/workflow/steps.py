@@ -32,6 +32,8 @@ class Tracked:
 
     kinds: tuple[Literal["issue", "pull"], ...]
     columns: tuple[str, ...] | None = None
+    confidential: bool = False
+    """Whether it also gives GitLab's confidential issues and internal notes."""
 
 
 @dataclass(frozen=True)

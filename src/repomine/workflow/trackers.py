@@ -1,18 +1,12 @@
 """The streams of issues and pull requests."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from repomine.errors import UsageError
 from repomine.sources.forges.trackers.records import RECORDS, RecordKind
 from repomine.workflow import steps
 from repomine.workflow.steps import Node
 from repomine.workflow.streams import Stream
-
-
-@dataclass(frozen=True)
-class TrackedWithConfidential(steps.Tracked):
-    """Also gives GitLab's confidential issues and internal notes."""
 
 
 class Issues(Stream):
@@ -34,8 +28,7 @@ class Issues(Stream):
                 raise UsageError(f"{method} has no column {name!r}; there are {', '.join(record.COLUMNS)}")
         if not isinstance(confidential, bool):  # The text "no" would count as true.
             raise UsageError(f"{method} takes True or False for confidential, not {confidential!r}")
-        step = TrackedWithConfidential if confidential else steps.Tracked
-        return cls(Node(repos, step(kinds, named), record))
+        return cls(Node(repos, steps.Tracked(kinds, named, confidential), record))
 
     def rows(self, only: Iterable[str] | None = None) -> Node:
         source = self.node

@@ -37,7 +37,6 @@ from repomine.sources.forges.trackers.records import NOUNS, PARTS, RECORDS
 from repomine.sources.model import Source, Wait
 from repomine.workflow import steps
 from repomine.workflow.plan import Plan
-from repomine.workflow.trackers import TrackedWithConfidential
 
 FILE = "trackers.sqlite"
 _SHARE_BYTES = 2**22
@@ -337,8 +336,7 @@ def _demands(plan: Plan) -> dict[int, _Demand]:
     demands = {}
     for number, node in enumerate(plan.nodes):
         if isinstance(node.step, steps.Tracked):
-            confidential = isinstance(node.step, TrackedWithConfidential)
-            subjects = [TrackerSubject(kind, confidential) for kind in node.step.kinds]
+            subjects = [TrackerSubject(kind, node.step.confidential) for kind in node.step.kinds]
             demands[number] = _Demand(subjects, parts_read(plan, number), node.step.columns)
     return demands
 
