@@ -17,7 +17,7 @@ def test_one_study_explains_each_option(capsys):
     assert main(["studies", "szz"]) == 0
     said = " ".join(capsys.readouterr().out.split())
     assert "--skip-bots leave out commits by" in said
-    assert "introduced_by" in said and said.endswith("szz.py")
+    assert "introduced_by" in said and said.endswith("studies/szz")
     assert all(flag.help for name in BUILT_IN for flag in Study(name).flags)
 
 

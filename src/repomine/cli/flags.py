@@ -21,7 +21,7 @@ def add(parser: argparse.ArgumentParser, owner: str, flags: Iterable[Flag]) -> N
         try:
             group.add_argument(
                 flag.spelling,
-                dest=f"study.{flag.name}",
+                dest=_destination(flag),
                 default=argparse.SUPPRESS,
                 required=flag.default is REQUIRED,
                 help=(flag.help + shown).replace("%", "%%"),
@@ -35,12 +35,18 @@ def add(parser: argparse.ArgumentParser, owner: str, flags: Iterable[Flag]) -> N
 
 def given(parsed: argparse.Namespace, flags: Iterable[Flag]) -> dict[str, Any]:
     """The values of the flags that were typed."""
-    return {f.name: f.read(vars(parsed)[f"study.{f.name}"]) for f in flags if f"study.{f.name}" in parsed}
+    typed = vars(parsed)
+    return {flag.name: flag.read(typed[_destination(flag)]) for flag in flags if _destination(flag) in typed}
 
 
 def is_switch(flag: Flag) -> bool:
     """Whether it turns on something that is the study's own."""
     return flag.default is False and flag.group is None
+
+
+def _destination(flag: Flag) -> str:
+    """Apart from the command's own options, whatever the flag is called."""
+    return f"study.{flag.name}"
 
 
 def _reading(flag: Flag) -> dict[str, Any]:

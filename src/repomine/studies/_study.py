@@ -1,0 +1,130 @@
+"""A study, whether built in or a user's: its flags, its tables and its page."""
+
+import difflib
+import importlib
+import inspect
+import os
+import re
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import repomine
+from repomine.errors import UsageError
+from repomine.masking import masked_options
+from repomine.studies._flags import REQUIRED, arguments, flags_of
+from repomine.studies._loading import BUILT_IN, load
+
+if TYPE_CHECKING:
+    from repomine.workflow.streams import Aggregated, Sql, Stream
+
+
+class Study:
+    """A module with a function `study(repos, ...)`, given by a built-in name or by its path."""
+
+    def __init__(self, given: str | os.PathLike[str]) -> None:
+        self.own_path: Path | None = None
+        """The user's file or folder."""
+        if isinstance(given, str) and given.lower() in BUILT_IN:
+            self.name = given.lower()
+            self._module = importlib.import_module(f"repomine.studies.{self.name}")
+        else:
+            self.own_path = _existing(Path(given).expanduser())
+            self.name = self.own_path.resolve().name if self.own_path.is_dir() else self.own_path.stem
+            with self._own_errors():
+                self._module = load(self.own_path)
+        function = getattr(self._module, "study", None)
+        if not callable(function):
+            raise UsageError(f"{given} must define `def study(repos: rm.Repos) -> rm.Tables`")
+        self.function: Callable[..., Any] = function
+        with self._own_errors():
+            self.flags = flags_of(function)
+
+    @property
+    def description(self) -> str:
+        """The docstring, up to the help of the first flag."""
+        return re.split(r"\n(?=\w+: )", inspect.getdoc(self.function) or "")[0].strip()
+
+    @property
+    def source(self) -> Path:
+        """The file or folder that holds all of it."""
+        file = Path(inspect.getfile(self._module))
+        return file.parent if file.name == "__init__.py" else file
+
+    @property
+    def always_reports(self) -> bool:
+        """With `REPORT = True`, a study has `repomine run` write the report without being asked."""
+        return getattr(self._module, "REPORT", False) is True
+
+    @property
+    def stated_tables(self) -> dict[str, list[str]]:
+        """A study that cannot be built without an input or a tool states its columns in `TABLES`."""
+        return {name: columns.split() for name, columns in getattr(self._module, "TABLES", {}).items()}
+
+    def tables(self, repos: Any, values: Mapping[str, Any]) -> Any:
+        masked_options({flag.name: flag.default for flag in self.flags if flag.default is not REQUIRED})
+        masked_options(values)
+        with self._own_errors():
+            return self.function(repos, **arguments(self.flags, values))
+
+    @contextmanager
+    def _own_errors(self) -> Iterator[None]:
+        """Show a traceback for a mistake in the user's code, without our frames."""
+        try:
+            yield
+        except Exception as error:
+            if self.own_path is None:
+                raise
+            ours = (repomine.__path__[0] + os.sep, "<frozen", importlib.__file__)
+            frames = traceback.extract_tb(error.__traceback__)
+            frames[:] = [frame for frame in frames if not frame.filename.startswith(ours)]
+            if isinstance(error, UsageError):
+                place = f"{Path(frames[-1].filename).name}, line {frames[-1].lineno}: " if frames else ""
+                raise UsageError(f"{place}{error}") from None
+            told = "".join([*frames.format(), *traceback.format_exception_only(error)]).rstrip()
+            raise UsageError(f"{self.own_path} has a mistake:\n{told}") from None
+
+
+def study(
+    name: str | os.PathLike[str], repos: Any, /, **options: Any
+) -> "dict[str, Stream | Aggregated | Sql]":
+    """Give the tables of a built-in study, or of the one in a Python file or folder, to run or to build on.
+
+    repos: a stream of repositories, or anything that `rm.repos` takes.
+    options: the study's flags, with `_` for `-`.
+    """
+    from repomine.workflow import streams
+
+    found = Study(name)
+    flags = {flag.name: flag for flag in found.flags}
+    for option in options:
+        if option not in flags:
+            known = ", ".join(flags) or "none"
+            raise UsageError(
+                f"{found.name} has no option {option}{_suggestion(option, flags)}; it has {known}"
+            )
+    missing = [flag.name for flag in found.flags if flag.default is REQUIRED and flag.name not in options]
+    if missing:
+        raise UsageError(f"{found.name} needs a value for {' and '.join(missing)}")
+    values = {option: flags[option].read(value) for option, value in options.items()}
+    if not isinstance(repos, streams.Repos):
+        repos = streams.repos(repos)
+    return dict(found.tables(repos, values))
+
+
+def _existing(path: Path) -> Path:
+    if path.name == "__init__.py":
+        path = path.parent
+    if path.is_file() or (path / "__init__.py").is_file():
+        return path
+    reason = " (that folder has no __init__.py)" if path.is_dir() else _suggestion(str(path), BUILT_IN)
+    raise UsageError(
+        f"there is no study {path}{reason}: give a Python file or folder, or one of {', '.join(BUILT_IN)}"
+    )
+
+
+def _suggestion(word: str, known: Iterable[str]) -> str:
+    close = difflib.get_close_matches(word, known, n=1)
+    return f" (did you mean {close[0]}?)" if close else ""
