@@ -4,9 +4,10 @@ from collections import Counter
 
 import pytest
 from identify.extensions import EXTENSIONS, NAMES
+from pygments.lexers import get_all_lexers
 
 import repomine as rm
-from repomine.code import language_names
+from repomine.code import language_names, rare_languages
 from repomine.code.languages import globs_of, language_of
 
 LICENCE = "/*\n" + " * Permission is granted.\n" * 60 + " */\n"
@@ -96,6 +97,16 @@ MOST_USED = {
         ("ls.1", ".TH LS 1\n", "Roff", False),
         ("CHANGES.md", "", "Markdown", False),
         ("a.csv", "a,b\n", "CSV", False),
+        ("a.pike", "", "Pike", True),
+        ("A.PRG", "", "xBase", True),
+        ("a.ttl", "", "Turtle", False),
+        ("Caddyfile", "", "Caddyfile", False),
+        ("Makefile.frag", "", "Makefile", True),
+        ("a.bb", "(ns a)\n", "Clojure", True),
+        ("README.es", "Hola.\n", "Text", False),
+        ("notes.be", "a\n", "Other", False),
+        ("exports.def", "EXPORTS\n", "Other", False),
+        ("a.sig", "a\n", "Other", False),
         ("notes", "a\n", "Other", False),
         ("a.png", "\0", "Other", False),
     ],
@@ -140,7 +151,14 @@ def test_the_globs_of_a_language_cover_each_source_of_endings(language, ending):
     assert set(rm.extensions(ending)) <= set(globs_of(language))
 
 
+def test_every_rare_language_can_be_found():
+    names = [glob.replace("*", "a") for _, _, globs, _ in get_all_lexers(plugins=False) for glob in globs]
+    found = {rm.Blob(name, "").language for name in names}
+    assert set(rare_languages.SOURCE | rare_languages.PROSE_AND_DATA) <= found
+
+
 def test_a_common_name_needs_neither_content_nor_a_library():
     assert language_of("a.py", pytest.fail) == "Python"
     script = "import sys, repomine as rm; rm.Blob('a.h', '').unreadable; rm.Blob('a.py', '').line_kinds; "
-    subprocess.run([sys.executable, "-c", script + "assert 'identify' not in sys.modules"], check=True)
+    script += "assert not {'identify', 'pygments'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", script], check=True)

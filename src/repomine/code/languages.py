@@ -2,14 +2,15 @@
 
 The commonest names are settled at once, so that such a file need not be read. Where languages share an
 ending, a sign in the first bytes tells them apart. Any other name is looked up in our own tables, and then in
-those of the library `identify`. If it says nothing, a `#!` line or an XML declaration decides.
+those of the library `identify`. If it says nothing, a `#!` line or an XML declaration decides, and failing
+that the list of `rare_languages`.
 """
 
 import re
 from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
 
-from repomine.code import language_names, roles
+from repomine.code import language_names, rare_languages, roles
 
 OTHER = "Other"
 START = 4096
@@ -55,13 +56,14 @@ def language_of(name: str, start: Callable[[], bytes]) -> str:
     language = _by_rarer_name(name)
     # A script may be called `install`, as prose often is.
     if language is None or language == "Text":
-        return _by_first_line(first_bytes) or language or OTHER
+        return _by_first_line(first_bytes) or language or rare_languages.of_name(name) or OTHER
     return language
 
 
 def is_programming(language: str) -> bool:
     """Whether programs are written in it, as against prose and data."""
-    return language in language_names.COMMON_SOURCE or language in language_names.SOURCE
+    tables = (language_names.COMMON_SOURCE, language_names.SOURCE, rare_languages.SOURCE)
+    return any(language in table for table in tables)
 
 
 def globs_of(language: str) -> tuple[str, ...]:
@@ -79,7 +81,7 @@ def languages_version() -> str:
     """What belongs in the `version` of a task whose rows depend on languages or kinds of line."""
     from importlib.metadata import version
 
-    return f"languages 2, identify {version('identify')}"
+    return f"languages 3, identify {version('identify')}, Pygments {version('pygments')}"
 
 
 def extensions(*endings: str) -> tuple[str, ...]:
@@ -130,6 +132,8 @@ def _by_rarer_name(name: str) -> str | None:
     if ending in _TEMPLATE_ENDINGS:
         name, _, _ = name.rpartition(".")
         ending = _ending(name)
+    if name.startswith("Makefile.") and ending not in _COMMON_ENDINGS:  # The ending names a part or a target.
+        return "Makefile"
     language = (
         language_names.COMMON_FILES.get(name.lower())
         or _RARER_FILES.get(name.lower())
