@@ -7,7 +7,7 @@ import pytest
 
 import repomine as rm
 from repomine.cli import main
-from repomine.results.references import references
+from repomine.results.named_tables import references
 from tests.repos import Repository
 
 

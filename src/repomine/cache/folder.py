@@ -1,7 +1,10 @@
 """The cache folder: its entries, their locks, and keeping them under a budget.
 
 An entry is a folder, `clones/HASH`, `index/HASH` or `results/KEY`, with a file `lock`. Its users hold
-that file with a shared flock and touches it. Only the holder of an exclusive flock removes an entry.
+that file with a shared flock and touch it. Only the holder of an exclusive flock removes an entry.
+
+Measuring every entry is slow, so a process trusts its last measurement for a while. Meanwhile, whoever
+adds bytes adds their number to `clones/growth`: one big-endian counter of eight bytes, which only rises.
 """
 
 import fcntl
@@ -13,7 +16,8 @@ import time
 import uuid
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from math import ceil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,7 +28,8 @@ from repomine.errors import UsageError
 from repomine.git.packs import file_sizes
 
 FORMAT = 1
-HISTORY, BLOBS = 2, 1
+BLOBS = 1
+HISTORY = 2
 """The bits of a clone's level. A higher level serves every lower one, with files fetched as they are read."""
 LEVELS = ("tip, files as read", "tip", "history, files as read", "everything")
 _BLOCK = 4096
@@ -57,7 +62,8 @@ class CacheEntry(NamedTuple):
 
 
 def default_cache() -> Path:
-    if chosen := os.environ.get("REPOMINE_CACHE"):
+    chosen = os.environ.get("REPOMINE_CACHE")
+    if chosen:
         return Path(chosen).expanduser()
     import platformdirs
 
@@ -69,7 +75,10 @@ def parse_size(text: str) -> int:
     match = re.fullmatch(r"(\d{1,18}(?:\.\d*)?|\.\d+) *(?:([kmgt])(i?))?b?", text.strip().lower())
     if not match:
         raise UsageError(f"{text!r} is not a size: write it like 20GB, 1.5TB or 500MiB")
-    return int(float(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " "))
+    number, prefix, binary = match.groups()
+    base = 1024 if binary else 1000
+    power = "kmgt".index(prefix) + 1 if prefix else 0
+    return int(float(number) * base**power)
 
 
 def read_state(folder: Path) -> CloneState | None:
@@ -82,7 +91,8 @@ def read_state(folder: Path) -> CloneState | None:
 
 def measure(folder: Path) -> int:
     """A folder's bytes, in whole blocks."""
-    return _BLOCK * (1 + sum(-(-size // _BLOCK) for _, size in file_sizes(folder)))
+    blocks = sum(ceil(size / _BLOCK) for _, size in file_sizes(folder))
+    return _BLOCK * (1 + blocks)  # The folder itself takes one.
 
 
 @contextmanager
@@ -101,20 +111,17 @@ def locked(path: Path, mode: int = fcntl.LOCK_EX) -> Iterator[int]:
 @contextmanager
 def using(folder: Path) -> Iterator[None]:
     """Create an entry if need be, mark it as used now, and keep it from being removed."""
-    while True:
-        folder.parent.mkdir(0o700, parents=True, exist_ok=True)
-        with suppress(FileExistsError):
-            folder.mkdir()
-        lock = locked(folder / "lock", fcntl.LOCK_SH)
-        with suppress(FileNotFoundError):
-            descriptor = lock.__enter__()
-            break
-    try:
+    with ExitStack() as held:
+        descriptor = None
+        while descriptor is None:
+            folder.parent.mkdir(0o700, parents=True, exist_ok=True)
+            with suppress(FileExistsError):
+                folder.mkdir()
+            with suppress(FileNotFoundError):  # Another process has just removed it.
+                descriptor = held.enter_context(locked(folder / "lock", fcntl.LOCK_SH))
         now = time.time_ns()
         os.utime(descriptor, ns=(now, now))
         yield
-    finally:
-        lock.__exit__(None, None, None)
 
 
 def _folder_name(repo: str) -> str:
@@ -154,17 +161,20 @@ class Cache:
         for folder in self.clones.glob("?" * 32):
             with suppress(FileNotFoundError, NotADirectoryError):
                 used = (folder / "lock").stat().st_mtime
-                if state := read_state(folder):
-                    found.append(
-                        CacheEntry(folder, "clone", state.key, LEVELS[state.level], state.size, used)
-                    )
+                state = read_state(folder)
+                if state:
+                    entry = CacheEntry(folder, "clone", state.key, LEVELS[state.level], state.size, used)
                 else:
-                    found.append(CacheEntry(folder, "leftover", folder.name, "", measure(folder), 0.0))
+                    entry = CacheEntry(
+                        folder, "leftover", folder.name, holds="", size=measure(folder), used=0.0
+                    )
+                found.append(entry)
         return sorted(found, key=lambda entry: entry.used)
 
     def size(self) -> int:
         """Its bytes, by a fresh look at every entry."""
-        began, growth = time.monotonic(), self._growth()
+        began = time.monotonic()
+        growth = self._growth()
         self._oldest = deque(self.entries())
         self._base = sum(entry.size for entry in self._oldest) - growth
         # Looking at every entry then takes at most a hundredth of the time.
@@ -214,15 +224,15 @@ class Cache:
         return removed
 
     def _shrink(self, budget: float, keep: set[str]) -> list[CacheEntry]:
-        removed, room = [], budget - self._growth()
+        removed = []
+        room = budget - self._growth()
         while self._oldest and self._base > room:
             entry = self._oldest.popleft()
-            try:
+            with suppress(FileNotFoundError):
                 if entry.kind != "leftover" and (entry.folder / "lock").stat().st_mtime != entry.used:
-                    continue
-            except FileNotFoundError:
-                pass
-            if not (entry.kind == "clone" and entry.name in keep) and self.remove(entry.folder):
+                    continue  # It has been used since the last look.
+            is_spared = entry.kind == "clone" and entry.name in keep
+            if not is_spared and self.remove(entry.folder):
                 self._base -= entry.size
                 removed.append(entry)
         return removed

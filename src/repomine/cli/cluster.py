@@ -2,9 +2,13 @@
 
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from repomine.errors import UsageError
 from repomine.formatting import count, printable, size
+
+if TYPE_CHECKING:
+    from repomine.runtime.cluster.messages import WorkerStatus
 
 
 def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
@@ -31,7 +35,8 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
         raise UsageError("--host is empty: give this machine's name or address")
     from repomine.runtime.cluster.serving import schedule
 
-    file, host = options.file.expanduser(), options.host.strip("[]")
+    file = options.file.expanduser()
+    host = options.host.strip("[]")
     asyncio.run(schedule(file, host, options.port, lambda text: print(text, flush=True)))
     return 0
 
@@ -47,21 +52,25 @@ def _status(file: Path) -> None:
     if not found:
         lines.append(f"Join a machine:  repomine worker {file}")
     for name, report in found.items():
+        lines.append("")
         if isinstance(report, str):
-            lines += ["", f"{name}: {report}"]
-            continue
-        doing = (
-            f"{count(report.running, 'job')} running for {count(report.runs, 'run')}"
-            if report.runs
-            else "idle"
-        )
-        lines += ["", f"{name}: {count(report.slots, 'slot')}, {doing}"]
-        filled = f"{count(report.clones, 'clone')}, {size(report.cached)} of {size(report.budget)}"
-        lines.append(f"  cache: {filled}, in {report.cache}")
-        for speed in report.speeds:
-            figure = f"{speed.per_second:,.{0 if speed.per_second >= 100 else 2}f} {speed.unit}"
-            rate = size(speed.per_second) if speed.unit == "bytes" else figure
-            lines.append(
-                f"  {speed.task or 'fetching'}: {rate}/s, from {count(speed.samples, 'measurement')}"
-            )
+            lines.append(f"{name}: {report}")
+        else:
+            lines += _describe(name, report)
     print(printable("\n".join(lines)))
+
+
+def _describe(name: str, worker: "WorkerStatus") -> list[str]:
+    doing = "idle"
+    if worker.runs:
+        doing = f"{count(worker.running, 'job')} running for {count(worker.runs, 'run')}"
+    filled = f"{count(worker.clones, 'clone')}, {size(worker.cached)} of {size(worker.budget)}"
+    lines = [f"{name}: {count(worker.slots, 'slot')}, {doing}", f"  cache: {filled}, in {worker.cache}"]
+    for speed in worker.speeds:
+        if speed.unit == "bytes":
+            rate = size(speed.per_second)
+        else:
+            decimals = 0 if speed.per_second >= 100 else 2
+            rate = f"{speed.per_second:,.{decimals}f} {speed.unit}"
+        lines.append(f"  {speed.task or 'fetching'}: {rate}/s, from {count(speed.samples, 'measurement')}")
+    return lines

@@ -14,7 +14,7 @@ from repomine.cli import answers, flags, mining
 from repomine.errors import RunError, UsageError
 from repomine.formatting import count, printable
 from repomine.results import formats
-from repomine.results.references import TableReference, references
+from repomine.results.named_tables import TableReference, references
 from repomine.results.tables import Results
 from repomine.sources.notes import silenced
 from repomine.studies import BUILT_IN, Study

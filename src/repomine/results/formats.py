@@ -1,4 +1,9 @@
-"""The SQL that writes and reads each format."""
+"""The SQL that writes and reads each format.
+
+Every table reads back exactly, whatever its format. Parquet needs no help. In JSONL and CSV, bytes are
+written in Base64. In CSV, nested values are written as JSON, null is an empty cell without quotes, and
+text that a spreadsheet would run gets an apostrophe before it. Reading undoes each of these.
+"""
 
 import glob
 import json
@@ -23,6 +28,7 @@ FORMATS = {
 # A cell that a spreadsheet would run gets an apostrophe. So does such a cell that starts with
 # apostrophes already, which is what makes the guard reversible.
 _FORMULA = r"'*(?:\s*[-=+@]|[\t\r])"
+_LEAST_BUFFER = 2**20
 _LONGEST_ROW = 2**30
 _SMALL_FILE = 2**24
 
@@ -30,7 +36,8 @@ _SMALL_FILE = 2**24
 def connect(**settings: str | int | bool) -> "duckdb.DuckDBPyConnection":
     import duckdb
 
-    if spill := settings.get("temp_directory"):
+    spill = settings.get("temp_directory")
+    if spill:
         settings["temp_directory"] = path_text(Path(str(spill)))
     db = duckdb.connect(config={"autoinstall_known_extensions": False, **settings})
     db.execute("SET TimeZone = 'UTC'")
@@ -61,7 +68,13 @@ def _is_text(sql: str) -> bool:
 
 
 def guarded(expression: str) -> str:
-    return f"regexp_replace({expression}, {literal(f'^({_FORMULA})')}, '''\\1')"
+    pattern = literal(f"^({_FORMULA})")
+    return f"regexp_replace({expression}, {pattern}, '''\\1')"
+
+
+def _unguarded(expression: str) -> str:
+    pattern = literal(f"^'({_FORMULA})")
+    return f"regexp_replace({expression}, {pattern}, '\\1')"
 
 
 def to_file(format: str, columns: Mapping[str, str]) -> str:
@@ -83,13 +96,18 @@ def row_limit(path: Path) -> int:
     """Bytes that hold any row of a large text file, so that a reader need not buffer all of it. Else 0."""
     if path.suffix == ".parquet" or path.stat().st_size <= _SMALL_FILE:
         return 0
-    csv, longest, size, quotes = path.suffix == ".csv", _SMALL_FILE, 0, 0
+    is_csv = path.suffix == ".csv"
+    longest = _SMALL_FILE
+    size = 0
+    quotes = 0
     with path.open("rb") as file:
         for line in file:
             size += len(line)
-            quotes += csv and line.count(b'"')
-            if not quotes % 2:  # Otherwise the line ends inside a cell.
-                longest, size = max(longest, size + 1), 0
+            if is_csv:
+                quotes += line.count(b'"')
+            if quotes % 2 == 0:  # Otherwise the line ends inside a cell.
+                longest = max(longest, size + 1)
+                size = 0
     return longest
 
 
@@ -103,20 +121,27 @@ def from_file(
     file = f"{literal(glob.escape(path_text(path.absolute())))}, hive_partitioning = false"
     if path.suffix == ".parquet":
         return f"SELECT * FROM read_parquet({file})"
-    csv = path.suffix == ".csv"
-    longest = min(max(longest or path.stat().st_size, 2**20), _LONGEST_ROW)
-    cells, types = [], []
+    is_csv = path.suffix == ".csv"
+    longest = min(max(longest or path.stat().st_size, _LEAST_BUFFER), _LONGEST_ROW)
+    cells = []
+    types = []
     for place, (name, sql) in enumerate(columns.items()):
-        key, listed = name if stored is None else f"c{place}", place in (stored or ())
-        cell = f"unnest({quote(key)})" if listed else quote(key)
-        if csv and _is_text(sql):
-            cell = f"regexp_replace({cell}, {literal(f'''^'({_FORMULA})''')}, '\\1')"
-        if csv and _is_nested(sql):
+        key = name if stored is None else f"c{place}"
+        cell = quote(key)
+        is_written_as_text = sql == "BLOB" or (is_csv and (_is_text(sql) or _is_nested(sql)))
+        type_in_file = "VARCHAR" if is_written_as_text else sql
+        if stored and place in stored:
+            cell = f"unnest({cell})"
+            type_in_file += "[]"
+        if is_csv and _is_text(sql):
+            cell = _unguarded(cell)
+        if is_csv and _is_nested(sql):
             cell = f"json_transform({cell}, {literal(json.dumps(sql))})"
-        cells.append(f"{f'from_base64({cell})' if sql == 'BLOB' else cell} AS {quote(name)}")
-        as_text = sql == "BLOB" or (csv and (_is_text(sql) or _is_nested(sql)))
-        types.append(f"{literal(key)}: {literal(('VARCHAR' if as_text else sql) + '[]' * listed)}")
-    if csv:
+        if sql == "BLOB":
+            cell = f"from_base64({cell})"
+        cells.append(f"{cell} AS {quote(name)}")
+        types.append(f"{literal(key)}: {literal(type_in_file)}")
+    if is_csv:
         reader = (
             f"read_csv({file}, auto_detect = false, header = true, quote = '\"', escape = '\"',"
             f" allow_quoted_nulls = false, max_line_size = {longest}, buffer_size = {longest},"

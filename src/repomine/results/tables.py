@@ -31,7 +31,8 @@ class Table:
 
     def __init__(self, results: "Results", name: str) -> None:
         self.name = name
-        self._results, self._entry = results, results.manifest.tables[name]
+        self._results = results
+        self._entry = results.manifest.tables[name]
         self.path = results.path / Path(self._entry.file).name
         self.columns = list(self._entry.columns)
 
@@ -73,7 +74,9 @@ class Table:
 
     def _repr_html_(self) -> str:
         rows = self.relation().limit(_SHOWN).project("COLUMNS(*)::VARCHAR").fetchall()
-        caption = f"{self.name}: {count(len(self), 'row')}" + f", the first {_SHOWN}" * (len(self) > _SHOWN)
+        caption = f"{self.name}: {count(len(self), 'row')}"
+        if len(self) > _SHOWN:
+            caption += f", the first {_SHOWN}"
         cells = ([clipped("NULL" if cell is None else cell, _CELL) for cell in row] for row in rows)
         return _html(caption, self.columns, cells)
 
@@ -105,7 +108,8 @@ class Results(Mapping[str, Table]):
     @cached_property
     def database(self) -> "duckdb.DuckDBPyConnection":
         """A DuckDB connection in which each table is a view."""
-        self.add_views(db := formats.connect(), {quote(name): name for name in self.manifest.tables})
+        db = formats.connect()
+        self.add_views(db, {quote(name): name for name in self.manifest.tables})
         return db
 
     def add_views(self, db: "duckdb.DuckDBPyConnection", views: Mapping[str, str]) -> None:
@@ -142,7 +146,10 @@ class Results(Mapping[str, Table]):
         return f"Results({str(self.path)!r}; {sizes})"
 
     def _repr_html_(self) -> str:
-        rows = ([name, f"{it.rows:,}", ", ".join(it.columns)] for name, it in self.manifest.tables.items())
+        rows = (
+            [name, f"{table.rows:,}", ", ".join(table.columns)]
+            for name, table in self.manifest.tables.items()
+        )
         return _html(str(self.path), ["table", "rows", "columns"], rows)
 
 

@@ -34,10 +34,14 @@ class Timeline:
         """
         offset = None
         for time, event in trace:
-            offset = self.now - time if offset is None else offset
+            if offset is None:
+                offset = self.now - time
             self.now = offset + time
             yield event, self._observe(event)
-        yield None, [one for worker in list(self.under_way) for one in self._observe(ev.Left(worker))]
+        cut_short = []
+        for worker in list(self.under_way):
+            cut_short += self._observe(ev.Left(worker))
+        yield None, cut_short
 
     def _observe(self, event: ev.Event) -> list[Interval]:
         self.metrics.observe(event, self.now)
@@ -53,9 +57,9 @@ class Timeline:
             case ev.Fetching() if event.worker in self.under_way:
                 self.under_way[event.worker][event.resource] = self.now
             case ev.Finished() | ev.Failed() | ev.Cancelled():
-                return self._end(event.worker, event.job, isinstance(event, ev.Finished))
+                return self._end(event.worker, event.job, completed=isinstance(event, ev.Finished))
             case ev.Fetched() | ev.FetchFailed():
-                return self._end(event.worker, event.resource, isinstance(event, ev.Fetched))
+                return self._end(event.worker, event.resource, completed=isinstance(event, ev.Fetched))
         return []
 
     def _end(self, worker: str, subject: int | str, completed: bool) -> list[Interval]:
@@ -64,4 +68,6 @@ class Timeline:
 
     def _leave(self, worker: str) -> list[Interval]:
         began = self.under_way.pop(worker, {})
-        return [Interval(worker, subject, start, self.now, False) for subject, start in began.items()]
+        return [
+            Interval(worker, subject, start, self.now, completed=False) for subject, start in began.items()
+        ]

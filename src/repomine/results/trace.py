@@ -1,6 +1,5 @@
 """A run's trace: what its controller heard, and when. Each invocation of the run adds one file."""
 
-import itertools
 import re
 import time
 from collections.abc import Iterator
@@ -31,7 +30,8 @@ class TraceWriter:
         self.path = folder / f"trace-{max(_numbered(run_dir), default=0) + 1}.jsonl"
         self._file = self.path.open("xb")
         self._encode = msgspec.json.Encoder().encode
-        self._file.write(self._encode(_Header(FORMAT, policy, time.time(), divisible)) + b"\n")
+        header = _Header(format=FORMAT, policy=policy, started=time.time(), divisible=divisible)
+        self._file.write(self._encode(header) + b"\n")
         self.flush()
 
     def write(self, event: ev.Event, now: float) -> None:
@@ -65,7 +65,8 @@ class Trace:
     def __iter__(self) -> Iterator[tuple[float, ev.Event]]:
         decode = msgspec.json.Decoder(tuple[float, ev.Event]).decode
         with self.path.open("rb") as file:
-            for number, line in itertools.islice(enumerate(file, 1), 1, None):
+            file.readline()  # The header.
+            for number, line in enumerate(file, start=2):
                 if not line.endswith(b"\n"):  # cut short by a kill
                     return
                 try:
@@ -80,5 +81,9 @@ def read_traces(run_dir: Path) -> list[Trace]:
 
 
 def _numbered(run_dir: Path) -> dict[int, Path]:
-    paths = (run_dir / ".repomine").glob("trace-*.jsonl")
-    return {int(found[1]): path for path in paths if (found := re.fullmatch(r"trace-(\d+)", path.stem))}
+    paths = {}
+    for path in (run_dir / ".repomine").glob("trace-*.jsonl"):
+        match = re.fullmatch(r"trace-(\d+)", path.stem)
+        if match:
+            paths[int(match[1])] = path
+    return paths

@@ -8,6 +8,7 @@ group on the way to the top binds, so the least limit counts.
 import os
 import re
 from collections.abc import Iterator
+from math import ceil
 from pathlib import Path, PurePosixPath
 
 _ROOT = Path("/")
@@ -15,11 +16,12 @@ _ROOT = Path("/")
 
 def cores() -> int:
     """Those that the process may run on, or its CPU quota, rounded up, if that is less."""
-    limits = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    limits = [allowed or 1]
     for group in _groups("cpu"):
         match _read(group / "cpu.max", group / "cpu.cfs_quota_us", group / "cpu.cfs_period_us").split():
             case [quota, period] if quota.isdecimal():  # No quota is "max" in version 2, and -1 in version 1.
-                limits.append(-(-int(quota) // int(period)))
+                limits.append(ceil(int(quota) / int(period)))
     return min(limits)
 
 
@@ -30,7 +32,7 @@ def memory() -> int:
         words = _read(group / "memory.max", group / "memory.high", group / "memory.limit_in_bytes").split()
         # Version 1 also tells the limit of groups that a container cannot see.
         words += re.findall(r"(?m)^hierarchical_memory_limit (\d+)", _read(group / "memory.stat"))
-        limits += map(int, filter(str.isdecimal, words))
+        limits += [int(word) for word in words if word.isdecimal()]
     return min(limits)
 
 
@@ -48,10 +50,12 @@ def _groups(controller: str) -> Iterator[Path]:
         if kind not in own or (kind == "cgroup" and controller not in options.split(",")):
             continue
         # A container mounts only its own part of the tree, and a path with `..` lies outside it.
-        if own[kind].is_relative_to(top := _unescaped(top)):
+        top = _unescaped(top)
+        if own[kind].is_relative_to(top):
             below = own[kind].relative_to(top)
+            mount_point = _ROOT / _unescaped(mounted).removeprefix("/")
             if ".." not in below.parts:
-                yield from (_ROOT / _unescaped(mounted)[1:] / group for group in (below, *below.parents))
+                yield from (mount_point / group for group in (below, *below.parents))
 
 
 def _unescaped(path: str) -> str:

@@ -124,8 +124,11 @@ class Outcome(Struct):
 
     def part_done(self, job: Job) -> dict[str, float] | None:
         """The features of what a range mined before it handed back its rest."""
-        if job.features and self.pin is None and 0 < self.units < (length := job.features.get("commits", 0)):
-            return {name: it * self.units / length for name, it in job.features.items()}
+        if not job.features or self.pin is not None:
+            return None
+        length = job.features.get("commits", 0)
+        if 0 < self.units < length:
+            return {name: amount * self.units / length for name, amount in job.features.items()}
         return None
 
 

@@ -1,5 +1,6 @@
 """The cluster file: where the scheduler listens, and the one certificate that every member must hold."""
 
+import codecs
 import os
 import ssl
 import tempfile
@@ -31,19 +32,25 @@ class ClusterFile(Struct, frozen=True):
             for role in ("client", "scheduler", "worker")
             for part, value in (("cert", self.certificate), ("key", self.key))
         }
-        newest = ssl.TLSVersion.TLSv1_3
-        return Security(True, tls_ca_file=self.certificate, tls_min_version=newest, **roles)
+        return Security(
+            require_encryption=True,
+            tls_ca_file=self.certificate,
+            tls_min_version=ssl.TLSVersion.TLSv1_3,
+            **roles,
+        )
 
 
 def read(path: Path) -> ClusterFile:
     try:
         with path.expanduser().open("rb") as file:
-            access = msgspec.json.decode(file.read(_LONGEST).removeprefix(b"\xef\xbb\xbf"), type=ClusterFile)
+            text = file.read(_LONGEST).removeprefix(codecs.BOM_UTF8)
+        access = msgspec.json.decode(text, type=ClusterFile)
         # Dask would take a text without a line break for a path, and connect openly given none.
         if "\n" not in access.certificate or "\n" not in access.key:
             raise ValueError
         scheme, _, place = access.address.partition("://")
-        if scheme != "tls" or not 0 < int(place.rpartition(":")[2]) < 65536:
+        port = int(place.rpartition(":")[2])
+        if scheme != "tls" or not 0 < port < 65536:
             raise ValueError
         access.security().get_connection_args("client")
     except (ValueError, msgspec.DecodeError, ssl.SSLError):
@@ -58,7 +65,8 @@ def reuse(path: Path) -> ClusterFile | None:
     """An earlier start's credentials, with which its workers can come back."""
     if not os.path.lexists(path):
         return None
-    access, status = read(path), path.stat()
+    access = read(path)
+    status = path.stat()
     if status.st_uid != os.geteuid() or status.st_mode & 0o077:
         raise UsageError(f"others may have read or written {path}: delete it to get new credentials")
     return access
@@ -77,10 +85,19 @@ def new() -> ClusterFile:
     from cryptography.hazmat.primitives import hashes, serialization
     from cryptography.hazmat.primitives.asymmetric import ec
 
-    key, pem = ec.generate_private_key(ec.SECP256R1()), serialization.Encoding.PEM
+    key = ec.generate_private_key(ec.SECP256R1())
+    pem = serialization.Encoding.PEM
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "repomine cluster")])
-    since, until = datetime(2000, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
-    draft = x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number(), since, until)
+    draft = x509.CertificateBuilder(
+        issuer_name=name,
+        subject_name=name,
+        public_key=key.public_key(),
+        serial_number=x509.random_serial_number(),
+        not_valid_before=datetime(2000, 1, 1, tzinfo=UTC),
+        not_valid_after=datetime(9999, 1, 1, tzinfo=UTC),
+    )
     secret = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
     certificate = draft.sign(key, hashes.SHA256()).public_bytes(pem)
-    return ClusterFile("repomine cluster 1", "", certificate.decode(), secret.decode())
+    return ClusterFile(
+        format="repomine cluster 1", address="", certificate=certificate.decode(), key=secret.decode()
+    )

@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 
 from repomine.errors import UsageError
 from repomine.runtime.cluster import access, libraries
-from repomine.runtime.cluster.link import Link
-from repomine.runtime.cluster.members import Batch, Members, Way
+from repomine.runtime.cluster.link import WorkerLink
+from repomine.runtime.cluster.members import Delivery, Members, Way
 from repomine.runtime.cluster.messages import WINDOW, Offer, Taken
 from repomine.runtime.cluster.paths import LocalRepos, path_of
 from repomine.runtime.protocol import Backlog, Down, Notice, RunConfig, Up
@@ -55,13 +55,15 @@ class Cluster:
         self, way: Callable[[], Way], offer: Offer, sources: Sequence[Source], say: Callable[[str], None]
     ) -> None:
         self._say = say
-        self._arrived: queue.SimpleQueue[Batch | None] = queue.SimpleQueue()
+        self._arrived: queue.SimpleQueue[Delivery | None] = queue.SimpleQueue()
         self._paths = LocalRepos(sources)
         self._members = Members(way, offer, self._paths.vet, self._arrived.put, say)
-        self._links: dict[str, Link] = {}
+        self._links: dict[str, WorkerLink] = {}
         """The workers as the coordinator knows them, so that no message reaches a later life of one."""
-        self._taken: dict[Link, int] = {}
+        self._taken: dict[WorkerLink, int] = {}
+        """The bytes that each worker has not yet been told were taken."""
         self._readers: dict[str, tuple[str, ...] | None] = {}
+        """By path."""
         self._awaited = ""
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="repomine-cluster", daemon=True)
@@ -69,16 +71,20 @@ class Cluster:
         self._watching = asyncio.run_coroutine_threadsafe(self._members.watch(), self._loop)
 
     def gather(self) -> None:
-        members, first = self._members, None
+        """Wait for one worker, and a little longer for the others that are there."""
+        members = self._members
+        first_joined = None
         while not (members.links and members.settled):
             self._check()
-            first = first or (time.monotonic() if members.links else None)
-            if first and time.monotonic() - first > _STRAGGLERS:
+            if members.links and first_joined is None:
+                first_joined = time.monotonic()
+            if first_joined is not None and time.monotonic() - first_joined > _STRAGGLERS:
                 return
             time.sleep(0.01)
 
     def send(self, worker: str, messages: Sequence[Down]) -> None:
-        if link := self._links.get(worker):
+        link = self._links.get(worker)
+        if link:
             link.post(self._loop, messages)
 
     def receive(self, timeout: float) -> list[Up]:
@@ -109,7 +115,8 @@ class Cluster:
         self._arrived.put(None)
 
     def readers(self, source: Source) -> tuple[str, ...] | None:
-        if (path := path_of(source)) is None:
+        path = path_of(source)
+        if path is None:
             return None
         while path not in self._readers:
             if not self._members.links:
@@ -134,7 +141,8 @@ class Cluster:
     async def _end(self, finished: bool) -> None:
         self._watching.cancel()
         await self._members.leave(finished)
-        if tasks := asyncio.all_tasks() - {asyncio.current_task()}:
+        tasks = asyncio.all_tasks() - {asyncio.current_task()}
+        if tasks:
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks, timeout=1)
@@ -146,14 +154,15 @@ class Cluster:
         """Raise what ended the watch, and say what the run waits for."""
         if self._watching.done():
             self._watching.result()
-        members, awaited = self._members, ""
-        if members.settled and not members.links:
-            which = "that can take part" if members.unfit else f"to join {members.way.address}"
-            how = ": start one with `repomine worker FILE`" * members.way.ours
-            awaited = f"Waiting for a worker {which}{how}."
-        elif members.settled:
+        members = self._members
+        if not members.settled:
+            return
+        if members.links:
             awaited = self._paths.awaited(members.links)
+        else:
+            which = "that can take part" if members.unfit else f"to join {members.way.address}"
+            how = ": start one with `repomine worker FILE`" if members.way.ours else ""
+            awaited = f"Waiting for a worker {which}{how}."
         if awaited and awaited != self._awaited:
             self._say(awaited)
-        if members.settled:
-            self._awaited = awaited
+        self._awaited = awaited

@@ -18,7 +18,8 @@ class WithHome:
     """A cluster's `Driver`, with one more worker."""
 
     def __init__(self, cluster: Driver, home: LocalWorker) -> None:
-        self._cluster, self._home = cluster, home
+        self._cluster = cluster
+        self._home = home
         self._down: queue.SimpleQueue[Sequence[Down]] = queue.SimpleQueue()
         self._up: queue.Queue[list[Up] | Exception] = queue.Queue(1)
         self._closing = False
@@ -33,12 +34,10 @@ class WithHome:
             self._cluster.send(worker, messages)
 
     def receive(self, timeout: float) -> list[Up]:
-        news = [
-            ev.Joined(replace(it.worker, has=(*it.worker.has, CLUSTER))) if isinstance(it, ev.Joined) else it
-            for it in self._cluster.receive(timeout)
-        ]
+        news = [_marked_as_cluster(message) for message in self._cluster.receive(timeout)]
         with suppress(queue.Empty):
-            if isinstance(own := self._up.get_nowait(), Exception):
+            own = self._up.get_nowait()
+            if isinstance(own, Exception):
                 raise own
             news += own
         return news
@@ -75,3 +74,10 @@ class WithHome:
             if news and not self._closing:
                 self._up.put(news)
                 self._cluster.wake()
+
+
+def _marked_as_cluster(message: Up) -> Up:
+    """Ordinary jobs need `CLUSTER`, which keeps them away from the worker at home."""
+    if isinstance(message, ev.Joined):
+        return ev.Joined(replace(message.worker, has=(*message.worker.has, CLUSTER)))
+    return message

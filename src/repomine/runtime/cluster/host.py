@@ -17,15 +17,15 @@ from repomine.cache.manager import CloneManager, default_cache
 from repomine.errors import UsageError
 from repomine.git import process
 from repomine.runtime.cluster import libraries
-from repomine.runtime.cluster.link import SILENCE, Gate, Link, beat, encode, hear
+from repomine.runtime.cluster.link import SILENCE, Gate, WorkerLink, beat, encode, hear
 from repomine.runtime.cluster.messages import (
     WINDOW,
     Farewell,
     Inquiry,
     Offer,
     Probe,
-    Report,
     Taken,
+    WorkerStatus,
     mark,
     versions,
 )
@@ -68,7 +68,10 @@ async def enlist(dask_worker: distributed.Worker) -> None:
 
 class Host:
     def __init__(self, machine: WorkerConfig, say: Callable[[str], None] = lambda text: None) -> None:
-        self.machine, self.name, self.say = machine, machine.name, say
+        self.machine = machine
+        self.name = machine.name
+        """The hub changes it if another worker has it."""
+        self.say = say
         self._id = uuid.uuid4().hex
         self._serving: asyncio.Task[None] | None = None
         self._sessions: set[_Session] = set()
@@ -111,8 +114,10 @@ class Host:
                     self.say(f"Joined {gate.address} as {self.name}.")
                     tasks.add(asyncio.create_task(beat(comm)))
                     while True:
-                        if ticket := await hear(comm):
-                            tasks.add(task := asyncio.create_task(self._answer(gate, ticket)))
+                        ticket = await hear(comm)
+                        if ticket:  # Otherwise it is a sign of life.
+                            task = asyncio.create_task(self._answer(gate, ticket))
+                            tasks.add(task)
                             task.add_done_callback(tasks.discard)
         finally:
             for task in list(tasks):
@@ -120,7 +125,7 @@ class Host:
 
     async def _answer(self, gate: Gate, ticket: str) -> None:
         with suppress(OSError):
-            async with gate.dial("answer", ticket=ticket) as comm, Link.over(comm) as link:
+            async with gate.dial("answer", ticket=ticket) as comm, WorkerLink.over(comm) as link:
                 request = pickle.loads(await link.receive())
                 if isinstance(request, Offer):
                     await self._work(request, link)
@@ -128,23 +133,32 @@ class Host:
                     await link.send(encode(await asyncio.to_thread(self._tell, request)))
                     await link.receive()  # The caller hangs up when it has the answer.
 
-    def _tell(self, request: Probe | Inquiry) -> list[str] | Report | str:
+    def _tell(self, request: Probe | Inquiry) -> list[str] | WorkerStatus | str:
         if isinstance(request, Probe):
             return [mark(path) for path in request.paths]
-        machine, sessions = self.machine, list(self._sessions)
+        machine = self.machine
+        sessions = list(self._sessions)
         try:
             clones = CloneManager(machine.cache, machine.budget)
         except UsageError as error:
             return str(error)
         with self._learning:
             speeds = self._estimator.speeds()
-        held, running = clones.held(), sum(len(session.started) for session in sessions)
-        cache = str(machine.cache), len(held), sum(held.values()), clones.budget
-        return Report(machine.slots, len(sessions), running, *cache, speeds)
+        held = clones.held()
+        return WorkerStatus(
+            slots=machine.slots,
+            runs=len(sessions),
+            running=sum(len(session.started) for session in sessions),
+            cache=str(machine.cache),
+            clones=len(held),
+            cached=sum(held.values()),
+            budget=clones.budget,
+            speeds=speeds,
+        )
 
-    async def _work(self, offer: Offer, link: Link) -> None:
-        warm, self._warm = self._warm, []
-        session = _Session(self, offer, link, warm)
+    async def _work(self, offer: Offer, link: WorkerLink) -> None:
+        session = _Session(self, offer, link, self._warm)
+        self._warm = []
         self._sessions.add(session)
         session.start()
         try:
@@ -152,17 +166,22 @@ class Host:
                 # More patience than the run has: giving up here throws away work.
                 session.hand(pickle.loads(await link.receive(4 * SILENCE)))
         finally:
-            session.hand(Farewell(False))
+            session.hand(Farewell(finished=False))
             self._sessions.discard(session)
             if self._stays_warm:
                 asyncio.get_running_loop().call_later(_REST, self.stay_warm)
 
 
 class _Session(threading.Thread):
-    def __init__(self, host: Host, offer: Offer, link: Link, warm: list[Child]) -> None:
+    """One run on this worker: it passes messages between the link and a `LocalWorker`."""
+
+    def __init__(self, host: Host, offer: Offer, link: WorkerLink, warm: list[Child]) -> None:
         super().__init__(name="repomine-run", daemon=True)
         self.started: set[int] = set()
-        self._host, self._offer, self._link, self._loop = host, offer, link, asyncio.get_running_loop()
+        self._host = host
+        self._offer = offer
+        self._link = link
+        self._loop = asyncio.get_running_loop()
         self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._worker: LocalWorker | None = None
         self._jobs: dict[int, Job] = {}
@@ -174,10 +193,13 @@ class _Session(threading.Thread):
             self._worker.wake()
 
     def run(self) -> None:
-        name, machine, finished = self._host.name, self._host.machine, False
+        name = self._host.name
+        machine = self._host.machine
+        finished = False
         try:
             process.version()
-            if reason := libraries.lacking(self._offer.libraries):
+            reason = libraries.lacking(self._offer.libraries)
+            if reason:
                 raise UsageError(reason)
             self._worker = LocalWorker(
                 self._offer.config,
@@ -203,28 +225,40 @@ class _Session(threading.Thread):
             self._link.post(self._loop, Farewell(finished))
 
     def _pump(self, worker: LocalWorker, name: str) -> bool:
+        """Pass messages until the run says farewell, and return whether it had finished."""
         news: list[Up] = []
-        ahead, size, urgent, due = 0, 0, False, 0.0
+        bytes_ahead = 0
+        bytes_of_rows = 0
+        is_urgent = False
+        due = 0.0
         while True:
             # While the window is full, the slots wait with their rows.
-            while ahead > WINDOW or not self._inbox.empty():
-                message = self._inbox.get()
-                if isinstance(message, Farewell):
-                    return message.finished
-                if isinstance(message, Taken):
-                    ahead -= message.size
-                else:
-                    self._jobs.update((m.job.id, m.job) for m in message if isinstance(m, Dispatch))
-                    worker.send(name, message)
-            for message in worker.receive(max(0, due - time.monotonic()) if news else 1):
+            while bytes_ahead > WINDOW or not self._inbox.empty():
+                heard = self._inbox.get()
+                if isinstance(heard, Farewell):
+                    return heard.finished
+                if isinstance(heard, Taken):
+                    bytes_ahead -= heard.size
+                    continue
+                for command in heard:
+                    if isinstance(command, Dispatch):
+                        self._jobs[command.job.id] = command.job
+                worker.send(name, heard)
+            patience = max(0, due - time.monotonic()) if news else 1
+            for message in worker.receive(patience):
                 news.append(message)
-                size += len(message.data) if isinstance(message, Piece) else 0
-                urgent = urgent or not isinstance(message, Piece)
+                if isinstance(message, Piece):
+                    bytes_of_rows += len(message.data)
+                else:
+                    is_urgent = True
             # Rows can wait for more news, and so can anything while the slots have jobs queued.
-            starving = urgent and worker.queued <= worker.info.slots
-            if news and (starving or size > WINDOW / 8 or time.monotonic() >= due):
-                ahead += self._post(news)
-                news, size, urgent, due = [], 0, False, time.monotonic() + _LINGER
+            is_starving = is_urgent and worker.queued <= worker.info.slots
+            if news and (is_starving or bytes_of_rows > WINDOW / 8 or time.monotonic() >= due):
+                bytes_ahead += self._post(news)
+                news = []
+                bytes_of_rows = 0
+                is_urgent = False
+                due = time.monotonic() + _LINGER
 
     def _post(self, news: list[Up]) -> int:
         size = self._link.post(self._loop, news)

@@ -1,4 +1,9 @@
-"""The part in Dask's scheduler. It handles plain data only, so it can list workers of any version."""
+"""The part in Dask's scheduler. It handles plain data only, so it can list workers of any version.
+
+Each connection names its role. A worker waits in a `lobby`. A run's `call` gets a ticket, which the hub
+passes to that lobby. The worker then opens an `answer` with the ticket, and the hub relays between the
+call and the answer. A run also has a `watch` on who is there, and reports its `backlog`.
+"""
 
 import asyncio
 import itertools
@@ -25,6 +30,11 @@ class _Lobby(NamedTuple):
     card: dict[str, Any]
 
 
+class _Call(NamedTuple):
+    caller: Comm
+    answer: asyncio.Future[Comm]
+
+
 def install(dask_scheduler: Scheduler, ours: bool = False) -> None:
     """With `ours`, every Dask worker comes to the hub by itself."""
     if OPERATION not in dask_scheduler.handlers:
@@ -36,16 +46,19 @@ def install(dask_scheduler: Scheduler, ours: bool = False) -> None:
 
 class Hub(SchedulerPlugin):
     def __init__(self, scheduler: Scheduler, ours: bool) -> None:
-        self._scheduler, self._ours = scheduler, ours
+        self._scheduler = scheduler
+        self._ours = ours
         self._lobbies: dict[str, _Lobby] = {}
-        self._calls: dict[str, tuple[Comm, asyncio.Future[Comm]]] = {}
+        self._calls: dict[str, _Call] = {}
+        """By ticket."""
         self._changed = asyncio.Event()
         self._backlogs: dict[Comm, dict[str, Any]] = {}
         """The latest `Backlog` of each run."""
 
     def adaptive_target(self, target_duration: float | str | None = None) -> int:
         """Dask's own rule, with the runs' jobs for tasks: enough workers to end within the duration."""
-        scheduler, runs = self._scheduler, self._backlogs.values()
+        scheduler = self._scheduler
+        runs = self._backlogs.values()
         duration = parse_timedelta(target_duration or dask.config.get("distributed.adaptive.target-duration"))
         slots = sum(max(1, min(run["jobs"], run["seconds"] / duration)) for run in runs)
         threads = fmean([worker.nthreads for worker in scheduler.workers.values()] or [1])
@@ -89,9 +102,12 @@ class Hub(SchedulerPlugin):
     async def _watch(self, comm: Comm) -> None:
         """Tell who is here, at each change and as a sign of life."""
         while True:
-            changed, cards = self._changed, {name: lobby.card for name, lobby in self._lobbies.items()}
+            changed = self._changed
+            cards = {name: lobby.card for name, lobby in self._lobbies.items()}
             known = {card["address"] for card in cards.values()}
-            strangers = [] if self._ours else [a for a in self._scheduler.workers if a not in known]
+            strangers = (
+                [] if self._ours else [address for address in self._scheduler.workers if address not in known]
+            )
             await comm.write({"cards": cards, "strangers": strangers})
             with suppress(TimeoutError):
                 await asyncio.wait_for(changed.wait(), PULSE)
@@ -105,12 +121,21 @@ class Hub(SchedulerPlugin):
         finally:
             self._backlogs.pop(comm, None)
 
-    async def _lobby(self, comm: Comm, card: dict[str, Any]) -> None:
+    def _name_for(self, card: dict[str, Any]) -> str:
         # A worker that comes back may find its old connection not yet timed out, and keeps its name.
-        names = itertools.chain([card["name"]], (f"{card['name']}-{n}" for n in itertools.count(2)))
-        name = next((n for n, old in self._lobbies.items() if old.card["id"] == card["id"]), None)
-        name = name or next(name for name in names if name not in self._lobbies)
-        lobby = self._lobbies[name] = _Lobby(comm, card)
+        for name, lobby in self._lobbies.items():
+            if lobby.card["id"] == card["id"]:
+                return name
+        name = str(card["name"])
+        numbers = itertools.count(2)
+        while name in self._lobbies:
+            name = f"{card['name']}-{next(numbers)}"
+        return name
+
+    async def _lobby(self, comm: Comm, card: dict[str, Any]) -> None:
+        name = self._name_for(card)
+        lobby = _Lobby(comm, card)
+        self._lobbies[name] = lobby
         try:
             await comm.write(name)
             self._announce()
@@ -125,18 +150,20 @@ class Hub(SchedulerPlugin):
         if worker not in self._lobbies:
             return
         ticket = uuid.uuid4().hex
-        _, answered = self._calls[ticket] = comm, asyncio.Future[Comm]()
+        call = _Call(caller=comm, answer=asyncio.Future())
+        self._calls[ticket] = call
         try:
             await self._lobbies[worker].comm.write(ticket)
-            other = await asyncio.wait_for(answered, SILENCE)
+            other = await asyncio.wait_for(call.answer, SILENCE)
         finally:
             del self._calls[ticket]
         await _relay(comm, other)
 
     async def _answer(self, comm: Comm, ticket: str) -> None:
-        if (call := self._calls.get(ticket)) and not call[1].done():
-            call[1].set_result(comm)
-            await _relay(comm, call[0])
+        call = self._calls.get(ticket)
+        if call and not call.answer.done():
+            call.answer.set_result(comm)
+            await _relay(comm, call.caller)
 
 
 async def _relay(source: Comm, target: Comm) -> None:

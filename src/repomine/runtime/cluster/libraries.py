@@ -34,9 +34,13 @@ def lacking(wanted: dict[str, str]) -> str | None:
     wrong = {}
     for name, version in wanted.items():
         try:
-            if (present := metadata.version(name)) != version:
-                wrong[name] = f"has {name} {present}, not {version}"
+            present = metadata.version(name)
         except metadata.PackageNotFoundError:
             wrong[name] = f"lacks {name}"
+            continue
+        if present != version:
+            wrong[name] = f"has {name} {present}, not {version}"
+    if not wrong:
+        return None
     remedy = " ".join(f"{name}=={wanted[name]}" for name in wrong)
-    return f"it {' and '.join(wrong.values())}. Run there: pip install {remedy}" if wrong else None
+    return f"it {' and '.join(wrong.values())}. Run there: pip install {remedy}"

@@ -36,7 +36,7 @@ class Gate(NamedTuple):
             comm.abort()
 
     async def ask(self, worker: str, question: Any) -> Any:
-        async with self.dial("call", worker=worker) as comm, Link.over(comm) as link:
+        async with self.dial("call", worker=worker) as comm, WorkerLink.over(comm) as link:
             await link.send(encode(question))
             return pickle.loads(await link.receive())
 
@@ -50,8 +50,8 @@ def encode(message: Any) -> bytes:
     return bytes(cloudpickle.dumps(message))
 
 
-class Link:
-    """Messages of any size, in order."""
+class WorkerLink:
+    """Messages of any size, in order. They travel as pairs `(chunk, is_last)`; `None` is a sign of life."""
 
     def __init__(self, comm: Comm) -> None:
         self._comm = comm
@@ -59,7 +59,7 @@ class Link:
 
     @classmethod
     @asynccontextmanager
-    async def over(cls, comm: Comm) -> AsyncIterator["Link"]:
+    async def over(cls, comm: Comm) -> AsyncIterator["WorkerLink"]:
         pulse = asyncio.create_task(beat(comm))
         try:
             yield cls(comm)
@@ -71,7 +71,8 @@ class Link:
         async with self._turn:
             with suppress(OSError):
                 for start in range(0, len(data), _CHUNK):
-                    await self._comm.write((data[start : start + _CHUNK], start + _CHUNK >= len(data)))
+                    end = start + _CHUNK
+                    await self._comm.write((data[start:end], end >= len(data)))
 
     def post(self, loop: asyncio.AbstractEventLoop, message: Any) -> int:
         """Send from another thread, and return the size."""
@@ -86,9 +87,11 @@ class Link:
     async def receive(self, patience: float | None = None) -> bytes:
         chunks = []
         while True:
-            if heard := await hear(self._comm, patience):
-                chunks.append(heard[0])
-                if heard[1]:
+            heard = await hear(self._comm, patience)
+            if heard:
+                chunk, is_last = heard
+                chunks.append(chunk)
+                if is_last:
                     return b"".join(chunks)
 
 

@@ -14,7 +14,7 @@ from distributed.comm.core import FatalCommClosedError
 from repomine import __version__
 from repomine.errors import RunError, UsageError
 from repomine.runtime.cluster import host, hub
-from repomine.runtime.cluster.link import PULSE, SILENCE, Gate, Link, encode, hear
+from repomine.runtime.cluster.link import PULSE, SILENCE, Gate, WorkerLink, encode, hear
 from repomine.runtime.cluster.messages import Farewell, Offer, mismatch
 from repomine.runtime.protocol import Backlog, Unfit, Up
 from repomine.scheduling import events as ev
@@ -28,8 +28,8 @@ _REPORTS = 0.25
 """Seconds between two reports of the backlog."""
 
 
-class Batch(NamedTuple):
-    link: Link
+class Delivery(NamedTuple):
+    link: WorkerLink
     messages: list[Up]
     size: int = 0
 
@@ -46,8 +46,12 @@ class Way(NamedTuple):
     def trouble(self, error: OSError) -> str:
         if isinstance(error, FatalCommClosedError):
             return f"the scheduler at {self.address} has other credentials: copy its cluster file again"
-        remedy = ": is `repomine cluster start` running there, with a --host that this machine can reach?"
-        return f"no scheduler answers at {self.address}" + remedy * self.ours
+        trouble = f"no scheduler answers at {self.address}"
+        if self.ours:
+            trouble += (
+                ": is `repomine cluster start` running there, with a --host that this machine can reach?"
+            )
+        return trouble
 
 
 class Members:
@@ -58,21 +62,26 @@ class Members:
         way: Callable[[], Way],
         offer: Offer,
         vet: Callable[[Gate, str], Awaitable[str | None]],
-        deliver: Callable[[Batch], None],
+        deliver: Callable[[Delivery], None],
         say: Callable[[str], None],
     ) -> None:
-        self._way, self._offer, self._vet, self._deliver, self._say = way, encode(offer), vet, deliver, say
+        self._find_way = way
+        self._offer = encode(offer)
+        self._vet = vet
+        self._deliver = deliver
+        self._say = say
         self.way = way()
         self.gate = self.way.gate()
-        self.links: dict[str, Link] = {}
+        self.links: dict[str, WorkerLink] = {}
         """Those who have joined."""
         self.unfit: dict[str, str] = {}
         self.reached = False
-        self.backlog = Backlog(1, 0.0, [])
+        self.backlog = Backlog(jobs=1, seconds=0.0, busy=[])
         self._cards: dict[str, dict[str, str]] = {}
         self._strangers: list[str] = []
+        """The addresses of Dask's workers that do not answer calls yet."""
         self._tasks: dict[str, asyncio.Task[None]] = {}
-        self._ever: set[str] = set()
+        self._ever_joined: set[str] = set()
         self._ending = False
         self._client: Any = None
 
@@ -84,33 +93,37 @@ class Members:
 
     async def watch(self) -> None:
         """Ends only with an error, or by being cancelled."""
-        ever_reached, lost = False, 0.0
+        ever_reached = False
+        lost_at = 0.0
         while True:
             try:
                 async with self._installed(), self.gate.dial("watch") as comm, self._reporting():
                     while (roster := await hear(comm)) is not None:
                         if ever_reached and not self.reached:
                             self._say("The scheduler is back.")
-                        ever_reached = self.reached = True
+                        ever_reached = True
+                        self.reached = True
                         self._meet(roster["cards"], roster["strangers"])
                 raise UsageError(OTHER_HUB)
             except OSError as error:
                 if not ever_reached:
                     raise UsageError(self.way.trouble(error)) from None
                 if self.reached:
-                    lost = time.monotonic()
+                    lost_at = time.monotonic()
                     self._say(
                         f"Waiting for the scheduler at {self.way.address}, which has stopped answering."
                     )
-                if not self.way.ours and time.monotonic() - lost > _GONE:
+                if not self.way.ours and time.monotonic() - lost_at > _GONE:
                     raise RunError(
                         f"Dask's scheduler at {self.way.address} is gone. "
                         "Nothing is lost: the same call with another cluster goes on from here"
                     ) from None
-                self.reached, self._cards, self._strangers = False, {}, []
+                self.reached = False
+                self._cards = {}
+                self._strangers = []
                 await asyncio.sleep(0.2)
                 with suppress(UsageError):  # A restart may have written another address.
-                    self.way = self._way()
+                    self.way = self._find_way()
                     self.gate = self.way.gate()
 
     async def leave(self, finished: bool) -> None:
@@ -122,16 +135,16 @@ class Members:
             await asyncio.wait(parting, timeout=PULSE)
 
     def _meet(self, cards: dict[str, dict[str, str]], strangers: list[str]) -> None:
-        self._cards, self._strangers = cards, strangers
+        self._cards = cards
+        self._strangers = strangers
         for name, task in list(self._tasks.items()):
             if task.done():
                 del self._tasks[name]
                 task.result()
         for name in (*cards, *strangers):
             if name not in self._tasks:
-                self._tasks[name] = asyncio.create_task(
-                    self._keep(name) if name in cards else self._enlist(name)
-                )
+                work = self._keep(name) if name in cards else self._enlist(name)
+                self._tasks[name] = asyncio.create_task(work)
 
     async def _keep(self, name: str) -> None:
         while (card := self._cards.get(name)) and not self._ending:
@@ -146,26 +159,31 @@ class Members:
 
     async def _session(self, name: str) -> str | None:
         """One life of a worker in this run. Returns the reason if it proved unfit."""
-        async with self.gate.dial("call", worker=name) as comm, Link.over(comm) as link:
+        async with self.gate.dial("call", worker=name) as comm, WorkerLink.over(comm) as link:
             await link.send(self._offer)
             try:
-                while not isinstance(messages := pickle.loads(data := await link.receive()), Farewell):
+                while True:
+                    data = await link.receive()
+                    messages = pickle.loads(data)
+                    if isinstance(messages, Farewell):
+                        break
                     for message in messages:
                         if isinstance(message, Unfit):
                             return message.reason
                         if isinstance(message, ev.Joined):
                             self._joined(name, link)
-                    self._deliver(Batch(link, messages, len(data)))
+                    self._deliver(Delivery(link, messages, len(data)))
             finally:
                 if self.links.pop(name, None) and not self._ending:
-                    self._deliver(Batch(link, [ev.Left(name)]))
+                    self._deliver(Delivery(link, [ev.Left(name)]))
                     self._say(f"Lost worker {name}; its jobs go to the others.")
         return None
 
-    def _joined(self, name: str, link: Link) -> None:
-        if self.unfit.pop(name, None) or name in self._ever:
+    def _joined(self, name: str, link: WorkerLink) -> None:
+        was_unfit = self.unfit.pop(name, None)
+        if was_unfit or name in self._ever_joined:
             self._say(f"Worker {name} is back.")
-        self._ever.add(name)
+        self._ever_joined.add(name)
         self.links[name] = link
 
     def _refuse(self, name: str, reason: str) -> None:

@@ -25,6 +25,8 @@ class Offer(Struct):
 
 
 class Taken(Struct):
+    """Tells a worker that the run has taken so many more of its bytes."""
+
     size: int
 
 
@@ -39,10 +41,10 @@ class Probe(Struct):
 
 
 class Inquiry(Struct):
-    """Asks for a `Report`."""
+    """Asks for a `WorkerStatus`."""
 
 
-class Report(Struct):
+class WorkerStatus(Struct):
     slots: int
     runs: int
     running: int
@@ -55,7 +57,7 @@ class Report(Struct):
 
 def versions() -> dict[str, str]:
     """What must be equal for functions and messages to travel."""
-    python = "{} {}.{}".format(platform.python_implementation(), *sys.version_info)
+    python = f"{platform.python_implementation()} {sys.version_info.major}.{sys.version_info.minor}"
     return {"python": python.replace("CPython", "Python"), "repomine": f"repomine {__version__}"}
 
 

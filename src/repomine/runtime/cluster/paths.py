@@ -26,20 +26,25 @@ class LocalRepos:
         self._marks: dict[str, str | None] = dict.fromkeys(filter(None, paths))
         """What this machine last saw."""
         self._reads: dict[str, dict[str, bool]] = {}
+        """By worker and path: whether it finds the same repository there."""
         self._shared: set[str] = set()
+        """The paths that every worker must be able to read."""
         self._ties: dict[tuple[str, ...], str] = {}
+        """For each set of workers to which jobs are tied, one of its paths."""
         self._looking = asyncio.Lock()
 
     async def vet(self, gate: Gate, worker: str) -> str | None:
         self._reads[worker] = await self._probe(gate, worker, list(self._marks))
-        if lacking := [path for path in self._shared if not self._reads[worker].get(path)]:
+        lacking = [path for path in self._shared if not self._reads[worker].get(path)]
+        if lacking:
             return f"it does not have the repository {min(lacking)}. Give URLs to mine on every machine."
         return None
 
     async def readers(self, path: str, members: Members) -> tuple[str, ...] | None:
         if path in self._shared:
             return None
-        known, names = path in self._marks, list(members.links)
+        known = path in self._marks
+        names = list(members.links)
         self._marks.setdefault(path, None)
         for name in names:
             if path not in self._reads[name]:
@@ -62,11 +67,13 @@ class LocalRepos:
         return ""
 
     async def _probe(self, gate: Gate, worker: str, paths: list[str]) -> dict[str, bool]:
-        theirs = dict(zip(paths, await gate.ask(worker, Probe(paths)) if paths else (), strict=True))
+        marks = await gate.ask(worker, Probe(paths)) if paths else []
+        theirs = dict(zip(paths, marks, strict=True))
         async with self._looking:
             for path in paths:
                 # A difference may only mean that the repository has moved since this machine looked.
-                ours, readable = self._marks[path], not theirs[path].startswith(UNREADABLE)
+                ours = self._marks[path]
+                readable = not theirs[path].startswith(UNREADABLE)
                 if ours is None or (readable and theirs[path] != ours):
                     self._marks[path] = await asyncio.to_thread(mark, path)
         return {path: theirs[path] == self._marks[path] for path in paths}

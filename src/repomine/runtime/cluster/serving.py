@@ -45,8 +45,10 @@ async def schedule(file: Path, host: str, port: int | None, say: Callable[[str],
     _configure()
     earlier = access.reuse(file)
     ours = earlier or access.new()
-    if port is None:
-        port = parse_host_port(earlier.address.removeprefix("tls://"))[1] if earlier else 0
+    if port is None and earlier:
+        _, port = parse_host_port(earlier.address.removeprefix("tls://"))
+    elif port is None:
+        port = 0
     scheduler = distributed.Scheduler(
         protocol="tls",
         host=unparse_host_port(host),
@@ -71,7 +73,7 @@ async def schedule(file: Path, host: str, port: int | None, say: Callable[[str],
         access.write(file, replace(ours, address=address))
     except OSError as error:
         raise UsageError(f"cannot write {file}: {error.strerror}") from None
-    reach = "This machine alone can reach it: give --host for others. " * (host == LOOPBACK)
+    reach = "This machine alone can reach it: give --host for others. " if host == LOOPBACK else ""
     say(f"Listening on {address}. {reach}Whoever has {file} can run code on the cluster.")
     say(f"Join a machine:  repomine worker {file}\nMine:            repomine run ... --cluster {file}")
     await scheduler.finished()
@@ -80,7 +82,9 @@ async def schedule(file: Path, host: str, port: int | None, say: Callable[[str],
 async def work(file: Path, machine: WorkerConfig, say: Callable[[str], None]) -> None:
     """Be a worker until interrupted, joining again after every break."""
     _configure()
-    found, host, said = access.read(file), Host(machine, say), None
+    found = access.read(file)
+    host = Host(machine, say)
+    said = None
     host.stay_warm()
     while True:
         way = Way(found.address, found.security(), ours=True)

@@ -7,12 +7,12 @@ from repomine.errors import UsageError
 from repomine.runtime.cluster import access
 from repomine.runtime.cluster.link import hear
 from repomine.runtime.cluster.members import OTHER_HUB, Way
-from repomine.runtime.cluster.messages import Inquiry, Report, mismatch
+from repomine.runtime.cluster.messages import Inquiry, WorkerStatus, mismatch
 
 _PATIENCE = 5.0
 
 
-async def reports(file: Path) -> dict[str, Report | str]:
+async def reports(file: Path) -> dict[str, WorkerStatus | str]:
     """Each worker's report, or why there is none."""
     found = access.read(file)
     way = Way(found.address, found.security(), ours=True)
@@ -25,13 +25,15 @@ async def reports(file: Path) -> dict[str, Report | str]:
     if roster is None:
         raise UsageError(OTHER_HUB)
 
-    async def ask(name: str) -> Report | str:
+    async def ask(name: str) -> WorkerStatus | str:
+        reason = mismatch(roster["cards"][name])
+        if reason:
+            return reason
         try:
-            return mismatch(roster["cards"][name]) or await asyncio.wait_for(
-                gate.ask(name, Inquiry()), _PATIENCE
-            )
+            status: WorkerStatus | str = await asyncio.wait_for(gate.ask(name, Inquiry()), _PATIENCE)
         except OSError:
             return "it does not answer"
+        return status
 
     names = sorted(roster["cards"])
     return dict(zip(names, await asyncio.gather(*map(ask, names)), strict=True))

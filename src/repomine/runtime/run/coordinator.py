@@ -1,11 +1,10 @@
 """The loop of a real run: messages become events for the controller, and its commands become messages."""
 
-import heapq
-import itertools
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from math import ceil
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -31,6 +30,7 @@ from repomine.runtime.run.ledger import Ledger
 from repomine.runtime.run.progress import Progress
 from repomine.runtime.run.sampling import Sampling
 from repomine.runtime.run.searching import Searching
+from repomine.runtime.timers import Timers
 from repomine.scheduling import commands
 from repomine.scheduling import events as ev
 from repomine.scheduling.controller import Controller
@@ -57,16 +57,20 @@ class Coordinator:
         judge: Callable[[InputReport], None],
     ) -> None:
         self.metrics = Metrics()
-        self._inbox, self._ledger, self._driver = inbox, ledger, driver
-        self._trace, self._progress, self._judge = trace, progress, judge
+        self._inbox = inbox
+        self._ledger = ledger
+        self._driver = driver
+        self._trace = trace
+        self._progress = progress
+        self._judge = judge
         self._controller = Controller(policy)
         self._countdown = Countdown(self._controller)
         self.costs = Costs(self._countdown.estimator, inbox.task_name, inbox.walks)
         self._began = time.monotonic()
-        self._timers: list[tuple[float, int, Any]] = []
-        self._numbers = itertools.count()
-        self._outbox: dict[str, list[Down]] = defaultdict(list)
+        self._timers = Timers()
+        self._unsent: dict[str, list[Down]] = defaultdict(list)
         self._slots: dict[str, int] = {}
+        """By worker."""
         self._asked: set[tuple[str, int]] = set()
         """The running jobs that have been asked to hand back their rest, each with its worker."""
         self._awaited: set[str] = set()
@@ -77,7 +81,8 @@ class Coordinator:
         messages: list[Up] = []
         while True:
             now = time.monotonic() - self._began
-            for command in self._controller.handle(self._recorded(self._events(messages, now), now), now):
+            events = self._recorded(self._events(messages, now), now)
+            for command in self._controller.handle(events, now):
                 self._carry_out(command)
             self._share_out()
             if now - self._reviewed > _TICK:
@@ -85,8 +90,9 @@ class Coordinator:
             # Nothing goes out before the ledger has what led to it.
             self._ledger.commit()
             self._trace.flush()
-            while self._outbox:
-                self._driver.send(*self._outbox.popitem())
+            while self._unsent:
+                worker, unsent = self._unsent.popitem()
+                self._driver.send(worker, unsent)
             self._progress.show(inbox, len(self._slots), searching.active, self._countdown.seconds_left)
             searching.collect(self._progress.say)
             if searching.has_enough:
@@ -95,46 +101,54 @@ class Coordinator:
                 messages = []
             elif inbox.open or searching.active:
                 now = time.monotonic() - self._began
-                messages = self._driver.receive(
-                    max(0, min(_TICK, self._timers[0][0] - now)) if self._timers else _TICK
-                )
+                messages = self._driver.receive(self._timers.seconds_to_wait(now, at_most=_TICK))
             else:
                 return
 
     def _share_out(self) -> None:
         """When no job is left for the next free slot, ask the running ones for their rest."""
-        controller, slots, asked = self._controller, sum(self._slots.values()), self._asked
+        controller = self._controller
+        asked_before = self._asked
         self._asked = set()
-        for member in controller.members.values() if 0 < len(controller.jobs) <= slots else ():
+        if not 0 < len(controller.jobs) <= sum(self._slots.values()):
+            return
+        for member in controller.members.values():
             for number in member.started.keys() & controller.jobs.keys():
-                if (member.name, number) not in asked:
-                    able = sum(it.info.slots for it in controller.eligible(controller.jobs[number]))
-                    if able < 2:
+                if (member.name, number) not in asked_before:
+                    able_slots = sum(able.info.slots for able in controller.eligible(controller.jobs[number]))
+                    if able_slots < 2:
                         continue
-                    self._outbox[member.name].append(HandBack(number, -(-able // len(controller.jobs))))
+                    share = ceil(able_slots / len(controller.jobs))
+                    self._unsent[member.name].append(HandBack(number, share))
                 self._asked.add((member.name, number))
 
     def _review(self, now: float) -> None:
         """Tell the user which workers are lacking, and the cluster how much work there is."""
-        controller, self._reviewed = self._controller, now
-        members, jobs = controller.members.values(), len(controller.jobs)
-        awaited = {
-            f"Waiting for {only._replace(needs=names)}: "
-            f"start one with `repomine worker FILE --has {','.join(names)}`."
-            for only in controller.waiting_for()
-            if COORDINATOR not in only.needs and (names := tuple(it for it in only.needs if it != CLUSTER))
-        }
+        self._reviewed = now
+        awaited = set()
+        for wanted in self._controller.waiting_for():
+            names = tuple(name for name in wanted.needs if name != CLUSTER)
+            if names and COORDINATOR not in wanted.needs:
+                awaited.add(
+                    f"Waiting for {wanted._replace(needs=names)}: "
+                    f"start one with `repomine worker FILE --has {','.join(names)}`."
+                )
         for text in sorted(awaited - self._awaited):
             self._progress.say(text)
         self._awaited = awaited
         if self._inbox.on_cluster:
-            if (left := self._countdown.seconds_left()) is not None:
-                seconds = left * sum(self._slots.values())
-            else:  # Each job may take as long as the oldest has so far.
-                seconds = jobs * (
-                    now - min((at for it in members for at in it.started.values()), default=now)
-                )
-            self._driver.expect(Backlog(jobs, seconds, [member.name for member in members if member.jobs]))
+            self._driver.expect(self._backlog(now))
+
+    def _backlog(self, now: float) -> Backlog:
+        members = self._controller.members.values()
+        jobs = len(self._controller.jobs)
+        seconds_left = self._countdown.seconds_left()
+        if seconds_left is not None:
+            seconds = seconds_left * sum(self._slots.values())
+        else:  # Each job may take as long as the oldest has so far.
+            starts = [start for member in members for start in member.started.values()]
+            seconds = jobs * (now - min(starts, default=now))
+        return Backlog(jobs, seconds, busy=[member.name for member in members if member.jobs])
 
     def _recorded(self, events: Iterator[ev.Event], now: float) -> Iterator[ev.Event]:
         for event in events:
@@ -146,20 +160,12 @@ class Coordinator:
 
     def _events(self, messages: list[Up], now: float) -> Iterator[ev.Event]:
         """The controller takes these one by one, so its view is current after each `yield`."""
-        inbox, undecided = self._inbox, self._controller.jobs
         for message in messages:
             if isinstance(message, Piece):
-                if message.job in undecided:
+                if message.job in self._controller.jobs:
                     self._ledger.add(message)
             elif isinstance(message, Done):
-                worker, first = message.finished.worker, undecided.get(message.job)
-                if first and (objection := inbox.objection(message)):
-                    yield ev.Failed(worker, message.job, objection, retry=True)
-                    continue
-                yield message.finished
-                if first and message.job not in undecided:
-                    inbox.accept(message, self._controller.sizes.get(first.resource or "", first.size))
-                    self.costs.observe(worker, message.outcome)
+                yield from self._events_of_done(message)
             elif isinstance(message, Notice):
                 self._progress.observe(message)
             elif isinstance(message, InputReport):
@@ -172,37 +178,56 @@ class Coordinator:
                 elif isinstance(message, ev.Left):
                     self._slots.pop(message.worker, None)
                 yield message
-        if jobs := inbox.take():
+        jobs = self._inbox.take()
+        if jobs:
             yield ev.Submitted(jobs)
-        while self._timers and self._timers[0][0] <= now:
-            yield ev.Woke(heapq.heappop(self._timers)[2])
+        for token in self._timers.due(now):
+            yield ev.Woke(token)
+
+    def _events_of_done(self, done: Done) -> Iterator[ev.Event]:
+        undecided = self._controller.jobs
+        worker = done.finished.worker
+        job = undecided.get(done.job)  # None if another attempt was first.
+        objection = self._inbox.objection(done) if job else None
+        if objection:
+            yield ev.Failed(worker, done.job, objection, retry=True)
+            return
+        yield done.finished
+        if job and done.job not in undecided:  # The controller has accepted this attempt.
+            self._inbox.accept(done, self._controller.sizes.get(job.resource or "", job.size))
+            self.costs.observe(worker, done.outcome)
 
     def _welcome(self, joined: ev.Joined) -> None:
         import cloudpickle
 
-        name, agent = joined.worker.name, self._controller.policy.agent(joined.worker)
+        name = joined.worker.name
+        agent = self._controller.policy.agent(joined.worker)
         self._slots[name] = joined.worker.slots
-        self._outbox[name] = [Welcome(cloudpickle.dumps(agent) if agent else None)]
+        self._unsent[name] = [Welcome(cloudpickle.dumps(agent) if agent else None)]
         # What was decided for an earlier life of this worker is void.
         decided = self._controller.commands
-        decided[:] = [c for c in decided if not (isinstance(c, commands.ToWorker) and c.worker == name)]
+        decided[:] = [
+            command
+            for command in decided
+            if not (isinstance(command, commands.ToWorker) and command.worker == name)
+        ]
 
     def _carry_out(self, command: commands.Command) -> None:
         inbox = self._inbox
         if isinstance(command, commands.Assign):
             crowd = self.costs.crowd(sum(self._slots.values()), len(inbox.repos))
             spec = replace(inbox.spec(command.job.id), crowd=crowd, costs=self.costs.by_walk(command.worker))
-            self._outbox[command.worker].append(Dispatch(command.job, spec))
+            self._unsent[command.worker].append(Dispatch(command.job, spec))
             holder = self._controller.copies.get(command.job.id, [command.worker])[0]
-            if (
-                holder != command.worker
-            ):  # This is a backup, which would repeat all that the holder has mined.
-                self._outbox[holder].append(HandBack(command.job.id, 2))
+            if holder != command.worker:
+                # This is a backup, which would repeat all that the holder has mined.
+                self._unsent[holder].append(HandBack(command.job.id, slots=2))
         elif isinstance(command, commands.Wake):
-            heapq.heappush(self._timers, (command.at, next(self._numbers), command.token))
-        elif isinstance(command, commands.Accept | commands.GiveUp):
-            if isinstance(command, commands.GiveUp):
-                inbox.give_up(inbox.open[command.job], command.reason)
+            self._timers.add(command)
+        elif isinstance(command, commands.Accept):
+            inbox.close(command.job)
+        elif isinstance(command, commands.GiveUp):
+            inbox.give_up(inbox.open[command.job], command.reason)
             inbox.close(command.job)
         else:
-            self._outbox[command.worker].append(command)
+            self._unsent[command.worker].append(command)

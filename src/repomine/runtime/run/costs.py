@@ -20,7 +20,9 @@ class Costs:
     """`name` gives the task under which a walk's jobs are learned, in this run and in later ones."""
 
     def __init__(self, estimator: Estimator, name: Callable[[int], str], walks: list[int]) -> None:
-        self._estimator, self._name, self._walks = estimator, name, walks
+        self._estimator = estimator
+        self._name = name
+        self._walks = walks
         self._spent: dict[str, tuple[float, float]] = {}
         """Units and seconds, by task."""
         self._timed: set[tuple[str, int]] = set()
@@ -29,13 +31,16 @@ class Costs:
         self._units: Counter[int] = Counter()
 
     def observe(self, worker: str, outcome: Outcome) -> None:
-        self._surveyed += outcome.pin is not None
+        if outcome.pin is not None:
+            self._surveyed += 1
         self._units.update(outcome.lengths)
         for walk, (units, seconds) in outcome.walked.items():
             if outcome.pin is None:  # Estimators learn a first job under another task.
                 self._timed.add((worker, walk))
-            before = self._spent.pop(task := self._name(walk), (0.0, 0.0))
-            self._spent[task] = units + _FADING * before[0], seconds + _FADING * before[1]
+            task = self._name(walk)
+            # Taking it out first keeps the latest tasks at the end, and those are remembered.
+            earlier_units, earlier_seconds = self._spent.pop(task, (0.0, 0.0))
+            self._spent[task] = units + _FADING * earlier_units, seconds + _FADING * earlier_seconds
 
     def crowd(self, slots: int, repositories: int) -> Crowd:
         return Crowd(slots, repositories, self._surveyed, dict(self._units))
@@ -43,13 +48,15 @@ class Costs:
     def by_walk(self, worker: str) -> dict[int, Cost]:
         found = {}
         for walk in self._walks:
-            units, seconds = self._spent.get(task := self._name(walk), (0, 0))
+            task = self._name(walk)
+            units, seconds = self._spent.get(task, (0, 0))
             if units > 0 and seconds > 0:
                 found[walk] = Cost(seconds / units, self._feature(task), (worker, walk) in self._timed)
         return found
 
     def memory(self) -> Any:
-        return self._estimator.memory(), dict(list(self._spent.items())[-REMEMBERED:])
+        latest = list(self._spent.items())[-REMEMBERED:]
+        return self._estimator.memory(), dict(latest)
 
     def recall(self, memory: Any) -> None:
         speeds, self._spent = msgspec.convert(memory, tuple[Any, dict[str, tuple[float, float]]])
@@ -58,7 +65,12 @@ class Costs:
     def _feature(self, task: str) -> str:
         """The estimator's choice, once it has had one."""
         estimator = self._estimator
-        tried = [it for it in FEATURES if estimator.experience(TYPICAL, Job(0, task, features={it: 1}))]
+        tried = [
+            feature
+            for feature in FEATURES
+            if estimator.experience(TYPICAL, Job(0, task, features={feature: 1}))
+        ]
         if len(tried) < 2:
             return "files"
-        return estimator.measure(Job(0, task, features=dict.fromkeys(tried, 1)))[0][1]
+        (_, feature), _ = estimator.measure(Job(0, task, features=dict.fromkeys(tried, 1)))
+        return feature

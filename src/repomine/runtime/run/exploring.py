@@ -27,15 +27,21 @@ from repomine.sources.corpus import resolve
 from repomine.workflow import streams
 from repomine.workflow.plan import Derived
 
+_BATCH = 32
+"""Few commits are read at a time, so that the first answer comes soon."""
+
 
 def mine(source: Any, rows: int | None, options: dict[str, Any]) -> Table:
     """All the rows of a stream, an aggregate or a query, or the first so many."""
-    if unknown := options.keys() - {field.name for field in dataclasses.fields(Settings)}:
+    unknown = options.keys() - {field.name for field in dataclasses.fields(Settings)}
+    if unknown:
         raise UsageError(f"there is no option {min(unknown)} here; for a folder of results, call rm.run")
-    name, settings = type(source).__name__.lower(), Settings(**options)
+    name = type(source).__name__.lower()
+    settings = Settings(**options)
     table = source if rows is None else streams.sql(f"FROM given LIMIT {rows}", given=source)
     mining = Mining({name: table}, settings)
-    if isinstance(limited := mining.plan.tables[name], Derived) and rows is not None:
+    limited = mining.plan.tables[name]
+    if isinstance(limited, Derived) and rows is not None:
         node = limited.inputs["given"]
         # A query's or an open aggregate's first rows can depend on all that is mined.
         if isinstance(node, int) and not mining.plan.is_open(node) and settings.cluster is None:
@@ -82,21 +88,24 @@ def open(source: str | os.PathLike[str], *, cache: str | os.PathLike[str] | None
         Settings(cache=cache).cache_folder, notice=lambda _, text: print(text, file=sys.stderr)
     )
     with ExitStack() as stack:
+        everything = Need(history=True, blobs=True, tags=True, branches=True)
+        invocation = os.urandom(8).hex()
         try:
-            opening = clones.open(
-                found, Need(True, True, True, True), None, os.urandom(8).hex(), corpus.logins.get(found.key)
-            )
+            opening = clones.open(found, everything, None, invocation, corpus.logins.get(found.key))
             store, pin = stack.enter_context(opening)
         except GitError as error:
             raise type(error)(f"{found.name}: {error}") from None
-        history = HistoryReader(store, stack.enter_context(closing(Index(clones.cache, found.key))))
+        index = stack.enter_context(closing(Index(clones.cache, found.key)))
+        history = HistoryReader(store, index)
         if clones.grown:
             clones.evict(set())
 
         def warn(commit: str | None, reason: str) -> None:
-            warnings.warn(f"{found.name}{f' at {commit[:10]}' if commit else ''}: {reason}", stacklevel=2)
+            where = f"{found.name} at {commit[:10]}" if commit else found.name
+            warnings.warn(f"{where}: {reason}", stacklevel=2)
 
-        access = Access(found, history, pin, nullcontext, found.pinned_at or int(time.time()), 32, warn)
+        pinned_at = found.pinned_at or int(time.time())
+        access = Access(found, history, pin, nullcontext, pinned_at, _BATCH, warn)
         repo = OpenRepo.opened(access)
         repo._close = weakref.finalize(access, stack.pop_all().close)
     return repo

@@ -31,10 +31,13 @@ def of(plan: Plan) -> Layout:
         if isinstance(table, int):
             yield name, of_step(plan, table)
         else:
-            for input, given in table.inputs.items():
-                yield from streams(f"{name}/{input}", given)
+            for input_name, given in table.inputs.items():
+                yield from streams(f"{name}/{input_name}", given)
 
-    return dict(pair for name, table in plan.tables.items() for pair in streams(name, table))
+    layout: Layout = {}
+    for name, table in plan.tables.items():
+        layout.update(streams(name, table))
+    return layout
 
 
 def inferred(plan: Plan, samples: dict[int, bytes]) -> Layout | None:
@@ -46,28 +49,33 @@ def inferred(plan: Plan, samples: dict[int, bytes]) -> Layout | None:
     numbers = {node: node for node in stored}
     if not samples.keys() <= plan.stored:
         numbers = dict(zip(stored, samples, strict=False))
-    if not samples.keys() <= {*numbers.values()} or not all(
-        _fits(plan, node, samples[number]) for node, number in numbers.items() if number in samples
-    ):
+    if not samples.keys() <= set(numbers.values()):
         return None
-    streams = of(plan).items()
+    for node, number in numbers.items():
+        if number in samples and not _fits(plan, node, samples[number]):
+            return None
     return {
-        name: StreamLayout(numbers[it.number], it.columns) for name, it in streams if it.number in numbers
+        name: StreamLayout(numbers[stream.number], stream.columns)
+        for name, stream in of(plan).items()
+        if stream.number in numbers
     }
 
 
 def _fits(plan: Plan, node: int, piece: bytes) -> bool:
-    row, columns = next(output.read([piece], dict[str, Any])), plan.columns(node)
-    return plan.is_open(node) or all(
-        (place := int(key[1:])) < len(columns)
-        and (
-            value is None
-            or isinstance(
-                value, list | dict if columns[place].nested else _JSON_TYPES.get(columns[place].sql, str)
-            )
-        )
-        for key, value in row.items()
-    )
+    """Whether the piece's first row, whose keys are `c0`, `c1` and so on, has the types of this step."""
+    row = next(output.read([piece], dict[str, Any]))
+    if plan.is_open(node):
+        return True
+    columns = plan.columns(node)
+    for key, value in row.items():
+        place = int(key.removeprefix("c"))
+        if place >= len(columns):
+            return False
+        column = columns[place]
+        json_type = list | dict if column.nested else _JSON_TYPES.get(column.sql, str)
+        if value is not None and not isinstance(value, json_type):
+            return False
+    return True
 
 
 def translated(pieces: Iterable[bytes], old: StreamLayout, new: StreamLayout) -> Iterable[bytes]:
@@ -75,11 +83,12 @@ def translated(pieces: Iterable[bytes], old: StreamLayout, new: StreamLayout) ->
     if (old.columns, old.listed) == (new.columns, new.listed):
         return pieces
     make = output.row_type(range(len(new.columns)))
-    rows = (
-        dict(zip(old.columns, it, strict=True)) for it in output.rows(pieces, len(old.columns), old.listed)
-    )
-    lines = (
-        [[row.get(it)] if at in new.listed else row.get(it) for at, it in enumerate(new.columns)]
-        for row in rows
-    )
-    return output.pack(make(*line) for line in lines)
+
+    def translate(values: Iterable[Any]) -> Any:
+        row = dict(zip(old.columns, values, strict=True))
+        cells = [row.get(name) for name in new.columns]
+        for place in new.listed:
+            cells[place] = [cells[place]]
+        return make(*cells)
+
+    return output.pack(map(translate, output.rows(pieces, len(old.columns), old.listed)))

@@ -22,12 +22,15 @@ def recall(learner: Learner, cache: Path) -> None:
 
 
 def remember(learner: Learner, cache: Path) -> None:
-    if (memory := learner.memory()) is not None:
-        with suppress(OSError):
-            (path := _file(learner, cache)).parent.mkdir(parents=True, exist_ok=True)
-            draft = path.with_suffix(f".{os.getpid()}")
-            draft.write_bytes(msgspec.json.encode({"format": 1, "memory": memory}))
-            draft.replace(path)
+    memory = learner.memory()
+    if memory is None:
+        return
+    path = _file(learner, cache)
+    draft = path.with_suffix(f".{os.getpid()}")
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_bytes(msgspec.json.encode({"format": 1, "memory": memory}))
+        draft.replace(path)
 
 
 def _file(learner: Learner, cache: Path) -> Path:

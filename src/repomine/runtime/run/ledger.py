@@ -70,6 +70,8 @@ FORMAT = len(_MIGRATIONS)
 _DIGITS = 8
 """Of a position, for each generation."""
 _ACCEPTED_ROWS = "pieces p JOIN jobs j ON j.id = job AND j.attempt = p.attempt WHERE stream >= 0"
+_AT_OR_BELOW = "mine = ?1 AND position >= ?2 AND position < ?2 || '~'"
+"""A job and its descendants, given the repository and the position. `~` sorts after every digit."""
 _encode = msgspec.json.encode
 
 
@@ -128,7 +130,8 @@ class JobRecord(NamedTuple):
 
 class Ledger:
     def __init__(self, path: Path) -> None:
-        self._db = db = sqlite3.connect(path)
+        db = sqlite3.connect(path)
+        self._db = db
         try:
             # One process has it, so it needs no shared memory, and works on network file systems.
             db.executescript(
@@ -199,23 +202,27 @@ class Ledger:
 
     def enter(self, stage: int, source: Source) -> RepoState:
         """A repository's state, with its first job if it is new."""
-        row = self._db.execute(
-            "SELECT id FROM mines WHERE stage = ? AND key = ?", [stage, source.key]
-        ).fetchone()
+        query = "SELECT id FROM mines WHERE stage = ? AND key = ?"
+        row = self._db.execute(query, [stage, source.key]).fetchone()
         if row:
             return self.repo(row[0])
-        values = [stage, source.key, _encode(source)]
-        id = self._db.execute(
-            "INSERT INTO mines (stage, key, source, round) VALUES (?, ?, ?, 0)", values
-        ).lastrowid
+        query = "INSERT INTO mines (stage, key, source, round) VALUES (?, ?, ?, 0)"
+        id = self._db.execute(query, [stage, source.key, _encode(source)]).lastrowid
         self._db.execute("INSERT INTO jobs (mine, position, length, open) VALUES (?, '', 0, 1)", [id])
-        return RepoState(int(id or 0), stage, source, 0, None)
+        return RepoState(id=id or 0, stage=stage, source=source, round=0, pin=None)
 
     def repo(self, id: int) -> RepoState:
         query = "SELECT stage, source, round, pin, pinning, release FROM mines WHERE id = ?"
         stage, source, round, pin, pinning, release = self._db.execute(query, [id]).fetchone()
-        pin, pinning = _decode(pin or b"null"), _decode(pinning or b"null", type=Pinning | None)
-        return RepoState(id, stage, _decode(source, type=Source), round, pin, pinning, release)
+        return RepoState(
+            id=id,
+            stage=stage,
+            source=_decode(source, type=Source),
+            round=round,
+            pin=_decode(pin or b"null"),
+            pinning=_decode(pinning or b"null", type=Pinning | None),
+            build=release,
+        )
 
     def save(self, repo: RepoState) -> None:
         values = [_encode(repo.source), repo.round, _encode(repo.pin), _encode(repo.pinning), repo.build]
@@ -224,9 +231,7 @@ class Ledger:
 
     def jobs(self, repo: int, below: str = "") -> list[JobRecord]:
         """The job at a position, then its descendants, in order."""
-        query = (
-            "SELECT * FROM jobs WHERE mine = ?1 AND position >= ?2 AND position < ?2 || '~' ORDER BY position"
-        )
+        query = f"SELECT * FROM jobs WHERE {_AT_OR_BELOW} ORDER BY position"
         return list(map(JobRecord._make, self._db.execute(query, [repo, below])))
 
     def range(self, job: int) -> bytes | None:
@@ -277,16 +282,12 @@ class Ledger:
 
     def accept(self, job: JobRecord, done: Done) -> None:
         """Make an attempt's pieces the job's rows, and its new and kept ranges the job's children."""
-        db, outcome = self._db, done.outcome
-        positions = [f"{job.position}{place:0{_DIGITS}x}" for place in range(len(outcome.children))]
-        below = "mine = ?1 AND position >= ?2 AND position < ?2 || '~'"
-        move = f"UPDATE jobs SET position = ?3 || substr(position, length(?2) + 1) WHERE {below}"
-        for position, child in zip(positions, outcome.children, strict=True):
-            if child.kept is not None:  # It steps aside, with its descendants, while the others go.
-                (old,) = db.execute("SELECT position FROM jobs WHERE id = ?", [child.kept]).fetchone()
-                db.execute(move, [job.repo, old, f"~{position}"])
-        db.execute(f"DELETE FROM jobs WHERE {below} AND position > ?2", [job.repo, job.position])
-        db.execute(move, [job.repo, "~", ""])
+        db = self._db
+        outcome = done.outcome
+        children = {
+            f"{job.position}{place:0{_DIGITS}x}": child for place, child in enumerate(outcome.children)
+        }
+        self._drop_descendants(job, children)
         db.execute("DELETE FROM links WHERE job = ?", [job.id])
         db.execute(
             "UPDATE jobs SET attempt = ?, units = ?, failures = ?, lasting_failures = ? WHERE id = ?",
@@ -299,16 +300,30 @@ class Ledger:
         if outcome.basis:
             db.execute("REPLACE INTO bases VALUES (?, ?)", [job.id, msgspec.msgpack.encode(outcome.basis)])
         self.mark(job.id, open=False)
+        self._add_ranges(job, {position: child for position, child in children.items() if child.kept is None})
+
+    def _drop_descendants(self, job: JobRecord, children: dict[str, RangeSummary]) -> None:
+        """Those that are kept step aside, behind a `~`, while the others go, and then take new places."""
+        db = self._db
+        move = f"UPDATE jobs SET position = ?3 || substr(position, length(?2) + 1) WHERE {_AT_OR_BELOW}"
+        for position, child in children.items():
+            if child.kept is not None:
+                (old,) = db.execute("SELECT position FROM jobs WHERE id = ?", [child.kept]).fetchone()
+                db.execute(move, [job.repo, old, f"~{position}"])
+        db.execute(f"DELETE FROM jobs WHERE {_AT_OR_BELOW} AND position > ?2", [job.repo, job.position])
+        db.execute(move, [job.repo, "~", ""])
+
+    def _add_ranges(self, job: JobRecord, children: dict[str, RangeSummary]) -> None:
+        """Make a job of each new child. Their ranges came in the same order, as the pieces of `RANGES`."""
+        db = self._db
         query = "SELECT rowid FROM pieces WHERE job = ? AND stream = ? ORDER BY number"
-        new = [pair for pair in zip(positions, outcome.children, strict=True) if pair[1].kept is None]
-        for (position, child), (row,) in zip(
-            new, db.execute(query, [job.id, RANGES]).fetchall(), strict=True
-        ):
+        pieces = [piece for (piece,) in db.execute(query, [job.id, RANGES])]
+        for (position, child), piece in zip(children.items(), pieces, strict=True):
             query = "INSERT INTO jobs (mine, position, walk, length, open) VALUES (?, ?, ?, ?, 1)"
             id = db.execute(query, [job.repo, position, child.walk, child.length]).lastrowid
             query = "INSERT INTO ranges SELECT ?, data, ?, checksum FROM pieces WHERE rowid = ?"
-            db.execute(query, [id, _encode(child), row])
-            db.execute("DELETE FROM pieces WHERE rowid = ?", [row])
+            db.execute(query, [id, _encode(child), piece])
+            db.execute("DELETE FROM pieces WHERE rowid = ?", [piece])
 
     def pieces(self, job: int, stream: int) -> Iterator[bytes]:
         query = (

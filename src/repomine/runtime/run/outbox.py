@@ -23,7 +23,9 @@ class Outbox:
     def __init__(
         self, plan: Plan, ledger: Ledger, repos: Iterable[RepoState], search_errors: dict[str, str]
     ) -> None:
-        self._plan, self._ledger, self._search_errors = plan, ledger, search_errors
+        self._plan = plan
+        self._ledger = ledger
+        self._search_errors = search_errors
         self._layouts = ledger.get("layouts", {}, dict[str, layouts.Layout])
         choices = [node.step for node in plan.nodes if isinstance(node.step, CommitChoice | SnapshotChoice)]
         self._reads_head = not choices or any(choice.scope.head == "HEAD" for choice in choices)
@@ -39,8 +41,10 @@ class Outbox:
         listed: dict[str, Repository] = {}
         for repo, job in self._jobs:
             fanned_out = self._plan.parents[repo.stage] is not None
-            source, pin = repo.source, repo.pin or {}
-            if not job.position and (source.key not in listed or not fanned_out):
+            source = repo.source
+            pin = repo.pin or {}
+            is_first_job = not job.position
+            if is_first_job and (source.key not in listed or not fanned_out):
                 entry = Repository(source.name, source.location, pin.get("HEAD"), pin, fanned_out)
                 entry.repomine = release_of(repo.build) if job.attempt and repo.build else None
                 if repo.pinning:
@@ -52,16 +56,22 @@ class Outbox:
     def pieces(self, stream: int) -> Iterator[bytes]:
         new = layouts.of_step(self._plan, stream)
         for repo, job in self._jobs:
-            if old := self._earlier_stream(repo, stream):
+            old = self._earlier_stream(repo, stream)
+            if old:
                 yield from layouts.translated(self._ledger.pieces(job.id, old.number), old, new)
 
     def _earlier_stream(self, repo: RepoState, stream: int) -> layouts.StreamLayout | None:
         """Where the release that mined a repository put these rows."""
-        then, now = self._layouts.get(repo.build or "", {}), self._layouts[this_build()]
-        old = next((then[name] for name, it in now.items() if it.number == stream and name in then), None)
-        # Partial groups have no names for their parts.
+        then = self._layouts.get(repo.build or "", {})
+        now = self._layouts[this_build()]
+        names = [name for name, layout in now.items() if layout.number == stream and name in then]
+        if not names:
+            return None
+        old: layouts.StreamLayout = then[names[0]]
         columns = [column.name for column in self._plan.columns(stream)]
-        return None if old and self._plan.is_open(stream) and old.columns != columns else old
+        if self._plan.is_open(stream) and old.columns != columns:
+            return None  # Partial groups have no names for their parts.
+        return old
 
     def work(self, attempts: set[str]) -> Reuse:
         """`attempts` are those of this invocation."""
@@ -95,21 +105,25 @@ class Outbox:
         for repo, job in self._jobs:
             for node, origin in output.read(self._ledger.pieces(job.id, output.GAPS), tuple[int, Origin]):
                 for new in self._plan.stored:
-                    if (old := self._earlier_stream(repo, new)) and old.number == node:
+                    old = self._earlier_stream(repo, new)
+                    if old and old.number == node:
                         yield new, origin
-            whole, outdated = Origin(repo.source.name), repo.build != this_build()
+            whole = Origin(repo.source.name)
+            outdated = repo.build != this_build()
             if job.attempt is None:  # Given up, or left by a stopped run whose repository has vanished.
                 yield from self._plan.gaps(repo.stage if outdated or job.walk is None else job.walk, whole)
             elif outdated and not job.position:
-                gaps = self._plan.gaps(repo.stage, whole)
-                yield from (gap for gap in gaps if not self._earlier_stream(repo, gap[0]))
-        for root in (node for node, parent in enumerate(self._plan.parents) if parent is None):
-            if self._search_errors:
-                yield from self._plan.gaps(root, Origin(""))
+                for node, origin in self._plan.gaps(repo.stage, whole):
+                    if not self._earlier_stream(repo, node):
+                        yield node, origin
+        if self._search_errors:
+            for node, parent in enumerate(self._plan.parents):
+                if parent is None:
+                    yield from self._plan.gaps(node, Origin(""))
 
     def failures(self) -> Iterator[FailureRow]:
         for search, reason in self._search_errors.items():
-            yield FailureRow(None, None, None, "search", f"{search}: {reason}")
+            yield FailureRow(repo=None, commit=None, path=None, step="search", reason=f"{search}: {reason}")
         for _, jobs in groupby(self._jobs, lambda pair: pair[0].source.name):
             first: dict[Any, FailureRow] = {}
             for repo, job in jobs:
@@ -132,10 +146,12 @@ class Outbox:
             return
         by = "" if repo.build == this_build() else f", by repomine {release_of(repo.build or '')}"
         kept = f" (its rows are those of an earlier run{by})" if job.attempt else ""
+        name = repo.source.name
+        reason = job.given_up + kept
         if job.walk is None:
-            yield FailureRow(repo.source.name, None, None, "repository", job.given_up + kept)
+            yield FailureRow(repo=name, commit=None, path=None, step="repository", reason=reason)
             return
+        step = "repository" if by else self._plan.name(job.walk)
         units = next(output.read([self._ledger.range(job.id) or b""], Range)).units
-        for commit in dict.fromkeys(unit[0] for unit in units) or [None]:
-            step = "repository" if by else self._plan.name(job.walk)
-            yield FailureRow(repo.source.name, commit, None, step, job.given_up + kept)
+        for commit in dict.fromkeys(commit for commit, *_ in units) or [None]:
+            yield FailureRow(repo=name, commit=commit, path=None, step=step, reason=reason)

@@ -65,15 +65,19 @@ class Progress:
             return
         self._shown = now
         total = len(inbox.repos)
+        or_more = "+" if searching else ""
         parts = [
-            f"{total - len(inbox.pending):,}/{total:,}{'+' * searching} repositories",
+            f"{total - len(inbox.pending):,}/{total:,}{or_more} repositories",
             f"{size(self._fetched + sum(self._receiving.values()))} fetched",
             f"{inbox.failures:,} failures",
         ]
         if workers > 1:
             parts.append(f"{workers} workers")
-        share = 1 - sum(count / inbox.issued[repo] for repo, count in inbox.pending.items()) / max(total, 1)
-        if not searching and (left := forecast()) is not None and (spent := now - self._began) + left > 2:
+        unmined = sum(count / inbox.issued[repo] for repo, count in inbox.pending.items())
+        share = 1 - unmined / max(total, 1)
+        left = None if searching else forecast()
+        spent = now - self._began
+        if left is not None and spent + left > 2:
             parts.append(f"about {duration(max(1, round(left)))} left")
             share = spent / (spent + left)
         self._draw(share, "  ".join(parts))

@@ -15,7 +15,9 @@ class Sampling:
         self.errors: dict[str, str] = {}
         self.gaps: list[Gap] = []
         self.active = True
-        self._corpora, self._inbox, self._quota = corpora, inbox, quota
+        self._corpora = corpora
+        self._inbox = inbox
+        self._quota = quota
         self._sources: Iterator[tuple[int, Source]] | None = None
 
     @property
@@ -23,11 +25,15 @@ class Sampling:
         return self._quota.rows <= 0
 
     def collect(self, say: Callable[[str], None]) -> None:
-        self._sources = self._sources or self._each(say)
+        if self._sources is None:
+            self._sources = self._each(say)
         while self.active and not (self.has_enough or self._inbox.open):
-            if found := next(self._sources, None):
-                self._inbox.add(*found)
-            self.active = found is not None
+            found = next(self._sources, None)
+            if found is None:
+                self.active = False
+            else:
+                stage, source = found
+                self._inbox.add(stage, source)
 
     def stop(self) -> None:
         self.active = False
@@ -35,9 +41,10 @@ class Sampling:
     def _each(self, say: Callable[[str], None]) -> Iterator[tuple[int, Source]]:
         for root, corpus in self._corpora.items():
             yield from ((root, source) for source in sorted(corpus.sources, key=lambda source: source.name))
-            for news in (news for search in corpus.searches for news in search.pages()):
-                if isinstance(news, Wait):
-                    say(f"Waiting {news.seconds:.0f} s to go on with the search: {news.reason}")
-                    time.sleep(news.seconds)
-                else:
-                    yield from ((root, source) for source in news.sources)
+            for search in corpus.searches:
+                for news in search.pages():
+                    if isinstance(news, Wait):
+                        say(f"Waiting {news.seconds:.0f} s to go on with the search: {news.reason}")
+                        time.sleep(news.seconds)
+                    else:
+                        yield from ((root, source) for source in news.sources)

@@ -35,7 +35,9 @@ class Settings:
     has: str | Iterable[str] = ()
 
     def __post_init__(self) -> None:
-        self.format, slots, timeout = self.format.lower(), self.slots, self.timeout
+        self.format = self.format.lower()
+        slots = self.slots
+        timeout = self.timeout
         if self.format not in FORMATS:
             raise UsageError(f"the format must be one of {', '.join(FORMATS)}, not {self.format!r}")
         if slots is not None and not (isinstance(slots, int) and 1 <= slots <= MOST_SLOTS):
@@ -48,8 +50,8 @@ class Settings:
             )
         if self.debug and self.cluster is not None:
             raise UsageError("debugging runs tasks in this process, so it cannot use a cluster")
-        sizes = (None if size is None else parse_size(str(size)) for size in (self.memory, self.cache_budget))
-        self.memory_bytes, self.budget_bytes = sizes
+        self.memory_bytes = _in_bytes(self.memory)
+        self.budget_bytes = _in_bytes(self.cache_budget)
         self.cache_folder = Path(self.cache).expanduser().absolute() if self.cache else default_cache()
         self.capabilities = (*capabilities(self.has), COORDINATOR)
         """What this machine has."""
@@ -58,14 +60,20 @@ class Settings:
         """Whether any job must run on this machine. Refuses a plan for which it lacks something."""
         jobs = (plan.needs(node) for node in range(len(plan.nodes)) if plan.starts_job(node))
         here = [needs for needs in jobs if self.cluster is None or COORDINATOR in needs]
-        if lacking := sorted(set[str]().union(*here).difference(self.capabilities)):
+        needed = {name for needs in here for name in needs}
+        lacking = sorted(needed.difference(self.capabilities))
+        if lacking:
             tasks = (task for node in range(len(plan.nodes)) for task in plan.tasks(node))
             name = next(task.name for task in tasks if lacking[0] in task.declared.needs)
-            flags = " ".join(f"--has {it}" for it in lacking)
+            flags = " ".join(f"--has {capability}" for capability in lacking)
             raise UsageError(
                 f"the task {name} needs {lacking[0]}, and would run on this machine. "
                 f"If it has that, say so with {flags} (in Python, has={lacking})"
             )
-        if self.capabilities[1:] and not here:
+        if self.capabilities != (COORDINATOR,) and not here:
             raise UsageError("on a cluster, --has is an option of each `repomine worker`")
         return bool(here)
+
+
+def _in_bytes(size: str | int | None) -> int | None:
+    return None if size is None else parse_size(str(size))

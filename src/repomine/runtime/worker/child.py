@@ -18,7 +18,7 @@ from repomine.runtime.worker.current_call import CurrentCall
 
 _START = (
     "import gc, sys; gc.disable(); sys.path[:] = sys.argv[3:]; "
-    "import repomine.runtime.worker.slot as s; s.main()"
+    "import repomine.runtime.worker.slot as slot; slot.main()"
 )
 # The shell's input ends when the worker does, however it does. A thread in the child could not do this
 # while a task holds the interpreter.
@@ -46,7 +46,8 @@ class Child:
 
     def _start(self) -> "tuple[subprocess.Popen[bytes] | spares.Spare, Connection]":
         if spares.waiting:
-            (spare := spares.waiting.pop()).connection.send(str(self._folder))
+            spare = spares.waiting.pop()
+            spare.connection.send(str(self._folder))
             return spare, spare.connection
         ours, theirs = socket.socketpair()
         with theirs:
@@ -80,7 +81,8 @@ class Child:
         total = 0
         with suppress(psutil.Error):
             root = psutil.Process(self._process.pid)
-            for process in [root, *(root.children(recursive=True) if with_descendants else ())]:
+            descendants = root.children(recursive=True) if with_descendants else []
+            for process in [root, *descendants]:
                 total += process.memory_info().rss
         return total
 

@@ -1,7 +1,12 @@
 """A page of shared memory on which a slot says which call it is in, and since when.
 
-It costs no system call to write, and can be read after the slot has died. At its end, the worker
-says how many slots could share the rest of the job.
+It costs no system call to write, and can be read after the slot has died. The page holds, in this order:
+
+    double   when the call began: 0 between calls, and infinity while its clock is stopped
+    uint32   the length of its label
+    uint64   how many calls the slot has begun
+    bytes    the label
+    uint32   at the page's very end, and written by the worker: how many slots could share the job's rest
 """
 
 import math
@@ -12,6 +17,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 _HEAD = struct.Struct("dIQ")
 _TIME = struct.Struct("d")
@@ -20,13 +26,19 @@ _SIZE = 4096
 LONGEST = _SIZE - _HEAD.size - _SLOTS.size
 
 
+class RunningCall(NamedTuple):
+    label: str
+    began: float
+
+
 class CurrentCall:
     def __init__(self, folder: Path) -> None:
         self._calls = 0
         self._lock = threading.Lock()
         self._pauses = 0
         self._elapsed = 0.0
-        if not (path := folder / "call").exists():
+        path = folder / "call"
+        if not path.exists():
             path.write_bytes(bytes(_SIZE))
         with path.open("r+b") as file:
             self._page = mmap.mmap(file.fileno(), _SIZE)
@@ -39,7 +51,8 @@ class CurrentCall:
 
     def restart(self) -> None:
         """Set the call's clock back to zero, unless it is paused."""
-        if _TIME.unpack_from(self._page)[0] != math.inf:
+        (began,) = _TIME.unpack_from(self._page)
+        if began != math.inf:
             _TIME.pack_into(self._page, 0, time.monotonic())
 
     def end(self) -> None:
@@ -62,16 +75,18 @@ class CurrentCall:
                 if not self._pauses:
                     _TIME.pack_into(self._page, 0, time.monotonic() - self._elapsed)
 
-    def read(self) -> tuple[str, float] | None:
-        """The current call and its start, if there is one."""
+    def read(self) -> RunningCall | None:
         began, length, _ = _HEAD.unpack_from(self._page)
+        if not (length and began):
+            return None
         raw = self._page[_HEAD.size : _HEAD.size + length]
-        return (raw.decode("utf-8", "ignore"), began) if length and began else None
+        return RunningCall(raw.decode("utf-8", "ignore"), began)
 
     @property
     def calls(self) -> int:
         """How many calls the slot has begun in its life."""
-        return int(_HEAD.unpack_from(self._page)[2])
+        _, _, calls = _HEAD.unpack_from(self._page)
+        return int(calls)
 
     def offer_slots(self, slots: int) -> None:
         _SLOTS.pack_into(self._page, _SIZE - _SLOTS.size, slots)

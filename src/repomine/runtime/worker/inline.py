@@ -36,20 +36,16 @@ class InlineWorker(StationDriver):
         quota: Quota | None,
         has: tuple[str, ...],
     ) -> None:
-        super().__init__(
-            config,
-            model.Worker("local", 1, 0, clones.budget, 0, clones.held(), has=has),
-            clones,
-            logins,
-            True,
-        )
+        info = model.Worker("local", 1, 0, clones.budget, 0, clones.held(), has=has)
+        super().__init__(config, info, clones, logins, alone=True)
 
         def raised(error: BaseException) -> None:
             if debug or isinstance(error, KeyboardInterrupt):
                 raise TaskRaised(error)
 
         self._due: deque[Duty] = deque()
-        self._woken, self._folder = threading.Event(), tempfile.TemporaryDirectory(prefix="repomine-")
+        self._woken = threading.Event()
+        self._folder = tempfile.TemporaryDirectory(prefix="repomine-")
         self._executor = Executor(
             self._setup(lane=False),
             lambda message: self._hear(self._due[0] if self._due else None, message),
@@ -83,8 +79,9 @@ class InlineWorker(StationDriver):
 
     def _wait(self, seconds: float) -> bool:
         if self._due and not self._out:  # What the run has not heard yet may stop it.
-            request = self._request(duty := self._due[0], {}, False)
-            answer = (self._executor.fetch if duty.lane else self._executor.work)(request)
+            duty = self._due[0]
+            request = self._request(duty, skip={}, resume=False)
+            answer = self._executor.fetch(request) if duty.lane else self._executor.work(request)
             self._hear(self._due.popleft(), answer)
             return False
         woken = self._woken.wait(seconds)

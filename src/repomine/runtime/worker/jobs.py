@@ -36,6 +36,9 @@ STALL = 120.0
 """Seconds of silence after which a transfer is given up, unless the time limit is shorter."""
 _REPORTS = 0.5
 """The least seconds between two reports of a fetch's progress."""
+_SAMPLING_BATCH = 8
+"""Commits that are read at a time when only a few rows are wanted."""
+_FAILURES = (GitError, OSError, sqlite3.Error, MemoryError)
 
 Send = Callable[[Any], None]
 
@@ -80,6 +83,8 @@ class _UnwantedError(Exception):
 
 
 class _Watch:
+    """What a job's calls tell their slot, and ask of it."""
+
     journal: Journal
 
     def __init__(
@@ -89,8 +94,12 @@ class _Watch:
         send: Send,
         raised: Callable[[BaseException], None],
     ) -> None:
-        self._current_call, self._recorder, self._send = current_call, recorder, send
-        self.paused, self.progressed, self.raised = current_call.paused, current_call.restart, raised
+        self._current_call = current_call
+        self._recorder = recorder
+        self._send = send
+        self.paused = current_call.paused
+        self.progressed = current_call.restart
+        self.raised = raised
         self.slots_for_rest = current_call.slots_for_rest
         self.skip: Mapping[str, str] = {}
         self._said: set[str] = set()
@@ -112,11 +121,18 @@ class _Watch:
 class Fetcher:
     def __init__(self, setup: Setup, send: Send) -> None:
         stall = min(STALL, setup.config.timeout or STALL)
-        self.clones = CloneManager(setup.cache, stall=stall, notice=lambda *words: send(Notice(*words)))
-        self._invocation, self._send = setup.config.invocation, send
+        self.clones = CloneManager(
+            setup.cache, stall=stall, notice=lambda topic, text: send(Notice(topic, text))
+        )
+        self._invocation = setup.config.invocation
+        self._send = send
 
-    def fetch(self, request: Request, unwanted: Callable[[], bool] = bool) -> Arrival | Stopped | JobFailure:
-        spec, began, reported = request.spec, time.monotonic(), 0.0
+    def fetch(
+        self, request: Request, unwanted: Callable[[], bool] = lambda: False
+    ) -> Arrival | Stopped | JobFailure:
+        spec = request.spec
+        began = time.monotonic()
+        reported = 0.0
 
         def progress(received: float, share: float) -> None:
             nonlocal reported
@@ -125,7 +141,7 @@ class Fetcher:
                 raise _UnwantedError(received, seconds)
             if share and seconds - reported > _REPORTS:
                 reported = seconds
-                self._send(Received(received, received / share, seconds))
+                self._send(Received(received=received, size=received / share, seconds=seconds))
 
         try:
             return self.clones.fetch(
@@ -162,16 +178,16 @@ class Executor(Fetcher):
         self._journal = folder / "journal"
         self._secrets = masking.in_json()
         if setup.first and config.earlier_inputs:
-            report(
-                {premise: self._recorder.state_of(premise) for premise in config.earlier_inputs}, [], False
-            )
+            states = {premise: self._recorder.state_of(premise) for premise in config.earlier_inputs}
+            report(states, outputs=[], read=False)
         self._watch = _Watch(CurrentCall(folder), self._recorder, send, raised)
         verifier = Verifier(self._recorder, config.salt, config.waived)
         self._keeper = Keeper(setup.cache / "results", config.shelves, verifier)
         self._index: Index | None = None
 
     def work(self, request: Request) -> Outcome | JobFailure:
-        began, spec = time.monotonic(), request.spec
+        began = time.monotonic()
+        spec = request.spec
         self._watch.skip = request.skip
         try:
             self._watch.journal = Journal(self._journal, request.resume)
@@ -181,7 +197,8 @@ class Executor(Fetcher):
         except _FAILURES as error:
             return _failure(error)
         if isinstance(outcome, Outcome):
-            outcome.seconds, outcome.grown = time.monotonic() - began, self.clones.grown
+            outcome.seconds = time.monotonic() - began
+            outcome.grown = self.clones.grown
         return outcome
 
     def close(self) -> None:
@@ -193,21 +210,24 @@ class Executor(Fetcher):
     def _index_of(self, repo: str) -> Index:
         """A repository's jobs come in a row, so the last index stays open."""
         if self._index is None or self._index.repo != repo:
-            if last := self._index:
-                self._index = None
+            last = self._index
+            self._index = None
+            if last:
                 last.close()
             self._index = Index(self.clones.cache, repo)
         return self._index
 
     def _mine(self, spec: JobSpec, store: Store, pin: Refs) -> Outcome | JobFailure:
-        watch, pinning = self._watch, Pinning(spec.pinned_at or int(time.time()), self.clones.branch)
+        watch = self._watch
+        pinning = Pinning(spec.pinned_at or int(time.time()), self.clones.branch)
         if store.fetch:
             store.fetch = watch.paused()(store.fetch)
         history = HistoryReader(store, self._index_of(spec.source.key))
-        access = Access(spec.source, history, pin, watch.paused, pinning.time, 8 if self._quota else BATCH)
+        batch = _SAMPLING_BATCH if self._quota else BATCH
+        access = Access(spec.source, history, pin, watch.paused, pinning.time, batch)
         self._keeper.begin_job(access.answer)
         if spec.previous and self._keeper.verifier.holds(spec.previous):
-            return Outcome(0, pin, unchanged=True, pinning=pinning)
+            return Outcome(seconds=0, pin=pin, unchanged=True, pinning=pinning)
         pieces = output.Output(
             lambda stream, data: self._send(OutputPiece(stream, data)), self._quota, self._secrets
         )
@@ -246,9 +266,6 @@ class Executor(Fetcher):
         else:  # A range meets too many people to list.
             facts = {SHALLOW, *(MAILMAP if fact.kind == "person" else fact for fact in access.consulted)}
         return self._keeper.verifier.basis_of(facts)
-
-
-_FAILURES = (GitError, OSError, sqlite3.Error, MemoryError)
 
 
 def _failure(error: Exception) -> JobFailure:

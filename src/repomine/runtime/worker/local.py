@@ -1,4 +1,9 @@
-"""One machine's share of a run, in child processes that are held to the limits of time and memory."""
+"""One machine's share of a run, in child processes that are held to the limits of time and memory.
+
+When a slot dies or exceeds a limit, its job goes on in a new slot, which takes the results of the earlier
+calls from the job's journal. The call that was under way is skipped there, and so becomes a failure, if it
+is to blame. A lack of memory is its fault only if it was its slot's first, or has been killed too often.
+"""
 
 import os
 import selectors
@@ -31,6 +36,9 @@ _KILLS = 3
 _CHECK_SECONDS = 0.1
 _SHARE = 0.8
 """Of the machine's memory, for all slots together."""
+_LARGE_SLOT = 2**31
+"""Bytes that a slot may have by default even if its share is less. A slot needs a while to fill them."""
+_FROZEN_SECONDS = 5
 
 
 def first_children(slots: int) -> int:
@@ -56,43 +64,49 @@ class LocalWorker(StationDriver):
         has: tuple[str, ...] = (),
         warm: Iterable[Child] = (),
     ) -> None:
-        clones, lanes = CloneManager(cache, budget), min(4, slots + 1) if lanes is None else lanes
+        clones = CloneManager(cache, budget)
+        if lanes is None:
+            lanes = min(4, slots + 1)
         held = clones.held() if alone else clones.indexed() | clones.held()
         info = model.Worker(name, slots, lanes, clones.budget, price, held, has=has)
         super().__init__(config, info, clones, logins or {}, alone)
         self._room = int(_SHARE * machine.memory())
-        self._memory = config.memory or min(self._room, max(2**31, self._room // slots))
+        self._memory = config.memory or min(self._room, max(_LARGE_SLOT, self._room // slots))
         self._warm = list(warm)
         self._duties: dict[Child, Duty] = {}
-        self._idle: dict[bool, list[Child]] = {False: [], True: []}
+        self._idle_slots: list[Child] = []
+        self._idle_lanes: list[Child] = []
         self._skip: dict[str, str] = {}
+        """The labels of the calls that must not be made again, with the reason."""
         self._kills: Counter[str | None] = Counter()
-        self._checked = self._awake_since = time.monotonic()
+        self._checked = time.monotonic()
+        self._awake_since = self._checked
         self._selector = selectors.DefaultSelector()
         self._bell, self._ringer = socket.socketpair()
         self._ringer.setblocking(False)
         self._selector.register(self._bell, selectors.EVENT_READ)
         # A policy judges a new worker by how soon its first fetch and jobs end. A run alone may need no more.
-        self._idle[False] += [
-            self._spawn(lane=False) for _ in range(1 if alone else first_children(slots) - 1)
-        ]
+        first_slots = 1 if alone else first_children(slots) - 1
+        for _ in range(first_slots):
+            self._idle_slots.append(self._spawn(lane=False))
         if not alone:
-            self._idle[True].append(self._spawn(lane=True))
+            self._idle_lanes.append(self._spawn(lane=True))
 
     def wake(self) -> None:
         with suppress(OSError):
             self._ringer.send(b".")
 
     def close(self, finished: bool = False) -> None:
-        idle = [*self._idle[False], *self._idle[True]]
+        idle = self._idle_slots + self._idle_lanes
         for child in idle:
             child.dismiss()
         for child in self._duties:
             child.stop()
         for child in idle:
             child.stop(patience=5)
-        for thing in (self._selector, self._bell, self._ringer):
-            thing.close()
+        self._selector.close()
+        self._bell.close()
+        self._ringer.close()
         super().close(finished)
 
     def _wait(self, seconds: float) -> bool:
@@ -102,9 +116,13 @@ class LocalWorker(StationDriver):
                 woken = bool(self._bell.recv(4096))
             elif not key.data.connection.closed:
                 self._read(key.data)
-        if (now := time.monotonic()) - self._checked >= _CHECK_SECONDS:
+        now = time.monotonic()
+        if now - self._checked >= _CHECK_SECONDS:
             self._check(now)
         return woken
+
+    def _idle_for(self, duty: Duty) -> list[Child]:
+        return self._idle_lanes if duty.lane else self._idle_slots
 
     def _spawn(self, lane: bool) -> Child:
         child = self._warm.pop() if self._warm else Child()
@@ -114,7 +132,7 @@ class LocalWorker(StationDriver):
 
     def _begin(self, duty: Duty, journal: Path | None = None) -> JobFailure | None:
         """With the `journal` of a lost slot, the job goes on in a new one."""
-        idle = self._idle[duty.lane]
+        idle = self._idle_for(duty)
         try:
             child = idle.pop() if idle and not journal else self._spawn(duty.lane)
             if journal:
@@ -123,13 +141,15 @@ class LocalWorker(StationDriver):
             return JobFailure(f"cannot start a process: {error.strerror}", passing=True)
         self._duties[child] = duty
         child.current_call.offer_slots(0)
-        child.send(self._request(duty, self._skip, bool(journal)))
+        child.send(self._request(duty, self._skip, resume=journal is not None))
         return None
 
     def _end(self, child: Child) -> None:
         self._selector.unregister(child.connection)
-        if not self._duties.pop(child, None):
-            self._idle = {lane: [c for c in idle if c is not child] for lane, idle in self._idle.items()}
+        self._duties.pop(child, None)
+        for idle in (self._idle_slots, self._idle_lanes):
+            if child in idle:
+                idle.remove(child)
         child.stop()
 
     def _stop(self, job: int) -> None:
@@ -151,64 +171,87 @@ class LocalWorker(StationDriver):
         except (EOFError, OSError):
             self._lost(child)
             return
-        if (duty := self._duties.get(child)) and isinstance(
-            message, Outcome | Arrival | Stopped | JobFailure
-        ):
-            self._idle[self._duties.pop(child).lane].append(child)
+        duty = self._duties.get(child)
+        if duty and isinstance(message, Outcome | Arrival | Stopped | JobFailure):
+            del self._duties[child]
+            self._idle_for(duty).append(child)
         self._hear(duty, message)
 
     def _check(self, now: float) -> None:
-        if now - self._checked > 5:  # This machine was frozen, which is no task's fault.
+        """Look for children that have died, or exceed a limit."""
+        if now - self._checked > _FROZEN_SECONDS:  # This machine was frozen, which is no task's fault.
             self._awake_since = now
-        whole_second, self._checked = int(now) > int(self._checked), now
-        timeout, sizes = self._config.timeout, dict[Child, int]()
+        is_new_second = int(now) > int(self._checked)
+        self._checked = now
+        timeout = self._config.timeout
+        sizes: dict[Child, int] = {}
         for child, duty in list(self._duties.items()):
             if child not in self._duties:
                 continue
             call = child.current_call.read()
             if child.ended and not child.connection.poll():
                 self._lost(child)  # A process that it forked keeps the connection open.
-            elif timeout and call and now - max(call[1], self._awake_since) > timeout:
-                self._lost(child, f"exceeded the time limit of {timeout:g} s (--timeout)", call[0])
-            elif not duty.lane and (self._memory < 2**31 or now - child.born > 1):
-                sizes[child] = child.memory(bool(whole_second and call and now - call[1] > 1))
+            elif timeout and call and now - max(call.began, self._awake_since) > timeout:
+                self._lost(child, f"exceeded the time limit of {timeout:g} s (--timeout)", overdue=call.label)
+            elif not duty.lane and (self._memory < _LARGE_SLOT or now - child.born > 1):
+                # Finding descendants is slow, so it is done once a second, and only in long calls.
+                is_long_call = call is not None and now - call.began > 1
+                sizes[child] = child.memory(with_descendants=is_new_second and is_long_call)
+        self._limit_memory(sizes)
+
+    def _limit_memory(self, sizes: dict[Child, int]) -> None:
+        limit = self._memory
+        shown = limit
         # By default a slot may have more than its share, for as long as the others leave room.
-        crowded = not self._config.memory and sum(sizes.values()) > self._room
-        limit = min(self._memory, max(sizes.values()) - 1) if crowded else self._memory
-        for child in [child for child, size in sizes.items() if size > limit]:
-            shown = min(self._memory, self._room // len(sizes)) if crowded else limit
-            if child in self._duties:
+        if not self._config.memory and sum(sizes.values()) > self._room:
+            limit = min(limit, max(sizes.values()) - 1)  # At least the largest must go.
+            shown = min(shown, self._room // len(sizes))
+        for child, size in sizes.items():
+            if size > limit and child in self._duties:
                 self._lost(child, f"exceeded the memory limit of {shown / 2**20:,.0f} MiB (--memory)")
 
     def _lost(self, child: Child, reason: str | None = None, overdue: str | None = None) -> None:
-        """Go on with the job in a new slot, without the call that ended this one if it is to blame."""
-        duty, ours = self._duties.get(child), reason is not None
-        status = child.kill(0 if ours else 1)
+        """Go on with the job in a new slot, without the call that ended this one if it is to blame.
+
+        A `reason` names the limit for which we end the child, and `overdue` the call that took too long.
+        """
+        duty = self._duties.get(child)
+        ended_by_us = reason is not None
+        status = child.kill(patience=0 if ended_by_us else 1)
         reason = reason or _cause(status)
-        os.set_blocking(child.connection.fileno(), False)  # It may have ended in mid-message.
-        with suppress(EOFError, OSError):  # The journal's rows may depend on inputs that are still unread.
-            while child.connection.poll():
-                if isinstance(message := child.connection.recv(), InputReport):
-                    self._out.append(message)
-        label = overdue or (call[0] if (call := child.current_call.read()) else None)
-        for_memory = not overdue and (ours or status == -signal.SIGKILL)
-        failure: JobFailure | None = JobFailure(f"its process {reason}", passing=not ours)
+        killed_by_others = not ended_by_us and status == -signal.SIGKILL
+        self._read_last_reports(child)
+        call = child.current_call.read()
+        label = overdue or (call.label if call else None)
+        for_memory = not overdue and (ended_by_us or killed_by_others)
+        earlier_calls = child.current_call.calls - 1 if label else child.current_call.calls
+        failure: JobFailure | None = JobFailure(f"its process {reason}", passing=not ended_by_us)
         if duty is None:
             self._introduce(f"its process {reason} while it loaded the workflow")
-        elif for_memory and child.current_call.calls > bool(label) and self._kills[label] < _KILLS:
+        elif for_memory and earlier_calls > 0 and self._kills[label] < _KILLS:
             # Earlier calls may have taken the memory. The journal has them, so the new slot starts here.
-            self._kills[label] += bool(label)
+            if label:
+                self._kills[label] += 1
             failure = self._begin(Duty(duty.job, crashes=duty.crashes), child.journal)
         elif label and duty.crashes >= MOST_CRASHES:
             failure = JobFailure(f"more than {MOST_CRASHES} calls ended their process; the last {reason}")
         elif label:
             self._kills[label] += 1
-            if ours or status != -signal.SIGKILL or self._kills[label] >= _KILLS:
+            if not killed_by_others or self._kills[label] >= _KILLS:
                 self._skip[label] = f"the task {reason}"
             failure = self._begin(Duty(duty.job, crashes=duty.crashes + 1), child.journal)
         self._end(child)
         if duty and failure:
             self._carry_out(self._failure(duty, failure))
+
+    def _read_last_reports(self, child: Child) -> None:
+        """The rows in a dead slot's journal may depend on inputs whose reports are still unread."""
+        os.set_blocking(child.connection.fileno(), False)  # It may have ended in mid-message.
+        with suppress(EOFError, OSError):
+            while child.connection.poll():
+                message = child.connection.recv()
+                if isinstance(message, InputReport):
+                    self._out.append(message)
 
 
 def _cause(status: int) -> str:

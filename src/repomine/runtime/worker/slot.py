@@ -47,7 +47,8 @@ def serve(connection: Connection, folder: Path) -> None:
         if setup.lane:
             fetcher = Fetcher(setup, send)
             while True:
-                if request := connection.recv():
+                request = connection.recv()
+                if request:  # A wish to stop may come after its fetch has ended.
                     send(fetcher.fetch(request, connection.poll))
         try:
             executor = Executor(setup, send, folder, lambda: bundle.unpack(setup.config.bundle))
@@ -56,7 +57,7 @@ def serve(connection: Connection, folder: Path) -> None:
             send(JobFailure(masked(f"{type(error).__name__}: {error}.{remedy}")))
             return
         gc.freeze()
-        send(None)
+        send(None)  # It is ready.
         with closing(executor):
             while True:
                 answer = executor.work(connection.recv())

@@ -25,22 +25,26 @@ class Spare:
         from repomine.runtime.worker import slot
 
         ours, theirs = (Connection(end.detach()) for end in socket.socketpair())
-        self.pid, self.connection = os.fork(), ours
+        self.connection = ours
         self._status: int | None = None
-        if not self.pid:
+        self.pid = os.fork()
+        if self.pid == 0:
             for connection in (ours, *(spare.connection for spare in waiting)):
                 connection.close()
             _live(theirs, slot.serve)
         theirs.close()
 
     def poll(self, flags: int = os.WNOHANG) -> int | None:
-        if self._status is None and (ended := os.waitpid(self.pid, flags))[0]:
-            self._status = os.waitstatus_to_exitcode(ended[1])
+        if self._status is None:
+            ended, status = os.waitpid(self.pid, flags)
+            if ended:
+                self._status = os.waitstatus_to_exitcode(status)
         return self._status
 
     def wait(self, timeout: float | None = None) -> int:
         deadline = time.monotonic() + (timeout or 0)
-        while (status := self.poll(0 if timeout is None else os.WNOHANG)) is None:
+        flags = 0 if timeout is None else os.WNOHANG
+        while (status := self.poll(flags)) is None:
             if time.monotonic() >= deadline:
                 raise subprocess.TimeoutExpired("slot", timeout or 0)
             time.sleep(0.001)
@@ -57,7 +61,9 @@ def _live(connection: Connection, serve: Callable[[Connection, Path], None]) -> 
     try:
         os.setsid()
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        os.environ["TMPDIR"] = tempfile.tempdir = folder = connection.recv()
+        folder = connection.recv()
+        os.environ["TMPDIR"] = folder
+        tempfile.tempdir = folder
         serve(connection, Path(folder))
         status = 0
     except (EOFError, KeyboardInterrupt):

@@ -1,7 +1,5 @@
 """Carries out one station's decisions, and turns what its jobs say into messages for the run."""
 
-import heapq
-import itertools
 import os
 import pickle
 import shutil
@@ -31,6 +29,7 @@ from repomine.runtime.protocol import (
     Up,
     Welcome,
 )
+from repomine.runtime.timers import Timers
 from repomine.runtime.worker.jobs import OutputPiece, Received, Request, Setup, Stopped
 from repomine.scheduling import events as ev
 from repomine.scheduling import model
@@ -63,11 +62,13 @@ class StationDriver(ABC):
         alone: bool,
     ) -> None:
         self.info = info
-        self._config, self._clones, self._logins, self._alone = config, clones, logins, alone
+        self._config = config
+        self._clones = clones
+        self._logins = logins
+        self._alone = alone
         self._station = Station(info, stale=True)
         self._specs: dict[int, JobSpec] = {}
-        self._timers: list[tuple[float, int, Any]] = []
-        self._numbers = itertools.count()
+        self._timers = Timers()
         self._out: list[Up] = []
         self._introduced = False
 
@@ -109,13 +110,15 @@ class StationDriver(ABC):
     def receive(self, timeout: float) -> list[Up]:
         deadline = time.monotonic() + timeout
         while True:
-            until = min(deadline, self._timers[0][0] if self._timers else deadline)
-            woken = self._wait(0 if self._out else max(0, until - time.monotonic()))
             now = time.monotonic()
-            while self._timers and self._timers[0][0] <= now:
-                self._carry_out(self._station.handle(ev.Woke(heapq.heappop(self._timers)[2]), now))
+            patience = 0 if self._out else self._timers.seconds_to_wait(now, at_most=deadline - now)
+            woken = self._wait(patience)
+            now = time.monotonic()
+            for token in self._timers.due(now):
+                self._carry_out(self._station.handle(ev.Woke(token), now))
             if self._out or woken or now >= deadline:
-                out, self._out = self._out, []
+                out = self._out
+                self._out = []
                 return out
 
     def readers(self, source: Source) -> None:
@@ -132,7 +135,7 @@ class StationDriver(ABC):
             self._clones.evict(set())
 
     def _setup(self, lane: bool) -> Setup:
-        return Setup(self._config, self._clones.cache.root, lane, self.info.name, not self._introduced)
+        return Setup(self._config, self._clones.cache.root, lane, self.info.name, first=not self._introduced)
 
     def _request(self, duty: Duty, skip: Mapping[str, str], resume: bool) -> Request:
         spec = self._specs[duty.job.id]
@@ -145,18 +148,25 @@ class StationDriver(ABC):
             if isinstance(action, Fetch) and self._specs[action.job.id].source.local:
                 # Nothing travels. From now on, this worker's index is the one that knows the repository.
                 at_hand = ev.Fetched(
-                    self.info.name, str(action.job.resource), action.job.size or 0, 0, 0, False
+                    self.info.name,
+                    str(action.job.resource),
+                    size=action.job.size or 0,
+                    transferred=0,
+                    seconds=0,
+                    miss=False,
                 )
                 pending += self._station.handle(at_hand, time.monotonic())
             elif isinstance(action, Work | Fetch):
-                if failure := self._begin(Duty(action.job, lane=isinstance(action, Fetch))):
-                    pending += self._failure(Duty(action.job, isinstance(action, Fetch)), failure)
+                duty = Duty(action.job, lane=isinstance(action, Fetch))
+                failure = self._begin(duty)
+                if failure:
+                    pending += self._failure(duty, failure)
             elif isinstance(action, Stop):
                 self._stop(action.job)
             elif isinstance(action, StopFetch):
                 self._stop_fetch(action.resource)
             elif isinstance(action, Wake):
-                heapq.heappush(self._timers, (action.at, next(self._numbers), action.token))
+                self._timers.add(action)
             else:
                 if isinstance(action, ev.Finished | ev.Failed | ev.Cancelled):
                     self._specs.pop(action.job, None)
@@ -183,19 +193,24 @@ class StationDriver(ABC):
             self._out.append(Unfit(self.info.name, problem) if problem else ev.Joined(self.info))
 
     def _answered(self, duty: Duty, answer: Outcome | Arrival | Stopped | JobFailure) -> None:
-        name, station, now = self.info.name, self._station, time.monotonic()
+        name = self.info.name
+        resource = str(duty.job.resource)
+        station = self._station
+        now = time.monotonic()
         if isinstance(answer, JobFailure):
             self._carry_out(self._failure(duty, answer))
         elif isinstance(answer, Stopped):
-            self._carry_out(station.handle(ev.FetchFailed(name, str(duty.job.resource), *answer), now))
+            self._carry_out(
+                station.handle(ev.FetchFailed(name, resource, answer.received, answer.seconds), now)
+            )
         elif isinstance(answer, Outcome):
             if answer.grown:
-                self._carry_out(station.handle(ev.Grew(name, str(duty.job.resource), *answer.grown), now))
+                size, transferred = answer.grown
+                self._carry_out(station.handle(ev.Grew(name, resource, size, transferred), now))
             finished = ev.Finished(name, duty.job.id, answer.seconds, answer.part_done(duty.job))
             self._out.append(Done(finished, duty.attempt, duty.pieces, answer))
             self._carry_out(station.handle(finished, now))
         else:
-            resource = str(duty.job.resource)
             fetched = ev.Fetched(name, resource, answer.size, answer.transferred, answer.seconds, answer.miss)
             self._carry_out(station.handle(fetched, now))
         if duty.job.resource is not None:
@@ -204,7 +219,8 @@ class StationDriver(ABC):
                     self._carry_out(station.handle(ev.Evicted(name, key), now))
 
     def _failure(self, duty: Duty, failure: JobFailure) -> list[Action]:
-        retry, now = failure.passing or (failure.local and not self._alone), time.monotonic()
+        retry = failure.passing or (failure.local and not self._alone)
+        now = time.monotonic()
         if duty.lane:
             return self._station.fetch_failed(str(duty.job.resource), failure.reason, retry, now)
         return self._station.handle(ev.Failed(self.info.name, duty.job.id, failure.reason, retry), now)

@@ -19,7 +19,7 @@ class TableReference(NamedTuple):
 
     @property
     def sql(self) -> str:
-        return ".".join(map(quote, filter(None, self)))
+        return ".".join(quote(part) for part in (self.schema, self.table) if part)
 
 
 def references(query: str) -> list[TableReference]:
@@ -27,7 +27,8 @@ def references(query: str) -> list[TableReference]:
     with closing(formats.connect()) as db:
         statements = db.extract_statements(query)
         ((serialized,),) = db.execute("SELECT json_serialize_sql(?)", [query]).fetchall()
-    if (tree := json.loads(serialized))["error"] or len(statements) != 1:
+    tree = json.loads(serialized)
+    if tree["error"] or len(statements) != 1:
         raise UsageError(
             printable(f"{query!r} must be one SELECT. A PIVOT must list its values: ON status IN ('added')")
         )
