@@ -40,8 +40,10 @@ def mistakes(hint: str) -> Iterator[None]:
     try:
         yield
     except duckdb.Error as error:
-        missing = isinstance(error, duckdb.CatalogException) and "Table with name" in str(error)
-        raise UsageError(printable(str(error) + f"\n{hint}" * missing)) from None
+        message = str(error)
+        if isinstance(error, duckdb.CatalogException) and "Table with name" in message:
+            message += f"\n{hint}"
+        raise UsageError(printable(message)) from None
 
 
 def checked(query: str) -> str:
@@ -55,15 +57,26 @@ def checked(query: str) -> str:
 
 def show(db: "duckdb.DuckDBPyConnection", query: str, parsed: argparse.Namespace) -> None:
     format = parsed.format or ("table" if sys.stdout.isatty() else "csv")
-    if (relation := db.sql(query)) is None:
+    relation = db.sql(query)
+    if relation is None:  # The statement has no result.
         return
     if format == "table":
-        width = shutil.get_terminal_size((200, 0)).columns
-        with redirect_stdout(io.StringIO()) as drawn:
-            relation.show(max_rows=max(1, parsed.rows), max_width=width)
-        can_draw = "─".encode(sys.stdout.encoding or "utf-8", "ignore")
-        print(printable(drawn.getvalue().rstrip()).translate({} if can_draw else _ASCII_BORDERS))
-        return
+        _draw(relation, parsed.rows)
+    else:
+        _write(db, relation, format)
+
+
+def _draw(relation: "duckdb.DuckDBPyRelation", rows: int) -> None:
+    width = shutil.get_terminal_size((200, 0)).columns
+    with redirect_stdout(io.StringIO()) as drawn:
+        relation.show(max_rows=max(1, rows), max_width=width)
+    table = printable(drawn.getvalue().rstrip())
+    has_borders = "─".encode(sys.stdout.encoding or "utf-8", "ignore")
+    print(table if has_borders else table.translate(_ASCII_BORDERS))
+
+
+def _write(db: "duckdb.DuckDBPyConnection", relation: "duckdb.DuckDBPyRelation", format: str) -> None:
+    """Print the answer exactly as a run would write it to a file."""
     relation.create_view("the answer")
     relation = db.sql('FROM "the answer"')  # The view tells columns of one name apart.
     columns = dict(zip(relation.columns, map(str, relation.types), strict=True))

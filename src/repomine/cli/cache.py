@@ -39,10 +39,13 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
 
 
 def _is_named(entry: CacheEntry, names: list[str]) -> bool:
-    name = entry.name.lower()
+    if not names:
+        return True
+    entry_name = entry.name.lower()
     patterns = [name.lower().split("://")[-1].rstrip("/") for name in names]
     patterns += [pattern.removesuffix(".git") for pattern in patterns]
-    return not names or any(fnmatchcase(name, p) or fnmatchcase(name, f"*/{p}") for p in patterns)
+    patterns += [f"*/{pattern}" for pattern in patterns]  # The host may be left out.
+    return any(fnmatchcase(entry_name, pattern) for pattern in patterns)
 
 
 def _list(cache: Cache, entries: list[CacheEntry]) -> None:
@@ -55,15 +58,23 @@ def _list(cache: Cache, entries: list[CacheEntry]) -> None:
 
 
 def _prune(cache: Cache, entries: list[CacheEntry], keep: int, days: float) -> None:
-    left, newest = sum(entry.size for entry in entries), time.time() - days * 86400
-    removed: list[CacheEntry] = []
-    busy: list[CacheEntry] = []
+    bytes_left = sum(entry.size for entry in entries)
+    newest = time.time() - days * 86400
+    removed = []
+    busy = []
     for entry in entries:
-        if (left > keep or not keep) and entry.used <= newest:
-            gone = cache.remove(entry.folder)
-            (removed if gone else busy).append(entry)
-            left -= entry.size * gone
-    print(f"Removed {_total(removed)} from {cache.root}" + (f"; left {_total(busy)} in use" if busy else ""))
+        is_small_enough = keep > 0 and bytes_left <= keep
+        if is_small_enough or entry.used > newest:
+            continue
+        if cache.remove(entry.folder):
+            removed.append(entry)
+            bytes_left -= entry.size
+        else:
+            busy.append(entry)
+    message = f"Removed {_total(removed)} from {cache.root}"
+    if busy:
+        message += f"; left {_total(busy)} in use"
+    print(message)
 
 
 def _total(entries: list[CacheEntry]) -> str:

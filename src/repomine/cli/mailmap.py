@@ -2,6 +2,7 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 from repomine.errors import UsageError
 
@@ -22,10 +23,15 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
     results = load(parsed.folder)
     if not {"aliases", "people"} <= results.keys():
         raise UsageError(f"{parsed.folder} holds no run of the study people")
-    mains = {(row["repo"], row["person"]): row for row in results["people"]}
-    rows = ((mains[row["repo"], row["person"]], row) for row in results["aliases"])
-    # A CSV file does not tell empty text from none.
-    lines = proposal([Identity(it["name"] or "", it["email"] or "") for it in pair] for pair in rows)
+
+    def identity(row: dict[str, Any]) -> Identity:
+        # A CSV file does not tell empty text from none.
+        return Identity(row["name"] or "", row["email"] or "")
+
+    proper = {(row["repo"], row["person"]): identity(row) for row in results["people"]}
+    lines = proposal(
+        [proper[alias["repo"], alias["person"]], identity(alias)] for alias in results["aliases"]
+    )
     try:
         with parsed.file.open("x", encoding="utf-8") as file:
             file.writelines([_HEADER, *lines])

@@ -9,8 +9,18 @@ if TYPE_CHECKING:
     from repomine.workflow.streams import Tables
 
 _PASSED_ON = (
-    *("slots", "cache", "cache_budget", "policy", "timeout", "memory", "cluster"),
-    *("fresh", "keep_rows", "debug", "quiet", "has"),
+    "slots",
+    "cache",
+    "cache_budget",
+    "policy",
+    "timeout",
+    "memory",
+    "cluster",
+    "fresh",
+    "keep_rows",
+    "debug",
+    "quiet",
+    "has",
 )
 
 
@@ -59,6 +69,6 @@ def mine(parsed: argparse.Namespace, tables: "Tables", out: str | None, **option
         return run(tables, out, **{name: getattr(parsed, name) for name in _PASSED_ON}, **options)
     except KeyboardInterrupt:
         if out is not None:
-            again = "The same command" + " without --fresh" * parsed.fresh
+            again = "The same command without --fresh" if parsed.fresh else "The same command"
             print(f"repomine: stopped. {again} goes on from here.", file=sys.stderr)
         raise

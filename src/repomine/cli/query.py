@@ -27,12 +27,14 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
     answers.add_arguments(parser)
     parsed = parser.parse_intermixed_args(argv)
     folders = parsed.words
-    query = answers.checked(folders.pop()) if folders[1:] and not os.path.isdir(folders[-1]) else ""
+    query = ""
+    if len(folders) > 1 and not os.path.isdir(folders[-1]):
+        query = answers.checked(folders.pop())
     runs = _by_name(folders)
     if not query:
         for schema, results in runs.items():
             for name, table in results.manifest.tables.items():
-                lead = f"{schema}." * (len(runs) > 1)
+                lead = f"{schema}." if len(runs) > 1 else ""
                 print(printable(f"{lead}{name} ({count(table.rows, 'row')}): {', '.join(table.columns)}"))
         return 0
     with closing(formats.connect()) as db:
@@ -45,11 +47,15 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
 
 def _by_name(folders: list[str]) -> dict[str, Results]:
     """A run goes by its folder's name, or by the path as typed where two folders have one name."""
-    distinct = {os.path.realpath(os.path.expanduser(it)): os.path.normpath(it) for it in folders}.values()
-    names = [os.path.basename(os.path.abspath(it)) for it in distinct]
-    uses = Counter(map(str.lower, names))
-    pairs = zip(names, distinct, strict=True)
-    return {printable(name if uses[name.lower()] == 1 else path): Results(path) for name, path in pairs}
+    by_real_path = {os.path.realpath(os.path.expanduser(folder)): folder for folder in folders}
+    paths = [os.path.normpath(folder) for folder in by_real_path.values()]
+    names = [os.path.basename(os.path.abspath(path)) for path in paths]
+    uses = Counter(name.lower() for name in names)
+    runs = {}
+    for name, path in zip(names, paths, strict=True):
+        is_unique = uses[name.lower()] == 1
+        runs[printable(name if is_unique else path)] = Results(path)
+    return runs
 
 
 def _add_views(db: "duckdb.DuckDBPyConnection", runs: dict[str, Results]) -> str:
@@ -64,15 +70,18 @@ def _add_views(db: "duckdb.DuckDBPyConnection", runs: dict[str, Results]) -> str
         results.add_views(db, {_qualified(schema, name): name for name in results.manifest.tables})
         for name in results.manifest.tables:
             holders.setdefault(name.lower(), []).append(schema)
-    plain, notes = [], []
+    plain = []
+    notes = []
     for name, schemas in holders.items():
-        if name == "failures" or not (reason := _why_apart(name, [runs[it] for it in schemas])):
-            union = " UNION ALL BY NAME ".join(f"FROM {_qualified(it, name)}" for it in schemas)
+        reason = _why_apart(name, [runs[schema] for schema in schemas])
+        if reason:
+            as_typed = (schema if schema.isidentifier() else quote(schema) for schema in schemas)
+            choices = " or ".join(f"{schema}.{name}" for schema in as_typed)
+            notes.append(f"{name} is in several runs, which {reason}: write {choices}")
+        else:
+            union = " UNION ALL BY NAME ".join(f"FROM {_qualified(schema, name)}" for schema in schemas)
             db.execute(f"CREATE TEMP VIEW {quote(name)} AS {union}")
             plain.append(name)
-        else:
-            choices = " or ".join(f"{it if it.isidentifier() else quote(it)}.{name}" for it in schemas)
-            notes.append(f"{name} is in several runs, which {reason}: write {choices}")
     return "\n".join([f"The tables are: {', '.join(plain)}", *notes])
 
 
@@ -82,12 +91,15 @@ def _qualified(schema: str, table: str) -> str:
 
 def _why_apart(table: str, runs: list[Results]) -> str | None:
     """One table never mixes rows of different code, and counts no repository twice."""
-    if len(runs) == 1:
+    if len(runs) == 1 or table == "failures":
         return None
-    if len({(it.manifest.fingerprint, repr(it.manifest.options)) for it in runs}) > 1:
+    if len({(run.manifest.fingerprint, repr(run.manifest.options)) for run in runs}) > 1:
         return "differ in their study, options or release"
-    repos = [repo.name for it in runs for repo in it.manifest.repositories]
+    repos = [repo.name for run in runs for repo in run.manifest.repositories]
     if len(set(repos)) < len(repos):
         return "share a repository"
-    entries = (entry for it in runs for name, entry in it.manifest.tables.items() if name.lower() == table)
-    return None if all("repo" in entry.columns for entry in entries) else "each sum up their own repositories"
+    for run in runs:
+        for name, entry in run.manifest.tables.items():
+            if name.lower() == table and "repo" not in entry.columns:
+                return "each sum up their own repositories"
+    return None

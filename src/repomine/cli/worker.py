@@ -30,9 +30,8 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
     from repomine.runtime.machine import cores
     from repomine.workflow.tasks import capabilities
 
-    for name, least, most in (("slots", 1, 1024), ("lanes", 0, 64)):
-        if (value := getattr(options, name)) is not None and not least <= value <= most:
-            raise UsageError(f"--{name} must be from {least} to {most}, not {value}")
+    _check_range("--slots", options.slots, least=1, most=1024)
+    _check_range("--lanes", options.lanes, least=0, most=64)
     if not 0 <= options.price < math.inf:
         raise UsageError(f"--price must be 0 or more, not {options.price}")
     if not (options.name.strip() and options.name.isprintable()):
@@ -44,13 +43,13 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
     budget = None if options.cache_budget is None else parse_size(options.cache_budget)
     cache = CloneManager(options.cache or default_cache()).cache.root
     machine = WorkerConfig(
-        options.name,
-        options.slots or cores(),
-        cache,
-        budget,
-        options.lanes,
-        options.price,
-        capabilities(options.has),
+        name=options.name,
+        slots=options.slots or cores(),
+        cache=cache,
+        budget=budget,
+        lanes=options.lanes,
+        price=options.price,
+        has=capabilities(options.has),
     )
 
     def say(text: str) -> None:
@@ -58,3 +57,8 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
 
     asyncio.run(work(options.file, machine, say))
     return 0
+
+
+def _check_range(flag: str, value: int | None, least: int, most: int) -> None:
+    if value is not None and not least <= value <= most:
+        raise UsageError(f"{flag} must be from {least} to {most}, not {value}")

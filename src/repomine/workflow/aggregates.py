@@ -2,11 +2,14 @@
 
 An accumulator takes a value with a weight: how many times it occurs, or -1 to take it out again.
 Its `state` is JSON data that another accumulator can `merge`. Null values are left out, as in SQL.
+
+Sums of floats are kept as integers, in units of the smallest float, so nothing is rounded until the end.
 """
 
 from bisect import bisect_left, insort
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from heapq import nsmallest
 from typing import Any, Protocol
 
@@ -28,7 +31,8 @@ class _Total:
     __slots__ = ("count", "total")
 
     def __init__(self) -> None:
-        self.total = self.count = 0
+        self.total = 0
+        self.count = 0
 
     def add(self, value: Any, weight: int) -> None:
         if value is not None:
@@ -36,13 +40,15 @@ class _Total:
             self.count += weight
 
     def state(self) -> Any:
-        return [hex(self.total), self.count]
+        return [hex(self.total), self.count]  # JSON's numbers cannot hold every total.
 
     def merge(self, state: Any) -> None:
-        self.total += int(state[0], 16)
-        self.count += state[1]
+        total, count = state
+        self.total += int(total, 16)
+        self.count += count
 
     def order(self) -> Any:
+        """A key that sorts larger totals first."""
         return 0, -self.total
 
     def result(self) -> Any:
@@ -59,43 +65,47 @@ class _Count(_Total):
 class _Real(_Total):
     """A sum or a mean, rounded once at the end."""
 
-    __slots__ = ("mean", "odd")
+    __slots__ = ("mean", "non_finite")
 
     def __init__(self, mean: bool) -> None:
         super().__init__()
         self.mean = mean
-        self.odd: dict[str, int] = {}
+        self.non_finite: dict[str, int] = {}
         """How many values are "NaN", "Infinity" and "-Infinity"."""
 
     def add(self, value: Any, weight: int) -> None:
         if isinstance(value, str):
-            self.odd[value] = self.odd.get(value, 0) + weight
+            self.non_finite[value] = self.non_finite.get(value, 0) + weight
             self.count += weight
         elif value is not None:
-            top, bottom = value.as_integer_ratio()
-            super().add(top << (_SCALE + 1 - bottom.bit_length()), weight)
+            numerator, denominator = value.as_integer_ratio()
+            exponent = denominator.bit_length() - 1  # The denominator is a power of two.
+            super().add(numerator << (_SCALE - exponent), weight)
 
     def state(self) -> Any:
-        return [*super().state(), self.odd]
+        return [*super().state(), self.non_finite]
 
     def merge(self, state: Any) -> None:
-        super().merge(state)
-        for value, weight in state[2].items():
-            self.odd[value] = self.odd.get(value, 0) + weight
+        *finite, non_finite = state
+        super().merge(finite)
+        for value, weight in non_finite.items():
+            self.non_finite[value] = self.non_finite.get(value, 0) + weight
 
     def order(self) -> Any:
         """Larger sums first, and NaN before all."""
-        if not any(self.odd.values()):
+        if not any(self.non_finite.values()):
             return super().order()
         return {"NaN": -2, "Infinity": -1, "-Infinity": 1}[self.result()], 0
 
     def result(self) -> Any:
-        if odd := [float(value) for value, weight in self.odd.items() if weight]:
-            return to_real(sum(odd))
-        if self.mean and not self.count:
+        non_finite = [float(value) for value, weight in self.non_finite.items() if weight]
+        if non_finite:
+            return to_real(sum(non_finite))
+        divisor = self.count if self.mean else 1
+        if not divisor:
             return None
         try:
-            return self.total / ((self.count if self.mean else 1) << _SCALE)
+            return self.total / (divisor << _SCALE)
         except OverflowError:
             return "Infinity" if self.total > 0 else "-Infinity"
 
@@ -108,7 +118,8 @@ class _Bag:
 
     def add(self, value: Any, weight: int) -> None:
         if value is not None:
-            if count := self.counts.get(value, 0) + weight:
+            count = self.counts.get(value, 0) + weight
+            if count:
                 self.counts[value] = count
             else:
                 del self.counts[value]
@@ -127,16 +138,23 @@ def rank(value: Any, sql: str) -> Any:
     """A key that sorts stored values as DuckDB does: NaN above all numbers, and null last."""
     if value is None:
         return 2, 0
-    return (1, 0) if sql == "DOUBLE" and value == "NaN" else (0, float(value) if sql == "DOUBLE" else value)
+    if sql != "DOUBLE":
+        return 0, value
+    if value == "NaN":
+        return 1, 0
+    return 0, float(value)
 
 
 class _Extreme(_Bag):
     """Keeps every value in order where values can be taken out, and otherwise only the best."""
 
-    def __init__(self, end: int, sql: str, live: bool) -> None:
+    def __init__(self, largest: bool, sql: str, live: bool) -> None:
         super().__init__()
-        self.end, self.sql, self.live = end, sql, live
+        self.end = -1 if largest else 0
+        self.sql = sql
+        self.live = live
         self.sorted: list[tuple[Any, Any]] = []
+        """Each value, after its rank."""
 
     def add(self, value: Any, weight: int) -> None:
         if value is None:
@@ -158,16 +176,22 @@ class _Extreme(_Bag):
         self.add(state, 1)
 
     def result(self) -> Any:
-        return self.sorted[self.end][1] if self.sorted else None
+        if not self.sorted:
+            return None
+        _, value = self.sorted[self.end]
+        return value
 
 
 class _Top:
     """Takes pairs of a value and its amount."""
 
     def __init__(self, n: int, sql: str, total: Callable[[], _Total], live: bool) -> None:
-        self.n, self.sql, self.total = n, sql, total
+        self.n = n
+        self.sql = sql
+        self.new_total = total
         self.totals: dict[Any, _Total] = {}
         self.sorted: list[tuple[Any, ...]] | None = [] if live else None
+        """Kept in order only if values can be taken out, since the result is then asked for often."""
 
     def add(self, pair: Any, weight: int) -> None:
         value, amount = pair
@@ -175,7 +199,10 @@ class _Top:
             return
         if self.sorted is not None and value in self.totals:
             del self.sorted[bisect_left(self.sorted, self._entry(value))]
-        total = self.totals.get(value) or self.totals.setdefault(value, self.total())
+        total = self.totals.get(value)
+        if total is None:
+            total = self.new_total()
+            self.totals[value] = total
         total.add(amount, weight)
         if not total.count:
             del self.totals[value]
@@ -190,12 +217,13 @@ class _Top:
 
     def merge(self, state: Any) -> None:
         for value, part in state:
-            self.totals.setdefault(value, self.total()).merge(part)
+            self.totals.setdefault(value, self.new_total()).merge(part)
 
     def result(self) -> Any:
-        best = (
-            nsmallest(self.n, map(self._entry, self.totals)) if self.sorted is None else self.sorted[: self.n]
-        )
+        if self.sorted is None:
+            best = nsmallest(self.n, map(self._entry, self.totals))
+        else:
+            best = self.sorted[: self.n]
         return [{"value": value, "total": self.totals[value].result()} for *_, value in best]
 
 
@@ -206,16 +234,17 @@ Maker = Callable[[bool], Accumulator]
 class Aggregate:
     def inputs(self) -> tuple[str, ...]:
         """The columns that it reads."""
-        return (getattr(self, "column", None) or "repo",)
+        return (getattr(self, "column", None) or "repo",)  # `repo` is never null, so it counts every row.
 
     def bind(self, columns: Mapping[str, Column]) -> tuple[str, Maker]:
         """The result's type, and how to accumulate it."""
         raise NotImplementedError
 
-    def _is_real(self, column: Column) -> bool:
+    def _number_type(self, column: Column) -> str:
+        """The type of the column's sum. Refuses a column that has none."""
         if column.sql not in ("BIGINT", "DOUBLE", "BOOLEAN"):
             raise UsageError(f"{type(self).__name__} needs numbers, and {column.name} is {column.sql}")
-        return column.sql == "DOUBLE"
+        return "DOUBLE" if column.sql == "DOUBLE" else "BIGINT"
 
 
 @dataclass(frozen=True)
@@ -241,7 +270,7 @@ class Sum(Aggregate):
     column: str
 
     def bind(self, columns: Mapping[str, Column]) -> tuple[str, Maker]:
-        if self._is_real(columns[self.column]):
+        if self._number_type(columns[self.column]) == "DOUBLE":
             return "DOUBLE", lambda live: _Real(mean=False)
         return "BIGINT", lambda live: _Total()
 
@@ -256,7 +285,7 @@ class Mean(Aggregate):
     column: str
 
     def bind(self, columns: Mapping[str, Column]) -> tuple[str, Maker]:
-        self._is_real(columns[self.column])
+        self._number_type(columns[self.column])
         return "DOUBLE", lambda live: _Real(mean=True)
 
 
@@ -270,10 +299,11 @@ class Min(Aggregate):
     column: str
 
     def bind(self, columns: Mapping[str, Column]) -> tuple[str, Maker]:
-        sql, end = columns[self.column].sql, -isinstance(self, Max)
+        sql = columns[self.column].sql
         if sql == "BLOB":
             raise UsageError(f"{type(self).__name__} cannot order {self.column}, which is bytes")
-        return sql, lambda live: _Extreme(end, sql, live)
+        largest = isinstance(self, Max)
+        return sql, lambda live: _Extreme(largest, sql, live)
 
 
 class Max(Min):
@@ -313,7 +343,13 @@ class Top(Aggregate):
         sql = columns[self.column].sql
         if not isinstance(self.n, int) or self.n < 1 or sql == "BLOB":
             raise UsageError(f"Top needs a column that is not bytes, and an n above 0; it has {self}")
-        real = bool(self.by and self._is_real(columns[self.by]))
-        total: Callable[[], _Total] = (lambda: _Real(mean=False)) if real else _Total if self.by else _Count
-        result = f'STRUCT("value" {sql}, total {"DOUBLE" if real else "BIGINT"})[]'
+        total_sql = self._number_type(columns[self.by]) if self.by else "BIGINT"
+        total: Callable[[], _Total]
+        if not self.by:
+            total = _Count
+        elif total_sql == "DOUBLE":
+            total = partial(_Real, mean=False)
+        else:
+            total = _Total
+        result = f'STRUCT("value" {sql}, total {total_sql})[]'
         return result, lambda live: _Top(self.n, sql, total, live)

@@ -20,6 +20,8 @@ from repomine.dates import stamp
 from repomine.errors import UsageError
 
 Convert = Callable[[Any], Any]
+_DEEPEST = 8
+"""Levels of nesting. The limit also ends a type that contains itself."""
 
 
 def _same(value: Any) -> Any:
@@ -78,20 +80,26 @@ def to_real(value: Any) -> float | str | None:
     real = float(value)
     if math.isfinite(real):
         return real
-    return "NaN" if math.isnan(real) else "Infinity" if real > 0 else "-Infinity"
+    if math.isnan(real):
+        return "NaN"
+    return "Infinity" if real > 0 else "-Infinity"
 
 
 def _to_flag(value: Any) -> bool | None:
-    if value is not None and value not in (True, False):
+    if value is None:
+        return None
+    if value not in (True, False):
         raise _wrong(value, "bool")
-    return None if value is None else bool(value)
+    return bool(value)
 
 
 def _checked(kind: Any, wanted: str, convert: Convert) -> Convert:
     def checked(value: Any) -> Any:
-        if value is not None and not isinstance(value, kind):
+        if value is None:
+            return None
+        if not isinstance(value, kind):
             raise _wrong(value, wanted)
-        return None if value is None else convert(value)
+        return convert(value)
 
     return checked
 
@@ -144,52 +152,81 @@ def fields(kind: type, depth: int = 0) -> tuple[Column, ...]:
 
 
 def column(name: str, hint: Any, where: str = "", depth: int = 0) -> Column:
-    origin, arguments = typing.get_origin(hint), [a for a in typing.get_args(hint) if a is not type(None)]
-    if origin is Literal:
-        origin, arguments = typing.Union, list({type(a) for a in arguments if a is not None})
-    if origin in (typing.Union, types.UnionType) and (len(arguments) == 1 or set(arguments) == {int, float}):
-        return column(name, float if len(arguments) > 1 else arguments[0], where, depth)
-    if hasattr(hint, "__supertype__"):
+    """The column for a type annotation. `where` names it in an error."""
+    origin = typing.get_origin(hint)
+    arguments = [argument for argument in typing.get_args(hint) if argument is not type(None)]
+    if origin is Literal:  # It stands for the types of its values.
+        origin = typing.Union
+        arguments = list({type(value) for value in arguments if value is not None})
+    if origin in (typing.Union, types.UnionType):
+        if len(arguments) == 1:
+            return column(name, arguments[0], where, depth)
+        if set(arguments) == {int, float}:
+            return column(name, float, where, depth)
+    if hasattr(hint, "__supertype__"):  # A `NewType`.
         return column(name, hint.__supertype__, where, depth)
-    if isinstance(hint, type) and not (hint is bytes and depth):
-        for kind, (sql, convert) in _SCALARS.items():
+    is_nested_bytes = hint is bytes and depth > 0
+    if isinstance(hint, type) and not is_nested_bytes:
+        for kind in _SCALARS:
             if issubclass(hint, kind):
-                if issubclass(hint, enum.Enum):
-                    members = {convert(member): member for member in hint}
-                    return Column(name, sql, convert, lambda value: members.get(value, value))  # noqa: B023
-                return Column(name, sql, convert, _RESTORERS.get(kind, _same))
-    if depth < 8 and is_row_type(hint):
-        parts = fields(hint, depth + 1)
-        names, read = [part.name for part in parts], reader(parts, typing.is_typeddict(hint))
-        sql = f"STRUCT({', '.join(f'{quote(part.name)} {part.sql}' for part in parts)})"
-        convert = _checked(object, "", lambda v: dict(zip(names, read(v), strict=True)))
-        rebuild = rebuilder(hint, parts)
-        return Column(name, sql, convert, lambda v: rebuild(v.values()))
-    if depth < 8 and isinstance(origin, type) and arguments:
+                return _scalar_column(name, hint, kind)
+    if depth < _DEEPEST and is_row_type(hint):
+        return _struct_column(name, hint, fields(hint, depth + 1))
+    if depth < _DEEPEST and isinstance(origin, type) and arguments:
         if issubclass(origin, Mapping) and arguments[0] is str:
-            item = column(name, arguments[1], where, depth + 1)
-            convert = _checked(Mapping, "dict", lambda v: {_to_key(k): item.convert(v[k]) for k in v})
-            sql = f"MAP(VARCHAR, {item.sql})"
-            return Column(name, sql, convert, lambda v: {k: _restored(item, v[k]) for k in v})
+            return _map_column(column(name, arguments[1], where, depth + 1))
         if issubclass(origin, Sequence | Set) and len(set(arguments) - {...}) == 1:
-            item = column(name, arguments[0], where, depth + 1)
-            convert = _checked(list | tuple | Set, "a list", _lister(item.convert))
-            make = origin if origin in (tuple, set, frozenset) else list
-            return Column(name, f"{item.sql}[]", convert, lambda v: make(_restored(item, x) for x in v))
+            return _list_column(column(name, arguments[0], where, depth + 1), origin)
     raise UsageError(
         f"{where or name} cannot be a column: its type is {hint!r}. Use str, int, float, bool, bytes, "
         "datetime, date, or a list[...], dict[str, ...] or dataclass of those other than bytes"
     )
 
 
-def _lister(convert: Convert) -> Convert:
-    def lister(values: Any) -> list[Any]:
-        stored = [convert(value) for value in values]
-        if isinstance(values, Set):
+def _scalar_column(name: str, hint: type, kind: type) -> Column:
+    sql, convert = _SCALARS[kind]
+    if issubclass(hint, enum.Enum):
+        members = {convert(member): member for member in hint}
+        return Column(name, sql, convert, restore=lambda value: members.get(value, value))
+    return Column(name, sql, convert, restore=_RESTORERS.get(kind, _same))
+
+
+def _struct_column(name: str, row_type: type, parts: Sequence[Column]) -> Column:
+    names = [part.name for part in parts]
+    read = reader(parts, typing.is_typeddict(row_type))
+    rebuild = rebuilder(row_type, parts)
+
+    def convert(row: Any) -> dict[str, Any] | None:
+        return None if row is None else dict(zip(names, read(row), strict=True))
+
+    members = ", ".join(f"{quote(part.name)} {part.sql}" for part in parts)
+    return Column(name, f"STRUCT({members})", convert, restore=lambda stored: rebuild(stored.values()))
+
+
+def _map_column(item: Column) -> Column:
+    def convert(mapping: Mapping[Any, Any]) -> dict[str | None, Any]:
+        return {_to_key(key): item.convert(value) for key, value in mapping.items()}
+
+    def restore(stored: dict[str, Any]) -> dict[str, Any]:
+        return {key: _restored(item, value) for key, value in stored.items()}
+
+    return Column(item.name, f"MAP(VARCHAR, {item.sql})", _checked(Mapping, "dict", convert), restore)
+
+
+def _list_column(item: Column, container: type) -> Column:
+    make = container if container in (tuple, set, frozenset) else list
+    convert_item = item.convert
+
+    def convert(values: Any) -> list[Any]:
+        stored = [convert_item(value) for value in values]
+        if isinstance(values, Set):  # It has no order of its own.
             stored.sort(key=lambda value: (0, value) if isinstance(value, int | float) else (1, str(value)))
         return stored
 
-    return lister
+    def restore(stored: list[Any]) -> Any:
+        return make(_restored(item, value) for value in stored)
+
+    return Column(item.name, f"{item.sql}[]", _checked(list | tuple | Set, "a list", convert), restore)
 
 
 def _restored(column: Column, value: Any) -> Any:
@@ -224,13 +261,15 @@ def rebuilder(kind: Any, columns: Sequence[Column]) -> Callable[[Iterable[Any]],
 def reader(columns: Sequence[Column], mapping: bool = False) -> Callable[[Any], list[Any]]:
     """Gives an object's stored values, or raises a TypeError that names the field."""
     getters = [
-        operator.methodcaller("get", c.name) if mapping else operator.attrgetter(c.name) for c in columns
+        operator.methodcaller("get", column.name) if mapping else operator.attrgetter(column.name)
+        for column in columns
     ]
     converters = [column.convert for column in columns]
 
     def read(row: Any) -> list[Any]:
         values: list[Any] = []
         try:
+            # This runs for every row, so the loop is left to C. An error leaves the values before its field.
             values.extend(map(operator.call, converters, map(operator.call, getters, repeat(row))))
         except TypeError as error:
             raise TypeError(f"the field {columns[len(values)].name} {error}") from None
@@ -277,4 +316,4 @@ Row = tuple[Any, ...]
 
 def places(own: Iterable[Column]) -> dict[str, int]:
     """Where each column stands in a `Row`. A task's own column hides a part of the origin that it lacks."""
-    return {name: at for at, name in enumerate([*Origin._fields, *(column.name for column in own)])}
+    return {name: place for place, name in enumerate([*Origin._fields, *(column.name for column in own)])}

@@ -22,7 +22,10 @@ class Touched:
 
 @rm.task(version=rm.FUNCTIONS_VERSION)
 def measure(file: rm.Blob) -> Iterator[rm.Function | rm.Failure]:
-    yield from [rm.Failure(file.unreadable, lasting=True)] if file.unreadable else file.functions
+    if file.unreadable:
+        yield rm.Failure(file.unreadable, lasting=True)
+    else:
+        yield from file.functions
 
 
 @rm.task(version=rm.FUNCTIONS_VERSION)
@@ -31,33 +34,56 @@ def touch(change: rm.Change) -> Iterator[Touched | rm.Failure]:
         if file and file.unreadable:
             yield rm.Failure(file.unreadable, lasting=True)
             return
-    if not (found := change.functions):
+    pairs = versions(change)
+    if not pairs:
         return
-    # The table has no column for an old name, so a renamed function is one added and one deleted.
-    pairs: list[tuple[rm.Function | None, rm.Function | None]]
-    pairs = [(None if it.status == "renamed" else it.before, it.after) for it in found if it.after]
-    gone = [it.before for it in found if it.before and it.status in ("renamed", "deleted")]
-    pairs += [(old, None) for old in sorted(gone, key=lambda old: old.line)]
-    deleted, added = sorted(change.lines_deleted), sorted(change.lines_added)
+    lines_deleted = sorted(change.lines_deleted)
+    lines_added = sorted(change.lines_added)
     for old, new in pairs:
-        lines = within(added, new), within(deleted, old)
-        if (shown := new or old) and (any(lines) or not (old and new)):
-            status = "modified" if old and new else "added" if new else "deleted"
-            was, now = (function.complexity if function else None for function in (old, new))
-            yield Touched(
-                shown.function,
-                shown.signature,
-                shown.line,
-                status,
-                was,
-                now,
-                *lines,
-                rm.maybe_renamed(change),
-            )
+        added = within(lines_added, new)
+        deleted = within(lines_deleted, old)
+        if old and new:
+            if not (added or deleted):
+                continue
+            status = "modified"
+        else:
+            status = "added" if new else "deleted"
+        shown = new or old
+        assert shown
+        yield Touched(
+            function=shown.function,
+            signature=shown.signature,
+            line=shown.line,
+            status=status,
+            complexity_before=old.complexity if old else None,
+            complexity_after=new.complexity if new else None,
+            added=added,
+            deleted=deleted,
+            incomplete=rm.maybe_renamed(change),
+        )
+
+
+def versions(change: rm.Change) -> list[tuple[rm.Function | None, rm.Function | None]]:
+    """Each function before and after the change, with the deleted ones last.
+
+    The table has no column for an old name, so a renamed function is one added and one deleted.
+    """
+    pairs: list[tuple[rm.Function | None, rm.Function | None]] = []
+    gone = []
+    for function in change.functions:
+        if function.after:
+            pairs.append((None if function.status == "renamed" else function.before, function.after))
+        if function.before and function.status in ("renamed", "deleted"):
+            gone.append(function.before)
+    gone.sort(key=lambda old: old.line)
+    return pairs + [(old, None) for old in gone]
 
 
 def within(lines: list[int], function: rm.Function | None) -> int:
-    return bisect_right(lines, function.end_line) - bisect_left(lines, function.line) if function else 0
+    """How many of the sorted lines lie in the function."""
+    if function is None:
+        return 0
+    return bisect_right(lines, function.end_line) - bisect_left(lines, function.line)
 
 
 def study(

@@ -6,6 +6,8 @@ from datetime import datetime
 
 import repomine as rm
 
+from .links import links
+
 NESTED = ("kind", "comments", "reviews", "links", "commits")
 """What the other tables hold."""
 
@@ -73,5 +75,5 @@ def study(repos: rm.Repos, branch: str | None = None, confidential: bool = False
         "pulls": repos.pulls(pull_columns, confidential=confidential),
         "comments": repos.issues(["comments"], pulls=True, confidential=confidential).each(comments),
         "reviews": repos.pulls(["reviews"], confidential=confidential).each(reviews),
-        "links": rm.links(repos, repos.commits(branch=branch), confidential=confidential),
+        "links": links(repos, repos.commits(branch=branch), confidential=confidential),
     }

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from repomine.model.commit import Commit
 from repomine.model.repo import Repo
@@ -45,9 +45,8 @@ def named(commit: Commit) -> Iterator[Reference]:
 
 @task(cheap=True)
 def known(item: Issue) -> Iterator[Linkable]:
-    yield Linkable(
-        item.kind, item.number, item.url, item.links, item.commits if isinstance(item, Pull) else []
-    )
+    commits = item.commits if isinstance(item, Pull) else []
+    yield Linkable(kind=item.kind, number=item.number, url=item.url, links=item.links, commits=commits)
 
 
 class Home:
@@ -62,45 +61,70 @@ class Home:
     def learn(self, kind: str, number: int, url: str) -> None:
         """The pages of a tracker also tell where a local clone is from, and a repository's new name."""
         self._numbers[kind].add(number)
-        if page := _PAGE.fullmatch(url):
+        page = _PAGE.fullmatch(url)
+        if page:
             self._is_gitlab = "/-/" in url
             self._names.add(page[1].lower())
 
     def has_page(self, url: str) -> bool:
         """Of a local clone, only its folder's name is known."""
-        project = page[1].lower() if (page := _PAGE.fullmatch(url)) else ""
-        folder = self._name.removesuffix(".git").rpartition("/")[2]
-        return project.endswith(f"/{folder}") if self._name.startswith("/") else project in self._names
+        page = _PAGE.fullmatch(url)
+        project = page[1].lower() if page else ""
+        if self._name.startswith("/"):
+            folder = self._name.removesuffix(".git").rpartition("/")[2]
+            return project.endswith(f"/{folder}")
+        return project in self._names
 
-    def link(self, commit: str | None, it: Reference) -> LinkRow | None:
-        evidence, kind = "keyword" if it.closes else "mention", it.kind
+    def link(self, commit: str | None, reference: Reference) -> LinkRow | None:
+        """The row for what a commit's message names, unless that is in another project's tracker."""
+        evidence = "keyword" if reference.closes else "mention"
+        number = reference.number
+        kind = reference.kind
         if kind == "jira":
-            return LinkRow(it.number, kind, commit, evidence, key=f"{it.project}-{it.number}")
-        if it.project is None:
+            key = f"{reference.project}-{number}"
+            return LinkRow(number=number, kind=kind, commit=commit, evidence=evidence, key=key)
+        if reference.project is None:
             if kind == "pull" and not self._is_gitlab:  # Only GitLab writes `!12`.
                 return None
-        elif not any(it.project.lower() in (name, name.partition("/")[2]) for name in self._names):
+        elif not self._goes_by(reference.project.lower()):
             return None
         if self._is_gitlab:
             kind = kind or "issue"
         else:  # GitHub numbers both together, and leads from either address to the right page.
-            kind = next((name for name, numbers in self._numbers.items() if it.number in numbers), kind)
-        return LinkRow(it.number, kind, commit, evidence)
+            kind = next((name for name, numbers in self._numbers.items() if number in numbers), kind)
+        return LinkRow(number=number, kind=kind, commit=commit, evidence=evidence)
+
+    def _goes_by(self, project: str) -> bool:
+        """A message may leave out the host."""
+        return any(project in (name, name.partition("/")[2]) for name in self._names)
 
 
 def join(repo: Repo, tracked: Ordered[Linkable], said: Ordered[Reference]) -> Iterator[LinkRow]:
-    home, rows = Home(repo), set()
-    for it in tracked.rows():
-        home.learn(it.kind, it.number, it.url)
-        rows |= {LinkRow(link.number, link.kind, link.commit, link.evidence, link.pull) for link in it.links}
-        rows |= {LinkRow(it.number, it.kind, commit, "contains") for commit in it.commits}
-    rows.update(filter(None, (home.link(at.commit, it) for at, it in said)))
+    home = Home(repo)
+    rows: set[LinkRow] = set()
+    for item in tracked.rows():
+        home.learn(item.kind, item.number, item.url)
+        for link in item.links:
+            rows.add(
+                LinkRow(
+                    number=link.number,
+                    kind=link.kind,
+                    commit=link.commit,
+                    evidence=link.evidence,
+                    pull=link.pull,
+                )
+            )
+        for commit in item.commits:
+            rows.add(LinkRow(number=item.number, kind=item.kind, commit=commit, evidence="contains"))
+    for origin, reference in said:
+        row = home.link(origin.commit, reference)
+        if row:
+            rows.add(row)
     for row in sorted(rows, key=_order):
-        if (
-            row.evidence != "mention"
-            or LinkRow(row.number, row.kind, row.commit, "keyword", key=row.key) not in rows
-        ):
-            yield row
+        # A message that closes an issue is not also said to mention it.
+        if row.evidence == "mention" and replace(row, evidence="keyword", pull=None) in rows:
+            continue
+        yield row
 
 
 def _order(row: LinkRow) -> tuple[str, int, str, int, str, int]:
@@ -115,5 +139,6 @@ def links(repos: Repos, commits: Commits | None = None, *, confidential: bool = 
     `confidential` is as in `Repos.issues`.
     """
     tracked = repos.issues(["links", "commits"], pulls=True, confidential=confidential).each(known)
-    found: Rows = repos.in_order(join, tracked=tracked, said=(commits or repos.commits()).each(named))
+    said = (commits or repos.commits()).each(named)
+    found: Rows = repos.in_order(join, tracked=tracked, said=said)
     return found

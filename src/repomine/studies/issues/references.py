@@ -1,4 +1,8 @@
-"""The issues and pull requests that a commit's message names."""
+"""The issues and pull requests that a commit's message names.
+
+One pattern finds every form of reference. The text since the reference before it then tells whether it
+closes: that text ends in a keyword, or it only joins this one to a closing one, as in `Fixes #1, #2 and #3`.
+"""
 
 import re
 from collections.abc import Iterator
@@ -20,6 +24,8 @@ _KEYWORD = re.compile(
     rf"(?i)(?<![\w-])(?<!not )(?<!n't )(?:{_CLOSES}):?[ \t]*(?:(?:issue|bug)s?[ \t]*)?[\[(]?$"
 )
 _AND = re.compile(r"(?i)[ \t]*(?:,|,?[ \t]*and|&)?[ \t]*")
+_LONGEST_KEYWORD = 40
+_LONGEST_AND = 8
 _STANDARDS = re.compile(
     r"(AES|ANSI|A?GPL|BASE|BSD|CC|CP|CRC|CVE|CWE|DES|ECMA|EUC|FIPS|GHSA|HTTP|IEC|IEEE|IPV|ISO|JEP|JSR|KOI8|LATIN"
     r"|LGPL|MD|MPL|NTLM|PEP|PKCS|POSIX|RFC|RSA|SHA[23]?|SSL|TLS|UCS|UTC|GMT|UTF|WIN(DOWS)?|X86|COVID)-.*"
@@ -47,21 +53,28 @@ def references(message: str) -> Iterator[Reference]:
 
     It reads `#12`, `GH-12`, `!12`, `owner/name#12`, the address of a page, and keys such as `LANG-1234`.
     """
-    end, closes = 0, False
+    end = 0
+    closes = False
     for found in _REFERENCE.finditer(message):
-        before = message[
-            end : found.start("sign") if found["sign"] and not found["project"] else found.start()
-        ]
-        closes = bool(
-            _KEYWORD.search(before[-40:]) or (closes and len(before) < 9 and _AND.fullmatch(before))
-        )
+        # In `fixes#12`, the keyword is part of the match.
+        start = found.start("sign") if found["sign"] and not found["project"] else found.start()
+        before = message[end:start]
         end = found.end()
-        if key := found["key"] or found["browsed"]:
+        follows_closing = closes and len(before) <= _LONGEST_AND and _AND.fullmatch(before)
+        closes = bool(follows_closing or _KEYWORD.search(before[-_LONGEST_KEYWORD:]))
+        key = found["key"] or found["browsed"]
+        number = found["signed"] or found["short"]
+        if key:
             project, _, number = key.partition("-")
             if not _STANDARDS.fullmatch(key):
-                yield Reference(int(number), "jira", closes, project)
+                yield Reference(number=int(number), kind="jira", closes=closes, project=project)
         elif found["page"]:
-            kind = "issue" if found["section"] == "issues" else "pull"
-            yield Reference(int(found["paged"]), kind, closes, found["page"].removeprefix("www."))
-        elif number := found["signed"] or found["short"]:
-            yield Reference(int(number), "pull" if found["sign"] == "!" else None, closes, found["project"])
+            yield Reference(
+                number=int(found["paged"]),
+                kind="issue" if found["section"] == "issues" else "pull",
+                closes=closes,
+                project=found["page"].removeprefix("www."),
+            )
+        elif number:
+            kind = "pull" if found["sign"] == "!" else None
+            yield Reference(number=int(number), kind=kind, closes=closes, project=found["project"])

@@ -15,7 +15,7 @@ class Size:
 
 def count_lines(file: rm.Blob) -> Iterator[Size]:
     if not file.is_binary:
-        yield Size(file.language, file.lines)
+        yield Size(language=file.language, lines=file.lines)
 
 
 def study(
@@ -27,5 +27,6 @@ def study(
     """
     snapshots = options.snapshots(repos, every)
     declare = rm.task(version=rm.languages_version(), cheap=True)
-    sizes = options.files(snapshots).each(declare(partial(count_lines)))
+    task = declare(partial(count_lines))  # The version goes on this copy, and not on the function.
+    sizes = options.files(snapshots).each(task)
     return {"lines": sizes.aggregate(*snapshots.origin, "language", files=rm.Count(), lines=rm.Sum("lines"))}

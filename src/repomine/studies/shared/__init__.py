@@ -50,11 +50,12 @@ class Version:
 
 @rm.task(reads="history")
 def objects(globs: tuple[str, ...], commit: rm.Commit) -> Iterator[Seen | Version | rm.Failure]:
-    yield Seen(commit.is_merge)
+    yield Seen(is_merge=commit.is_merge)
     try:
         for change in commit.changes(globs, renames=False):
-            if change.after and change.mode.startswith("100") and change.after.id not in EMPTY:
-                yield Version(change.path, change.after.id)
+            is_regular_file = change.mode.startswith("100")
+            if is_regular_file and change.after and change.after.id not in EMPTY:
+                yield Version(path=change.path, blob=change.after.id)
     except rm.GitError as error:
         yield rm.Failure.of(error)
 
@@ -65,5 +66,7 @@ def study(repos: rm.Repos, common: int = 100, options: rm.CommitOptions = rm.Com
     common: a file that more repositories hold, such as a licence, does not make them a pair.
     """
     found = options.commits(repos).each(partial(objects, options.globs))
-    commits, blobs = rm.sql(COMMITS, seen=found.only(Seen)), rm.sql(BLOBS, versions=found.only(Version))
-    return {"pairs": rm.sql(PAIRS, common, commits=commits, blobs=blobs), "commits": commits, "blobs": blobs}
+    commits = rm.sql(COMMITS, seen=found.only(Seen))
+    blobs = rm.sql(BLOBS, versions=found.only(Version))
+    pairs = rm.sql(PAIRS, common, commits=commits, blobs=blobs)
+    return {"pairs": pairs, "commits": commits, "blobs": blobs}

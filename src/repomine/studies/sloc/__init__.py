@@ -16,11 +16,17 @@ class LineKinds:
 
 
 def count_kinds(file: rm.Blob) -> Iterator[LineKinds | rm.Failure]:
-    if reason := file.unreadable:
+    reason = file.unreadable
+    if reason:
         yield rm.Failure(reason, lasting=True)
     elif not (file.is_binary or file.is_lfs_pointer):
         lines = file.line_counts
-        yield LineKinds(file.language, lines["code"], lines["comment"] + lines["docstring"], lines["blank"])
+        yield LineKinds(
+            language=file.language,
+            code=lines["code"],
+            comment=lines["comment"] + lines["docstring"],
+            blank=lines["blank"],
+        )
 
 
 def study(
@@ -31,6 +37,15 @@ def study(
     every: tip, tag, commit, day, week, month, year, or a number of snapshots.
     """
     snapshots = options.snapshots(repos, every)
-    sizes = options.files(snapshots).each(rm.task(version=rm.languages_version())(partial(count_kinds)))
-    sums = {kind: rm.Sum(kind) for kind in ("code", "comment", "blank")}
-    return {"sloc": sizes.aggregate(*snapshots.origin, "language", files=rm.Count(), **sums)}
+    declare = rm.task(version=rm.languages_version())
+    task = declare(partial(count_kinds))  # The version goes on this copy, and not on the function.
+    sizes = options.files(snapshots).each(task)
+    totals = sizes.aggregate(
+        *snapshots.origin,
+        "language",
+        files=rm.Count(),
+        code=rm.Sum("code"),
+        comment=rm.Sum("comment"),
+        blank=rm.Sum("blank"),
+    )
+    return {"sloc": totals}

@@ -32,10 +32,13 @@ class Capture:
 def captures(query: rm.Query, file: rm.Blob) -> Iterator[Capture | rm.Failure]:
     if file.language != query.language:
         return
-    if (reason := file.unreadable) or (tree := file.syntax) is None:
+    reason = file.unreadable
+    tree = None if reason else file.syntax
+    if tree is None:
         yield rm.Failure(reason or "the file cannot be parsed", lasting=True)
         return
     source = file.text.encode()
+    # The keys remove repeats, and sort a node before those within it.
     found = {
         (node.start_byte, -node.end_byte, name): node
         for match in query.matches(tree)
@@ -45,8 +48,16 @@ def captures(query: rm.Query, file: rm.Blob) -> Iterator[Capture | rm.Failure]:
     }
     for (start, _, name), node in sorted(found.items()):
         text = source[start : min(node.end_byte, start + MAX_TEXT)].decode(errors="ignore")
-        (row, column), (last_row, _) = node.start_point, node.end_point
-        yield Capture(name, row + 1, column + 1, last_row + 1, text, tree.root_node.has_error)
+        row, column = node.start_point
+        last_row, _ = node.end_point
+        yield Capture(
+            capture=name,
+            line=row + 1,
+            column=column + 1,
+            end_line=last_row + 1,
+            text=text,
+            syntax_errors=tree.root_node.has_error,
+        )
 
 
 def study(
@@ -64,7 +75,8 @@ def study(
     every: tip, tag, commit, day, week, month, year, or a number of snapshots.
     matches: also list each captured node of each snapshot.
     """
-    if "@" not in query and "(" not in query:
+    is_file_name = "@" not in query and "(" not in query
+    if is_file_name:
         try:
             query = Path(query).expanduser().read_text("utf-8-sig", "replace")
         except OSError as error:
@@ -73,5 +85,7 @@ def study(
     task = rm.task(version=checked.version)(partial(captures, checked))
     snapshots = options.snapshots(repos, every)
     found = options.files(snapshots, *checked.globs).each(task)
-    counts = found.aggregate(*snapshots.origin, "capture", matches=rm.Count())
-    return {"syntax": counts} | ({"matches": found} if matches else {})
+    tables = {"syntax": found.aggregate(*snapshots.origin, "capture", matches=rm.Count())}
+    if matches:
+        tables["matches"] = found
+    return tables

@@ -32,16 +32,15 @@ GROUP BY ALL ORDER BY repos DESC, technology_a, technology_b
 
 def read_signs(table: Path) -> tuple[Sign, ...]:
     signs = []
-    for row in rm.read_table(
-        table, ["technology", "keyword"], ["extension", "file extension"], exact=["keyword"]
-    ):
+    rows = rm.read_table(table, ["technology", "keyword"], ["extension", "file extension"], exact=["keyword"])
+    for row in rows:
         extension = (row.get("extension") or row.get("file extension", "")).lstrip("*.").lower()
         if not row["technology"] or not extension or set(extension) & set(' ,;/"'):
             raise rm.UsageError(
                 f"{table}: the row {', '.join(row.values())!r} needs a technology, and one extension "
                 "in the column 'extension'; give a technology several rows for several extensions"
             )
-        signs.append(Sign(row["technology"], row["keyword"], extension))
+        signs.append(Sign(technology=row["technology"], keyword=row["keyword"], extension=extension))
     if not signs:
         raise rm.UsageError(f"{table} lists no technology")
     return tuple(sorted(set(signs)))
@@ -50,11 +49,13 @@ def read_signs(table: Path) -> tuple[Sign, ...]:
 @rm.task(version=1)
 def uses(signs: tuple[Sign, ...], file: rm.Blob) -> Iterator[Use | rm.Failure]:
     fitting = [sign for sign in signs if file.name.lower().endswith(f".{sign.extension}")]
-    if any(sign.keyword for sign in fitting) and (reason := file.unreadable):
-        yield rm.Failure(reason, lasting=True)
+    needs_content = any(sign.keyword for sign in fitting)
+    if needs_content and file.unreadable:
+        yield rm.Failure(file.unreadable, lasting=True)
         fitting = [sign for sign in fitting if not sign.keyword]
     found = {sign.technology for sign in fitting if not sign.keyword or sign.keyword.encode() in file.data}
-    yield from map(Use, sorted(found))
+    for technology in sorted(found):
+        yield Use(technology=technology)
 
 
 def query(sign: Sign) -> str:

@@ -7,6 +7,9 @@ from typing import Literal
 
 import repomine as rm
 
+from .linters import Linter
+from .sarif import Finding, ProjectFinding
+
 TABLES = {
     "warnings": "repo commit time period rule warnings incomplete",
     "findings (with --findings)": "repo commit time period path rule level line column message",
@@ -24,36 +27,46 @@ TOOLS = {
 }
 
 
-def lint(linter: rm.Linter, files: list[rm.File]) -> Iterator[tuple[rm.File, rm.Finding | rm.Failure]]:
+def lint(linter: Linter, files: list[rm.File]) -> Iterator[tuple[rm.File, Finding | rm.Failure]]:
     for file, verdict in linter.files(files):
-        for row in verdict if isinstance(verdict, list) else [verdict]:
-            yield file, row
+        if isinstance(verdict, rm.Failure):
+            yield file, verdict
+        else:
+            for finding in verdict:
+                yield file, finding
 
 
-def lint_text(linter: rm.Linter, files: list[rm.File]) -> Iterator[tuple[rm.File, rm.Finding | rm.Failure]]:
+def lint_text(linter: Linter, files: list[rm.File]) -> Iterator[tuple[rm.File, Finding | rm.Failure]]:
     """The built-in tools would report a file in UTF-16 as a finding. A user's command may well read it."""
-    yield from ((file, rm.Failure(reason, lasting=True)) for file in files if (reason := file.unreadable))
-    if readable := [file for file in files if not file.unreadable]:
+    readable = []
+    for file in files:
+        reason = file.unreadable
+        if reason:
+            yield file, rm.Failure(reason, lasting=True)
+        else:
+            readable.append(file)
+    if readable:
         yield from lint(linter, readable)
 
 
 @lru_cache(maxsize=1)
-def judge(linter: rm.Linter, folder: Path, commit: str) -> list[rm.ProjectFinding] | rm.Failure:
+def judge(linter: Linter, folder: Path, commit: str) -> list[ProjectFinding] | rm.Failure:
     """Quiet periods share a commit. Each job has a new folder, so no later run gets this verdict."""
     return linter.project(folder)
 
 
 def lint_project(
-    linter: rm.Linter, glob: tuple[str, ...], options: rm.SnapshotOptions, snapshot: rm.Snapshot
-) -> Iterator[rm.ProjectFinding | rm.Failure]:
+    linter: Linter, glob: tuple[str, ...], options: rm.SnapshotOptions, snapshot: rm.Snapshot
+) -> Iterator[ProjectFinding | rm.Failure]:
     verdict = judge(linter, snapshot.directory(glob), snapshot.commit)
     if isinstance(verdict, rm.Failure):
         yield verdict
-    else:
-        named = {row.path for row in verdict if row.path and options.keeps(row.path)}
-        skipped = {it.path for it in snapshot.files(glob) if it.path in named and not options.keeps_file(it)}
-        kept = {None, *(named - skipped)}
-        yield from (row for row in verdict if row.path in kept)
+        return
+    kept = {row.path for row in verdict if row.path and options.keeps(row.path)}
+    for file in snapshot.files(glob):
+        if file.path in kept and not options.keeps_file(file):
+            kept.remove(file.path)
+    yield from (row for row in verdict if row.path is None or row.path in kept)
 
 
 def study(
@@ -84,13 +97,15 @@ def study(
     snapshots = options.snapshots(repos, every)
     if not command:
         preset, glob = TOOLS[tool or "ruff"]
-        task = rm.task(version=1)(partial(lint_text, rm.Linter.of(preset, versioned=True)))
+        task = rm.task(version=1)(partial(lint_text, Linter.of(preset, versioned=True)))
         found = options.files(snapshots, *glob).each_batch(task)
     elif whole_project:
         declare = rm.task(volatile=True, reads="everything" if every == "commit" else "files")
-        found = snapshots.each(declare(partial(lint_project, rm.Linter.of(command), glob, options)))
+        found = snapshots.each(declare(partial(lint_project, Linter.of(command), glob, options)))
     else:
-        files = options.files(snapshots, *glob, *(f"!{name}" for name in rm.Linter.SETTINGS))
-        found = files.each_batch(rm.task(volatile=True)(partial(lint, rm.Linter.of(command))))
-    counts = found.aggregate(*snapshots.origin, "rule", warnings=rm.Count())
-    return {"warnings": counts} | ({"findings": found} if findings else {})
+        files = options.files(snapshots, *glob, *(f"!{name}" for name in Linter.SETTINGS))
+        found = files.each_batch(rm.task(volatile=True)(partial(lint, Linter.of(command))))
+    tables = {"warnings": found.aggregate(*snapshots.origin, "rule", warnings=rm.Count())}
+    if findings:
+        tables["findings"] = found
+    return tables

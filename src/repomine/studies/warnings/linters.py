@@ -1,4 +1,9 @@
-"""Runs a command that writes SARIF, over loose files or over a whole project."""
+"""Runs a command that writes SARIF, over loose files or over a whole project.
+
+Starting a linter is slow, so one call gets many files, each in a numbered folder of its own. When a call
+fails, its group is split until the files at fault are found: by those that the complaint names, or else
+into halves. If the command cannot judge even an empty file, the whole group fails without a search.
+"""
 
 import os
 import re
@@ -23,6 +28,8 @@ from .sarif import Finding, ProjectFinding
 
 _ARGUMENT_BYTES = 100_000
 """For the paths of one call, well within what every system allows."""
+_ARGUMENT_OVERHEAD = 9
+"""The system also counts each argument's pointer and its closing null."""
 _REASON = 600
 """Characters kept of a complaint."""
 _SECRETS = re.compile(r"(GH|GITHUB|GITLAB)_\w*TOKEN|GIT_\w+")
@@ -46,9 +53,23 @@ class Linter:
     """What `--version` prints, for a command whose findings depend on nothing else."""
 
     SETTINGS: ClassVar[tuple[str, ...]] = (
-        *(".*rc", ".*rc.*", "pylintrc", ".flake8", "setup.cfg", "tox.ini", "mypy.ini", ".rubocop.yml"),
-        *map("{}.config.*".format, ("eslint", "prettier", "stylelint", "oxlint", "xo", "babel", "svelte")),
-        *("package.json", "pyproject.toml"),
+        ".*rc",
+        ".*rc.*",
+        "pylintrc",
+        ".flake8",
+        "setup.cfg",
+        "tox.ini",
+        "mypy.ini",
+        ".rubocop.yml",
+        "eslint.config.*",
+        "prettier.config.*",
+        "stylelint.config.*",
+        "oxlint.config.*",
+        "xo.config.*",
+        "babel.config.*",
+        "svelte.config.*",
+        "package.json",
+        "pyproject.toml",
     )
     """Globs for the files that linters run or load plug-ins from. Keep those away from a linter."""
 
@@ -84,39 +105,47 @@ class Linter:
 
         Each file lies in a folder of its own, so that no other file can sway its findings.
         """
-        if self.version and (here := _version(self.words[0])) != self.version:
+        here = _version(self.words[0]) if self.version else self.version
+        if here != self.version:
             failure = Failure(f"this worker has {here}, and the run began with {self.version}")
             yield from ((file, failure) for file in files)
             return
         with tempfile.TemporaryDirectory(prefix="repomine-") as scratch:
-            folder, saved = Path(scratch).resolve(), {}
+            folder = Path(scratch).resolve()
+            saved = {}
             for number, file in enumerate(files, 1):
                 try:
-                    saved[str(file.save(folder / str(number)).relative_to(folder))] = file
+                    target = file.save(folder / str(number))
                 except FileError as error:
                     yield file, Failure(str(error))
+                else:
+                    saved[str(target.relative_to(folder))] = file
             for path, verdict in self._judge(folder, list(saved)):
                 yield saved[path], verdict
 
     def _judge(self, folder: Path, paths: list[str]) -> Iterator[tuple[str, Verdict]]:
-        groups, tried = [paths] if paths else [], False
+        groups = [paths] if paths else []
+        is_known_to_work = False
         while groups:
             group = groups.pop()
-            if len(group) > 1 and sum(len(os.fsencode(path)) + 9 for path in group) > _ARGUMENT_BYTES:
+            size = sum(len(os.fsencode(path)) + _ARGUMENT_OVERHEAD for path in group)
+            if len(group) > 1 and size > _ARGUMENT_BYTES:
                 groups += _halves(group)
                 continue
             try:
                 yield from self._together(folder, group).items()
-                tried = True
+                is_known_to_work = True
             except ToolError as error:
                 # A tool often names the file that stopped it, which spares the search.
                 named = [path for path in group if re.search(rf"\b{re.escape(path)}", str(error))]
-                if len(group) > 1 and 0 < len(named) < len(group):
+                if 0 < len(named) < len(group):
                     groups += [named, [path for path in group if path not in named]]
-                elif len(group) > 1 and (tried or self._works(folder, group[0])):
-                    groups, tried = groups + _halves(group), True
+                elif len(group) > 1 and (is_known_to_work or self._works(folder, group[0])):
+                    groups += _halves(group)
+                    is_known_to_work = True
                 else:
-                    yield from ((path, Failure(_unnumbered(str(error), path)[:_REASON])) for path in group)
+                    for path in group:
+                        yield path, Failure(_unnumbered(str(error), path)[:_REASON])
 
     def _together(self, folder: Path, paths: list[str]) -> dict[str, list[Finding]]:
         # By number, since tools differ in how they escape the rest of a path.
@@ -141,14 +170,14 @@ class Linter:
 
     def _run(self, folder: Path, paths: list[str]) -> list[tuple[str | None, Finding]]:
         with tempfile.TemporaryDirectory(prefix="repomine-") as scratch:
-            printed, written = Path(scratch, "printed"), Path(scratch, "log.sarif")
-            words = [word.replace("{output}", str(written)) for word in self.words[1:]]
-            at = words.index("{files}") if "{files}" in words else len(words)
+            printed = Path(scratch, "printed")
+            written = Path(scratch, "log.sarif")
             with printed.open("wb") as output:
-                done = _call([self.words[0], *words[:at], *paths, *words[at + 1 :]], folder, output.fileno())
+                done = _call(self._command_line(paths, written), folder, output.fileno())
             log = written if any("{output}" in word for word in self.words) else printed
+            size = log.stat().st_size if log.exists() else 0
             try:
-                if not log.exists() or not (size := log.stat().st_size):
+                if not size:
                     raise sarif.SarifError("it wrote no log")
                 if size > sarif.MAX_BYTES:
                     raise sarif.SarifError(f"its log is above the limit of {sarif.MAX_BYTES >> 20} MiB")
@@ -163,6 +192,14 @@ class Linter:
         for _, finding in found:
             finding.message = finding.message.replace(f"{folder}/", "")
         return found
+
+    def _command_line(self, paths: list[str], log: Path) -> list[str]:
+        program, *arguments = self.words
+        arguments = [argument.replace("{output}", str(log)) for argument in arguments]
+        if "{files}" not in arguments:
+            return [program, *arguments, *paths]
+        place = arguments.index("{files}")
+        return [program, *arguments[:place], *paths, *arguments[place + 1 :]]
 
 
 def _anchored(word: str) -> str:
@@ -179,7 +216,8 @@ def _search_path() -> str:
 
 
 def _program(name: str) -> str:
-    if not (found := shutil.which(name, path=_search_path())):
+    found = shutil.which(name, path=_search_path())
+    if not found:
         raise ToolError(f"cannot find the program {name}; install it, or give its path")
     return found
 
@@ -227,7 +265,8 @@ def _unnumbered(text: str, path: str) -> str:
 
 
 def _halves(group: list[str]) -> list[list[str]]:
-    return [group[len(group) // 2 :], group[: len(group) // 2]]
+    middle = len(group) // 2
+    return [group[middle:], group[:middle]]  # The last is judged first.
 
 
 def _order(finding: Finding) -> tuple[int, int, str, str, str]:
