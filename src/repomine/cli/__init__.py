@@ -30,33 +30,22 @@ COMMANDS = {
     "scenario": "list the shipped scenarios, or generate one",
     "policies": "list the scheduling policies",
 }
+_OWN_PACKAGES = ("__main__", "runpy", "repomine")
+"""Those whose frames lead up to a task."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit with 0 when all went well, 1 when some of the work failed, 2 for a wrong call."""
     if argv is None and sys.getfilesystemencoding() == "ascii" and "utf8" not in sys._xoptions:
-        # Python could then neither read other letters in arguments nor write them in files' names.
-        # Child processes need the same mode, while the terminal stays as it is.
-        environment = {"PYTHONIOENCODING": "ascii", **os.environ, "PYTHONUTF8": "1"}
-        os.execve(sys.executable, [sys.executable, "-Xutf8", *sys.orig_argv[1:]], environment)
+        _restart_with_utf8()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # As on stderr: the terminal may know only ASCII.
     if argv is None:
-        _hasten(argv := sys.argv[1:])
+        argv = sys.argv[1:]
+        _hasten(argv)
         if "--debug" in argv:
             sys.excepthook = _show_from_the_task
-    argv = list(argv)
-    parser = argparse.ArgumentParser(
-        prog="repomine",
-        usage="repomine COMMAND ...",
-        description="Mine the history of many Git repositories.\n\ncommands:\n"
-        + "\n".join(f"  {name:<10}{summary}" for name, summary in COMMANDS.items()),
-        epilog="Start with:  repomine run overview pallets/flask --open\n"
-        "More help:   repomine COMMAND --help",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
-    parser.add_argument("command", nargs="?", choices=COMMANDS, metavar="COMMAND", help=argparse.SUPPRESS)
-    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    parser = _top_parser()
     if argv and argv[0].isalpha() and argv[0] not in COMMANDS:
         from repomine.studies import BUILT_IN
 
@@ -71,11 +60,40 @@ def main(argv: Sequence[str] | None = None) -> int:
     if chosen.command is None:
         parser.print_help(sys.stderr)
         return 2
+    return _run(chosen.command, list(argv[1:]))
+
+
+def _restart_with_utf8() -> None:
+    """In an ASCII locale, Python can neither read other letters in arguments nor write them in files' names.
+
+    Child processes need the same mode, while the terminal stays as it is.
+    """
+    environment = {"PYTHONIOENCODING": "ascii", **os.environ, "PYTHONUTF8": "1"}
+    os.execve(sys.executable, [sys.executable, "-Xutf8", *sys.orig_argv[1:]], environment)
+
+
+def _top_parser() -> argparse.ArgumentParser:
+    commands = "\n".join(f"  {name:<10}{summary}" for name, summary in COMMANDS.items())
     parser = argparse.ArgumentParser(
-        prog=f"repomine {chosen.command}", description=COMMANDS[chosen.command], allow_abbrev=False
+        prog="repomine",
+        usage="repomine COMMAND ...",
+        description=f"Mine the history of many Git repositories.\n\ncommands:\n{commands}",
+        epilog="Start with:  repomine run overview pallets/flask --open\n"
+        "More help:   repomine COMMAND --help",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("command", nargs="?", choices=COMMANDS, metavar="COMMAND", help=argparse.SUPPRESS)
+    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    return parser
+
+
+def _run(command: str, argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog=f"repomine {command}", description=COMMANDS[command], allow_abbrev=False
     )
     try:
-        return int(importlib.import_module(f"repomine.cli.{chosen.command}").main(parser, argv[1:]))
+        module = importlib.import_module(f"repomine.cli.{command}")
+        return int(module.main(parser, argv))
     except (UsageError, RunError) as error:
         from repomine.masking import masked
 
@@ -91,24 +109,24 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _show_from_the_task(kind: type[BaseException], error: BaseException, whole: TracebackType | None) -> None:
     """Leave out our own frames before a task's. Its error is known by the note on where it was raised."""
-    frame = whole
-    while hasattr(error, "__notes__") and frame:
-        if frame.tb_frame.f_globals.get("__name__", "").split(".")[0] not in (
-            "__main__",
-            "runpy",
-            "repomine",
-        ):
-            error.__traceback__ = whole = frame
+    shown = whole
+    frame = whole if hasattr(error, "__notes__") else None
+    while frame:
+        package, _, _ = frame.tb_frame.f_globals.get("__name__", "").partition(".")
+        if package not in _OWN_PACKAGES:
+            shown = frame
+            error.__traceback__ = frame
             break
         frame = frame.tb_next
-    sys.__excepthook__(kind, error, whole)
+    sys.__excepthook__(kind, error, shown)
 
 
 def _hasten(argv: list[str]) -> None:
     """Cut the fixed cost of a process that is the command's own."""
     gc.set_threshold(150_000, 20, 20)  # Imports make many objects, and free none.
     atexit.register(gc.freeze)  # Nor need the last collection look at them.
-    if argv[1:] and argv[0] in ("run", "sql") and not {"-h", "--help", "--debug", "--cluster"} & {*argv}:
+    mines = len(argv) > 1 and argv[0] in ("run", "sql")
+    if mines and {"-h", "--help", "--debug", "--cluster"}.isdisjoint(argv):
         from repomine.studies import BUILT_IN
 
         if argv[0] == "sql" or argv[1] in BUILT_IN:

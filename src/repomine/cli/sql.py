@@ -36,14 +36,16 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
     answers.add_arguments(parser)
     mining.add_arguments(parser)
     # The query decides which flags there are, so it is read first.
-    flags.add(first := copy.deepcopy(parser), "most studies", Study("commits").flags)
-    query = answers.checked(first.parse_known_intermixed_args(argv)[0].sql)
+    first_parser = copy.deepcopy(parser)
+    flags.add(first_parser, "most studies", Study("commits").flags)
+    known, _ = first_parser.parse_known_intermixed_args(argv)
+    query = answers.checked(known.sql)
     with answers.mistakes(_HINT):
-        named = [it for it in references(query) if (it.schema or it.table) in BUILT_IN]
+        named = [reference for reference in references(query) if _study_of(reference) in BUILT_IN]
     if not named:
         _check(query, {}, {})
         raise UsageError(f"the query names no table to mine. {_HINT}")
-    studies = {name: Study(name) for name in sorted({it.schema or it.table for it in named})}
+    studies = {name: Study(name) for name in sorted(set(map(_study_of, named)))}
     every_flag = {flag.name: flag for study in studies.values() for flag in study.flags}.values()
     flags.add(parser, ", ".join(studies), every_flag)
     parsed = parser.parse_intermixed_args(argv)
@@ -51,11 +53,14 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
     _check(query, tables, views)
     options = flags.given(parsed, every_flag)
     for flag in every_flag:
-        others = [it.name for it in studies.values() if flag.name not in (own.name for own in it.flags)]
+        others = [
+            name for name, study in studies.items() if all(own.name != flag.name for own in study.flags)
+        ]
         if flag.name in options and others and not parsed.quiet:
             print(f"{flag.spelling} does not apply to {', '.join(others)}.", file=sys.stderr)
     results = mining.mine(parsed, tables, parsed.out, options=options)
-    if parsed.quiet and (failure := next(iter(results.failures), None)):  # The summary would have told.
+    if parsed.quiet and len(results.failures):  # The summary would have told.
+        failure = next(iter(results.failures))
         told = f"{count(len(results.failures), 'failure')}, such as {failure['repo']}: {failure['reason']}"
         print(printable(f"repomine: the answer may be incomplete: {told}"), file=sys.stderr)
     try:
@@ -66,29 +71,50 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
             shutil.rmtree(results.path)
 
 
+def _study_of(reference: TableReference) -> str:
+    """`files` and `files.coupling` both name the study files."""
+    return reference.schema or reference.table
+
+
 def _tables(
     named: list[TableReference], studies: dict[str, Study], parsed: argparse.Namespace
 ) -> tuple[dict[str, Any], dict[TableReference, str]]:
     """The tables to mine, by their names in the run's folder, and the name that each reference leads to."""
-    repos, tables, views = streams.repos(*parsed.sources), {}, {}
+    repos = streams.repos(*parsed.sources)
+    tables = {}
+    views = {}
     for name, study in studies.items():
-        own = [it for it in named if name == (it.schema or it.table)]
-        values = flags.given(parsed, study.flags)
-        with silenced(parsed.quiet):
-            offered = study.tables(repos, values)
-        for flag in filter(flags.is_switch, study.flags):  # Some tables come only with a switch.
-            if missing := {it.table for it in own if it.schema} - offered.keys():
-                with silenced(True):
-                    more = study.tables(repos, values | {flag.name: True})
-                if missing & more.keys():
-                    values[flag.name], offered = True, more
+        own = [reference for reference in named if _study_of(reference) == name]
+        wanted = {reference.table for reference in own if reference.schema}
+        offered = _offered(study, repos, wanted, parsed)
         main = name if name in offered else next(iter(offered))
         for reference in own:
-            if (table := reference.table if reference.schema else main) not in offered:
+            table = reference.table if reference.schema else main
+            if table not in offered:
                 raise UsageError(f"{name} has no table {table!r}; it has {', '.join(offered)}")
-            views[reference] = name if table == main else f"{name}_{table}"
-            tables[views[reference]] = offered[table]
+            stored_as = name if table == main else f"{name}_{table}"
+            views[reference] = stored_as
+            tables[stored_as] = offered[table]
     return dict(sorted(tables.items())), views
+
+
+def _offered(
+    study: Study, repos: streams.Repos, wanted: set[str], parsed: argparse.Namespace
+) -> streams.Tables:
+    """A study's tables. Some come only with a switch, which is turned on if it brings a wanted one."""
+    values = flags.given(parsed, study.flags)
+    with silenced(parsed.quiet):
+        offered: streams.Tables = study.tables(repos, values)
+    for switch in filter(flags.is_switch, study.flags):
+        missing = wanted - offered.keys()
+        if not missing:
+            break
+        with silenced(True):
+            more = study.tables(repos, values | {switch.name: True})
+        if missing & more.keys():
+            values[switch.name] = True
+            offered = more
+    return offered
 
 
 class _NoRows:
@@ -98,7 +124,8 @@ class _NoRows:
     def gaps(self) -> Iterator[Any]:
         return iter(())
 
-    failures = gaps
+    def failures(self) -> Iterator[Any]:
+        return iter(())
 
 
 def _check(query: str, tables: streams.Tables, views: dict[TableReference, str]) -> None:
@@ -106,7 +133,9 @@ def _check(query: str, tables: streams.Tables, views: dict[TableReference, str])
     from repomine.results.writer import write_tables
 
     with tempfile.TemporaryDirectory(prefix="repomine-") as scratch, closing(formats.connect()) as db:
-        planned = plan.make(tables)[0] if tables else plan.Plan()
+        planned = plan.Plan()
+        if tables:
+            planned, _ = plan.make(tables)
         empty = write_tables(planned, _NoRows(), "parquet", Path(scratch), 0)
         for reference, name in (views | {_FAILURES: "failures"}).items():
             db.execute(f"CREATE SCHEMA IF NOT EXISTS {quote(reference.schema or 'main')}")

@@ -20,7 +20,8 @@ from repomine.workflow.columns import Column
 _F = TypeVar("_F", bound=Callable[..., Any])
 _Path = str | os.PathLike[str]
 Reads = Literal["files", "history", "everything"]
-COORDINATOR, CLUSTER = "coordinator", "cluster"
+COORDINATOR = "coordinator"
+CLUSTER = "cluster"
 """What the run's own machine has, and what the others have. No user gives these."""
 
 
@@ -56,13 +57,16 @@ class TaskOptions(NamedTuple):
 
 def capabilities(given: str | Iterable[str] | None) -> tuple[str, ...]:
     """What a task needs or a worker has, in one spelling: letter case and order do not count."""
-    texts = [given] if isinstance(given, str) or not isinstance(given, Iterable | None) else list(given or ())
+    texts = [] if given is None else _one_or_many(given)
     names: set[str] = set()
     for text in texts:
-        if not (isinstance(text, str) and text.isprintable() and (found := re.findall(r"[^\s,;]+", text))):
+        is_text = isinstance(text, str) and text.isprintable()
+        words = re.findall(r"[^\s,;]+", text) if is_text else []
+        if not words:
             raise UsageError(f"what a task needs or a worker has is a name, such as gpu, not {text!r}")
-        names.update(map(str.casefold, found))
-    if taken := names & {COORDINATOR, CLUSTER}:
+        names.update(word.casefold() for word in words)
+    taken = names & {COORDINATOR, CLUSTER}
+    if taken:
         remedy = "for a task on the run's own machine, use @rm.task(on_coordinator=True)"
         raise UsageError(f"the name {min(taken)} is reserved: {remedy}")
     return tuple(sorted(names))
@@ -114,9 +118,14 @@ def task(
     return declare
 
 
+def _one_or_many(given: object) -> list[Any]:
+    if isinstance(given, Iterable) and not isinstance(given, str | os.PathLike):
+        return list(given)
+    return [given]
+
+
 def _paths(given: _Path | Iterable[_Path]) -> tuple[str, ...]:
-    is_one = isinstance(given, str | os.PathLike) or not isinstance(given, Iterable)
-    paths: list[Any] = [given] if is_one else list(typing.cast(Iterable[_Path], given))
+    paths = _one_or_many(given)
     for path in paths:
         if not (isinstance(path, str | os.PathLike) and os.fspath(path)):
             raise UsageError(f"a task's inputs are paths of files or folders, not {path!r}")
@@ -151,7 +160,7 @@ def predicate(function: Callable[..., Any]) -> Task:
     name, declared, takes, _ = _inspect(function)
     if inspect.isgeneratorfunction(function) or inspect.iscoroutinefunction(function):
         raise UsageError(f"where() needs a function that returns True or False, and {name} does not")
-    return Task(function, name, declared, takes, ())
+    return Task(function=function, name=name, declared=declared, takes=takes, kinds=())
 
 
 def generator(function: Callable[..., Any], batch: bool = False, inputs: Iterable[str] = ()) -> Task:
@@ -161,10 +170,14 @@ def generator(function: Callable[..., Any], batch: bool = False, inputs: Iterabl
     origin = typing.get_origin(gives)
     if not (isinstance(origin, type) and issubclass(origin, Iterable) and typing.get_args(gives)):
         raise UsageError(f"the task {name} does not say what it yields: {remedy}")
-    item = typing.get_args(gives)[0]
-    if batch:
-        takes, item = (typing.get_args(takes) or [File])[0], (typing.get_args(item) or [None])[-1]
-    choices = typing.get_args(item) if typing.get_origin(item) in (typing.Union, types.UnionType) else [item]
+    item, *_ = typing.get_args(gives)
+    if batch:  # It takes `list[File]`, and yields `tuple[File, Row]`.
+        in_list = typing.get_args(takes)
+        in_pair = typing.get_args(item)
+        takes = in_list[0] if in_list else File
+        item = in_pair[-1] if in_pair else None
+    is_union = typing.get_origin(item) in (typing.Union, types.UnionType)
+    choices = typing.get_args(item) if is_union else [item]
     kinds = []
     for choice in choices:
         if choice in (Repo, Snapshot):
@@ -179,13 +192,22 @@ def generator(function: Callable[..., Any], batch: bool = False, inputs: Iterabl
         raise UsageError(
             f"the task {name} yields several types, and dicts cannot be told apart: use dataclasses"
         )
-    return Task(function, name, declared, takes, tuple(kinds))
+    return Task(function=function, name=name, declared=declared, takes=takes, kinds=tuple(kinds))
 
 
-def _inspect(function: Callable[..., Any], inputs: Sequence[str] = ()) -> tuple[str, TaskOptions, Any, Any]:
+class _Inspected(NamedTuple):
+    name: str
+    declared: TaskOptions
+    takes: Any
+    gives: Any
+
+
+def _inspect(function: Callable[..., Any], inputs: Sequence[str] = ()) -> _Inspected:
+    """Look through partials, decorators and callable objects for the function that has the annotations."""
     if not callable(function):
         raise UsageError(f"a task is a function, not {type(function).__name__}: pass it without calling it")
-    inner, declared = function, getattr(function, "__repomine__", None)
+    inner = function
+    declared = getattr(function, "__repomine__", None)
     while isinstance(inner, functools.partial):
         inner = inner.func
         declared = declared or getattr(inner, "__repomine__", None)
@@ -204,4 +226,10 @@ def _inspect(function: Callable[..., Any], inputs: Sequence[str] = ()) -> tuple[
         hints = typing.get_type_hints(inner, localns=dict(near))
     except (NameError, ValueError, AttributeError) as error:
         raise UsageError(f"cannot read the annotations of the task {name}: {error}") from None
-    return name, declared or TaskOptions(), hints.get(next(iter(signature.parameters))), hints.get("return")
+    first_parameter = next(iter(signature.parameters))
+    return _Inspected(
+        name=name,
+        declared=declared or TaskOptions(),
+        takes=hints.get(first_parameter),
+        gives=hints.get("return"),
+    )
