@@ -12,6 +12,8 @@ import sys
 import time
 from pathlib import Path
 
+import psutil
+
 
 def until(condition, what, patience=90):
     deadline = time.monotonic() + patience
@@ -19,6 +21,13 @@ def until(condition, what, patience=90):
         assert time.monotonic() < deadline, f"waited in vain for {what}"
         time.sleep(0.02)
     return result
+
+
+def has_ended(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 class Program(subprocess.Popen):
@@ -70,8 +79,9 @@ class Team:
         return int(json.loads(self.file.read_text())["address"].rpartition(":")[2])
 
     def start(self, *arguments, **options):
-        self._programs.append(Program(self.folder / f"{len(self._programs)}.log", *arguments, **options))
-        return self._programs[-1]
+        program = Program(self.folder / f"{len(self._programs)}.log", *arguments, **options)
+        self._programs.append(program)
+        return program
 
     def start_scheduler(self):
         self.scheduler = self.start("cluster", "start", self.file)

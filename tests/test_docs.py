@@ -10,6 +10,7 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
@@ -36,29 +37,41 @@ read(json.load(sys.stdin))
 """
 
 
+class Block(NamedTuple):
+    note: str
+    language: str
+    text: str
+
+    @property
+    def is_example(self):
+        if self.note.startswith("file"):
+            return True
+        return self.note != "not run" and self.language in ("python", "sh")
+
+
 def name_of(page):
     return str(page.relative_to(ROOT))
 
 
 def examples(page):
-    blocks = BLOCK.findall(page.read_text())
-    return [b for b in blocks if b[0].startswith("file") or (b[0] != "not run" and b[1] in ("python", "sh"))]
+    blocks = map(Block._make, BLOCK.findall(page.read_text()))
+    return [block for block in blocks if block.is_example]
 
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=name_of)
 def test_examples_run(page, tmp_path):
-    hub, folder = tmp_path / "hub", tmp_path / "work"
-    names = ("pallets/flask", "psf/requests")
-    repos = [random_history(hub / name, seed, 20, odd=False) for seed, name in enumerate(names)]
+    folder = tmp_path / "work"
     folder.mkdir()
+    repos = []
+    redirects = []
+    for seed, name in enumerate(("pallets/flask", "psf/requests")):
+        repo = random_history(tmp_path / "hub" / name, seed, 20, odd=False)
+        repos.append(repo)
+        for ending in ("", ".git"):
+            redirects.append(f'[url "{repo.url}"]\ninsteadOf = https://github.com/{name}{ending}\n')
+    redirects.append(f'[url "{(tmp_path / "nowhere").as_uri()}/"]\ninsteadOf = https://\n')
     (folder / "repos.txt").write_text("".join(f"{repo}\n" for repo in repos))
-    redirects = (
-        f'[url "{r.url}"]\ninsteadOf = https://github.com/{n}{end}\n'
-        for r, n in zip(repos, names, strict=True)
-        for end in ("", ".git")
-    )
-    nowhere = f'[url "{(tmp_path / "nowhere").as_uri()}/"]\ninsteadOf = https://\n'
-    (tmp_path / "gitconfig").write_text("".join([*redirects, nowhere]))
+    (tmp_path / "gitconfig").write_text("".join(redirects))
     settings = {
         "PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]]),
         "GIT_CONFIG_GLOBAL": str(tmp_path / "gitconfig"),
@@ -83,8 +96,11 @@ def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
         target = page.parent / file if file else page
         assert target.exists(), file
-        headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else [""]
-        assert anchor in [re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")) for heading in headings]
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text())
+            assert anchor in [
+                re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")) for heading in headings
+            ]
 
 
 def test_the_index_lists_every_page():

@@ -11,11 +11,11 @@ from tests.repos import Repository
 
 
 def test_no_command_needs_more_than_ascii(tmp_path, monkeypatch):
-    repo, out = Repository(tmp_path / "dépôt"), str(tmp_path / "résultats")
+    repo = Repository(tmp_path / "dépôt")
     repo.commit({"é.py": "x\n"})
-    monkeypatch.setattr(
-        sys, "stdout", terminal := io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True)
-    )
+    out = str(tmp_path / "résultats")
+    terminal = io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True)
+    monkeypatch.setattr(sys, "stdout", terminal)
     for arguments in (
         ["run", "changes", repo.url, "--out", out, "--slots", "1"],
         ["query", out, "SELECT path FROM changes", "--format", "table"],
@@ -25,7 +25,8 @@ def test_no_command_needs_more_than_ascii(tmp_path, monkeypatch):
     ):
         assert main(arguments) == 0
     assert rb"\xe9.py" in terminal.buffer.getvalue()
-    assert b"+---" in terminal.buffer.getvalue() and rb"\u25" not in terminal.buffer.getvalue()
+    assert b"+---" in terminal.buffer.getvalue()
+    assert rb"\u25" not in terminal.buffer.getvalue()
     for command in COMMANDS:
         with suppress(SystemExit):
             main([command, "--help"])
@@ -51,6 +52,7 @@ def test_other_letters_work_in_the_c_locale(tmp_path):
 
 @pytest.mark.skipif(sys.platform == "darwin", reason="its file system takes only UTF-8")
 def test_a_folder_whose_name_is_no_text_is_refused(tmp_path, capfd):
-    (repo := Repository(tmp_path / "r")).commit({"a": ""})
+    repo = Repository(tmp_path / "r")
+    repo.commit({"a": ""})
     assert main(["run", "commits", repo.url, "--slots=1", "--out", str(tmp_path / "\udce9")]) == 2
     assert "is not UTF-8" in capfd.readouterr().err

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from typing import NamedTuple
 
 import pytest
 
@@ -9,6 +10,12 @@ import repomine as rm
 from repomine.cli import main
 from repomine.results.named_tables import references
 from tests.repos import Repository
+
+
+class Reply(NamedTuple):
+    status: int
+    answer: str
+    said: str
 
 
 @pytest.fixture
@@ -19,8 +26,11 @@ def ask(tmp_path, monkeypatch, capfd):
         repo.commit({"a.py": "def f():\n    pass\n", "b.py": "1\n"}, time="2019-01-01")
         repo.commit({"a.py": "def f():\n    return 1\n", "b.py": "1\n2\n3\n"}, time="2021-01-01")
 
-    def ask(*arguments):
-        return main([*arguments, *["--slots=1"] * (arguments[0] != "query")]), *capfd.readouterr()
+    def ask(command, *arguments):
+        slots = [] if command == "query" else ["--slots=1"]
+        status = main([command, *arguments, *slots])
+        printed = capfd.readouterr()
+        return Reply(status, answer=printed.out, said=printed.err)
 
     return ask
 
@@ -39,17 +49,20 @@ def ask(tmp_path, monkeypatch, capfd):
     ],
 )
 def test_the_tables_that_a_query_names(query, named):
-    assert [it.sql.replace('"', "") for it in references(query)] == named.split()
+    assert [reference.sql.replace('"', "") for reference in references(query)] == named.split()
 
 
 def test_a_join_is_answered_and_leaves_nothing(ask, tmp_path, monkeypatch):
-    (scratch := tmp_path / "scratch").mkdir()
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
     query = (
         "SELECT year(commits.time) y, sum(added) n FROM changes JOIN commits USING (repo, commit) GROUP BY 1"
     )
-    assert ask("sql", "--since", "2020", query, "r", "s")[:2] == (0, "y,n\n2021,6\n")
-    assert sorted(os.listdir()) == ["r", "s", "scratch"] and not os.listdir(scratch)
+    status, answer, _ = ask("sql", "--since", "2020", query, "r", "s")
+    assert (status, answer) == (0, "y,n\n2021,6\n")
+    assert sorted(os.listdir()) == ["r", "s", "scratch"]
+    assert not os.listdir(scratch)
 
 
 def test_only_the_named_tables_are_mined_and_kept(ask):
@@ -58,18 +71,21 @@ def test_only_the_named_tables_are_mined_and_kept(ask):
     assert (status, answer) == (0, "together,status\n2,added\n")
     assert "--skip-bots does not apply to complexity" in said
     assert list(rm.load("o")) == ["complexity_touched", "files_coupling"]
-    assert ask("sql", "FROM complexity.touched, files.coupling", "r", "--out=o", "--skip-bots")[0] == 0
+    assert ask("sql", "FROM complexity.touched, files.coupling", "r", "--out=o", "--skip-bots").status == 0
     assert rm.load("o").manifest.work.jobs_run == 0
 
 
 def test_a_table_turns_on_the_switch_that_brings_it_whatever_its_name(ask):
-    assert ask("sql", "SELECT count(*) n FROM dependencies.events", "r", "--debug")[:2] == (0, "n\n0\n")
+    status, answer, _ = ask("sql", "SELECT count(*) n FROM dependencies.events", "r", "--debug")
+    assert (status, answer) == (0, "n\n0\n")
 
 
 @pytest.mark.parametrize("quiet", [[], ["--quiet"]])
 def test_a_failure_is_reported_beside_the_answer(ask, quiet):
     status, answer, said = ask("sql", "SELECT count(*) n FROM commits, failures", "r", "./gone", *quiet)
-    assert (status, answer) == (1, "n\n2\n") and "1 failure" in said and "gone" in said
+    assert (status, answer) == (1, "n\n2\n")
+    assert "1 failure" in said
+    assert "gone" in said
 
 
 @pytest.mark.parametrize(
@@ -77,7 +93,7 @@ def test_a_failure_is_reported_beside_the_answer(ask, quiet):
     [
         ("SELEC 1", "syntax error"),
         ("SELECT nope FROM lines", "nope"),
-        ("FROM lines, comits", "The tables are: overview, commits"),
+        ("FROM lines, comits", "The tables are: changes, commits"),
         ("FROM files.pairs", "it has files, coupling"),
         ("SELECT 1", "names no table"),
         ("FROM lines; FROM szz", "one SELECT"),
@@ -87,13 +103,14 @@ def test_a_failure_is_reported_beside_the_answer(ask, quiet):
 )
 def test_a_wrong_query_fetches_nothing(ask, tmp_path, query, message):
     status, answer, said = ask("sql", query, (tmp_path / "r").as_uri(), "--cache=c", "--out=o")
-    assert (status, answer) == (2, "") and message in said
+    assert (status, answer) == (2, "")
+    assert message in said
     assert sorted(os.listdir()) == ["r", "s"]
 
 
 def test_several_runs(ask):
     for call in ("commits r --out=a", "commits s --out=b", "commits r --out=old/a", "changes r --out=main"):
-        assert ask("run", *call.split())[0] == 0
+        assert ask("run", *call.split()).status == 0
 
     def counted(tables, *folders):
         status, answer, said = ask("query", *folders, f"SELECT count(*) FROM {tables}")
@@ -105,6 +122,6 @@ def test_several_runs(ask):
     assert counted('"old/a".commits', "a", "old/a") == 2
     assert counted("failures", "a", "old/a", "main") == 0
     assert 'share a repository: write a.commits or "old/a".commits' in counted("commits", "a", "old/a")
-    assert ask("run", "commits", "s", "--out=late", "--since=2020")[0] == 0
+    assert ask("run", "commits", "s", "--out=late", "--since=2020").status == 0
     assert "differ in their study, options" in counted("commits", "a", "late")
-    assert "b.commits (2 rows): repo" in ask("query", "a", "b")[1]
+    assert "b.commits (2 rows): repo" in ask("query", "a", "b").answer

@@ -19,9 +19,9 @@ def write(folder, policy="pull"):
 def test_invocations_come_back_in_order(tmp_path):
     for number in range(11):
         write(tmp_path, str(number))
-    assert [(trace.policy, list(trace)) for trace in read_traces(tmp_path)] == [
-        (str(n), EVENTS) for n in range(11)
-    ]
+    traces = read_traces(tmp_path)
+    assert [trace.policy for trace in traces] == [str(number) for number in range(11)]
+    assert all(list(trace) == EVENTS for trace in traces)
 
 
 def test_a_line_cut_short_by_a_kill_is_left_out(tmp_path):

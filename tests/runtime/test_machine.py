@@ -74,6 +74,7 @@ MACHINES = {
     ),
     "another group's mount": ("4:memory:/a", v1("/ab"), {"memory/memory.limit_in_bytes": GIB}, (16, 64)),
 }
+"""Each has the process's groups, the mounts, the groups' files, and the cores and GiB that follow."""
 
 
 @pytest.mark.parametrize("name", MACHINES)

@@ -24,6 +24,19 @@ def pick(x):
 """
 FIRST = "class Z:\n    def __init__(self):\n        self.z = 0 or 1\n\n\n"
 C = "int sign(int x) {\r\n  if (x > 0 && x < 9) return 1;\r\n  return 0;\r\n}\r\n"
+LIZARD_COLUMNS = (
+    "nloc",
+    "complexity",
+    "tokens",
+    "parameters",
+    "length",
+    "location",
+    "path",
+    "function",
+    "signature",
+    "line",
+    "end_line",
+)
 
 
 def test_it_equals_lizard_on_each_checkout(tmp_path, mine):
@@ -39,12 +52,13 @@ def test_it_equals_lizard_on_each_checkout(tmp_path, mine):
         git("-C", tmp_path / "work", "checkout", "-q", commit)
         command = [sys.executable, "-m", "lizard", "--csv"]
         printed = subprocess.run(command, cwd=tmp_path / "work", capture_output=True, text=True).stdout
-        expected = [[*row[:4], row[6][2:], row[7], *row[9:11]] for row in csv.reader(printed.splitlines())]
-        found = [
-            [str(row[name]) for name in columns] for row in tables["functions"] if row["commit"] == commit
+        expected = [
+            [row[name].removeprefix("./") for name in columns]
+            for row in csv.DictReader(printed.splitlines(), LIZARD_COLUMNS)
         ]
-        assert sorted(found) == sorted(expected)
-        assert total["max_complexity"] == max((int(row[1]) for row in expected), default=None)
+        functions = [row for row in tables["functions"] if row["commit"] == commit]
+        assert sorted([str(row[name]) for name in columns] for row in functions) == sorted(expected)
+        assert total["max_complexity"] == max((row["complexity"] for row in functions), default=None)
     assert [row["functions"] for row in tables["complexity"]] == [0, 4, 6, 6]
 
 

@@ -53,7 +53,8 @@ def test_first_parent_szz_looks_through_a_merge_of_nothing_but_formatting(tmp_pa
 
 
 def test_a_first_parent_merge_holds_its_branchs_files(tmp_path, mine):
-    repo, copy = Repository(tmp_path / "r"), Repository(tmp_path / "copy")
+    repo = Repository(tmp_path / "r")
+    copy = Repository(tmp_path / "copy")
     root = repo.commit({"a": "a\n"})
     repo.commit({"vendor/b": "b\n"}, branch="side")
     merge = repo.merge("side")
@@ -66,7 +67,8 @@ def test_a_first_parent_merge_holds_its_branchs_files(tmp_path, mine):
 
 def test_a_branch_wins_over_a_tag_except_in_a_range(tmp_path, mine):
     repo = Repository(tmp_path / "r")
-    repo.tag("v1", tagged := repo.commit())
+    tagged = repo.commit()
+    repo.tag("v1", tagged)
     repo.tag("v0")
     tip = repo.commit(branch="v1")
     for out, repos in ("local", rm.repos(repo)), ("remote", rm.repos(repo.url)):
@@ -103,7 +105,8 @@ def test_beyond_the_rename_limit_rows_are_marked(tmp_path, mine):
     repo.commit({f"old/{file}": "" for file in range(7000)} | {"a.py": code, "stays.py": "x = 1\n"})
     moved = {f"new/{file}x": "\n" for file in range(7000)} | {"b.py": code + "    d\n", "stays.py": "x = 2\n"}
     repo.commit(dict.fromkeys(repo.files[repo.tip]) | moved, "fix", author=BO)
-    repos, options = rm.repos(repo), rm.CommitOptions(path=("*.py",))
+    repos = rm.repos(repo)
+    options = rm.CommitOptions(path=("*.py",))
     found = mine(
         files.study(repos, options=options)
         | szz.study(repos, options=options)
@@ -130,5 +133,6 @@ def test_every_study_of_a_cut_history_says_so(tmp_path, mine):
     studies += [survival.study(repos, "tip"), lines.study(repos, "tag")]
     for number, tables in enumerate(studies):
         failures = mine(tables, str(number))["failures"]
-        assert failures and all("shallow" in row["reason"] for row in failures), list(tables)
+        assert failures, list(tables)
+        assert all("shallow" in row["reason"] for row in failures), list(tables)
     assert not mine(lines.study(repos, "tip"))["failures"]

@@ -17,7 +17,8 @@ def story(hosted):
     repo = hosted.repo
     hosted.direct = repo.commit({"a.py": "a = 1\n"}, "Fixes #1, as #1 asks. See other/app#3 and LANG-12")
     hosted.squash = repo.commit({"a.py": "a = 2\n"}, "Speed up (#4)\n\nCloses team/app#2, not !1 or #99")
-    end, verdicts = START + 90_000, [Verdict("approved", time=START + 7200)]
+    end = START + 90_000
+    verdicts = [Verdict("approved", time=START + 7200)]
     hosted.tracker.add(
         Ticket(1, MARKUP, MARKUP, closed=end, closers=[hosted.direct], notes=[Note(MARKUP, "ci[bot]")]),
         Ticket(2, closed=end, closers=[4]),
@@ -41,9 +42,11 @@ def links(rows):
 
 def test_tables_links_and_pictures(story, mine, tmp_path):
     found = mine(rm.study("issues", "team/app"), format="csv", debug=True)
-    assert [row["number"] for row in found["issues"]] == [1, 2, 3] and not found["failures"]
+    assert [row["number"] for row in found["issues"]] == [1, 2, 3]
+    assert not found["failures"]
     assert found["issues"][0]["title"] == found["issues"][0]["text"] == found["comments"][0]["text"] == MARKUP
-    assert found["comments"][0]["author"] == "ci[bot]" and found["reviews"][0]["state"] == "approved"
+    assert found["comments"][0]["author"] == "ci[bot]"
+    assert found["reviews"][0]["state"] == "approved"
     assert found["pulls"][0]["first_review_time"] == found["reviews"][0]["time"]
     assert links(found["links"]) == [
         (1, "issue", story.direct, "closed"),
@@ -67,9 +70,10 @@ def test_tables_links_and_pictures(story, mine, tmp_path):
 
 def test_a_copy_gives_the_same_tables(story, mine, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
-    copy = shutil.copy(issues.__file__, tmp_path / "my_issues.py")
+    copy = shutil.copytree(Path(issues.__file__).parent, tmp_path / "my_issues")
     expected = mine(rm.study("issues", "team/app"), "built-in", debug=True)
-    assert expected["reviews"] and mine(rm.study(copy, "team/app"), "copy") == expected
+    assert expected["reviews"]
+    assert mine(rm.study(copy, "team/app"), "copy") == expected
 
 
 def test_on_gitlab_a_sign_tells_the_kind(story):
@@ -109,13 +113,16 @@ def test_links_from_messages_need_no_token(story, mine, monkeypatch):
         (1, None, story.direct, "keyword"),
         (2, None, story.squash, "keyword"),
     ]
-    assert all("GITHUB_TOKEN" in row["reason"] for row in found["failures"]) and found["failures"]
+    assert all("GITHUB_TOKEN" in row["reason"] for row in found["failures"])
+    assert found["failures"]
 
 
 def test_the_manuals_candidates_apply_to_their_base(hosted, mine, tmp_path):
     page = (Path(__file__).parents[2] / "docs" / "how-to" / "issues.md").read_text()
-    (study := tmp_path / "candidates.py").write_text(page.split("```python\n")[1].partition("```")[0])
-    repo, files = hosted.repo, {"a.py": "a = 2\n", "tests/test_a.py": "assert a == 2\n"}
+    study = tmp_path / "candidates.py"
+    study.write_text(page.split("```python\n")[1].partition("```")[0])
+    repo = hosted.repo
+    files = {"a.py": "a = 2\n", "tests/test_a.py": "assert a == 2\n"}
     base = repo.commit({"a.py": "a = 1\n"})
     topic = repo.commit(files, parents=[base], branch="topic")
     merge = repo.commit(files, "Merge", parents=[base, topic])
@@ -124,11 +131,11 @@ def test_the_manuals_candidates_apply_to_their_base(hosted, mine, tmp_path):
         Ticket(2, is_pull=True, closed=START + 999, merge=merge),
     )
     (row,) = mine(rm.study(study, "team/app"), debug=True)["candidates"]
-    assert (row["statement"], row["base_commit"]) == ("It breaks\n\na is 1", base) and "tests/" not in row[
-        "patch"
-    ]
+    assert row["statement"] == "It breaks\n\na is 1"
+    assert row["base_commit"] == base
+    assert "tests/" not in row["patch"]
     repo.git("read-tree", base)
     for patch in (row["patch"], row["test_patch"]):
         repo.git("apply", "--cached", stdin=patch.encode())
     assert repo.git("write-tree") == repo.git("rev-parse", f"{merge}^{{tree}}")
-    assert not any("comments" in it.body["query"] for it in hosted.requests)
+    assert not any("comments" in request.body["query"] for request in hosted.requests)

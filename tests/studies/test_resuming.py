@@ -36,7 +36,7 @@ def study(repos):
     tables = {}
     for name in ("overview", "functions", "people", "jit", "releases", "sloc", "files", "dependencies"):
         options = {"history": True} if name == "dependencies" else {}
-        tables |= {f"{name}_{key}": it for key, it in rm.study(name, repos, **options).items()}
+        tables |= {f"{name}_{key}": table for key, table in rm.study(name, repos, **options).items()}
     return tables | {"last": repos.in_order(last, rows=repos.commits().each(in_range))}
 """
 
@@ -45,7 +45,8 @@ def test_killed_and_updated_runs_equal_a_fresh_one(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     (tmp_path / "every.py").write_text(STUDY)
-    repo, code = random_history(tmp_path / "r", 4, 25), "def f(a):\n    b = a\n    c = b\n    return c + {}\n"
+    repo = random_history(tmp_path / "r", 4, 25)
+    code = "def f(a):\n    b = a\n    c = b\n    return c + {}\n"
     for number in range(3):
         repo.commit({"f.py": code.format(number), "requirements.txt": f"flask=={number}\n"}, "Fix f")
     commits = int(repo.git("rev-list", "--count", "main"))
@@ -71,7 +72,8 @@ def test_killed_and_updated_runs_equal_a_fresh_one(tmp_path, monkeypatch):
     assert 0 < len(run("out", kill="the end")) < commits
     assert run("out") == []
     run("fresh")
-    assert written("out") == written("fresh") and len(written("out")) > 20
+    assert written("out") == written("fresh")
+    assert len(written("out")) > 20
 
     # What comes later can change earlier rows: who is who, a file's name, a commit's label and its release.
     repo.commit(

@@ -16,14 +16,18 @@ def corpus(folder):
 
 
 def cells(rows, *columns):
-    return [
-        tuple(row[name][-1] if name in ("repo", "other") else row[name] for name in columns) for row in rows
-    ]
+    """A repository stands there by its folder's one letter."""
+
+    def cell(row, name):
+        return row[name][-1] if name in ("repo", "other") else row[name]
+
+    return [tuple(cell(row, name) for name in columns) for row in rows]
 
 
 def test_forks_and_copies_are_found_without_reading_a_file(tmp_path, mine):
     repos = corpus(tmp_path)
-    useful = repos[0].files[repos[0].commits[0]][b"util.py"][1]
+    origin = repos[0]
+    _, useful = origin.files[origin.commits[0]][b"util.py"]
     for repo in repos:
         for _, blob in {entry for files in repo.files.values() for entry in files.values()}:
             repo.object_file(blob).unlink()
@@ -31,7 +35,9 @@ def test_forks_and_copies_are_found_without_reading_a_file(tmp_path, mine):
     assert not found["failures"]
     pairs = [("a", "b", 2, 2), ("a", "c", 0, 1), ("b", "c", 0, 1)]
     assert cells(found["pairs"], "repo", "other", "commits", "blobs") == pairs
-    assert cells(found["commits"], "commit", "repo") == [(id, it) for id in repos[0].commits for it in "ab"]
+    assert cells(found["commits"], "commit", "repo") == [
+        (commit, name) for commit in origin.commits for name in "ab"
+    ]
     copies = cells([row for row in found["blobs"] if row["blob"] == useful], "repo", "path", "repos")
     assert copies == [("a", "util.py", 3), ("b", "util.py", 3), ("c", "lib/copy.py", 3)]
     assert sorted({row["repos"] for row in found["blobs"]}) == [2, 3, 4]

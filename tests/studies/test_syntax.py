@@ -37,7 +37,8 @@ def test_matches_over_history(tmp_path, mine):
     tables = mine(syntax.study(rm.repos(repo), "python", str(tmp_path / "query.scm"), "commit", matches=True))
     counts = [(row["capture"], row["matches"]) for row in tables["syntax"]]
     assert counts == [(None, 0), ("lambda", 1), ("print", 2)]
-    assert [tuple(row.values())[3:] for row in tables["matches"]] == [
+    columns = ("path", "capture", "line", "column", "end_line", "text", "syntax_errors")
+    assert [tuple(row[name] for name in columns) for row in tables["matches"]] == [
         ("a.py", "print", 3, 3, 4, "print(lambda: 1,\n 2)", False),
         ("a.py", "lambda", 3, 9, 3, "lambda: 1", False),
         ("b.py", "print", 1, 1, 1, "print(1)", True),
@@ -48,7 +49,8 @@ def test_matches_over_history(tmp_path, mine):
 @pytest.mark.parametrize("language", GRAMMARS)
 def test_each_grammar_parses_its_language(language):
     found = list(syntax.captures(rm.Query(language, "(_) @node"), rm.Blob(*SOURCES[language])))
-    assert len(found) > 1 and not found[0].syntax_errors
+    assert len(found) > 1
+    assert not found[0].syntax_errors
 
 
 @pytest.mark.parametrize(

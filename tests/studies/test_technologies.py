@@ -53,10 +53,7 @@ def test_the_repositories_can_come_from_a_search_for_each_row(tmp_path, corpus, 
         for name, value in host.environ.items():
             monkeypatch.setenv(name, value)
         monkeypatch.chdir(tmp_path)
-        assert (
-            main(["run", "technologies", "--table", "table.csv", "--search", "--out", "out", "--slots", "1"])
-            == 0
-        )
+        assert main(["run", "technologies", "--table=table.csv", "--search", "--out=out", "--slots=1"]) == 0
     assert sorted(request.parameters["q"] for request in host.requests) == [
         '"egl" in:path extension:egl',
         '"gmf.graph" extension:figure',

@@ -19,8 +19,11 @@ import json, os, pathlib, sys
 if sys.argv[1:] == ["--version"]:
     sys.exit(print("tool 1"))
 words = sys.argv[1:]
-paths = [p for word in words if word[0].isdigit() or word == "." for p in [pathlib.Path(word)]]
-paths = [q for p in paths for q in (sorted(p.rglob("*")) if p.is_dir() else [p]) if q.is_file()]
+given = [pathlib.Path(word) for word in words if word[0].isdigit() or word == "."]
+paths = []
+for path in given:
+    paths += sorted(path.rglob("*")) if path.is_dir() else [path]
+paths = [path for path in paths if path.is_file()]
 with open(pathlib.Path(__file__).with_name("calls"), "a") as log:
     print(json.dumps([str(path) for path in paths]), file=log)
 if "--wrong" in words:
@@ -47,7 +50,8 @@ class Tool:
         path.write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, "-S", f"{path}.py"])} "$@"\n')
         path.chmod(0o755)
         path.with_suffix(".py").write_text(TOOL)
-        self.path, self.command = path, shlex.quote(str(path))
+        self.path = path
+        self.command = shlex.quote(str(path))
 
     def calls(self):
         """Those since the last look."""
@@ -85,28 +89,21 @@ def test_ruff_equals_ruff_on_each_checkout_and_ignores_the_repositorys_settings(
     git("clone", "-q", repo.path, work)
     for commit in repo.commits:
         git("-C", work, "checkout", "-q", commit)
-        command = [
-            sys.executable,
-            "-m",
-            "ruff",
-            "check",
-            "--isolated",
-            "--no-cache",
-            "--output-format",
-            "json",
-        ]
+        command = [sys.executable, "-m", "ruff", "check", "--isolated", "--no-cache", "--output-format=json"]
         printed = subprocess.run([*command, *work.rglob("*.py")], capture_output=True).stdout
         expected = [
             (
                 os.path.relpath(row["filename"], work),
                 row["code"],
-                *map(row["location"].get, ("row", "column")),
+                row["location"]["row"],
+                row["location"]["column"],
             )
             for row in json.loads(printed)
         ]
         rows = [row for row in tables["findings"] if row["commit"] == commit]
         found = [(row["path"], row["rule"], row["line"], row["column"]) for row in rows]
-        assert found and Counter(found) == Counter(expected)
+        assert found
+        assert Counter(found) == Counter(expected)
         totals = {row["rule"]: row["warnings"] for row in tables["warnings"] if row["commit"] == commit}
         assert totals == Counter(rule for _, rule, _, _ in expected)
 
@@ -118,7 +115,8 @@ def test_checkstyle(repo, mine):
     repo.commit({"é/Good.java": source, "Bad.java": "class {", "checkstyle-suppressions.xml": silencing})
     tables = mine(warnings.study(rm.repos(repo), "checkstyle", every="tip", findings=True))
     ((path, line, rule),) = [(row["path"], row["line"], row["rule"]) for row in tables["findings"]]
-    assert (path, line) == ("é/Good.java", 1) and "avoidstar" in rule.lower()
+    assert (path, line) == ("é/Good.java", 1)
+    assert "avoidstar" in rule.lower()
     assert [row["path"] for row in tables["failures"]] == ["Bad.java"]
 
 
@@ -157,13 +155,16 @@ def test_a_whole_project_tool_gets_each_snapshot_afresh(tmp_path, repo, tool, mi
     repo.commit({"c": "C", ".git/config": "G"})
     options = rm.SnapshotOptions(skip_vendored=True)
     command = f"{tool.command} . -o {{output}}"
-    study = warnings.study(rm.repos(repo), None, command, (), True, "commit", True, options)
+    study = warnings.study(
+        rm.repos(repo), command=command, whole_project=True, every="commit", findings=True, options=options
+    )
     tables = mine(study)
     assert sorted(tool.calls()) == [["a", "c", "vendor/b"], ["a", "c", "vendor/b"], ["a", "vendor/b"]]
     assert counts(tables) == [("A", 1, False), (None, 0, True), ("A", 1, True), ("C", 1, True)]
     assert [(row["path"], row["message"]) for row in tables["findings"]][-1] == ("c", "in c")
     reasons = {row["commit"]: row["reason"] for row in tables["failures"]}
-    assert "cannot parse" in reasons[repo.commits[1]] and ".git/config" in reasons[repo.commits[2]]
+    assert "cannot parse" in reasons[repo.commits[1]]
+    assert ".git/config" in reasons[repo.commits[2]]
 
 
 def test_quiet_periods_cost_no_call_but_a_new_run_does(repo, tool, mine):
@@ -184,21 +185,25 @@ def judge(command, texts):
 def test_a_file_that_stops_the_tool_fails_alone(tool, text, most_calls):
     texts = {f"d/{number}.js": "A" for number in range(14)} | {"d/bad.js": text, "../out.js": "A"}
     verdicts = judge(tool.command, texts)
-    assert "status 1" in verdicts["d/bad.js"].reason and "repomine-" not in verdicts.pop("d/bad.js").reason
+    assert "status 1" in verdicts["d/bad.js"].reason
+    assert "repomine-" not in verdicts.pop("d/bad.js").reason
     assert "outside" in verdicts.pop("../out.js").reason
-    assert len(verdicts) == 14 and all(len(found) == 1 for found in verdicts.values())
+    assert len(verdicts) == 14
+    assert all(len(found) == 1 for found in verdicts.values())
     assert len(tool.calls()) <= most_calls
 
 
 def test_a_wrong_command_is_not_tried_on_each_file(tool):
     verdicts = judge(f"{tool.command} --wrong", {f"{number}.js": "A" for number in range(20)})
-    assert len(verdicts) == 20 and all("no such option" in verdict.reason for verdict in verdicts.values())
+    assert len(verdicts) == 20
+    assert all("no such option" in verdict.reason for verdict in verdicts.values())
     assert len(tool.calls()) == 2
 
 
 def test_long_paths_take_several_calls(tool):
     verdicts = judge(tool.command, {f"{'d' * 200}/{'e' * 200}/{'f' * 200}{n}": "A" for n in range(200)})
-    assert sum(map(len, verdicts.values())) == 200 and len(tool.calls()) == 2
+    assert sum(map(len, verdicts.values())) == 200
+    assert len(tool.calls()) == 2
 
 
 def test_a_relative_path_is_the_users_file_and_never_the_repositorys(tmp_path, tool, monkeypatch):

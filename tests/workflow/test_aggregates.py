@@ -24,7 +24,9 @@ class Line:
 
 def each_line(file: rm.Blob) -> Iterator[Line]:
     for line in file.text.splitlines()[:5]:
-        yield Line(line[1:2] if line[1:2] != "1" else None, len(line), 0.1 * 10.0 ** (3 * len(line) - 30))
+        initial = None if line[1:2] == "1" else line[1:2]
+        share = 0.1 * 10.0 ** (3 * len(line) - 30)  # Sizes so unlike that a float's sum depends on its order.
+        yield Line(initial=initial, length=len(line), share=share)
 
 
 AGGREGATES = {
@@ -42,7 +44,8 @@ AGGREGATES = {
 
 
 def top(totals):
-    return [{"value": v, "total": n} for v, n in sorted(totals.items(), key=lambda p: (-p[1], p[0]))[:2]]
+    ranked = sorted(totals, key=lambda value: (-totals[value], value))
+    return [{"value": value, "total": totals[value]} for value in ranked[:2]]
 
 
 def expected(rows):
@@ -90,14 +93,13 @@ def test_every_grouping_equals_the_plain_computation_however_the_work_is_split(t
         for row in found["rows"]:
             groups[tuple(row[name] for name in by)].append(row)
         results = {tuple(row.pop(name) for name in by): row for row in found[f"by{n}"]}
-        assert len(results) == len(found[f"by{n}"]) and results.keys() >= groups.keys()
+        assert len(results) == len(found[f"by{n}"])
+        assert results.keys() >= groups.keys()
         assert results == {key: expected(groups[key]) for key in results}
     for row in found["span"]:
         own = [other for other in found["rows"] if other["path"] == row["path"]]
-        assert (row["first"], row["commits"]) == (
-            min(o["time"] for o in own),
-            len({o["commit"] for o in own}),
-        )
+        assert row["first"] == min(other["time"] for other in own)
+        assert row["commits"] == len({other["commit"] for other in own})
 
 
 @dataclass
@@ -120,17 +122,16 @@ def test_quiet_snapshots_are_zero_and_groups_that_lack_a_file_are_incomplete(tmp
     groupings = {"closed": ("repo", "period"), "open": ("period",), "paths": ("path",)}
     tables = mine({name: rows.aggregate(*by, n=rm.Sum("one")) for name, by in groupings.items()}, slots=2)
     for name in ("closed", "open"):
-        assert [(r["n"], r["incomplete"]) for r in tables[name]] == [
+        assert [(row["n"], row["incomplete"]) for row in tables[name]] == [
             (0, False),
             (1, True),
             (1, True),
             (2, False),
         ]
     assert [tuple(row.values()) for row in tables["paths"]] == [("a.py", 1, True), ("b.py", 3, False)]
-    ((_, commit, path, step, reason, _),) = (row.values() for row in tables["failures"])
-    assert (commit, path, step) == (broke, "a.py", "picky") and reason.startswith(
-        "ValueError: no good (test_agg"
-    )
+    (failure,) = tables["failures"]
+    assert (failure["commit"], failure["path"], failure["step"]) == (broke, "a.py", "picky")
+    assert failure["reason"].startswith("ValueError: no good (test_agg")
 
 
 def test_a_file_that_fails_in_two_steps_is_listed_alike_however_the_work_is_split(tmp_path, mine):
@@ -153,7 +154,8 @@ def test_a_missing_repository_marks_only_the_groups_that_it_could_be_in(tmp_path
 
 
 def test_an_infinite_amount_leads_the_top():
-    top = rm.Top("x", by="x").bind({"x": column("x", float)})[1](False)
+    _, make = rm.Top("x", by="x").bind({"x": column("x", float)})
+    top = make(live=False)
     for pair in ((1, 5.0), (2, "-Infinity"), (3, "Infinity")):
         top.add(pair, 1)
     assert [tuple(entry.values()) for entry in top.result()] == [(3, "Infinity"), (1, 5.0), (2, "-Infinity")]
@@ -164,19 +166,26 @@ def test_an_infinite_amount_leads_the_top():
 )
 def test_taking_values_out_or_merging_leaves_no_trace(aggregate):
     chance = random.Random(7)
-    make = aggregate.bind({"x": column("x", float)})[1]
+    _, make = aggregate.bind({"x": column("x", float)})
+    pool = [None, 1e308, -1e308, 0.1, 5e-324, 3.0, math.inf, -math.inf, math.nan]
+
+    def some_values():
+        values = [to_real(value) for value in chance.choices(pool, k=chance.randrange(6))]
+        return [(value, value) for value in values] if isinstance(aggregate, rm.Top) else values
+
     for _ in range(100):
-        pool = [None, 1e308, -1e308, 0.1, 5e-324, 3.0, math.inf, -math.inf, math.nan]
-        kept, removed = ([to_real(x) for x in chance.choices(pool, k=chance.randrange(6))] for _ in range(2))
-        if isinstance(aggregate, rm.Top):
-            kept, removed = ([(x, x) for x in values] for values in (kept, removed))
-        direct, live, merged = make(False), make(True), make(False)
+        kept = some_values()
+        removed = some_values()
+        direct = make(live=False)
+        live = make(live=True)
+        merged = make(live=False)
         for value in removed + kept[::-1]:
             live.add(value, 1)
         for value in removed:
             live.add(value, -1)
         for value in kept:
             direct.add(value, 1)
-            (part := make(False)).add(value, 1)
+            part = make(live=False)
+            part.add(value, 1)
             merged.merge(json.loads(json.dumps(part.state())))
         assert direct.result() == live.result() == merged.result()

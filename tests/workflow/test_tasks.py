@@ -50,9 +50,11 @@ def test_a_task_is_tested_by_calling_it(tmp_path):
 
 
 def test_each_distinct_file_is_analysed_once_and_again_in_a_later_run_unless_versioned(tmp_path, mine):
-    origin, fork = random_history(tmp_path / "origin", 4), random_history(tmp_path / "fork", 4)
+    origin = random_history(tmp_path / "origin", 4)
+    fork = random_history(tmp_path / "fork", 4)
     fork.commit({"new.py": "only here"})
-    plain_log, versioned_log = tmp_path / "plain", tmp_path / "versioned"
+    plain_log = tmp_path / "plain"
+    versioned_log = tmp_path / "versioned"
 
     def study(repo):
         files = rm.repos(repo).snapshots().files()
@@ -65,7 +67,8 @@ def test_each_distinct_file_is_analysed_once_and_again_in_a_later_run_unless_ver
     assert calls(plain_log) == calls(versioned_log) == distinct
     assert [row["text"] for row in tables["plain"]] == [row["id"] for row in tables["files"]]
     mine(study(fork), "fork")
-    assert (len(calls(plain_log)), len(calls(versioned_log))) == (len(distinct) + 1, 1)
+    assert len(calls(plain_log)) == len(distinct) + 1
+    assert len(calls(versioned_log)) == 1
 
 
 def whole_path(file: rm.File) -> Iterator[Text]:
@@ -93,7 +96,9 @@ def test_files_with_paths_filters_and_batches(tmp_path, mine):
     }
     found = mine(tables, slots=2)
     paths = [f"d{n:02}/a.js" for n in range(70)]
-    assert [(row["path"], row["text"]) for row in found["paths"]] == [(p, p) for p in [*paths, "z.js"]]
+    assert [(row["path"], row["text"]) for row in found["paths"]] == [
+        (path, path) for path in [*paths, "z.js"]
+    ]
     assert found["batched"] == found["paths"][:-1]
     assert found["some"] == found["paths"][1:2]
     assert [(row["path"], row["step"]) for row in found["failures"]] == [("z.js", "in_batches")]
@@ -139,7 +144,11 @@ def test_tasks_fan_out_into_repositories_and_snapshots(tmp_path, mine):
     assert [row["commit"] for row in first["released"]] == ids[1::2]
     assert [(row["before"], row["diff"]) for row in first["edits"][1:2]] == [("0\n", "@@ -1 +1 @@\n-0\n+1\n")]
     assert [(row["path"], row["reason"]) for row in first["failures"]] == [("x", "a remark")]
-    assert [r.fanned_out for r in rm.load(tmp_path / "out").manifest.repositories] == [False, False, True]
+    assert [repo.fanned_out for repo in rm.load(tmp_path / "out").manifest.repositories] == [
+        False,
+        False,
+        True,
+    ]
     newest = library.commit({"v": "new"}, "release")
     assert [row["commit"] for row in mine(tables)["released"]] == [*ids[1::2], newest]
 
@@ -170,25 +179,40 @@ class Everything:
 
 NOON = datetime(2020, 1, 1, 12, 0, 0, 5, UTC)
 TEXTS = ["", "=1+1", "'=x", "''-x", "'plain", " @x", "\tx", 'a,"b"\r\nc\n', "\0", "NULL", "é😀", "#", None]
-FULL = ("x", -(2**63), 0.1 + 0.2, True, b"\xfb\0", NOON, NOON.date(), "red", [math.inf], {"=a": 1})
+FULL = {
+    "text": "x",
+    "number": -(2**63),
+    "real": 0.1 + 0.2,
+    "flag": True,
+    "raw": b"\xfb\0",
+    "moment": NOON,
+    "day": NOON.date(),
+    "colour": "red",
+    "items": [math.inf],
+    "counts": {"=a": 1},
+    "inner": {"when": NOON, "tags": ["a,'b", ""]},
+}
+"""A row with every column set, as it comes back."""
 
 
 def everything(repo: rm.Repo) -> Iterator[Everything]:
     elsewhere = NOON.astimezone(timezone(timedelta(hours=5)))
-    yield Everything(
-        *FULL[:5], elsewhere, FULL[6], Colour.RED, *FULL[8:], {"when": NOON, "tags": ["a,'b", ""]}
-    )
+    yield Everything(**FULL | {"moment": elsewhere, "colour": Colour.RED})
     yield from map(Everything, TEXTS)
 
 
 @pytest.mark.parametrize("format", ["parquet", "jsonl", "csv"])
 def test_every_type_comes_back_from_every_format(tmp_path, mine, format):
     rows = mine({"t": rm.repos(Repository(tmp_path / "r")).each(everything)}, "o'dd [*]", format=format)["t"]
-    assert list(rows[0].values())[1:] == [*FULL, {"when": NOON, "tags": ["a,'b", ""]}]
+    del rows[0]["repo"]
+    assert list(rows[0].items()) == list(FULL.items())
     assert [row["text"] for row in rows[1:]] == TEXTS
     if format == "csv":
         written = (tmp_path / "o'dd [*]" / "t.csv").read_text()
-        assert ",'=1+1," in written and ",' @x," in written and ",'+wA=," in written and ",'plain," in written
+        assert ",'=1+1," in written
+        assert ",' @x," in written
+        assert ",'+wA=," in written
+        assert ",'plain," in written
 
 
 class Size(enum.Enum):
@@ -286,7 +310,8 @@ def test_a_study_travels_whole_and_without_the_environment(monkeypatch):
 
 
 def test_sql_sees_a_file_that_changed_since_the_last_run(tmp_path, mine):
-    repos, file = rm.repos(Repository(tmp_path / "r")), tmp_path / "stars.csv"
+    repos = rm.repos(Repository(tmp_path / "r"))
+    file = tmp_path / "stars.csv"
     for stars in (1, 2):
         file.write_text(f"stars\n{stars}\n")
         joined = rm.sql("SELECT stars FROM repos, read_csv(?)", str(file), repos=repos)
@@ -325,29 +350,29 @@ def numbers(file: rm.Blob) -> Iterator[int]: ...
 @pytest.mark.parametrize(
     ("mistake", "message"),
     [
-        (lambda r: r.files().each(clash), "Clash has a field path"),
-        (lambda r: r.files().each(vague), "Vague.thing cannot be a column"),
-        (lambda r: r.files().each(bare), "bare does not say what it yields"),
-        (lambda r: r.files().each(numbers), "numbers yields int"),
-        (lambda r: r.files().each(noting), "must take one argument"),
-        (lambda r: r.commits().each(whole_path), "takes a Blob, but this step gives Commits"),
-        (lambda r: r.files().each(linked), "choose one with .only"),
-        (lambda r: r.commits().aggregate("autor"), "no column 'autor'"),
-        (lambda r: r.commits().aggregate(n=rm.Sum("message")), "Sum needs numbers"),
-        (lambda r: r.commits().aggregate("repo", repo=rm.Count()), "two columns named repo"),
-        (lambda r: r.commits(since="01/02/2024"), "day first or month first"),
-        (lambda r: r.commits(since="soon"), "cannot read the date"),
-        (lambda r: r.commits(since=2021, until=2020), "later than"),
-        (lambda r: r.commits(range="a...b"), "must have the form"),
-        (lambda r: r.commits(autor="x"), "no option autor"),
-        (lambda r: r.commits(author=["a", "b"]), "author of commits.. must be text"),
-        (lambda r: r.commits(merges="no"), "must be True or False"),
-        (lambda r: r.files().where(whole_path), "returns True or False"),
-        (lambda r: r.files(5), "not a path pattern"),
-        (lambda r: r.snapshots("fortnight"), "every must be"),
-        (lambda r: r.files(""), "not a path pattern"),
-        (lambda r: rm.sql("SELECT nope FROM c", c=r.commits()), "SQL of the table t failed"),
-        (lambda r: list(r), "cannot be looped over"),
+        (lambda repos: repos.files().each(clash), "Clash has a field path"),
+        (lambda repos: repos.files().each(vague), "Vague.thing cannot be a column"),
+        (lambda repos: repos.files().each(bare), "bare does not say what it yields"),
+        (lambda repos: repos.files().each(numbers), "numbers yields int"),
+        (lambda repos: repos.files().each(noting), "must take one argument"),
+        (lambda repos: repos.commits().each(whole_path), "takes a Blob, but this step gives Commits"),
+        (lambda repos: repos.files().each(linked), "choose one with .only"),
+        (lambda repos: repos.commits().aggregate("autor"), "no column 'autor'"),
+        (lambda repos: repos.commits().aggregate(n=rm.Sum("message")), "Sum needs numbers"),
+        (lambda repos: repos.commits().aggregate("repo", repo=rm.Count()), "two columns named repo"),
+        (lambda repos: repos.commits(since="01/02/2024"), "day first or month first"),
+        (lambda repos: repos.commits(since="soon"), "cannot read the date"),
+        (lambda repos: repos.commits(since=2021, until=2020), "later than"),
+        (lambda repos: repos.commits(range="a...b"), "must have the form"),
+        (lambda repos: repos.commits(autor="x"), "no option autor"),
+        (lambda repos: repos.commits(author=["a", "b"]), "author of commits.. must be text"),
+        (lambda repos: repos.commits(merges="no"), "must be True or False"),
+        (lambda repos: repos.files().where(whole_path), "returns True or False"),
+        (lambda repos: repos.files(5), "not a path pattern"),
+        (lambda repos: repos.snapshots("fortnight"), "every must be"),
+        (lambda repos: repos.files(""), "not a path pattern"),
+        (lambda repos: rm.sql("SELECT nope FROM c", c=repos.commits()), "SQL of the table t failed"),
+        (lambda repos: list(repos), "cannot be looped over"),
     ],
 )
 def test_a_mistake_is_refused_before_anything_runs(tmp_path, mistake, message):

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from typing import NamedTuple
 
 from tests.repos import Repository
 from tests.team import until
@@ -24,7 +25,8 @@ class Row:
 def task(commit: rm.Commit) -> Iterator[Row]:
     import helper
 
-    if name := os.environ.get("WORKER"):
+    name = os.environ.get("WORKER")
+    if name:
         signals = pathlib.Path(SIGNALS)
         with (signals / f"calls-{name}").open("a") as calls:
             print(os.getpid(), commit.message.strip(), file=calls)
@@ -40,9 +42,16 @@ def study(repos: rm.Repos) -> rm.Tables:
 """
 
 
+class Call(NamedTuple):
+    slot: int
+    """The id of its process."""
+    message: str
+
+
 class Scene:
     def __init__(self, folder, server):
-        self.folder, self.server = folder, server
+        self.folder = folder
+        self.server = server
         self.repos = [Repository(server.root / f"{folder.name}-{index}") for index in range(4)]
         for index, repo in enumerate(self.repos):
             for number in range(12):
@@ -62,9 +71,8 @@ class Scene:
         # A cache of its own, so that the run on the cluster learns no costs from it.
         subprocess.run([*command, "--cache", self.folder / "laptop-cache"], check=True)
         tables = self.tables("laptop")
-        assert tables["rows.jsonl"].count("COMMIT") == sum(
-            len(it.commits) for it in self.repos[: len(self.urls)]
-        )
+        mined = self.repos[: len(self.urls)]
+        assert tables["rows.jsonl"].count("COMMIT") == sum(len(repo.commits) for repo in mined)
         return tables
 
     def start(self, team, *flags, **options):
@@ -84,9 +92,9 @@ class Scene:
             (self.folder / f"hold-{worker}").unlink()
 
     def calls(self, worker):
-        """The slot's process and the commit's message, for each call."""
         path = self.folder / f"calls-{worker}"
-        return [line.split(" ", 1) for line in path.read_text().splitlines()] if path.exists() else []
+        lines = path.read_text().splitlines() if path.exists() else []
+        return [Call(int(slot), message) for slot, message in (line.split(" ", 1) for line in lines)]
 
     def busy(self, *workers):
         for worker in workers:

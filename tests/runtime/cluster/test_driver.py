@@ -12,9 +12,11 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import psutil
 import pytest
+from msgspec.structs import replace
 
 import repomine as rm
 from repomine import cli
@@ -48,13 +50,20 @@ def team(tmp_path_factory):
 
 @pytest.fixture
 def on_cluster(team, mine):
-    return lambda tables, out="cluster", **options: mine(
-        tables, out, slots=None, cluster=team.file, **options
-    )
+    def on_cluster(tables, out="cluster", **options):
+        return mine(tables, out, slots=None, cluster=team.file, **options)
+
+    return on_cluster
 
 
 def history(repos):
     return {"commits": repos.commits(), "changes": repos.commits().changes()}
+
+
+class Corpus(NamedTuple):
+    tables: dict
+    on_laptop: dict
+    """The rows of each table."""
 
 
 @pytest.fixture(scope="module")
@@ -63,23 +72,21 @@ def corpus(tmp_path_factory):
     repos = [random_history(folder / f"{seed}", seed, commits=12) for seed in range(3)]
     tables = history(rm.repos(repos[0].url, repos[1].url, str(repos[2])))
     results = rm.run(tables, folder / "out", slots=1, cache=folder / "cache", quiet=True)
-    return tables, {name: list(table) for name, table in results.items()} | {"failures": []}
+    return Corpus(tables, on_laptop={name: list(table) for name, table in results.items()} | {"failures": []})
 
 
 @pytest.mark.parametrize("policy", REAL)
 def test_every_policy_gives_a_laptops_tables(corpus, on_cluster, policy):
-    tables, expected = corpus
-    assert on_cluster(tables, policy=policy) == expected
+    assert on_cluster(corpus.tables, policy=policy) == corpus.on_laptop
 
 
 def test_two_runs_at_once_do_not_mix(corpus, on_cluster, tmp_path):
     other = random_history(tmp_path / "other", 9, commits=12, odd=False)
     with ThreadPoolExecutor() as pool:
         second = pool.submit(on_cluster, {"commits": rm.repos(other.url).commits()}, "second")
-        assert on_cluster(corpus[0]) == corpus[1]
-    assert {row["commit"] for row in second.result()["commits"]} == set(
-        other.git("rev-list", "HEAD").decode().split()
-    )
+        assert on_cluster(corpus.tables) == corpus.on_laptop
+    commits = other.git("rev-list", "HEAD").decode().split()
+    assert {row["commit"] for row in second.result()["commits"]} == set(commits)
 
 
 def one_commit(path):
@@ -118,7 +125,9 @@ def test_a_job_that_keeps_killing_its_slots_fails_alone(on_cluster, tmp_path):
     urls = [one_commit(tmp_path / name).url for name in ("a", "bad", "c")]
     tables = on_cluster({"rows": rm.repos(*urls).each(deadly)})
     assert [row["repo"][-1] for row in tables["rows"]] == ["a", "c"]
-    assert [(row["repo"][-3:], "SIGKILL" in row["reason"]) for row in tables["failures"]] == [("bad", True)]
+    (failure,) = tables["failures"]
+    assert failure["repo"].endswith("bad")
+    assert "SIGKILL" in failure["reason"]
 
 
 def test_bids_are_answered_while_every_slot_is_busy(on_cluster, tmp_path):
@@ -160,14 +169,16 @@ def test_a_path_is_mined_only_where_the_same_repository_is(on_cluster, tmp_path)
     def where(commit: rm.Commit) -> Iterator[Row]:
         yield Row(os.environ["WORKER"])
 
-    both, alone = random_history(tmp_path / "laptop" / "both", 1), one_commit(tmp_path / "laptop" / "alone")
+    both = random_history(tmp_path / "laptop" / "both", 1)
+    alone = one_commit(tmp_path / "laptop" / "alone")
     shutil.copytree(both.path, tmp_path / "bo" / "both")
     for name in ("both", "alone"):
         Repository(tmp_path / "ann" / name).commit({"a": "a"}, "another repository at the same path")
     tables = on_cluster({"rows": rm.repos(str(both), alone.url).commits().each(where)})
     assert [row["worker"] for row in tables["rows"]] == ["bo"] * int(both.git("rev-list", "--count", "HEAD"))
     (failure,) = tables["failures"]
-    assert failure["repo"].endswith("alone") and "no worker can read" in failure["reason"]
+    assert failure["repo"].endswith("alone")
+    assert "no worker can read" in failure["reason"]
 
 
 @dataclass
@@ -193,19 +204,28 @@ def test_tasks_run_only_where_they_may(on_cluster, tmp_path, policy):
     }
     if policy in ("lookahead", "bidding"):
         tables["sink"] = repos.in_order(placed(on_coordinator=True), commits=repos.commits())
-    found = {
-        name: [row["worker"] for row in rows] for name, rows in on_cluster(tables, policy=policy).items()
-    }
-    assert (found["first"], found["walk"], found["failures"]) == (["ann"] * 2, ["bo"] * 2, [])
-    assert found.get("sink") == (["here"] * 2 if "sink" in tables else None) and "here" not in found["any"]
+    mined = on_cluster(tables, policy=policy)
+    assert mined.pop("failures") == []
+    workers = {name: [row["worker"] for row in rows] for name, rows in mined.items()}
+    assert workers["first"] == ["ann", "ann"]
+    assert workers["walk"] == ["bo", "bo"]
+    assert "here" not in workers["any"]
+    if "sink" in tables:
+        assert workers["sink"] == ["here", "here"]
 
 
 def test_a_run_says_which_worker_it_waits_for(team, tmp_path, capsys):
-    tables, said = {"rows": rm.repos(one_commit(tmp_path / "repo").url).each(placed(needs="tpu"))}, []
+    tables = {"rows": rm.repos(one_commit(tmp_path / "repo").url).each(placed(needs="tpu"))}
+    said = []
+
+    def has_said_so():
+        said.append(capsys.readouterr().err)
+        return "--has tpu" in "".join(said)
+
     with ThreadPoolExecutor() as pool:
         run = pool.submit(rm.run, tables, tmp_path / "out", cluster=team.file)
         try:
-            until(lambda: said.append(capsys.readouterr().err) or "--has tpu" in "".join(said), "the notice")
+            until(has_said_so, "the notice")
         finally:
             team.launch("cy", "--has", "tpu")
         assert [row["worker"] for row in run.result(90)["rows"]] == ["cy"]
@@ -226,16 +246,17 @@ def test_a_worker_with_the_index_gets_a_local_repository(team, on_cluster, tmp_p
 
 
 def test_status_shows_workers_caches_and_speeds(team, corpus, on_cluster, capsys):
-    on_cluster(corpus[0])
+    on_cluster(corpus.tables)
 
     def status():
         assert cli.main(["cluster", "status", str(team.file)]) == 0
         said = capsys.readouterr().out
-        return said.count("idle") == 2 and said
+        return said if said.count("idle") == 2 else None
 
     said = until(status, "both workers to be idle")
     assert said.startswith("2 workers, 2 slots\n\nann: 1 slot, idle")
-    assert re.search(r"cache: [1-9]\d* clones?, .* of ", said) and re.search(r"fetching: [\d.]+ .?B/s", said)
+    assert re.search(r"cache: [1-9]\d* clones?, .* of ", said)
+    assert re.search(r"fetching: [\d.]+ .?B/s", said)
 
 
 def test_without_the_file_no_port_says_anything(team):
@@ -266,7 +287,8 @@ def test_without_the_file_no_port_says_anything(team):
         return context
 
     anonymous = ssl.create_default_context()
-    anonymous.check_hostname, anonymous.verify_mode = False, ssl.CERT_NONE
+    anonymous.check_hostname = False
+    anonymous.verify_mode = ssl.CERT_NONE
     for address in open_ports:
         contexts = [None, anonymous, trusting(access.new()), trusting(access.read(team.file))]
         assert [greeting(tuple(address), context) for context in contexts] == [False, False, False, True]
@@ -275,7 +297,8 @@ def test_without_the_file_no_port_says_anything(team):
 def test_wrong_calls_name_their_cause(team, corpus, tmp_path, mine, capsys):
     def refused(*arguments):
         program = team.start(*arguments)
-        assert program.wait(60) == 2 and "Traceback" not in program.said
+        assert program.wait(60) == 2
+        assert "Traceback" not in program.said
         return program.said
 
     def status(content):
@@ -283,25 +306,23 @@ def test_wrong_calls_name_their_cause(team, corpus, tmp_path, mine, capsys):
         assert cli.main(["cluster", "status", str(tmp_path / "file")]) == 2
         return capsys.readouterr().err
 
-    good, strange = team.file.read_text(), access.new()
+    good = team.file.read_text()
     for bad in ("", "[]", good[:-50], good.replace("tls://", "tcp://"), good.replace("BEGIN", "BEGUN")):
         assert "not a file that" in status(bad)
-    access.write(
-        tmp_path / "file",
-        access.ClusterFile(strange.format, f"tls://127.0.0.1:{team.port}", strange.certificate, strange.key),
-    )
+    stranger = replace(access.new(), address=f"tls://127.0.0.1:{team.port}")
+    access.write(tmp_path / "file", stranger)
     assert "other credentials" in status((tmp_path / "file").read_text())
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         (tmp_path / "file").write_text(good.replace(f":{team.port}", f":{closed.getsockname()[1]}"))
         with pytest.raises(UsageError, match="no scheduler answers"):
-            mine(corpus[0], slots=None, cluster=tmp_path / "file")
+            mine(corpus.tables, slots=None, cluster=tmp_path / "file")
     for options, cause in (
         ({"cluster": tmp_path / "absent"}, "cannot read"),
         ({"cluster": 3}, "Dask client"),
     ):
         with pytest.raises(UsageError, match=cause):
-            mine(corpus[0], slots=None, **options)
+            mine(corpus.tables, slots=None, **options)
     assert "already in use" in refused("cluster", "start", team.file)
     assert team.file.read_text() == good
     (tmp_path / "file").chmod(0o644)
@@ -314,7 +335,8 @@ def test_wrong_calls_name_their_cause(team, corpus, tmp_path, mine, capsys):
 
 def test_another_python_is_named():
     reason = messages.mismatch(messages.versions() | {"python": "Python 3.2"})
-    assert "it has Python 3.2" in reason and reason.endswith(".".join(platform.python_version_tuple()[:2]))
+    assert "it has Python 3.2" in reason
+    assert reason.endswith(".".join(platform.python_version_tuple()[:2]))
 
 
 @pytest.mark.parametrize("processes", [True, False])
@@ -327,10 +349,10 @@ def test_the_users_own_dask_cluster(corpus, mine, processes):
         Client(cluster) as client,
         ThreadPoolExecutor() as pool,
     ):
-        first = pool.submit(mine, corpus[0], "first", slots=None, cluster=client)
+        first = pool.submit(mine, corpus.tables, "first", slots=None, cluster=client)
         cluster.scale(1)
-        assert first.result(90) == corpus[1]
-        assert mine(corpus[0], "second", slots=None, cluster=client) == corpus[1]
+        assert first.result(90) == corpus.on_laptop
+        assert mine(corpus.tables, "second", slots=None, cluster=client) == corpus.on_laptop
         assert client.submit(sum, [1, 2]).result() == 3
 
 

@@ -9,18 +9,10 @@ import threading
 import time
 from contextlib import suppress
 
-import psutil
 import pytest
 
 from tests.runtime.cluster.scene import freeze, thaw
-from tests.team import until
-
-
-def gone(pid):
-    try:
-        return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
+from tests.team import has_ended, until
 
 
 class Cable(socketserver.ThreadingTCPServer):
@@ -30,16 +22,20 @@ class Cable(socketserver.ThreadingTCPServer):
 
     def __init__(self, port):
         super().__init__(("127.0.0.1", 0), None)
-        self.port, self.cut = port, False
+        self.port = port
+        self.cut = False
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def finish_request(self, near, _):
         with suppress(OSError), socket.create_connection(("127.0.0.1", self.port)) as far:
             while not self.cut:
-                for end in select.select([near, far], [], [], 0.05)[0]:
-                    if not (data := end.recv(65536)):
+                readable, _, _ = select.select([near, far], [], [], 0.05)
+                for source in readable:
+                    data = source.recv(65536)
+                    if not data:
                         return
-                    (far if end is near else near).sendall(data)
+                    target = far if source is near else near
+                    target.sendall(data)
             until(lambda: not self.cut, "the cable's repair", 120)
 
 
@@ -53,7 +49,7 @@ def test_a_run_waits_for_a_late_worker_and_outlives_a_killed_one(team, scene):
     team.workers["ann"].end()
     run.says("Lost worker ann")
     run.says("Waiting for a worker to join", 2)
-    until(lambda: gone(scene.calls("ann")[0][0]), "the killed worker's slot to end")
+    until(lambda: has_ended(scene.calls("ann")[0].slot), "the killed worker's slot to end")
     team.join("bo")
     assert scene.result(run) == expected
 
@@ -69,7 +65,8 @@ def test_frozen_and_cut_off_workers_lose_their_jobs_and_come_back(team, scene, t
         run = scene.start(team, "--policy", "pull")
         scene.busy("cut", "frozen", "sound")
         freeze(team.workers["frozen"])
-        cable.cut, began = True, time.monotonic()
+        cable.cut = True
+        began = time.monotonic()
         scene.release("cut", "frozen")  # Their slots finish, and nobody hears of it.
         run.says("Lost worker cut")
         run.says("Lost worker frozen")
@@ -112,11 +109,11 @@ def test_a_killed_run_frees_the_workers_and_repeats_no_finished_job(team, scene)
     scene.busy("ann")
     until(lambda: len(scene.calls("bo")) >= 20, "some finished jobs")
     run.end()
-    until(lambda: gone(scene.calls("ann")[0][0]), "the held slot to end")
+    until(lambda: has_ended(scene.calls("ann")[0].slot), "the held slot to end")
     scene.release("ann")
     assert scene.result(scene.start(team)) == expected
-    messages = [message for _, message in scene.calls("ann") + scene.calls("bo")]
-    assert messages.count(scene.calls("bo")[0][1]) == 1
+    messages = [call.message for call in scene.calls("ann") + scene.calls("bo")]
+    assert messages.count(scene.calls("bo")[0].message) == 1
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
@@ -132,13 +129,15 @@ def test_a_worker_out_of_disk_is_named_and_the_other_carries_on(team, scene):
 def test_unfit_workers_are_named_with_the_remedy_and_the_other_carries_on(team, scene, tmp_path):
     def installed(version):
         folder = tmp_path / version / "site-packages"
-        (info := folder / f"loud-{version}.dist-info").mkdir(parents=True)
+        info = folder / f"loud-{version}.dist-info"
+        info.mkdir(parents=True)
         (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: loud\nVersion: {version}\n")
         (info / "top_level.txt").write_text("loud\n")
         (folder / "loud.py").write_text("shout = str.upper\n")
         return {"PYTHONPATH": str(folder)}
 
-    expected, right = scene.on_laptop(), installed("2")
+    expected = scene.on_laptop()
+    right = installed("2")
     (tmp_path / "helper.py").write_text("def shout(text):\n    import loud\n    return loud.shout(text)\n")
     team.launch("lacking")
     team.launch("behind", environment=installed("1"))

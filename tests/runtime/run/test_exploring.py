@@ -23,11 +23,12 @@ def test_an_opened_repository_has_what_a_task_gets(tmp_path):
     built = random_history(tmp_path / "r", 1, 30)
     built.tag("v1", built.commits[0])
     with rm.open(built.url) as repo:
-        assert sorted(it.id for it in repo.commits()) == sorted(
-            built.git("rev-list", "main").decode().split()
-        )
-        assert repo.tags["v1"] == built.commits[0] and repo.tip.commit == built.tip
-        assert built.tip[:10] in repr(repo.commit("main")) and not repo.problems
+        expected = built.git("rev-list", "main").decode().split()
+        assert sorted(commit.id for commit in repo.commits()) == sorted(expected)
+        assert repo.tags["v1"] == built.commits[0]
+        assert repo.tip.commit == built.tip
+        assert built.tip[:10] in repr(repo.commit("main"))
+        assert not repo.problems
     with pytest.raises(rm.UsageError, match="one repository"):
         rm.open("github:stars:>1")
     with pytest.raises(rm.GitError, match="absent: there is no such folder"):
@@ -49,7 +50,8 @@ def test_a_shallow_history_is_not_lost_at_the_prompt(repo, tmp_path, opened):
     commits = [repo.commit({"a": text}) for text in "123"]
     git("clone", "-q", "--bare", "--depth=2", repo.url, tmp_path / "cut")
     with pytest.warns(UserWarning, match="shallow"):
-        assert len(list((cut := opened(tmp_path / "cut")).commits())) == 2
+        cut = opened(tmp_path / "cut")
+        assert len(list(cut.commits())) == 2
     assert [commit for commit, _ in cut.problems] == commits[1:2]
 
 
@@ -69,7 +71,8 @@ def test_a_head_is_the_start_of_the_whole(tmp_path):
 
 
 def test_a_head_mines_and_fetches_no_more_than_it_needs(tmp_path):
-    first, second = Repository(tmp_path / "a"), Repository(tmp_path / "b")
+    first = Repository(tmp_path / "a")
+    second = Repository(tmp_path / "b")
     for repo in (first, second):
         repo.commit({f"{number}": f"{number}" for number in range(500)})
         for _ in range(50):
@@ -100,10 +103,9 @@ def test_debugging_raises_the_first_error_in_this_process(repo, mine, error):
     with pytest.raises(type(error)) as raised:
         mine({"t": rm.repos(repo.url).commits().each(see)}, debug=True)
     assert raised.value is error
-    commits.append(None)
-    assert {row["process"] for row in mine({"t": rm.repos(repo).commits().each(see)}, debug=True)["t"]} == {
-        os.getpid()
-    }
+    commits.append(None)  # No commit raises any more.
+    rows = mine({"t": rm.repos(repo).commits().each(see)}, debug=True)["t"]
+    assert {row["process"] for row in rows} == {os.getpid()}
     assert type(os.environ) is os._Environ
 
 
@@ -115,9 +117,12 @@ def test_an_error_names_its_cause_and_with_debug_its_commit_and_only_the_users_f
     )
     command = [sys.executable, "-m", "repomine", "run", "study.py", repo]
     options = {"cwd": tmp_path, "capture_output": True, "text": True}
-    plain, debugged = subprocess.run(command, **options), subprocess.run([*command, "--debug"], **options)
-    assert "[parses] SyntaxError: Missing parentheses" in plain.stderr and "(old.py, line 1)" in plain.stderr
-    assert debugged.stderr.count(", in ") == 1 and "line 2, in parses" in debugged.stderr
+    plain = subprocess.run(command, **options)
+    debugged = subprocess.run([*command, "--debug"], **options)
+    assert "[parses] SyntaxError: Missing parentheses" in plain.stderr
+    assert "(old.py, line 1)" in plain.stderr
+    assert debugged.stderr.count(", in ") == 1
+    assert "line 2, in parses" in debugged.stderr
     assert f"for <Commit {commit[:10]}" in debugged.stderr
 
 
@@ -129,6 +134,10 @@ def test_a_breakpoint_needs_debug(repo, tmp_path):
     )
     command = [sys.executable, "-m", "repomine", "run", "study.py", repo]
     options = {"cwd": tmp_path, "capture_output": True, "text": True, "input": "p commit.message * 2\nc\n"}
-    plain, debugged = subprocess.run(command, **options), subprocess.run([*command, "--debug"], **options)
-    assert plain.returncode == 1 and "add --debug" in plain.stderr and "(Pdb)" not in plain.stdout
-    assert debugged.returncode == 0 and "HelloHello" in debugged.stdout
+    plain = subprocess.run(command, **options)
+    debugged = subprocess.run([*command, "--debug"], **options)
+    assert plain.returncode == 1
+    assert "add --debug" in plain.stderr
+    assert "(Pdb)" not in plain.stdout
+    assert debugged.returncode == 0
+    assert "HelloHello" in debugged.stdout

@@ -8,7 +8,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,6 +19,7 @@ import repomine as rm
 from repomine.runtime.run.inbox import Inbox
 from repomine.studies import lines
 from tests.repos import Repository, random_history
+from tests.team import has_ended, until
 
 SLOW = """
 import os, time
@@ -66,21 +66,14 @@ def command(tmp_path):
 
 
 def finish(process):
-    return process.communicate(timeout=120)[1], process.returncode
+    """What the command said, and its status."""
+    _, said = process.communicate(timeout=120)
+    return said, process.returncode
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
-def alive(process):
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
+def succeed(process):
+    said, status = finish(process)
+    assert status == 0, said
 
 
 def written(folder):
@@ -88,28 +81,34 @@ def written(folder):
 
 
 def test_a_run_stopped_again_and_again_ends_as_if_it_never_was(tmp_path, command):
-    assert finish(command("whole"))[1] == 0
     calls = tmp_path / "calls"
-    commits = len(calls.read_text().split())
+
+    def count_calls():
+        return len(calls.read_text().split())
+
+    succeed(command("whole"))
+    commits = count_calls()
     calls.write_text("")
     chance = random.Random(1)
     stops = [signal.SIGKILL, signal.SIGKILL, signal.SIGINT, signal.SIGTERM]
     for number, stop in enumerate(stops):
-        run, goal = command("out", pause=0.05), len(calls.read_text().split()) + chance.randint(12, 16)
-        if number:
-            wait_for(lambda goal=goal: len(calls.read_text().split()) >= goal)
+        run = command("out", pause=0.05)
+        goal = count_calls() + chance.randint(12, 16)
+        if number == 0:
+            until(lambda: list(tmp_path.glob("out-cache/clones/*/*")), "a fetch to begin")
         else:
-            wait_for(lambda: list(tmp_path.glob("out-cache/clones/*/*")))
-        children = psutil.Process(run.pid).children(recursive=True)
+            until(lambda goal=goal: count_calls() >= goal, "more calls")
+        children = [child.pid for child in psutil.Process(run.pid).children(recursive=True)]
         run.send_signal(stop)
         said, status = finish(run)
-        assert status == (130 if stop == signal.SIGINT else -stop) and "Traceback" not in said
-        wait_for(lambda children=children: not any(map(alive, children)))
+        assert status == (130 if stop == signal.SIGINT else -stop)
+        assert "Traceback" not in said
+        until(lambda children=children: all(map(has_ended, children)), "its children to end")
     assert not written(tmp_path / "out")
-    assert finish(command("out", slots=1))[1] == 0
+    succeed(command("out", slots=1))
     assert written(tmp_path / "out") == written(tmp_path / "whole")
     # Only the jobs under way are repeated: one for each slot, of five commits at most.
-    assert commits <= len(calls.read_text().split()) <= commits + 3 * 2 * 5
+    assert commits <= count_calls() <= commits + 3 * 2 * 5
 
     for limit in (20_000, 150_000, 400_000):  # As on a full disk, no file can grow beyond this.
 
@@ -117,20 +116,22 @@ def test_a_run_stopped_again_and_again_ends_as_if_it_never_was(tmp_path, command
             resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
 
         said, status = finish(command("full", preexec_fn=fill))
-        assert status == 1 and "Traceback" not in said
-    assert finish(command("full"))[1] == 0
+        assert status == 1
+        assert "Traceback" not in said
+    succeed(command("full"))
     assert written(tmp_path / "full") == written(tmp_path / "whole")
 
 
 def test_two_runs_cannot_share_a_folder(tmp_path, command):
     first = command("out", pause=60)
     try:
-        wait_for(lambda: (tmp_path / "calls").read_text())
+        until((tmp_path / "calls").read_text, "the first call")
         said, status = finish(command("out"))
     finally:
         first.kill()
         finish(first)
-    assert status == 2 and "another run is using" in said
+    assert status == 2
+    assert "another run is using" in said
 
 
 @dataclass
@@ -179,9 +180,9 @@ def test_a_finished_run_retries_its_failures_and_fetches_what_is_new(tmp_path, m
     again = mine(tables)
     assert messages(again) == [*names, "b0", "forced", "c0"]
     assert set(called(tmp_path)) == {"a5", "forced"}
-    assert [row["repo"].endswith("/c") and "earlier run" in row["reason"] for row in again["failures"]] == [
-        True
-    ]
+    (failure,) = again["failures"]
+    assert failure["repo"].endswith("/c")
+    assert "earlier run" in failure["reason"]
 
     (tmp_path / "away").rename(tmp_path / "c")
     assert mine(tables) == again | {"failures": []}
@@ -201,7 +202,8 @@ def bool_of(item):
 
 
 def test_a_half_mined_repository_that_vanishes_is_incomplete(tmp_path, mine, monkeypatch):
-    repo, other = random_history(tmp_path / "r", 1, 80), Repository(tmp_path / "other")
+    repo = random_history(tmp_path / "r", 1, 80)
+    other = Repository(tmp_path / "other")
     accept = Inbox.accept
 
     def stop_at_a_range(inbox, done, size):
@@ -210,9 +212,8 @@ def test_a_half_mined_repository_that_vanishes_is_incomplete(tmp_path, mine, mon
         accept(inbox, done, size)
 
     def count(source):
-        return mine({"n": rm.repos(source.url).commits().where(bool_of).aggregate(n=rm.Count())}, slots=2)[
-            "n"
-        ]
+        total = rm.repos(source.url).commits().where(bool_of).aggregate(n=rm.Count())
+        return mine({"n": total}, slots=2)["n"]
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Inbox, "accept", stop_at_a_range)
@@ -223,7 +224,8 @@ def test_a_half_mined_repository_that_vanishes_is_incomplete(tmp_path, mine, mon
 
 
 def test_a_manifest_pins_the_refs_that_its_study_read_and_no_others(tmp_path, mine):
-    first = (repo := Repository(tmp_path / "r")).commit()
+    repo = Repository(tmp_path / "r")
+    first = repo.commit()
 
     def study(source):
         return {"tip": rm.repos(source).tip(), "tags": rm.repos(source).snapshots("tag")}
@@ -238,15 +240,18 @@ def test_a_manifest_pins_the_refs_that_its_study_read_and_no_others(tmp_path, mi
 
 
 def test_a_volatile_task_runs_every_time(tmp_path, mine):
-    (repo := Repository(tmp_path / "r")).commit(message="m")
+    repo = Repository(tmp_path / "r")
+    repo.commit(message="m")
     for _ in range(2):
         mine(study(tmp_path, repo, volatile=True))
     assert called(tmp_path) == {"m": 2}
 
 
 def test_nothing_is_replaced_unasked(tmp_path, mine):
-    (repo := Repository(tmp_path / "r")).commit({"a.py": "1\n"})
-    repos, out = rm.repos(repo), tmp_path / "out"
+    repo = Repository(tmp_path / "r")
+    repo.commit({"a.py": "1\n"})
+    repos = rm.repos(repo)
+    out = tmp_path / "out"
     out.mkdir()
     (out / "lines.csv").write_text("mine")
     with pytest.raises(rm.UsageError, match="was not written by repomine"):
@@ -256,7 +261,8 @@ def test_nothing_is_replaced_unasked(tmp_path, mine):
         mine(lines.study(repos, every="year"))
     mine({"commits": repos.commits()}, fresh=True)
     names = {".repomine", "commits.parquet", "failures.parquet", "lines.csv", "manifest.json"}
-    assert set(os.listdir(out)) == names and (out / "lines.csv").read_text() == "mine"
+    assert set(os.listdir(out)) == names
+    assert (out / "lines.csv").read_text() == "mine"
     (out / "commits.parquet").write_text("edited")
     with pytest.raises(rm.UsageError, match="was changed after"):
         mine({"commits": repos.commits()}, fresh=True)
@@ -264,7 +270,8 @@ def test_nothing_is_replaced_unasked(tmp_path, mine):
 
 
 def test_only_the_files_that_are_read_are_fetched_and_their_bytes_count(tmp_path, mine):
-    chance, repo = random.Random(0), Repository(tmp_path / "r")
+    chance = random.Random(0)
+    repo = Repository(tmp_path / "r")
     for _ in range(2):
         repo.commit({name: chance.randbytes(100_000) for name in ("read", "unread")})
     assert len(mine({"files": rm.repos(repo.url).files("read")})["files"]) == 1

@@ -28,7 +28,7 @@ def talk(issue: rm.Issue) -> Iterator[Talk]:
 
 
 def total(repo: rm.Repo, talks: rm.Ordered[Talk]) -> Iterator[Talk]:
-    yield Talk(len(talks.gaps), sum(it.comments for it in talks.rows()))
+    yield Talk(number=len(talks.gaps), comments=sum(row.comments for row in talks.rows()))
 
 
 def numbers(rows):
@@ -52,12 +52,13 @@ def test_streams_take_every_step_and_are_split_into_jobs(hosted, mine, monkeypat
         "total": repos.in_order(total, talks=repos.issues(pulls=True).each(talk)),
     }
     found = mine(tables, slots=2)
-    assert (
-        numbers(found["issues"]) == [*range(1, 9), 10] and found["issues"][0]["comments"][0]["text"] == "Hi"
-    )
+    assert numbers(found["issues"]) == [*range(1, 9), 10]
+    assert found["issues"][0]["comments"][0]["text"] == "Hi"
     assert [(row["number"], row["comments"]) for row in found["odd"]] == [(n, n) for n in (1, 3, 5, 7)]
     assert found["states"] == [{"repo": "github.com/team/app", "state": "open", "n": 9, "incomplete": False}]
-    assert numbers(found["latest"]) == [9] and found["total"][0]["comments"] == 55 and not found["failures"]
+    assert numbers(found["latest"]) == [9]
+    assert found["total"][0]["comments"] == 55
+    assert not found["failures"]
 
 
 def test_a_rerun_does_only_what_has_changed(hosted, tmp_path):
@@ -71,29 +72,33 @@ def test_a_rerun_does_only_what_has_changed(hosted, tmp_path):
         return rm.run(tables, tmp_path / "out", **HERE, **options)
 
     before = run().manifest.trackers
-    assert [(it.kind, it.project, it.count) for it in before] == [
+    assert [(tracker.kind, tracker.project, tracker.count) for tracker in before] == [
         ("issue", "team/app", 2),
         ("pull", "team/app", 1),
     ]
     hosted.sleep(60)
     again = run().manifest
-    assert len(hosted.requests) == 2 and again.work.jobs_run == 0
+    assert len(hosted.requests) == 2
+    assert again.work.jobs_run == 0
     assert (again.trackers[0].as_of - before[0].as_of).total_seconds() >= 60
     del hosted.tracker.tickets[1]
     hosted.tracker.add(Ticket(2, notes=[Note("Hi")] * 5, updated=hosted.now()))
     results = run()
-    assert numbers(results["talks"]) == [2, 3] and next(iter(results["total"]))["comments"] == 5
+    assert numbers(results["talks"]) == [2, 3]
+    assert next(iter(results["total"]))["comments"] == 5
     assert results.manifest.work.commits_mined == 0
 
-    token, hosted.token = hosted.token, "another"
+    token = hosted.token
+    hosted.token = "another"
     results = run()
-    assert (
-        numbers(results["talks"]) == [2, 3] and numbers(results["total"]) != [0] and len(hosted.requests) == 1
-    )
+    assert numbers(results["talks"]) == [2, 3]
+    assert numbers(results["total"]) != [0]
+    assert len(hosted.requests) == 1
     assert all("401" in row["reason"] and "are kept" in row["reason"] for row in results.failures)
     hosted.token = token
     assert not len(run().failures)
-    assert not any(token.encode() in it.read_bytes() for it in (tmp_path / "out").rglob("*") if it.is_file())
+    files = [path for path in (tmp_path / "out").rglob("*") if path.is_file()]
+    assert not any(token.encode() in file.read_bytes() for file in files)
     hosted.tracker.tickets[2].notes = []  # Its date of change stays, so only a fresh run can know.
     assert next(iter(run(fresh=True)["total"]))["comments"] == 0
 
@@ -103,11 +108,12 @@ def test_only_what_is_read_is_requested(hosted, mine):
     repos = rm.repos("team/app")
     mine({"commits": repos.commits(), "none": repos.where(lambda repo: False).issues()}, "git", **HERE)
     assert not hosted.requests
-    mine({"bugs": repos.issues().where(lambda it: "bug" in it.labels).aggregate(n=rm.Count())}, **HERE)
+    mine({"bugs": repos.issues().where(lambda issue: "bug" in issue.labels).aggregate(n=rm.Count())}, **HERE)
     assert "labels" in queries(hosted)
     assert not any(word in queries(hosted) for word in ("comments", "body", "timeline", "pullRequests"))
     (failure,) = mine({"talks": repos.issues(["number"]).each(talk)}, "named")["failures"]
-    assert failure["path"] == "issues/1" and "`comments` was not requested" in failure["reason"]
+    assert failure["path"] == "issues/1"
+    assert "`comments` was not requested" in failure["reason"]
     with pytest.raises(rm.UsageError, match="no column 'reviews'"):
         repos.issues(["reviews"])
 
@@ -115,11 +121,12 @@ def test_only_what_is_read_is_requested(hosted, mine):
 def test_head_reads_no_more_than_it_needs(hosted):
     hosted.tracker.add(*(Ticket(n, notes=[Note("Hi")]) for n in range(1, 100)))
     issues = rm.repos("gitlab.com/team/app").issues(["number", "comments"])
-    assert numbers(issues.head(3)) == [1, 2, 3] and len(hosted.requests) == 4
+    assert numbers(issues.head(3)) == [1, 2, 3]
+    assert len(hosted.requests) == 4
     hosted.requests.clear()
-    assert numbers(issues.where(lambda it: it.number % 5 == 0).head(2)) == [5, 10]
+    assert numbers(issues.where(lambda issue: issue.number % 5 == 0).head(2)) == [5, 10]
     assert len(hosted.requests) < 40
-    assert numbers(issues.where(lambda it: it.number == 99).head(2)) == [99]
+    assert numbers(issues.where(lambda issue: issue.number == 99).head(2)) == [99]
 
 
 def test_a_tracker_that_cannot_be_read_leaves_the_git_tables(hosted, repo, mine, monkeypatch):
@@ -127,9 +134,12 @@ def test_a_tracker_that_cannot_be_read_leaves_the_git_tables(hosted, repo, mine,
     repo.commit({"a": "1"})
     repos = rm.repos("team/app", repo)
     found = mine({"commits": repos.commits(), "n": repos.issues().aggregate("repo", n=rm.Count())}, **HERE)
-    assert len(found["commits"]) == 2 and all(row["incomplete"] for row in found["n"]) and not hosted.requests
+    assert len(found["commits"]) == 2
+    assert all(row["incomplete"] for row in found["n"])
+    assert not hosted.requests
     local, remote = (row["reason"] for row in found["failures"])
-    assert "no remote `origin`" in local and "set GITHUB_TOKEN" in remote
+    assert "no remote `origin`" in local
+    assert "set GITHUB_TOKEN" in remote
 
 
 def test_a_local_clone_has_the_tracker_of_its_origin(hosted, capsys):
@@ -138,7 +148,8 @@ def test_a_local_clone_has_the_tracker_of_its_origin(hosted, capsys):
     hosted.script = [(429, {"retry-after": "1"}, {})]
     assert numbers(rm.repos(hosted.repo).issues().collect(debug=True)) == [1]
     said = capsys.readouterr().err
-    assert "remote `origin`, github.com/team/app" in said and "Waiting 1 s to go on with the issues" in said
+    assert "remote `origin`, github.com/team/app" in said
+    assert "Waiting 1 s to go on with the issues" in said
 
 
 def test_an_answer_of_another_shape_is_a_failure(hosted, mine):
@@ -197,18 +208,10 @@ def test_only_the_stream_that_asks_gets_what_is_confidential(hosted, mine):
 
 def test_a_killed_run_loses_at_most_a_page(hosted, tmp_path):
     hosted.tracker.add(*map(Ticket, range(1, 251)))
-    command = [
-        sys.executable,
-        "-m",
-        "repomine",
-        "run",
-        "issues",
-        "team/app",
-        "--out",
-        tmp_path / "out",
-        "--debug",
-    ]
-    reached, killed = threading.Event(), threading.Event()
+    command = [sys.executable, "-m", "repomine", "run", "issues", "team/app"]
+    command += ["--out", tmp_path / "out", "--debug"]
+    reached = threading.Event()
+    killed = threading.Event()
 
     def stall(request, reply):
         if len(hosted.requests) == 6 and not killed.is_set():
@@ -225,4 +228,5 @@ def test_a_killed_run_loses_at_most_a_page(hosted, tmp_path):
     hosted.requests.clear()
     subprocess.run(command, check=True)
     assert numbers(rm.load(tmp_path / "out")["issues"]) == list(range(1, 251))
-    assert sum(len(it.body["variables"]) for it in hosted.requests if "node(" in it.body["query"]) == 50
+    bodies = [request.body for request in hosted.requests]
+    assert sum(len(body["variables"]) for body in bodies if "node(" in body["query"]) == 50

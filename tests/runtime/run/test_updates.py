@@ -11,6 +11,8 @@ import pytest
 import repomine as rm
 from tests.repos import random_history
 
+STUDIES = ("commits", "changes", "lines", "files", "survival", "szz", "people", "jit")
+
 
 @dataclass
 class Seen:
@@ -37,17 +39,19 @@ def calls(log):
 
 
 def tables(repo, log):
-    repos, task = rm.repos(repo), partial(see, log)
+    repos = rm.repos(repo)
+    task = partial(see, log)
     return {
         "of_commits": repos.commits().each(task),
         "of_changes": repos.changes().each(task),
         "of_tags": repos.snapshots("tag").each(task),
         "of_files": repos.snapshots().files().each(task).aggregate("repo", "commit", n=rm.Count()),
-        **{name: table for it in STUDIES for name, table in rm.study(it, repos).items()},
+        **{name: table for study in STUDIES for name, table in rm.study(study, repos).items()},
     }
 
 
-STUDIES = ("commits", "changes", "lines", "files", "survival", "szz", "people", "jit")
+def written(folder):
+    return {file.name: file.read_bytes() for file in folder.glob("*.parquet")}
 
 
 def edit(repo, chance, **options):
@@ -79,23 +83,21 @@ def move_tag(repo, chance):
 
 @pytest.mark.parametrize("seed", range(2))
 def test_a_history_that_grows_and_is_rewritten(tmp_path, seed):
-    chance, repo, log = (
-        random.Random(seed),
-        random_history(tmp_path / "r", seed, 40, odd=False),
-        tmp_path / "log",
-    )
-    events, known = [grow, merge_old_commits, force_push, edit_mailmap, move_tag], set()
+    chance = random.Random(seed)
+    repo = random_history(tmp_path / "r", seed, 40, odd=False)
+    log = tmp_path / "log"
+    fresh = tmp_path / "fresh"
+    events = [grow, merge_old_commits, force_push, edit_mailmap, move_tag]
+    known = set()
     for event in [move_tag, *chance.sample(events, len(events))]:
         event(repo, chance)
         rm.run(tables(repo, log), tmp_path / "out", slots=chance.choice([1, 2, 3]), quiet=True)
         updated = calls(log)
-        shutil.rmtree(fresh := tmp_path / "fresh", ignore_errors=True)
+        shutil.rmtree(fresh, ignore_errors=True)
         results = rm.run(tables(repo, log), fresh, cache=fresh / "cache", debug=True, quiet=True)
         everything = set(calls(log))
         assert not len(results.failures)
-        assert {it.name: it.read_bytes() for it in fresh.glob("*.parquet")} == {
-            it.name: it.read_bytes() for it in (tmp_path / "out").glob("*.parquet")
-        }
+        assert written(fresh) == written(tmp_path / "out")
         assert everything - known <= set(updated) <= everything
         assert known & set(updated) == set(), event.__name__
         known = everything

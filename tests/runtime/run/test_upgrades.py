@@ -81,7 +81,9 @@ def test_a_folder_of_an_earlier_release_is_completed(earlier, tmp_path, monkeypa
     Path("own.py").write_text(OWN_STUDY)
     gone, kept = (random_history(tmp_path / name, seed, 20, odd=False) for seed, name in enumerate("ab"))
     gone.commit({"requirements.txt": "flask\n"})
-    call = [study, gone.url, kept.url, "--slots=2", *["--message=."] * (study == "szz")]
+    call = [study, gone.url, kept.url, "--slots=2"]
+    if study == "szz":
+        call.append("--message=.")
     earlier(release, *call, "--out=old")
     if stopped:
         earlier(release, *call, "--out=out", stopped=True)
@@ -96,12 +98,14 @@ def test_a_folder_of_an_earlier_release_is_completed(earlier, tmp_path, monkeypa
     record = rm.load("out").manifest
     assert [repo.repomine for repo in record.repositories] == [release, rm.__version__]
     assert record.work.jobs_run
-    old, new, now = tables("old"), tables("new"), tables("out")
-    for name, rows in now.items():
+    old = tables("old")
+    new = tables("new")
+    for name, rows in tables("out").items():
         blank = dict.fromkeys(rm.load("out")[name].columns)
         of_gone = [blank | row for row in old[name] if row.get("repo", "").endswith("/a")]
         assert rows == of_gone + [row for row in new[name] if not row.get("repo", "").endswith("/a")]
-    assert main(["report", "out"]) == 0 and main(["simulate", "out"]) == 0
+    assert main(["report", "out"]) == 0
+    assert main(["simulate", "out"]) == 0
 
 
 @pytest.mark.parametrize("stopped", [False, True])

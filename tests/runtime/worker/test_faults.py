@@ -10,13 +10,13 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import psutil
 import pytest
 
 import repomine as rm
 from repomine.runtime.worker import local
 from tests.gitserver import GitServer
 from tests.repos import Repository
+from tests.team import has_ended
 
 
 @dataclass
@@ -51,13 +51,6 @@ def unruly(file: rm.Blob) -> Iterator[Size]:
             yield Size("big")
 
 
-def gone(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
-
-
 def test_each_kind_of_bad_task_fails_its_own_file(tmp_path, mine):
     reasons = {
         "raise": "KeyError: 'k' (test_faults.py, line",
@@ -76,20 +69,22 @@ def test_each_kind_of_bad_task_fails_its_own_file(tmp_path, mine):
     assert [row["path"] for row in tables["t"]] == ["a", "killed-once", "z", "a", "killed-once", "m", "z"]
     assert [row["path"] for row in tables["failures"]] == sorted(reasons)
     for row in tables["failures"]:
-        assert reasons[row["path"]] in row["reason"] and row["commit"] == repo.commits[0]
-    assert gone(int((tmp_path / "hang").read_text()))
+        assert reasons[row["path"]] in row["reason"]
+        assert row["commit"] == repo.commits[0]
+    assert has_ended(int((tmp_path / "hang").read_text()))
 
 
 def test_a_job_that_keeps_ending_its_slots_fails_alone(tmp_path, mine, monkeypatch):
     monkeypatch.setattr(local, "MOST_CRASHES", 2)
-    bad, good = Repository(tmp_path / "bad"), Repository(tmp_path / "good")
+    bad = Repository(tmp_path / "bad")
+    good = Repository(tmp_path / "good")
     bad.commit({f"{n}/hard-exit": str(n) for n in range(9)})
     good.commit({"a": ""})
     tables = mine({"t": rm.repos(bad, good).files().each(unruly)})
     assert [row["repo"] for row in tables["t"]] == [str(good)]
-    assert [(row["repo"], "more than 2 calls" in row["reason"]) for row in tables["failures"]] == [
-        (str(bad), True)
-    ]
+    (failure,) = tables["failures"]
+    assert failure["repo"] == str(bad)
+    assert "more than 2 calls" in failure["reason"]
 
 
 def test_each_kind_of_bad_repository_fails_alone(tmp_path, mine):
@@ -100,7 +95,8 @@ def test_each_kind_of_bad_repository_fails_alone(tmp_path, mine):
     repos["no-commit"].object_file(repos["no-commit"].commits[0]).write_bytes(b"junk")
     repos["no-blob"].object_file(repos["no-blob"].write("blob", b"ob")).unlink()
     with GitServer(tmp_path) as private, GitServer(tmp_path) as stalled, GitServer(tmp_path) as plain:
-        private.login, stalled.stall_after = ("user", "secret"), 0
+        private.login = ("user", "secret")
+        stalled.stall_after = 0
         remote = {
             private.url("served"): "private",
             stalled.url("served"): "stalled",
@@ -109,10 +105,14 @@ def test_each_kind_of_bad_repository_fails_alone(tmp_path, mine):
         sources = rm.repos(list(remote), [repos[name] for name in ("good", "no-commit", "no-blob")])
         tables = mine({"t": sources.snapshots().files().each(unruly)}, timeout=2)
     assert [row["size"] for row in tables["t"]] == [1, 2, 1, 2, 3, 1, 1, 3]
-    local = [(row["path"], row["reason"]) for row in tables["failures"][:2]]
-    assert [(path, "corrupt" in reason) for path, reason in local] == [("b", True), (None, True)]
+    no_blob, no_commit, *_ = tables["failures"]
+    assert no_blob["path"] == "b"
+    assert "corrupt" in no_blob["reason"]
+    assert no_commit["path"] is None
+    assert "corrupt" in no_commit["reason"]
     for url, word in remote.items():
-        assert [word in row["reason"] for row in tables["failures"] if url.endswith(row["repo"])] == [True]
+        (failure,) = (row for row in tables["failures"] if url.endswith(row["repo"]))
+        assert word in failure["reason"]
 
 
 def test_a_token_typed_into_a_url_is_used_and_stored_nowhere(tmp_path, mine):
@@ -146,5 +146,6 @@ def test_a_slow_leak_loses_no_row(tmp_path, mine, on):
     repos = rm.repos(repo)
     items = {"commits": repos.commits(), "files": repos.files(), "rows": repos.each(many)}[on]
     tables = mine({"t": items.each(leak)}, memory="150MB")
-    assert len(tables["t"]) == 40 and not tables["failures"]
+    assert len(tables["t"]) == 40
+    assert not tables["failures"]
     assert 40 <= len((tmp_path / "calls").read_text()) < 55

@@ -18,20 +18,25 @@ class Fickle(Pull):
     def observe(self, event):
         super().observe(event)
         if isinstance(event, ev.Receiving) and not self.report:
-            self.report, member = event, self.controller.members[event.worker]
+            self.report = event
+            member = self.controller.members[event.worker]
             self.controller.cancel(member, *member.jobs.values())
             self.controller.abandon(member, event.resource)
 
 
 def test_a_stopped_fetch_leaves_nothing_behind_and_can_be_made_again(tmp_path, mine, monkeypatch):
     monkeypatch.setenv("GIT_HTTP_USER_AGENT", "slow")
-    repo, random = Repository(tmp_path / "served" / "r"), Random(0)
+    repo = Repository(tmp_path / "served" / "r")
+    random = Random(0)
+    policy = Fickle()
     repo.commit({str(number): random.randbytes(20_000) for number in range(100)})
     with GitServer(tmp_path / "served") as server:
-        server.rates["slow"], policy = 700_000, Fickle()
+        server.rates["slow"] = 700_000
         tables = mine({"t": rm.repos(server.url("r")).changes()}, policy=policy, cache=tmp_path / "cache")
-    assert len(tables["t"]) == 100 and not tables["failures"]
-    assert policy.report.received < 2e6 and 1.5e6 < policy.report.size < 2.5e6
+    assert len(tables["t"]) == 100
+    assert not tables["failures"]
+    assert policy.report.received < 2e6
+    assert 1.5e6 < policy.report.size < 2.5e6
     (trace,) = read_traces(tmp_path / "out")
     stopped, fetched = (event for _, event in trace if isinstance(event, ev.FetchFailed | ev.Fetched))
     assert 0 < stopped.transferred < 2e6 < fetched.transferred < fetched.size < 2.2e6
