@@ -17,9 +17,10 @@ from repomine.results import formats
 from repomine.results.named_tables import TableReference, references
 from repomine.results.tables import Results
 from repomine.sources.notes import silenced
-from repomine.studies import BUILT_IN, Study
+from repomine.studies import BUILT_IN, Study, flags_of_fields
 from repomine.workflow import plan, streams
 from repomine.workflow.columns import quote
+from repomine.workflow.options import CommitOptions
 
 _HINT = (
     f"The tables are: {', '.join(BUILT_IN)} and failures. "
@@ -37,7 +38,7 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
     mining.add_arguments(parser)
     # The query decides which flags there are, so it is read first.
     first_parser = copy.deepcopy(parser)
-    flags.add(first_parser, "most studies", Study("commits").flags)
+    flags.add(first_parser, "most studies", flags_of_fields(CommitOptions))
     known, _ = first_parser.parse_known_intermixed_args(argv)
     query = answers.checked(known.sql)
     with answers.mistakes(_HINT):
