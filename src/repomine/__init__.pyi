@@ -14,6 +14,7 @@ from repomine.code.syntax import Query as Query
 from repomine.errors import RunError as RunError
 from repomine.errors import UsageError as UsageError
 from repomine.git.process import GitError as GitError
+from repomine.history.identities import Corrections as Corrections
 from repomine.history.identities import Person as Person
 from repomine.model.alive import Alive as Alive
 from repomine.model.blame import Blamed as Blamed
@@ -27,7 +28,7 @@ from repomine.model.hunks import Hunk as Hunk
 from repomine.model.people import People as People
 from repomine.model.releases import Release as Release
 from repomine.model.repo import Repo as Repo
-from repomine.model.repo import Snapshot as Snapshot
+from repomine.model.snapshot import Snapshot as Snapshot
 from repomine.report import write_report as write_report
 from repomine.results.tables import Results as Results
 from repomine.results.tables import Table as Table

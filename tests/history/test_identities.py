@@ -3,15 +3,19 @@ import random
 import pytest
 
 from repomine.history.identities import Corrections, Identity, merge, proposal
-from repomine.history.people import Mailmap
+from repomine.history.mailmap import Mailmap
+
+
+def identity_of(written):
+    return Identity(*written.removesuffix(">").split(" <"))
 
 
 def merged(identities, mailmap="", own=""):
     """The earlier an identity is listed, the more commits it has."""
-    recorded = [tuple(part.encode() for part in it[:-1].split(" <")) for it in identities]
-    counts = {it: len(recorded) - place for place, it in enumerate(recorded)}
-    found = merge(counts, Mailmap(mailmap.encode()), Corrections(own.encode()))
-    return [found[it] for it in recorded]
+    recorded = [(name.encode(), email.encode()) for name, email in map(identity_of, identities)]
+    counts = {identity: len(recorded) - place for place, identity in enumerate(recorded)}
+    found = merge(counts, Mailmap(mailmap.encode()), Corrections(mailmap=own))
+    return [found[identity] for identity in recorded]
 
 
 def persons(*arguments, **options):
@@ -36,7 +40,8 @@ def persons(*arguments, **options):
 )
 def test_what_joins(main, other, reason):
     first, second = merged([main, other])
-    assert first.person == second.person and first.reason == "main identity"
+    assert first.person == second.person
+    assert first.reason == "main identity"
     assert (second.reason, str(second.via)) == (reason, main)
 
 
@@ -65,13 +70,13 @@ def test_what_strangers_share_joins_nobody(identities):
 
 
 def test_the_users_mailmap_has_the_last_word():
-    all = ["Ann Lee <a@x.org>", "Ann Lee <b@y.org>", "nick <n@z.org>", "Bo Chan <bo@x.org>"]
+    everyone = ["Ann Lee <a@x.org>", "Ann Lee <b@y.org>", "nick <n@z.org>", "Bo Chan <bo@x.org>"]
     projects = "Bo Chan <bo@x.org> <n@z.org>"
-    assert persons(all, projects) == [0, 0, 1, 1]
-    assert persons(all, projects, "Ann Lee <a@x.org> <n@z.org>") == [0, 0, 0, 1]
-    assert persons(all, projects, "Ann Lee <n@z.org>") == [0, 0, 0, 1]
-    assert persons(all, projects, "Ann Lee <b@y.org> Ann Lee <b@y.org>") == [0, 1, 2, 2]
-    assert persons(all, "", "Ann Lee <a@x.org> <n@z.org>\nAnn Lee <b@y.org> <bo@x.org>") == [0, 1, 0, 1]
+    assert persons(everyone, projects) == [0, 0, 1, 1]
+    assert persons(everyone, projects, "Ann Lee <a@x.org> <n@z.org>") == [0, 0, 0, 1]
+    assert persons(everyone, projects, "Ann Lee <n@z.org>") == [0, 0, 0, 1]
+    assert persons(everyone, projects, "Ann Lee <b@y.org> Ann Lee <b@y.org>") == [0, 1, 2, 2]
+    assert persons(everyone, "", "Ann Lee <a@x.org> <n@z.org>\nAnn Lee <b@y.org> <bo@x.org>") == [0, 1, 0, 1]
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -79,9 +84,9 @@ def test_the_proposal_gives_the_same_persons(seed):
     chance = random.Random(seed)
     names = ["Ann Lee", "ann lee", "Bo Chan", "Cy Diaz", "root", "bochan", "Di"]
     addresses = [*(f"{box}@x.org" for box in "abcdefghij"), "root@x.org", ""]
-    all = list(dict.fromkeys(f"{chance.choice(names)} <{chance.choice(addresses)}>" for _ in range(9)))
+    everyone = list(dict.fromkeys(f"{chance.choice(names)} <{chance.choice(addresses)}>" for _ in range(9)))
     pairs = [
-        (Identity(it.person.name, it.person.email), Identity(*text[:-1].split(" <")))
-        for it, text in zip(merged(all), all, strict=True)
+        (Identity(alias.person.name, alias.person.email), identity_of(written))
+        for alias, written in zip(merged(everyone), everyone, strict=True)
     ]
-    assert persons(all, own="".join(proposal(pairs))) == persons(all)
+    assert persons(everyone, own="".join(proposal(pairs))) == persons(everyone)

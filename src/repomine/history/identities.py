@@ -13,7 +13,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from repomine.git.process import text
-from repomine.history.people import Mailmap, NameAndEmail
+from repomine.history.mailmap import Mailmap, NameAndEmail
 
 _BOT = re.compile(
     r"\[bot\]|[-_]bot( <|@)|<bot@"
@@ -31,7 +31,9 @@ _PLACEHOLDER = re.compile(
     re.IGNORECASE,
 )
 _NO_REPLY = re.compile(r"no[-_.]?reply|do[-_.]?not[-_.]?reply")
-_ACCOUNT = re.compile(r"(?:(\d+)[+-])?([^@]+)@users\.noreply\.(git(?:hub|lab)\.com)")
+_ACCOUNT = re.compile(
+    r"(?:(?P<number>\d+)[+-])?(?P<login>[^@]+)@users\.noreply\.(?P<forge>git(?:hub|lab)\.com)"
+)
 _PUNCTUATION = re.compile(r"[ -/:-@\[-`{-~]")
 _RELAYED = " via "
 """A mailing list puts its own name behind the sender's, and its own address in place of theirs."""
@@ -74,7 +76,17 @@ class Alias(NamedTuple):
     via: Identity | None = None
 
 
-class Corrections(Mailmap):
+@dataclass(frozen=True)
+class Corrections:
+    """All that a user says about who is who. `PeopleOptions.corrections` gives it to `Repo.people`.
+
+    mailmap: the text of a mailmap.
+    """
+
+    mailmap: str = ""
+
+
+class _UsersMailmap(Mailmap):
     """A user's mailmap, which has the last word. A no-break space, as pasted text has it, is a space."""
 
     def __init__(self, content: bytes) -> None:
@@ -110,17 +122,23 @@ def _is_placeholder(name: str) -> bool:
 
 def _full_name(words: tuple[str, ...]) -> tuple[str, ...]:
     """In any order. It is empty for a single word, even beside initials."""
-    # Chinese, Japanese and Korean names are written without spaces.
-    parts = sum(len(word) if word[0] >= "\u1100" else len(word) > 1 for word in words)
+    parts = 0
+    for word in words:
+        if word[0] >= "\u1100":  # Chinese, Japanese and Korean names are written without spaces.
+            parts += len(word)
+        elif len(word) > 1:
+            parts += 1
     return tuple(sorted(words)) if parts > 1 else ()
 
 
 def _is_personal(identity: Identity) -> bool:
-    mailbox, _, host = (email := identity.email.lower()).partition("@")
+    """Whether the address can be one person's own."""
     if _RELAYED in identity.name:
         return False
+    email = identity.email.lower()
     if account := _ACCOUNT.fullmatch(email):
-        return not _is_placeholder(account[2])
+        return not _is_placeholder(account["login"])
+    mailbox, _, host = email.partition("@")
     # People give these mailboxes to their own domains too.
     if mailbox in ("git", "github", "gitlab", "email"):
         return "." in host and not re.search(r"git(hub|lab)|example|e?mail\.|local|\(none\)", host)
@@ -128,33 +146,47 @@ def _is_personal(identity: Identity) -> bool:
 
 
 def _shared_addresses(identities: Collection[Identity]) -> set[str]:
-    seen: dict[str, set[str]] = defaultdict(set)
+    """The addresses that say nothing about who uses them, in lower case."""
+    words_seen: dict[str, set[str]] = defaultdict(set)
     strangers: Counter[str] = Counter()
-    for name, email in identities:
-        if len(words := _words(name)) > 1:
-            strangers[email.lower()] += seen[email.lower()].isdisjoint(words)
-            seen[email.lower()].update(words)
+    for identity in identities:
+        email = identity.email.lower()
+        words = _words(identity.name)
+        if len(words) > 1:
+            if words_seen[email].isdisjoint(words):
+                strangers[email] += 1
+            words_seen[email].update(words)
     shared = {email for email, count in strangers.items() if count >= _STRANGERS}
-    return shared | {it.email.lower() for it in identities if not _is_personal(it)}
+    return shared | {identity.email.lower() for identity in identities if not _is_personal(identity)}
 
 
 def _keys(identity: Identity, shared: set[str], common: set[str]) -> Iterator[tuple[str, Hashable]]:
-    """`common` are the words of full names, which are no one's handle."""
-    email, words = identity.email.lower(), _words(identity.name.partition(_RELAYED)[0])
+    """Each rule with its key. `common` are the words of full names, which are no one's handle."""
+    email = identity.email.lower()
     mailbox = None
     if email not in shared:
         yield "same address", email
-        if account := _ACCOUNT.fullmatch(email):
-            yield from (("same account", (part, account[3])) for part in account.group(1, 2) if part)
-        mailbox = "".join(_words(account[2] if account else email.partition("@")[0]))
-    if _PLACEHOLDER.fullmatch(joined := "".join(words)):
+        account = _ACCOUNT.fullmatch(email)
+        if account:
+            for part in filter(None, account.group("number", "login")):
+                yield "same account", (part, account["forge"])
+        mailbox = "".join(_words(account["login"] if account else email.partition("@")[0]))
+
+    words = _words(identity.name.partition(_RELAYED)[0])
+    joined = "".join(words)
+    if _PLACEHOLDER.fullmatch(joined):
         return
-    handles = [] if identity.name.isalpha() and identity.name.istitle() else [joined]  # Michael is no handle.
-    if full := _full_name(words):
-        yield "same full name", full
-        if mailbox and mailbox.rstrip("0123456789") == words[0][0] + words[-1]:
-            handles.append(words[0][0] + words[-1])
-    yield from (("same handle", it) for it in handles if len(it) >= _HANDLE and it not in common)
+    is_given_name = identity.name.isalpha() and identity.name.istitle()  # Michael is no handle.
+    handles = [] if is_given_name else [joined]
+    full_name = _full_name(words)
+    if full_name:
+        yield "same full name", full_name
+        initial_and_surname = words[0][0] + words[-1]
+        if mailbox and mailbox.rstrip("0123456789") == initial_and_surname:
+            handles.append(initial_and_surname)
+    for handle in handles:
+        if len(handle) >= _HANDLE and handle not in common:
+            yield "same handle", handle
     if mailbox and mailbox != joined:  # Many an Alex is alex@.
         yield "same name and mailbox", (joined, mailbox)
 
@@ -167,13 +199,17 @@ class _Groups:
         self._above: dict[Identity, Identity] = {}
         self._settled = settled
 
-    def find(self, it: Identity) -> Identity:
-        while (above := self._above.get(it)) is not None:
-            self._above[it] = it = self._above.get(above, above)
-        return it
+    def find(self, identity: Identity) -> Identity:
+        """The identity that stands for its group. The way there is halved for the next time."""
+        while identity in self._above:
+            parent = self._above[identity]
+            grandparent = self._above.get(parent, parent)
+            self._above[identity] = grandparent
+            identity = grandparent
+        return identity
 
     def join(self, one: Identity, other: Identity, reason: str) -> None:
-        top, under = sorted((self.find(one), self.find(other)), key=lambda it: it not in self._settled)
+        top, under = sorted((self.find(one), self.find(other)), key=lambda root: root not in self._settled)
         if top != under and under not in self._settled:
             self._above[under] = top
             self.links[one].append((other, reason))
@@ -182,66 +218,116 @@ class _Groups:
     def paths(self, start: Identity) -> dict[Identity, tuple[str, Identity | None]]:
         """The members of a group, each with the link that leads toward `start`."""
         found: dict[Identity, tuple[str, Identity | None]] = {start: ("main identity", None)}
-        for it in (due := [start]):
-            for other, reason in self.links[it]:
+        due = [start]
+        for member in due:
+            for other, reason in self.links[member]:
                 if other not in found:
-                    found[other] = reason, it
+                    found[other] = reason, member
                     due.append(other)
         return found
 
 
+class _Mapped(NamedTuple):
+    """A recorded identity after both mailmaps."""
+
+    identity: Identity
+    reason: str | None
+    """The mailmap that had the last word, if any."""
+    is_settled: bool
+    """Whether the user named it."""
+    is_corrected: bool
+    """Whether the user's mailmap changed it."""
+
+
 def merge(
-    commits: Mapping[NameAndEmail, int], mailmap: Mailmap, own: Corrections
+    commits: Mapping[NameAndEmail, int], mailmap: Mailmap, corrections: Corrections
 ) -> dict[NameAndEmail, Alias]:
     """`commits` counts those of each recorded identity, and `mailmap` is the repository's."""
-    mapped: dict[NameAndEmail, tuple[Identity, str | None]] = {}
+    users = _UsersMailmap(corrections.mailmap.encode())
+    mapped = {recorded: _map(recorded, mailmap, users) for recorded in sorted(commits)}
     weights: Counter[Identity] = Counter()
-    settled, gathering = set[Identity](), set[Identity]()
-    for recorded, count in sorted(commits.items()):
-        known = recorded if own.lists(*recorded) else mailmap.apply(*recorded)
-        listed, proper = own.lists(*known), own.apply(*known)
-        identity = Identity(*map(text, proper))
-        reason = "--mailmap" if listed else ".mailmap" if proper != recorded else None
-        mapped[recorded] = identity, reason
-        weights[identity] += count
-        if listed:
-            settled.add(identity)
-            gathering.update([identity] * (proper != known))
+    for recorded, entry in mapped.items():
+        weights[entry.identity] += commits[recorded]
+    settled = {entry.identity for entry in mapped.values() if entry.is_settled}
     # A line that changes nothing can only be meant to keep its identity from the rules.
-    identities = sorted(weights.keys() - (settled - gathering), key=lambda it: (-weights[it], it))
-    shared, groups = _shared_addresses(weights), _Groups(settled)
-    alike: dict[str, dict[Hashable, list[Identity]]] = {rule: defaultdict(list) for rule in _RULES}
-    common = {word for it in weights for word in _full_name(_words(it.name))}
-    for identity in identities:
-        for rule, key in _keys(identity, shared, common):
-            alike[rule][key, is_bot(*identity)].append(identity)
-    for rule, buckets in alike.items():
-        for first, *others in (it for it in buckets.values() if it[1:]):
-            # The handle jsmith could be Jane's or John's.
-            if (
-                rule == "same handle"
-                and len({_full_name(_words(it.name)) for it in (first, *others)} - {()}) > 1
-            ):
-                continue
-            for other in others:
-                groups.join(first, other, rule)
+    kept_apart = settled - {entry.identity for entry in mapped.values() if entry.is_corrected}
+    shared = _shared_addresses(weights)
+    groups = _Groups(settled)
+    for rule, (first, *others) in _alike(weights, kept_apart, shared):
+        for other in others:
+            groups.join(first, other, rule)
 
-    def rank(it: Identity) -> tuple[object, ...]:
-        is_poor = _is_placeholder(it.name), not it.email, it.email.lower() in shared, len(it.name.split()) < 2
-        return it not in settled, is_poor, -weights[it], it
+    aliases = _name_persons(groups, weights, settled, shared)
+    found = {}
+    for recorded, entry in mapped.items():
+        alias = aliases[entry.identity]
+        found[recorded] = Alias(alias.person, entry.reason, entry.identity) if entry.reason else alias
+    return found
+
+
+def _map(recorded: NameAndEmail, repositorys: Mailmap, users: _UsersMailmap) -> _Mapped:
+    known = recorded if users.lists(*recorded) else repositorys.apply(*recorded)
+    proper = users.apply(*known)
+    is_settled = users.lists(*known)
+    reason = None
+    if is_settled:
+        reason = "--mailmap"
+    elif proper != recorded:
+        reason = ".mailmap"
+    name, email = proper
+    return _Mapped(Identity(text(name), text(email)), reason, is_settled, is_corrected=proper != known)
+
+
+def _alike(
+    weights: Counter[Identity], kept_apart: set[Identity], shared: set[str]
+) -> Iterator[tuple[str, list[Identity]]]:
+    """Each set of identities that a rule joins, from the surest rule on and with the busiest first."""
+    common = {word for identity in weights for word in _full_name(_words(identity.name))}
+    by_rule: dict[str, dict[Hashable, list[Identity]]] = {rule: defaultdict(list) for rule in _RULES}
+    for identity in sorted(weights.keys() - kept_apart, key=lambda identity: (-weights[identity], identity)):
+        for rule, key in _keys(identity, shared, common):
+            by_rule[rule][key, is_bot(*identity)].append(identity)
+    for rule, by_key in by_rule.items():
+        for identities in by_key.values():
+            if len(identities) > 1 and not (rule == "same handle" and _have_several_full_names(identities)):
+                yield rule, identities
+
+
+def _have_several_full_names(identities: list[Identity]) -> bool:
+    """The handle jsmith could be Jane's or John's."""
+    full_names = {_full_name(_words(identity.name)) for identity in identities}
+    return len(full_names - {()}) > 1
+
+
+def _name_persons(
+    groups: _Groups, weights: Counter[Identity], settled: set[Identity], shared: set[str]
+) -> dict[Identity, Alias]:
+    """Each group becomes a person, named after its best identity."""
+
+    def rank(identity: Identity) -> tuple[object, ...]:
+        return (
+            identity not in settled,
+            _is_placeholder(identity.name),
+            not identity.email,
+            identity.email.lower() in shared,
+            len(identity.name.split()) < 2,
+            -weights[identity],
+            identity,
+        )
 
     aliases: dict[Identity, Alias] = {}
-    taken: set[str] = set()
+    taken_ids: set[str] = set()
     for main in sorted(weights, key=rank):
-        if main not in aliases:
-            id = main.email.lower()
-            taken.add(id := str(main) if id in shared or id in taken else id)
-            person = Person(id, *main, is_bot(*main))
-            aliases.update((it, Alias(person, *link)) for it, link in groups.paths(main).items())
-    return {
-        recorded: Alias(aliases[identity].person, reason, identity) if reason else aliases[identity]
-        for recorded, (identity, reason) in mapped.items()
-    }
+        if main in aliases:
+            continue
+        id = main.email.lower()
+        if id in shared or id in taken_ids:
+            id = str(main)
+        taken_ids.add(id)
+        person = Person(id=id, name=main.name, email=main.email, is_bot=is_bot(*main))
+        for member, (reason, via) in groups.paths(main).items():
+            aliases[member] = Alias(person, reason, via)
+    return aliases
 
 
 def proposal(pairs: Iterable[Sequence[Identity]]) -> list[str]:
@@ -249,8 +335,10 @@ def proposal(pairs: Iterable[Sequence[Identity]]) -> list[str]:
     groups = _Groups(set())
     for main, alias in pairs:
         groups.join(main, alias, "")
-    lines = ((groups.find(it), it) for it in groups.links)
-    # The format has no way to write a proper identity without an address, or one that starts a comment.
-    return sorted(
-        f"{main} {it}\n" for main, it in lines if main != it and main.email and main.name[:1] != "#"
-    )
+    lines = []
+    for alias in groups.links:
+        main = groups.find(alias)
+        # The format has no way to write a proper identity without an address, or one that starts a comment.
+        if main != alias and main.email and not main.name.startswith("#"):
+            lines.append(f"{main} {alias}\n")
+    return sorted(lines)

@@ -20,7 +20,7 @@ from repomine.git import blame, refs
 from repomine.git.process import GitError, text
 from repomine.git.refs import Refs
 from repomine.git.store import Store
-from repomine.history.people import Mailmap
+from repomine.history.mailmap import Mailmap
 from repomine.history.reader import HistoryReader
 from repomine.model.directory import Directories
 from repomine.model.pin_facts import IGNORED, PinFact
@@ -133,7 +133,8 @@ class Access:
     def resolve(self, revision: str, branch: bool = False) -> str:
         if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", revision):
             self.consulted.add(PinFact("revision", os.fsencode(revision)))
-        found = (refs.resolve_branch if branch else refs.resolve)(self.store, self.refs, revision)
+        resolve = refs.resolve_branch if branch else refs.resolve
+        found = resolve(self.store, self.refs, revision)
         if found is None:
             raise GitError(f"it has no branch, tag or commit {revision!r}")
         return found
@@ -193,7 +194,8 @@ class Access:
         return {name: id for id, name in re.findall(r"(?m)^\d+ blob (\w+)\t(.*)", listed)}
 
     def _read_at_the_top(self, name: str) -> bytes:
-        if (id := self._at_the_top.get(name)) is None:
+        id = self._at_the_top.get(name)
+        if id is None:
             return b""
         self.store.require([id])
         # Git goes without a file that a user's partial clone lacks. In a clone of ours, that is damage.

@@ -1,24 +1,29 @@
-"""Reads ahead along a list of commits, so that what one of them asks for is there for the next ones."""
+"""Reads ahead along a list of commits, so that what one of them asks for is there for the next ones.
+
+A batch reads its commits' authors and messages all at once. Changes take more room, so it holds those of one
+window of commits at a time.
+"""
 
 import threading
 from bisect import bisect
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from repomine.git.diffs import Diff
 from repomine.git.history import CommitRef, Recorded
 from repomine.git.process import GitError
-from repomine.history import changes, people
+from repomine.history import authors, changes
 from repomine.history.ancestry import Inheritance, ancestries
 from repomine.history.changes import LineCounts
+from repomine.history.reader import sure
 from repomine.model.access import BATCH, Access
 from repomine.model.blob_reader import BlobReader
 
 if TYPE_CHECKING:
-    from repomine.model.blame import BlameFlags, Blamer
+    from repomine.model.blame import Blamer
 
 WINDOW = 256
 
@@ -27,16 +32,16 @@ class Window:
     """Some commits' changes."""
 
     def __init__(self, access: Access, commits: Sequence[CommitRef], renames: bool) -> None:
-        self.access, self.renames = access, renames
-        self._merges = [len(commit.parents) > 1 for commit in commits]
+        self.access = access
+        self.renames = renames
+        self._is_merge = [len(commit.parents) > 1 for commit in commits]
         self._counts: dict[int, LineCounts] = {}
-        self._asked = Counter[bool]()
+        self._asked: Counter[bool] = Counter()
         self._lock = threading.Lock()
         with access.off_the_clock():
-            self.diffs = diffs = changes.changes(access.history, commits, renames)
-        self.blobs = BlobReader(
-            access, lambda: [id for it in diffs if isinstance(it, Diff) for id in it.blobs()]
-        )
+            self.diffs = changes.changes(access.history, commits, renames)
+        readable = [diff for diff in self.diffs if isinstance(diff, Diff)]
+        self.blobs = BlobReader(access, lambda: [id for diff in readable for id in diff.blobs()])
 
     def counts(self, place: int) -> LineCounts:
         if place not in self._counts:
@@ -45,38 +50,48 @@ class Window:
                     self._count_from(place)
         return self._counts[place]
 
+    def count(self, places: Iterable[int]) -> dict[int, LineCounts]:
+        """The line counts of those of these commits that have changes."""
+        diffs = {}
+        for place in places:
+            diff = self.diffs[place]
+            if isinstance(diff, Diff) and diff.paths:
+                diffs[place] = diff
+        with self.access.off_the_clock():
+            counts = changes.line_counts(self.access.history, list(diffs.values()))
+        return dict(zip(diffs, counts, strict=True))
+
     def _count_from(self, place: int) -> None:
         # A task that reads the counts of plain commits may never read those of merges, which are costly.
-        alike = self._by_kind[self._merges[place]]
+        is_merge = self._is_merge[place]
+        alike = self._with_changes[is_merge]
         passed = bisect(alike, place)
-        self._asked[self._merges[place]] += 1
+        self._asked[is_merge] += 1
         # One that has skipped most commits so far will skip most of the rest.
-        is_dense = 3 * self._asked[self._merges[place]] >= passed
+        is_dense = 3 * self._asked[is_merge] >= passed
         wanted = alike[passed - 1 :] if is_dense else [place]
-        self._counts |= self.count(at for at in wanted if at not in self._counts)
+        self._counts |= self.count(other for other in wanted if other not in self._counts)
 
     @cached_property
-    def _by_kind(self) -> dict[bool, list[int]]:
-        """The places of the merges that have changes, and of the other commits that do."""
-        filled = [at for at, diff in enumerate(self.diffs) if isinstance(diff, Diff) and diff.paths]
-        return {kind: [at for at in filled if self._merges[at] == kind] for kind in (False, True)}
-
-    def count(self, places: Iterable[int]) -> dict[int, LineCounts]:
-        diffs = {
-            place: diff for place in places if isinstance(diff := self.diffs[place], Diff) and diff.paths
-        }
-        with self.access.off_the_clock():
-            return dict(
-                zip(diffs, changes.line_counts(self.access.history, list(diffs.values())), strict=True)
-            )
+    def _with_changes(self) -> dict[bool, list[int]]:
+        """The places of the commits that have changes, by whether they are merges."""
+        places: dict[bool, list[int]] = {False: [], True: []}
+        for place, diff in enumerate(self.diffs):
+            if isinstance(diff, Diff) and diff.paths:
+                places[self._is_merge[place]].append(place)
+        return places
 
 
 class Batch:
     """With `first_parent`, each merge stands for its branch."""
 
     def __init__(self, access: Access, commits: Sequence[CommitRef], first_parent: bool = False) -> None:
-        self.access, self.commits, self.first_parent = access, commits, first_parent
-        self.blamers: dict[BlameFlags, Blamer] = {}
+        self.access = access
+        self.commits = commits
+        self.first_parent = first_parent
+        self.carried: dict[Hashable, Any] = {}
+        """What the work on one commit leaves for the next ones."""
+        self.blamers: dict[Hashable, Blamer] = {}
         self.blaming = threading.Lock()
         """Held by the thread that uses one of the `blamers`."""
         self._lock = threading.Lock()
@@ -86,34 +101,42 @@ class Batch:
     @cached_property
     def recorded(self) -> list[Recorded]:
         with self.access.off_the_clock():
-            return people.recorded(self.access.history, self.commits)
+            return authors.recorded(self.access.history, self.commits)
 
     def window(self, place: int, renames: bool) -> Window:
         """The commit is at `place % WINDOW` in it."""
         start = place - place % WINDOW
         with self._lock:
-            known = self._windows.get(renames)
-            if known is None or known[0] != start:
-                known = start, Window(self.access, self._compared(start), renames)
-                self._windows[renames] = known
-        return known[1]
+            held_start, window = self._windows.get(renames, (None, None))
+            if window is None or held_start != start:
+                window = Window(self.access, self._compared(start), renames)
+                self._windows[renames] = start, window
+        return window
+
+    def diff(self, place: int, renames: bool) -> Diff:
+        """One commit's changes. Raises `GitError` if they cannot be read."""
+        return sure(self.window(place, renames).diffs[place % WINDOW])
 
     def ancestry(self, place: int, whitespace: bool) -> Inheritance | GitError:
-        start, history = place - place % WINDOW, self.access.history
+        start = place - place % WINDOW
         with self._lock:
-            if (known := self._ancestries.get(whitespace)) is None or known[0] != start:
-                shown = history.as_blamed(self._compared(start))
+            held_start, found = self._ancestries.get(whitespace, (None, []))
+            if held_start != start:
+                shown = self.access.history.as_blamed(self._compared(start))
                 with self.access.off_the_clock():
-                    known = self._ancestries[whitespace] = start, ancestries(history, shown, whitespace)
-        return known[1][place - start]
+                    found = ancestries(self.access.history, shown, whitespace)
+                self._ancestries[whitespace] = start, found
+        return found[place - start]
 
     def _compared(self, start: int) -> Sequence[CommitRef]:
-        some = self.commits[start : start + WINDOW]
-        return [commit.on_first_parent() for commit in some] if self.first_parent else some
+        commits = self.commits[start : start + WINDOW]
+        return [commit.on_first_parent() for commit in commits] if self.first_parent else commits
 
 
 def batches(access: Access, commits: Iterable[CommitRef], first_parent: bool) -> Iterator[Batch]:
-    rest, size = iter(commits), access.first_batch
+    """They grow, so that the first commit comes soon and the later ones cheaply."""
+    rest = iter(commits)
+    size = access.first_batch
     while some := list(islice(rest, size)):
         yield Batch(access, some, first_parent)
         size = min(4 * size, BATCH)

@@ -42,7 +42,7 @@ class Change:
     path: the file's path after the change. A deleted file has the path that it had.
     """
 
-    __slots__ = ("_at", "_diff", "_new_mode", "_old_mode", "_place", "_window", "commit", "path")
+    __slots__ = ("_commit_place", "_diff", "_new_mode", "_old_mode", "_place", "_window", "commit", "path")
     COLUMNS: ClassVar[dict[str, Any]] = {
         "old_path": str,
         "status": str,
@@ -53,8 +53,13 @@ class Change:
         "rename_limit_hit": bool,
     }
 
-    def __init__(self, commit: "Commit", window: Window, at: int, diff: Diff, place: int) -> None:
-        self.commit, self._window, self._at, self._diff, self._place = commit, window, at, diff, place
+    def __init__(self, commit: "Commit", window: Window, commit_place: int, diff: Diff, place: int) -> None:
+        """The commit is at `commit_place` in the window, and the change at `place` in the commit's diff."""
+        self.commit = commit
+        self._window = window
+        self._commit_place = commit_place
+        self._diff = diff
+        self._place = place
         self._old_mode, self._new_mode = diff.modes[2 * place : 2 * place + 2]
         self.path = text(diff.paths[place])
 
@@ -66,7 +71,8 @@ class Change:
     @property
     def old_path(self) -> str | None:
         """The path before a rename, and None for any other change."""
-        return None if (path := self._diff.old_paths.get(self._place)) is None else text(path)
+        path = self._diff.old_paths.get(self._place)
+        return None if path is None else text(path)
 
     @property
     def status(self) -> str:
@@ -135,7 +141,8 @@ class Change:
     @property
     def diff_bytes(self) -> bytes:
         """The bytes of `diff`."""
-        if not (found := self._part(self.commit._diffs)):
+        found = self._part(self.commit._diffs)
+        if not found:
             # Git calls a file beyond the limit binary, unread.
             for file in filter(None, (self.before, self.after)):
                 if file.size > MAX_BLOB:
@@ -184,24 +191,40 @@ class Change:
         """
         from repomine.model.blame import BlameFlags, of_change
 
-        flags = BlameFlags(ignore_revs, ignore_whitespace, self.commit._batch.first_parent)
-        return of_change(self.commit, before.path_bytes, lines, flags) if (before := self.before) else []
+        before = self.before
+        if before is None:
+            return []
+        flags = BlameFlags(ignore_revs, ignore_whitespace, self.commit.first_parent)
+        return of_change(self.commit, before.path_bytes, lines, flags)
 
     def _part(self, of_commit: Callable[[bool], dict[bytes, _T]]) -> _T:
         parts = of_commit(self._window.renames)
-        # The whole patch of a merge can show its own deletion as a rename.
-        return (parts if self.path_bytes in parts else of_commit(False))[self.path_bytes]
+        if self.path_bytes not in parts:  # The whole patch of a merge can show its own deletion as a rename.
+            parts = of_commit(False)
+        return parts[self.path_bytes]
 
     def _runs(self) -> list[Run]:
         if self.status == "typechanged" or SUBMODULE in (self._old_mode, self._new_mode):
-            # Git shows the old side as deleted, and the new one as added.
-            sides = self._diff.old(self._place), self._diff.new(self._place)
-            gone, come = (0 if is_binary(it) else lines_in(it) for it in map(self._content, sides))
-            return [(0, gone, come)] if (gone or come) and sides[0] != sides[1] else []
-        counts, place = self._counts(), self._place
-        if outline := counts.outlines[place]:
-            return list(line_diffs.runs(outline))
-        return [(0, counts.deleted[place] or 0, counts.added[place] or 0)] * counts.hunks[place]
+            return self._replacement()
+        counts = self._counts()
+        place = self._place
+        if counts.outlines[place]:
+            return list(line_diffs.runs(counts.outlines[place]))
+        if not counts.hunks[place]:
+            return []
+        return [(0, counts.deleted[place] or 0, counts.added[place] or 0)]  # It came or went as a whole.
+
+    def _replacement(self) -> list[Run]:
+        """Git shows all of the old side as deleted, and all of the new one as added."""
+        old = self._diff.old(self._place)
+        new = self._diff.new(self._place)
+        deleted = self._text_lines(old)
+        added = self._text_lines(new)
+        return [(0, deleted, added)] if (deleted or added) and old != new else []
+
+    def _text_lines(self, side: Side) -> int:
+        content = self._content(side)
+        return 0 if is_binary(content) else lines_in(content)
 
     def _content(self, side: Side) -> bytes:
         if side.mode == SUBMODULE:
@@ -209,9 +232,10 @@ class Change:
         return self._window.blobs.read(side.id) if side.mode else b""
 
     def _counts(self) -> LineCounts:
-        counts = self._window.counts(self._at)
+        counts = self._window.counts(self._commit_place)
         if counts.failed and self._place in counts.failed:
-            raise (GitError if counts.damaged else LimitError)(counts.failed[self._place])
+            reason = counts.failed[self._place]
+            raise GitError(reason) if counts.damaged else LimitError(reason)
         return counts
 
     if not TYPE_CHECKING:  # Type checkers would accept any misspelt name.
@@ -220,4 +244,5 @@ class Change:
             raise pydriller.lacking(self, name, pydriller.CHANGE)
 
     def __repr__(self) -> str:
-        return f"<Change {self.status} {f'{self.old_path} -> ' if self.old_path else ''}{self.path}>"
+        paths = f"{self.old_path} -> {self.path}" if self.old_path else self.path
+        return f"<Change {self.status} {paths}>"

@@ -1,7 +1,7 @@
 """Commits. What is costly is read on first use, for a batch of commits at once."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -11,18 +11,21 @@ import msgspec
 
 from repomine.dates import moment
 from repomine.formatting import clipped
+from repomine.git.diffs import Diff
 from repomine.git.history import CommitRef, Recorded
 from repomine.git.process import text
 from repomine.history import changes
+from repomine.history.changes import LineCounts
 from repomine.history.identities import Identity, is_bot
 from repomine.history.reader import sure
 from repomine.model import globs, pydriller
 from repomine.model.access import Access, MappedPerson
 from repomine.model.batch import WINDOW, Batch, batches
 from repomine.model.change import Change
+from repomine.model.listing import Listing
 
 if TYPE_CHECKING:
-    from repomine.model.repo import Snapshot
+    from repomine.model.snapshot import Snapshot
 
 _CO_AUTHOR = re.compile(r"(?im)^[ \t]*co-authored-by:[ \t]*([^<\n]*)<([^<>\n]*)>")
 
@@ -56,8 +59,9 @@ class Ancestry:
 
 def co_authors(message: str) -> list[Identity]:
     # Searching every message would slow the table of commits.
-    found = _CO_AUTHOR.findall(message) if "<" in message and "co-authored" in message.lower() else ()
-    return [Identity(name.strip(), email) for name, email in found]
+    if "<" not in message or "co-authored" not in message.lower():
+        return []
+    return [Identity(name.strip(), email) for name, email in _CO_AUTHOR.findall(message)]
 
 
 def commits(access: Access, refs: Iterable[CommitRef], first_parent: bool = False) -> Iterator["Commit"]:
@@ -100,24 +104,59 @@ class Commit:
     }
 
     def __init__(self, batch: Batch, place: int) -> None:
-        self._batch, self._place = batch, place
+        self._batch = batch
+        self._place = place
         self._ref = batch.commits[place]
         self.id = self._ref.id
         self.parents = list(self._ref.parents)
         self.is_merge = len(self.parents) > 1
 
     @property
+    def ref(self) -> CommitRef:
+        return self._ref
+
+    @property
+    def first_parent(self) -> bool:
+        """Whether it was chosen with `first_parent`, so that a merge stands for its branch."""
+        return self._batch.first_parent
+
+    @property
+    def carried(self) -> dict[Hashable, Any]:
+        """What the work on one commit leaves for the next ones that are read with it."""
+        return self._batch.carried
+
+    @property
+    def is_repo_damaged(self) -> bool:
+        """Whether damage has been met, so that a failure may pass once the clone is mended."""
+        return bool(self._batch.access.store.damaged)
+
+    @property
     def raw(self) -> Details:
         """The `author`, the `committer` and the `message`, with their text as bytes."""
-        it, access = self._recorded, self._batch.access
+        record = self._recorded
+        access = self._batch.access
 
         def signature(name: bytes, email: bytes, time: int | None, offset: int | None) -> Signature:
-            access.person(name, email)
-            return Signature(*access.mailmap.apply(name, email), name, email, time, offset)
+            access.person(name, email)  # Notes that the result depends on `.mailmap`.
+            proper_name, proper_email = access.mailmap.apply(name, email)
+            return Signature(
+                name=proper_name,
+                email=proper_email,
+                recorded_name=name,
+                recorded_email=email,
+                time=time,
+                offset=offset,
+            )
 
-        author = signature(it.author_name, it.author_email, it.author_time, it.author_offset)
-        committer = signature(it.committer_name, it.committer_email, it.committer_time, it.committer_offset)
-        return Details(author, committer, it.message)
+        return Details(
+            author=signature(
+                record.author_name, record.author_email, record.author_time, record.author_offset
+            ),
+            committer=signature(
+                record.committer_name, record.committer_email, record.committer_time, record.committer_offset
+            ),
+            message=record.message,
+        )
 
     @property
     def _recorded(self) -> Recorded:
@@ -125,11 +164,13 @@ class Commit:
 
     @property
     def _author(self) -> MappedPerson:
-        return self._batch.access.person((it := self._recorded).author_name, it.author_email)
+        record = self._recorded
+        return self._batch.access.person(record.author_name, record.author_email)
 
     @property
     def _committer(self) -> MappedPerson:
-        return self._batch.access.person((it := self._recorded).committer_name, it.committer_email)
+        record = self._recorded
+        return self._batch.access.person(record.committer_name, record.committer_email)
 
     @property
     def repo(self) -> str:
@@ -214,7 +255,7 @@ class Commit:
     @property
     def snapshot(self) -> "Snapshot":
         """The repository's files as of this commit."""
-        from repomine.model.repo import Snapshot
+        from repomine.model.snapshot import Snapshot
 
         return Snapshot(self._batch.access, self.id, self._ref.time)
 
@@ -234,12 +275,32 @@ class Commit:
             access = self._batch.access
             compared = self._ref._replace(parents=(access.resolve(base),))
             view = Commit(Batch(access, [compared], self._batch.first_parent), 0)
-            view.parents, view.is_merge = self.parents, self.is_merge
+            view.parents = self.parents
+            view.is_merge = self.is_merge
             return view.changes(glob, renames=renames)
-        window, at = self._batch.window(self._place, renames), self._place % WINDOW
-        diff = sure(window.diffs[at])
+        window = self._batch.window(self._place, renames)
+        place_in_window = self._place % WINDOW
+        diff = sure(window.diffs[place_in_window])
         places = globs.changed(diff, globs.patterns(glob)) if glob else range(len(diff.paths))
-        return [Change(self, window, at, diff, place) for place in places]
+        return [Change(self, window, place_in_window, diff, place) for place in places]
+
+    def change_columns(self) -> Diff:
+        """What `changes()` gives, without an object for each file."""
+        return self._batch.diff(self._place, renames=True)
+
+    def line_counts(self) -> LineCounts:
+        """The line counts for the paths of `change_columns`, which must not be empty."""
+        return self._batch.window(self._place, renames=True).counts(self._place % WINDOW)
+
+    def listing_before(self) -> Listing:
+        """The files of its first parent."""
+        self._batch.diff(self._place, renames=False)  # Refuses a parent that the repository lacks.
+        with self._batch.access.off_the_clock():
+            return Listing(self._batch.access, self.parents[0] if self.parents else None)
+
+    def apply_to(self, listing: Listing, will_read: Callable[[str], bool]) -> list[bytes]:
+        """Bring a listing of its first parent to this commit, and return the paths that differ."""
+        return listing.advance(self._batch, self._place, will_read)
 
     @property
     def patch(self) -> str:
@@ -248,7 +309,7 @@ class Commit:
         It has renames, modes and binary files. A file that is not UTF-8 appears in git's binary form, so that
         it survives as text.
         """
-        return "".join(self._patches(True).values())
+        return "".join(self._patches(renames=True).values())
 
     def ancestry(self, *, ignore_whitespace: bool = False) -> Ancestry:
         """Work out the costly half of blame, which needs no other commit.
@@ -262,7 +323,7 @@ class Commit:
     def _patches(self, renames: bool) -> dict[bytes, str]:
         read = self._read
         if ("patches", renames) not in read:
-            sure(self._batch.window(self._place, renames).diffs[self._place % WINDOW])  # Refuses a cut.
+            self._batch.diff(self._place, renames)  # Refuses a parent that the repository lacks.
             read["patches", renames] = changes.patch(self._batch.access.history, self._ref.step, renames)
         return read["patches", renames]
 
@@ -288,5 +349,6 @@ class Commit:
             raise pydriller.lacking(self, name, pydriller.COMMIT)
 
     def __repr__(self) -> str:
-        day, subject = f"{self.time:%Y-%m-%d} " if self.time else "", self.message.partition("\n")[0]
+        day = f"{self.time:%Y-%m-%d} " if self.time else ""
+        subject = self.message.partition("\n")[0]
         return f"<Commit {self.id[:10]} {day}{self.author_name}: {clipped(subject, 72)}>"

@@ -1,21 +1,18 @@
-"""Repositories and snapshots, as a task sees them."""
+"""A repository, as a task sees it."""
 
 from collections.abc import Callable, Iterable, Iterator
-from datetime import datetime
-from pathlib import Path
+from contextlib import AbstractContextManager
 from typing import Any, ClassVar, Self, Unpack
 
-from repomine.dates import moment
 from repomine.errors import UsageError
 from repomine.git import history, refs
-from repomine.git.process import GitError, text
-from repomine.history import changes
-from repomine.history.reader import sure
+from repomine.git.process import GitError, LimitError
+from repomine.history.identities import Corrections
 from repomine.model import blame, globs, shallow
 from repomine.model.access import Access
 from repomine.model.alive import Alive, Label, alive
-from repomine.model.blame import Blamed, BlameFlags, Blamer, Question
-from repomine.model.blob import File
+from repomine.model.blame import Blamed, BlameFlags, Question
+from repomine.model.blob import Blob, File
 from repomine.model.blob_reader import BlobReader
 from repomine.model.commit import Ancestry, Commit, commits
 from repomine.model.people import People
@@ -26,83 +23,12 @@ from repomine.model.selection import (
     Scope,
     ScopeFilters,
     SnapshotChoice,
-    SnapshotRef,
     check_options,
 )
+from repomine.model.snapshot import Snapshot
 from repomine.sources.model import Source
 
-
-class Snapshot:
-    """A repository's files as of one commit.
-
-    repo: the repository's name, as in the column `repo`.
-    commit: the commit's id.
-    period: the period or the tag that it stands for, such as `2020-09`, or None.
-    """
-
-    COLUMNS: ClassVar[dict[str, Any]] = {}
-
-    def __init__(self, access: Access, commit: str, seconds: int, period: str | None = None) -> None:
-        self._access = access
-        self._ref = SnapshotRef(commit, seconds, period)
-        self.repo = access.source.name
-        self.commit = commit
-        self.period = period
-
-    @property
-    def time(self) -> datetime | None:
-        """The committer's date of its commit, in UTC."""
-        return moment(self._ref.time)
-
-    def files(self, glob: globs.Glob = None) -> list[File]:
-        """The regular files that match, in path order. They are fetched together when one is read."""
-        found = self._listing(glob)
-        reader = BlobReader(self._access, lambda: [id for id, _ in found.values()])
-        return [File.stored(id, path, reader) for path, (id, _) in found.items()]
-
-    def directory(self, glob: globs.Glob = None) -> Path:
-        """Write the regular files that match into a temporary folder, and return its path.
-
-        Each use gives a folder of its own, which keeps its files until the task's call ends. The next call
-        reuses the folders, and writes only what differs. With `rm.open`, where no call ends, every folder
-        stays until the repository is closed. The folders in use may hold 16 GiB together.
-
-        A folder has no symbolic link and no `.git`. A file that cannot be put there becomes a failure.
-        """
-        folder, left_out = self._access.directories.show(self._listing(glob))
-        for path, why in left_out.items():
-            self._access.report(self.commit, f"{text(path)}: {why}", lasting=not self._access.store.damaged)
-        return folder
-
-    def _listing(self, glob: globs.Glob) -> dict[bytes, tuple[str, bool]]:
-        matches = globs.matcher(globs.patterns(glob))
-        listing = sure(next(changes.deltas(self._access.history, [self.commit])))
-        return {path: (id, executable) for path, id, executable in listing if id and matches(text(path))}
-
-    def blame(
-        self,
-        path: str | bytes,
-        lines: Iterable[int] | None = None,
-        *,
-        ignore_revs: bool = False,
-        ignore_whitespace: bool = False,
-        first_parent: bool = False,
-    ) -> list[Blamed]:
-        """Who wrote each of a file's lines, or only `lines`, as `git blame` says. It follows renames.
-
-        ignore_revs: look through the commits that the tip's `.git-blame-ignore-revs` lists.
-        first_parent: name the merge that brought a line, in place of the commit on its branch.
-        """
-        flags = BlameFlags(ignore_revs, ignore_whitespace, first_parent)
-        return Blamer(self._access, flags).answer(Question.of(self.commit, path, lines))
-
-    def __repr__(self) -> str:
-        words = (
-            self.commit[:10],
-            f"{self.time:%Y-%m-%d}" if self.time else None,
-            self.period and f"for {self.period}",
-        )
-        return f"<Snapshot {' '.join(filter(None, words))}>"
+__all__ = ["Repo", "Snapshot"]
 
 
 class Repo:
@@ -119,7 +45,8 @@ class Repo:
     @classmethod
     def opened(cls, access: Access) -> Self:
         repo = cls.__new__(cls)
-        repo.source, repo._opened = access.source, access
+        repo.source = access.source
+        repo._opened = access
         return repo
 
     @property
@@ -127,6 +54,19 @@ class Repo:
         if self._opened is None:
             raise UsageError(f"{self.name} is not fetched yet: yield it, and read it in the next step")
         return self._opened
+
+    @property
+    def access(self) -> Access:
+        """The job's way into the repository, for a study that works with the model's own parts."""
+        return self._access
+
+    def off_the_clock(self) -> AbstractContextManager[None]:
+        """Wraps work on a whole history, which must not count toward the time limit for one row."""
+        return self._access.off_the_clock()
+
+    def report(self, error: GitError, commit: str | None = None) -> None:
+        """Record a failure, from a function that returns its result and so cannot yield one."""
+        self._access.report(commit, str(error), lasting=isinstance(error, LimitError))
 
     @property
     def name(self) -> str:
@@ -151,8 +91,11 @@ class Repo:
     @property
     def branches(self) -> dict[str, str]:
         """The commit id of each branch, by name."""
-        pinned, prefix = self._access.refs, refs.BRANCHES
-        return {name.removeprefix(prefix): id for name, id in pinned.items() if name.startswith(prefix)}
+        return {
+            name.removeprefix(refs.BRANCHES): id
+            for name, id in self._access.refs.items()
+            if name.startswith(refs.BRANCHES)
+        }
 
     def releases(self, **options: Unpack[ScopeFilters]) -> list[Release]:
         """List the tags in the order of their release, each with the commits that it was first to hold.
@@ -163,12 +106,15 @@ class Repo:
         check_options("releases", options, ScopeFilters)
         return releases(self._access, Scope.of(options))
 
-    def people(self, corrections: str = "", **options: Unpack[ScopeFilters]) -> People:
+    def people(self, corrections: Corrections | str = "", **options: Unpack[ScopeFilters]) -> People:
         """Work out who is who among the authors of the default branch, and of the chosen `branch`.
 
-        corrections: the text of a mailmap, which wins over the repository's own and over the rules.
+        corrections: what `PeopleOptions.corrections` gave, or the text of a mailmap. They win over the
+            repository's own mailmap and over the rules.
         """
         check_options("people", options, ScopeFilters)
+        if isinstance(corrections, str):
+            corrections = Corrections(mailmap=corrections)
         return People(self._access, Scope.of(options), corrections)
 
     def commits(self, **options: Unpack[CommitFilters]) -> Iterator[Commit]:
@@ -183,13 +129,17 @@ class Repo:
 
     def snapshots(self, every: str | int = "commit", **options: Unpack[ScopeFilters]) -> list[Snapshot]:
         """List the snapshots, oldest first. The arguments are those of `Repos.snapshots`."""
-        return [
-            Snapshot(self._access, *ref) for ref in SnapshotChoice.of(every, **options).select(self._access)
-        ]
+        chosen = SnapshotChoice.of(every, **options).select(self._access)
+        return [Snapshot(self._access, ref.id, ref.time, ref.period) for ref in chosen]
 
     def files(self, glob: globs.Glob = None) -> list[File]:
         """List the regular files at the tip that match."""
-        return tip.files(glob) if (tip := self.tip) else []
+        tip = self.tip
+        return tip.files(glob) if tip else []
+
+    def blob(self, id: str) -> Blob:
+        """The content with this id, without a name. It is read when it is first used."""
+        return Blob.stored(id, b"", BlobReader(self._access, lambda: [id]))
 
     def blame(
         self,

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any, NamedTuple, Self, TypedDict, TypeVar, Unpack
+from typing import Any, Self, TypedDict, TypeVar, Unpack
 
 from repomine import dates
 from repomine.errors import UsageError
@@ -17,18 +17,11 @@ from repomine.history import clocks
 from repomine.model import globs, shallow
 from repomine.model.access import Access
 from repomine.model.commit import Commit, commits
+from repomine.model.snapshot import SnapshotRef as SnapshotRef
 
 MAX_PERIODS = 100_000
 ALL_BRANCHES = "*"
 _T = TypeVar("_T")
-
-
-class SnapshotRef(NamedTuple):
-    """A snapshot's place in history."""
-
-    id: str
-    time: int
-    period: str | None = None
 
 
 class ScopeFilters(TypedDict, total=False):

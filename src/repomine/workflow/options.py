@@ -1,13 +1,14 @@
 """The options that the studies share. Each field is a flag, and the defaults leave nothing out."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from repomine.code import roles
 from repomine.errors import UsageError
+from repomine.history.identities import Corrections
 from repomine.model.blob import File
 from repomine.model.change import Change
 from repomine.model.commit import Commit
@@ -34,12 +35,19 @@ class PathOptions:
     @property
     def globs(self) -> tuple[str, ...]:
         """The patterns that these options stand for."""
-        skipped = (
-            *(roles.VENDORED if self.skip_vendored else ()),
-            *(roles.GENERATED if self.skip_generated else ()),
-            *(roles.TESTS if self.skip_tests else ()),
-        )
+        skipped: list[str] = []
+        if self.skip_vendored:
+            skipped += roles.VENDORED
+        if self.skip_generated:
+            skipped += roles.GENERATED
+        if self.skip_tests:
+            skipped += roles.TESTS
         return (*patterns(self.path), *(f"!{glob}" for glob in skipped))
+
+    @property
+    def paths(self) -> "PathOptions":
+        """Only the options that choose files. A task that takes no more is kept when dates change."""
+        return PathOptions(**{option.name: getattr(self, option.name) for option in fields(PathOptions)})
 
     def keeps(self, path: str) -> bool:
         """Whether a path is kept. Only `keeps_file` also sees a header that says "generated"."""
@@ -117,7 +125,9 @@ class SnapshotOptions(_ScopeOptions):
 
     @property
     def scope(self) -> dict[str, Any]:
-        return super().scope | ({"tags": self.tags} if self.tags else {})
+        if self.tags:
+            return super().scope | {"tags": self.tags}
+        return super().scope
 
 
 @dataclass(frozen=True)
@@ -162,7 +172,9 @@ class CommitOptions(_ScopeOptions):
         commits = repos.commits(**self.filters)
         if self.skip_generated:
             return commits.where(task(reads="everything")(partial(self._has_own_change)))
-        return commits.where(self._has_own_change) if self.globs and not self.path else commits
+        if self.globs and not self.path:
+            return commits.where(self._has_own_change)
+        return commits
 
     def changes(self, repos: Repos) -> Changes:
         """The stream of the changes that these options choose."""
@@ -186,21 +198,28 @@ class PeopleOptions:
 
     mailmap: Path | None = None
 
-    def corrections(self) -> str:
-        """Read the mailmap, for `Repo.people`.
+    def corrections(self) -> Any:
+        """Read what these options say, as one value for `Repo.people`.
 
-        Call it in `study` and not in a task, so that the text reaches the workers and an edit is noticed.
+        Call it in `study` and not in a task, so that the value reaches the workers and an edit is noticed.
         """
-        if self.mailmap is None:
-            return ""
-        from repomine.sources.lists.text import lines, open_text
+        return Corrections(mailmap=_read_mailmap(str(self.mailmap)) if self.mailmap else "")
 
-        with open_text(name := str(self.mailmap)) as (file, _):
-            entries = {at: line.strip() for at, line in enumerate(lines(file, name), 1)}
-        entries = {at: line for at, line in entries.items() if line and not line.startswith("#")}
-        for at, line in entries.items():
-            if re.search(r"[\ud800-\udfff]", line):
-                raise UsageError(f"{name}, line {at}: the text is not UTF-8; save the file as UTF-8")
-            if not re.fullmatch(r"[^<>]*<[^<>]+>([^<>]*<[^<>]*>)?\s*(#.*)?", line):
-                raise UsageError(f"{name}, line {at}: expected `Proper Name <proper address> Name <address>`")
-        return "\n".join(entries.values())
+
+def _read_mailmap(path: str) -> str:
+    """Its entries, without comments. Git would pass over a malformed line, and with it a correction."""
+    from repomine.sources.lists.text import lines, open_text
+
+    entries = []
+    with open_text(path) as (file, _):
+        numbered = list(enumerate(lines(file, path), 1))
+    for number, line in numbered:
+        entry = line.strip()
+        if not entry or entry.startswith("#"):
+            continue
+        if re.search(r"[\ud800-\udfff]", entry):
+            raise UsageError(f"{path}, line {number}: the text is not UTF-8; save the file as UTF-8")
+        if not re.fullmatch(r"[^<>]*<[^<>]+>([^<>]*<[^<>]*>)?\s*(#.*)?", entry):
+            raise UsageError(f"{path}, line {number}: expected `Proper Name <proper address> Name <address>`")
+        entries.append(entry)
+    return "\n".join(entries)

@@ -43,7 +43,7 @@ class Coupling:
 
 def follow_files(
     options: rm.CommitOptions,
-    corrections: str,
+    corrections: rm.Corrections,
     widest: int,
     least: int,
     repo: rm.Repo,

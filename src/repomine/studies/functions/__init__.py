@@ -68,7 +68,7 @@ def listing(file: rm.Blob) -> Iterator[FileFunctions | rm.Failure]:
 
 def follow(
     options: rm.CommitOptions,
-    corrections: str,
+    corrections: rm.Corrections,
     kind: type[Revision],
     repo: rm.Repo,
     traces: rm.Ordered[rm.FunctionTrace],

@@ -35,7 +35,7 @@ class ChangeMetrics:
 
 def label(
     options: rm.CommitOptions,
-    corrections: str,
+    corrections: rm.Corrections,
     latest: bool,
     repo: rm.Repo,
     traces: rm.Ordered[rm.ExperienceTrace],

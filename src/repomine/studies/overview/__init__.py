@@ -9,6 +9,9 @@ from typing import NamedTuple
 
 import repomine as rm
 
+REPORT = True
+"""`repomine run` writes this study's page without being asked."""
+
 HOTSPOTS = """
     SELECT repo, path, language, lines, complexity, commits, churn, owner, owner_share, authors,
         commits * complexity AS score, last_time, person, is_test, is_vendored, is_generated,
@@ -84,7 +87,7 @@ def year_of(commit: rm.Commit) -> int | None:
 def survey(
     options: rm.CommitOptions,
     tags: tuple[str, ...],
-    corrections: str,
+    corrections: rm.Corrections,
     repo: rm.Repo,
     traces: rm.Ordered[rm.FileTrace],
     traced: rm.Ordered[rm.Ancestry],

@@ -31,7 +31,7 @@ class Contributor:
 
 @rm.task(reads="history")
 def census(
-    options: rm.CommitOptions, corrections: str, repo: rm.Repo
+    options: rm.CommitOptions, corrections: rm.Corrections, repo: rm.Repo
 ) -> Iterator[RecordedName | Contributor]:
     people, times = repo.people(corrections, **options.scope), defaultdict(list)
     for commit in repo.commits(**options.filters):
@@ -48,7 +48,7 @@ def census(
 
 
 def key_people(
-    options: rm.CommitOptions, corrections: str, repo: rm.Repo, traces: rm.Ordered[rm.FileTrace]
+    options: rm.CommitOptions, corrections: rm.Corrections, repo: rm.Repo, traces: rm.Ordered[rm.FileTrace]
 ) -> Iterator[rm.TruckFactor]:
     histories = rm.file_histories(repo, options, traces)
     yield rm.truck_factor(histories, repo.people(corrections, **options.scope), options)

@@ -48,7 +48,7 @@ def weigh(options: rm.SnapshotOptions, commit: rm.Commit) -> Iterator[Contributi
 
 
 def ship(
-    options: rm.SnapshotOptions, corrections: str, repo: rm.Repo, work: rm.Ordered[Contribution]
+    options: rm.SnapshotOptions, corrections: rm.Corrections, repo: rm.Repo, work: rm.Ordered[Contribution]
 ) -> Iterator[ReleaseRow | Shipped]:
     releases, people = repo.releases(**options.scope), repo.people(corrections, **tagged(options))
     first = {commit: release for release in releases for commit in release.lead_days}
