@@ -33,10 +33,10 @@ def history(name, commits, random):
     return jobs
 
 
-def seconds_left_after(events, now):
+def seconds_left_after(events, now, slots=1):
     controller = Controller(Pull())
     countdown = Countdown(controller)
-    for event in [ev.Joined(Worker("w")), *events]:
+    for event in [ev.Joined(Worker("w", slots)), *events]:
         countdown.observe(event)
         controller.handle([event], now)
     return countdown.seconds_left()
@@ -74,6 +74,22 @@ def test_a_resumed_range_is_not_taken_for_a_whole_repository():
         ev.Submitted([resumed]),
     ]
     assert seconds_left_after(events, now=1.1) == pytest.approx(7)
+
+
+@pytest.mark.parametrize(("commits_planned", "seconds_left"), [(10, 40), (410, 10)])
+def test_a_long_range_is_spread_over_the_slots_once_ranges_are_seen_to_hand_back(
+    commits_planned, seconds_left
+):
+    first = Job(0, "first")
+    timed = Job(1, "range", features={"commits": commits_planned}, parent=first.id)
+    long = Job(2, "range", features={"commits": 400}, parent=first.id)
+    events = [
+        ev.Submitted([first]),
+        ev.Finished("w", first.id, seconds=0),
+        ev.Submitted([timed, long]),
+        ev.Finished("w", timed.id, seconds=1, features={"commits": 10}),
+    ]
+    assert seconds_left_after(events, now=1, slots=4) == pytest.approx(seconds_left)
 
 
 def test_there_is_no_telling_while_a_needed_worker_is_missing():

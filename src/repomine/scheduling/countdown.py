@@ -6,7 +6,8 @@ kept as a *family*. A family's open jobs are as much heavier than predicted as i
 job that has not ended stands for its whole family, which weighs what the others did for their size.
 
 The run ends when the slots and lanes are through with all weights and bytes, unless one job, one worker's
-queue or one repository takes longer than that.
+queue or one repository takes longer than that. A job that hands back its rest when it runs long, as the
+ranges of a real run do, is not taken to hold up the end.
 """
 
 from collections import defaultdict, deque
@@ -24,8 +25,6 @@ _REST = 3e-4
 """For each job and family that it looked at, an answer holds so many seconds. That bounds its CPU time."""
 _TRUST = 0.3
 """The estimator's prediction counts as much as this share of a job that was timed in the same family."""
-_POWER = 0.9
-"""A family's weight grows with this power of its size, since a size is only a rough sign of the work."""
 _FEW = 8
 """So many jobs are used to compare the workers, and so many repositories may hold up the end."""
 
@@ -65,6 +64,8 @@ class Countdown:
         """All that have finished a job, though they may have left."""
         self._latest_input: deque[Job] = deque(maxlen=_FEW)
         self._latest_created: deque[Job] = deque(maxlen=_FEW)
+        self._handing_back: set[str] = set()
+        """The tasks whose jobs have been seen to leave their rest to other jobs."""
         self._end = 0.0
         self._holds_until = 0.0
 
@@ -87,7 +88,10 @@ class Countdown:
                 family.first_end = event
                 self._begun.append(family)
             else:
-                key, amount = self.estimator.measure(event.part_of(job))
+                part_done = event.part_of(job)
+                if part_done.features != job.features:
+                    self._handing_back.add(job.task)
+                key, amount = self.estimator.measure(part_done)
                 tally = family.finished.setdefault((event.worker, key), _Tally())
                 tally.jobs += 1
                 tally.amount += amount
@@ -111,7 +115,7 @@ class Countdown:
         return bool(self._latest_created) and self._is_first(job)
 
     def _running(self) -> list[tuple[Member, Job, float]]:
-        """The open jobs at work that will not divide, each with its worker and its seconds so far."""
+        """The open jobs at work whose weight is their own, each with its worker and its seconds so far."""
         controller = self._controller
         return [
             (member, controller.jobs[job_id], controller.now - began)
@@ -188,12 +192,12 @@ class Countdown:
         for family in self._begun:
             key, size = self.estimator.measure(family.first)
             known_weight[key] += family.finished_weight(paces) + open_weight[family]
-            known_size[key] += size**_POWER
+            known_size[key] += size
 
         for job in filter(self._is_first, jobs):
             key, size = self.estimator.measure(job)
             if known_size[key]:
-                weights[job.id] = known_weight[key] * size**_POWER / known_size[key]
+                weights[job.id] = known_weight[key] * size / known_size[key]
 
     def _time_for(self, weights: dict[int, float], paces: dict[str, float]) -> float:
         """The seconds in which the present workers get through these weights, and fetch for them."""
@@ -207,10 +211,15 @@ class Countdown:
                 seconds_left[job.id] = seconds
                 weights_left[job.id] = seconds / paces[member.name]
 
-        whole = {job.id for job in controller.jobs.values() if not self._may_divide(job)}
+        whole = {
+            job.id
+            for job in controller.jobs.values()
+            if not self._may_divide(job) and job.task not in self._handing_back
+        }
+        longest_running = max((seconds_left[job_id] for job_id in whole & seconds_left.keys()), default=0.0)
         heaviest_waiting = max((weights[job_id] for job_id in whole - seconds_left.keys()), default=0.0)
         quickest_pace = min(paces[member.name] for member in members)
-        longest_job = max([heaviest_waiting * quickest_pace, *seconds_left.values()])
+        longest_job = max(longest_running, heaviest_waiting * quickest_pace)
 
         speeds = {member: member.info.slots / paces[member.name] for member in members}
         longest_queue = 0.0
