@@ -48,8 +48,8 @@ from repomine.studies.dependencies.declarations import DependencyEvent as Depend
 from repomine.studies.dependencies.declarations import dependencies_in as dependencies_in
 from repomine.studies.dependencies.declarations import dependency_events as dependency_events
 from repomine.studies.files.edits import Edit as Edit
+from repomine.studies.files.edits import FileTrace as FileTrace
 from repomine.studies.files.histories import FileHistory as FileHistory
-from repomine.studies.files.histories import FileTrace as FileTrace
 from repomine.studies.files.histories import file_histories as file_histories
 from repomine.studies.files.histories import trace_files as trace_files
 from repomine.studies.files.renames import Renames as Renames
@@ -64,8 +64,8 @@ from repomine.studies.jit.experience import Experience as Experience
 from repomine.studies.jit.experience import ExperienceTrace as ExperienceTrace
 from repomine.studies.jit.experience import experiences as experiences
 from repomine.studies.jit.experience import trace_experience as trace_experience
-from repomine.studies.people.truck_factor import TruckFactor as TruckFactor
-from repomine.studies.people.truck_factor import truck_factor as truck_factor
+from repomine.studies.people.authorship import TruckFactor as TruckFactor
+from repomine.studies.people.authorship import truck_factor as truck_factor
 from repomine.studies.szz.fix_choice import choose_fixes as choose_fixes
 from repomine.studies.szz.fixes import Fix as Fix
 from repomine.studies.szz.fixes import read_fixes as read_fixes

@@ -1,7 +1,3 @@
-from collections import Counter
-from collections.abc import Iterator
-from typing import NamedTuple
-
 import pytest
 
 import repomine as rm
@@ -10,45 +6,43 @@ from tests.repos import Repository, git, random_history
 CODE = "def f(a):\n    return 1 if a else 2\n\ndef g():\n    return 3\n"
 
 
-class Churn(NamedTuple):
-    commit: str
-    path: str
-    added: int
-    deleted: int
-
-
 def cells(rows, *columns):
     return [tuple(row[column] for column in columns) for row in rows]
 
 
 @pytest.mark.parametrize(
-    "options",
-    [{}, {"since": "2020-12", "until": "2021-05", "path": ["*.py"]}],
+    "options", [{}, {"path": ["*.py"]}, {"since": "2020-12", "until": "2021-05"}, {"range": "mid..last"}]
 )
 def test_its_tables_are_those_of_the_other_studies(tmp_path, mine, options):
     repo = random_history(tmp_path / "r", 3, 40)
     repo.commit({"f.py": CODE, "requirements.txt": "flask>=2\n"}, time=max(repo.times.values()) + 1)
     repo.tag("mid", repo.commits[15])
-    repos, others = rm.repos(repo), {}
+    repo.tag("last", repo.tip)
+    repos = rm.repos(repo)
     found = mine(rm.study("overview", repos, **options), "overview", debug=True)
-    for name in ("files", "survival", "people"):
+    others = rm.study("sloc", repos, every="tip", **options | {"since": None})
+    for name in ("files", "survival", "people", "releases"):
         others |= rm.study(name, repos, **options)
-    others |= rm.study("releases", repos, **options | {"path": []})
-    others |= rm.study("sloc", repos, every="tip", **options | {"since": None})
     expected = mine(others, "others", debug=True)
+
     for name in ("sloc", "by_year", "people", "truck_factor", "releases"):
         columns = list(found[name][0])
         assert cells(found[name], *columns) == cells(expected[name], *columns), name
+
     changed = [row for row in found["hotspots"] if row["commits"]]
     alive = [row for row in expected["files"] if row["alive"]]
     same = "path", "commits", "churn", "authors", "last_time"
-    assert sorted(cells(changed, *same, "person", "owner_share")) == cells(
-        alive, *same, "main_owner", "main_share"
-    )
-    assert alive and sum(row["commits"] for row in found["activity"]) == sum(
-        row["commits"] for row in found["people"]
-    )
-    assert cells(found["dependencies"], "package") == [("flask",)] * ("path" not in options)
+    assert alive
+    hot_spots = sorted(cells(changed, *same, "person", "owner_share"))
+    assert hot_spots == cells(alive, *same, "main_owner", "main_share")
+
+    monthly_commits = sum(row["commits"] for row in found["activity"])
+    assert monthly_commits == sum(row["commits"] for row in found["people"])
+    ends_at_the_tip = not {"path", "until"} & options.keys()
+    if ends_at_the_tip:
+        assert cells(found["dependencies"], "package") == [("flask",)]
+    elif "path" in options:
+        assert found["dependencies"] == []
 
 
 def test_hot_spots_are_complex_files_that_change_often(repo, mine):
@@ -71,40 +65,40 @@ def test_hot_spots_are_complex_files_that_change_often(repo, mine):
 
 def test_any_repository_gives_what_it_has(tmp_path, mine):
     names = ("broken", "empty", "plain", "shallow")
-    broken, _, plain = (Repository(tmp_path / name) for name in names[:3])
+    broken = Repository(tmp_path / "broken")
+    Repository(tmp_path / "empty")
+    plain = Repository(tmp_path / "plain")
     broken.commit({"package.json": "{", "a.py": CODE, "wide.py": CODE.encode("utf-16")})
     for number in range(2):
         plain.commit({"notes": f"{number}\n"})
     git("clone", "-q", "--bare", "--depth=1", plain.url, tmp_path / "shallow")
     found = mine(rm.study("overview", [tmp_path / name for name in names]))
     assert cells(found["hotspots"], "path", "complexity", "commits", "incomplete") == [
-        *[("a.py", 3, 1, False), ("package.json", None, 1, False), ("wide.py", None, 1, False)],
-        *[("notes", None, 2, False), ("notes", None, 0, True)],
+        ("a.py", 3, 1, False),
+        ("package.json", None, 1, False),
+        ("wide.py", None, 1, False),
+        ("notes", None, 2, False),
+        ("notes", None, 0, True),
     ]
     failed = {(row["repo"].rpartition("/")[2], row["path"]) for row in found["failures"]}
     assert failed == {("broken", "package.json"), ("broken", "wide.py"), ("shallow", None)}
 
 
-def test_blames_counts_are_those_of_a_diff_without_context(tmp_path, mine):
-    repo = random_history(tmp_path / "r", 1, 60)
-    # Here the two disagree: without the shared end, too few lines are left for a blank one to be common.
-    end = "same as before\n" * 100 + "\n" * 100
-    for word in ("old", "new"):
-        lines = [f"{word} {number}\n" for number in range(20)]
-        repo.commit({"long.txt": "".join(lines[:10]) + "\n" + "".join(lines[10:]) + "top\n" + end})
+def test_an_owner_is_named_whose_commits_predate_a_move_into_the_path(repo, mine):
+    repo.commit({"old.py": CODE}, author="Bo <b@x.org>")
+    repo.commit({"old.py": None, "src/new.py": CODE})
+    found = mine(rm.study("overview", repo, path="src/"), debug=True)
+    assert cells(found["hotspots"], "path", "owner") == [("src/new.py", "Bo")]
+    assert cells(found["people"], "name") == [("Ann",)]
 
-    def churn(lines):
-        def total(repo: rm.Repo, traces: rm.Ordered[rm.FileTrace]) -> Iterator[Churn]:
-            for history in rm.file_histories(repo, rm.CommitOptions(), traces):
-                yield from (Churn(it.commit, it.path, it.added, it.deleted) for it in history.edits)
 
-        repos = rm.repos(repo)
-        rows = repos.in_order(total, traces=rm.trace_files(repos, rm.CommitOptions(), lines))
-        return cells(mine({"rows": rows}, lines, debug=True)["rows"], *Churn._fields)
-
-    signs = Counter(line[:1] for line in repo.git("show", "--format=", "-U0").splitlines()[4:])
-    blamed, counted = churn("blame"), churn("numstat")
-    assert set(blamed) - set(counted) == {(repo.tip, "long.txt", signs[b"+"], signs[b"-"])}
-    assert len(blamed) == len(counted)
-    last = mine(rm.study("jit", rm.repos(repo)), "jit", debug=True)["jit"][-1]
-    assert (repo.tip, "long.txt", last["la"], last["ld"]) in counted
+def test_a_file_that_no_chosen_commit_changed_is_a_hot_spot_without_commits(repo, mine):
+    repo.commit({"calm.py": CODE}, time="2020-01-05")
+    repo.commit({"busy.py": CODE * 2}, time="2021-01-05")
+    found = mine(rm.study("overview", repo, since=2021), debug=True)
+    assert cells(
+        found["hotspots"], "path", "commits", "churn", "authors", "score", "owner", "incomplete"
+    ) == [
+        ("busy.py", 1, 10, 1, 6, "Ann", False),
+        ("calm.py", 0, 0, 0, 0, None, False),
+    ]

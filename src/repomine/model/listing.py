@@ -21,6 +21,8 @@ class Listing:
 
     def __init__(self, access: Access, commit: str | None) -> None:
         self.commit = commit
+        self.off_the_clock = access.off_the_clock
+        """Wraps work on the whole listing that serves many calls, and must not count toward one's time."""
         self._access = access
         self._fetched_for: Window | None = None
         files = sure(next(changes.deltas(access.history, [commit]))) if commit else []

@@ -3,8 +3,11 @@
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import repomine as rm
+
+from .declarations import DeclaredDependency, DependencyEvent, dependencies_in, dependency_events
 
 HEADINGS = ("package", "packages|packagename|library|libraries|dependency|dependencies", "name")
 USED = """
@@ -30,20 +33,27 @@ ORDER BY package
 """
 
 
-def declared(options: rm.PathOptions, snapshot: rm.Snapshot) -> Iterator[rm.DeclaredDependency | rm.Failure]:
-    yield from rm.dependencies_in(snapshot, options)
+def declared_in(snapshots: rm.Snapshots, options: rm.PathOptions) -> rm.Rows:
+    """The table `dependencies`, for any snapshots."""
+    rows: rm.Rows = snapshots.each(partial(declared, options))
+    return rows
 
 
-def events(options: rm.PathOptions, commit: rm.Commit) -> Iterator[rm.DependencyEvent | rm.Failure]:
-    yield from rm.dependency_events(commit, options)
+@rm.task(reads="files")
+def declared(options: rm.PathOptions, snapshot: rm.Snapshot) -> Iterator[DeclaredDependency | rm.Failure]:
+    yield from dependencies_in(snapshot, options)
 
 
-def wanted(
-    names: frozenset[str], scopes: tuple[str, ...], row: rm.DeclaredDependency | rm.DependencyEvent
-) -> bool:
-    return (not names or rm.canonical_package(row.package or "") in names) and (
-        not scopes or row.scope in scopes
-    )
+@rm.task(cheap=True)
+def events(options: rm.PathOptions, commit: rm.Commit) -> Iterator[DependencyEvent | rm.Failure]:
+    yield from dependency_events(commit, options)
+
+
+@rm.task(cheap=True)
+def wanted(names: frozenset[str], scopes: tuple[str, ...], row: DeclaredDependency | DependencyEvent) -> bool:
+    if names and rm.canonical_package(row.package or "") not in names:
+        return False
+    return not scopes or row.scope in scopes
 
 
 def study(
@@ -63,16 +73,20 @@ def study(
     history: also give `events`: each package added, changed or removed along the first-parent line.
     """
     names = rm.read_names(only, HEADINGS) if only else []
-    rows = repos.tip().each(rm.task(reads="files")(partial(declared, options)))
-    changes = repos.commits(first_parent=True).each(rm.task(cheap=True)(partial(events, options)))
+    canonical_names = [rm.canonical_package(name) for name in names]
+    rows = declared_in(repos.tip(), options)
+    changes = repos.commits(first_parent=True).each(partial(events, options))
     if names or scope:
-        keeps = rm.task(cheap=True)(partial(wanted, frozenset(map(rm.canonical_package, names)), scope))
-        rows, changes = rows.where(keeps), changes.where(keeps)
-    unmatched = rm.sql(UNMATCHED, names, [rm.canonical_package(name) for name in names], declared=rows)
-    return {
+        keeps = partial(wanted, frozenset(canonical_names), scope)
+        rows = rows.where(keeps)
+        changes = changes.where(keeps)
+    tables: dict[str, Any] = {
         "dependencies": rows,
         "packages": rm.sql(PACKAGES, declared=rows),
         "together": rm.sql(TOGETHER, min_repos, min_repos, declared=rows),
-        **({"unmatched": unmatched} if names else {}),
-        **({"events": changes} if history else {}),
     }
+    if names:
+        tables["unmatched"] = rm.sql(UNMATCHED, names, canonical_names, declared=rows)
+    if history:
+        tables["events"] = changes
+    return tables

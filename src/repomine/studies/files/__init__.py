@@ -10,6 +10,9 @@ from statistics import median
 
 import repomine as rm
 
+from .edits import FileTrace
+from .histories import FileHistory, file_histories, trace_files
+
 MINOR = 0.05
 """The share below which an author is a minor owner (Bird and others, "Don't touch my code!", 2011)."""
 
@@ -44,42 +47,60 @@ class Coupling:
 def follow_files(
     options: rm.CommitOptions,
     corrections: rm.Corrections,
-    widest: int,
-    least: int,
+    max_files: int,
+    min_together: int,
     repo: rm.Repo,
-    traces: rm.Ordered[rm.FileTrace],
+    traces: rm.Ordered[FileTrace],
 ) -> Iterator[FileMetrics | Coupling]:
-    touched, people = defaultdict(list), repo.people(corrections, **options.scope)
-    for history in rm.file_histories(repo, options, traces):
+    people = repo.people(corrections, **options.scope)
+    paths_by_commit = defaultdict(list)
+    for history in file_histories(repo, options, traces):
         if history.edits:
-            yield metrics(history, history.owners(people))
+            yield metrics(history, people)
             for commit in history.commits:
-                touched[commit].append(history.path)
-    yield from couplings([paths for paths in touched.values() if len(paths) <= widest], least)
+                paths_by_commit[commit].append(history.path)
+    narrow_commits = [paths for paths in paths_by_commit.values() if len(paths) <= max_files]
+    yield from couplings(narrow_commits, min_together)
 
 
-def metrics(history: rm.FileHistory, owners: list[tuple[rm.Person, int]]) -> FileMetrics:
-    churn, added = sum(lines for _, lines in owners), sum(edit.added for edit in history.edits)
-    hunks, times = [it.hunks for it in history.edits], [it.time for it in history.edits if it.time]
+def metrics(history: FileHistory, people: rm.People) -> FileMetrics:
+    added = sum(edit.added for edit in history.edits)
+    deleted = sum(edit.deleted for edit in history.edits)
+    churn = added + deleted
+    hunks = [edit.hunks for edit in history.edits]
+    times = [edit.time for edit in history.edits if edit.time]
+    owners = history.owners(people)
+    main_owner, main_churn = owners[0]
     return FileMetrics(
-        *(history.path, history.file is not None, len(history.commits), added, churn - added, churn),
-        *(sum(hunks), median(hunks), len(owners)),
-        main_owner=owners[0][0].id if churn else None,
-        main_share=owners[0][1] / churn if churn else None,
-        minor_owners=sum(lines < MINOR * churn for _, lines in owners),
+        path=history.path,
+        alive=history.file is not None,
+        commits=len(history.commits),
+        added=added,
+        deleted=deleted,
+        churn=churn,
+        hunks=sum(hunks),
+        median_hunks=median(hunks),
+        authors=len(owners),
+        main_owner=main_owner.id if churn else None,
+        main_share=main_churn / churn if churn else None,
+        minor_owners=len([person for person, lines in owners if lines < MINOR * churn]),
         first_time=min(times, default=None),
         last_time=max(times, default=None),
         incomplete=history.incomplete,
     )
 
 
-def couplings(commits: list[list[str]], least: int) -> Iterator[Coupling]:
-    alone = Counter(path for paths in commits for path in paths)
-    pairs = Counter(
-        pair for paths in commits for pair in permutations((p for p in paths if alone[p] >= least), 2)
-    )
-    for (path, other), together in sorted(item for item in pairs.items() if item[1] >= least):
-        yield Coupling(path, other, together, together / alone[path])
+def couplings(commits: list[list[str]], min_together: int) -> Iterator[Coupling]:
+    """`commits` has the paths that each one changed."""
+    commits_of = Counter(path for paths in commits for path in paths)
+    together: Counter[tuple[str, str]] = Counter()
+    for paths in commits:
+        # A pair occurs no more often than either of its files, so rare ones need not be paired at all.
+        frequent = [path for path in paths if commits_of[path] >= min_together]
+        together.update(permutations(frequent, 2))
+    for path, other in sorted(pair for pair, count in together.items() if count >= min_together):
+        count = together[path, other]
+        yield Coupling(path=path, other=other, together=count, confidence=count / commits_of[path])
 
 
 def study(
@@ -95,5 +116,5 @@ def study(
     min_together: list two files if at least so many commits changed both.
     """
     task = partial(follow_files, options, identities.corrections(), max_files, min_together)
-    mined = repos.in_order(task, traces=rm.trace_files(repos, options))
+    mined = repos.in_order(task, traces=trace_files(repos, options))
     return {"files": mined.only(FileMetrics), "coupling": mined.only(Coupling)}

@@ -1,37 +1,22 @@
-"""Each file's history through its renames: the commits are read in ranges, and then followed in order."""
+"""Each file's history through its renames: the commits are traced in ranges, and then followed in order.
 
-from collections import defaultdict
-from collections.abc import Iterator
+Only the chosen commits are traced. One that the options leave out can still rename a file, so its paths are
+read while the others are followed.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import dropwhile
-from typing import Any
+from typing import Any, Literal
 
-import msgspec
-
-from repomine.errors import UsageError
-from repomine.git.process import GitError, LimitError
-from repomine.history.identities import Person
-from repomine.model.blob import File
-from repomine.model.commit import Commit
-from repomine.model.people import People
-from repomine.model.repo import Repo, Snapshot
+import repomine as rm
 from repomine.model.selection import CommitChoice
-from repomine.workflow.options import CommitOptions
-from repomine.workflow.ordered import Ordered, Position
-from repomine.workflow.streams import Repos, Rows
-from repomine.workflow.tasks import Failure, task
 
-from .edits import MERGED_IN, Counting, Edit, counts_of, diff_of, listed
+from .edits import MERGED_IN, Edit, FileTrace, trace_commits, uncounted_edits, unpacked
 from .renames import Renames
 
-
-@dataclass
-class FileTrace:
-    """A row with one commit's changes to files. `trace_files` gives it, and `file_histories` reads it."""
-
-    data: bytes
-    """The changes in a packed form, which only repomine reads."""
+Counting = Literal["numstat", "blame"] | None
 
 
 @dataclass
@@ -40,7 +25,7 @@ class FileHistory:
 
     path: str
     """Its last name."""
-    file: File | None
+    file: rm.File | None
     """The file at the end of the chosen history, or None if it is gone."""
     edits: list[Edit]
     """In history order."""
@@ -52,112 +37,117 @@ class FileHistory:
         """The ids of the commits that changed it."""
         return {edit.commit for edit in self.edits}
 
-    def owners(self, people: People) -> list[tuple[Person, int]]:
+    def owners(self, people: rm.People) -> list[tuple[rm.Person, int]]:
         """Each author with the lines that they added and deleted, from the most to the fewest."""
-        persons, churn = {}, defaultdict[str, int](int)
+        persons = {}
+        churn: Counter[str] = Counter()
         for edit in self.edits:
             person = people[edit.commit]
             persons[person.id] = person
             churn[person.id] += edit.added + edit.deleted
-        return [(persons[id], churn[id]) for id in sorted(sorted(churn), key=churn.__getitem__, reverse=True)]
+        ranked = sorted(churn, key=lambda id: (-churn[id], id))
+        return [(persons[id], churn[id]) for id in ranked]
 
 
-_decode = msgspec.msgpack.Decoder(list[Edit]).decode
-
-
-def trace_files(repos: Repos, options: CommitOptions, lines: Counting = "numstat") -> Rows:
+def trace_files(repos: rm.Repos, options: rm.CommitOptions, lines: Counting = "numstat") -> rm.Rows:
     """The stream of `FileTrace` rows that `file_histories` needs, as an input of `Repos.in_order`.
 
-    lines: how to count added and deleted lines. `"numstat"` counts as `git log --numstat` does. `"blame"`
-        counts as `git diff -U0` does, which costs nothing more where `Commit.ancestry` is read too. With
-        None, no line is counted.
+    lines: with None, no line is counted. With `"numstat"` or `"blame"`, added and deleted lines are counted
+        as `git log --numstat` does.
     """
     if lines not in ("numstat", "blame", None):
-        raise UsageError(f"lines must be 'numstat', 'blame' or None, not {lines!r}")
-    traces: Rows = repos.commits(**_filters(options)).each(partial(edits, lines))
-    return traces
+        raise rm.UsageError(f"lines must be 'numstat', 'blame' or None, not {lines!r}")
+    return trace_commits(repos, _filters(options), count_lines=lines is not None)
 
 
-@task(cheap=True)
-def edits(lines: Counting, commit: Commit) -> Iterator[FileTrace | Failure]:
-    diff = diff_of(commit)
-    if not diff.paths:
-        return
-    own, moves = listed(commit, diff)
-    counts = counts_of(commit, diff, lines) if lines and own else None
-    for place, edit in own.items():
-        if counts and place in counts.failed:
-            edit.unsure = True
-            yield Failure(counts.failed[place], edit.path, lasting=not counts.damaged)
-            continue
-        edit.counted = True
-        if counts:
-            edit.added, edit.deleted = counts.added[place] or 0, counts.deleted[place] or 0
-            edit.hunks = counts.hunks[place]
-    yield FileTrace(msgspec.msgpack.encode([*moves, *own.values()]))
-
-
-def file_histories(repo: Repo, options: CommitOptions, traces: Ordered[FileTrace]) -> list[FileHistory]:
+def file_histories(
+    repo: rm.Repo, options: rm.CommitOptions, traces: rm.Ordered[FileTrace]
+) -> list[FileHistory]:
     """The history of each file that is alive or that a chosen commit changed, by path.
 
     traces: the rows of `trace_files` with the same `options`.
     """
     end = next(iter(repo.snapshots("tip", **options.end)), None)
     alive = {file.path: file for file in end.files()} if end else {}
-    whole, renames = all(gap.path for gap in traces.gaps), Renames[Edit]()
-    for at, step in _steps(repo, options, end, traces):
-        if isinstance(step, GitError):
-            whole = False
-            repo._access.report(at.commit, str(step), isinstance(step, LimitError))
+    lacks_commits = any(not gap.path for gap in traces.gaps)
+    renames = Renames[Edit]()
+    for position, edits in _edits_by_commit(repo, options, end, traces):
+        if isinstance(edits, rm.GitError):
+            lacks_commits = True
+            repo.report(edits, position.commit)
             continue
         # A project that is merged into a folder can leave names behind that other files have.
-        step = [edit for edit in step if edit.status != MERGED_IN or edit.old_path not in alive]
-        for edit, history in zip(step, renames.follow(step), strict=True):
-            edit.commit, edit.time = at.commit or "", at.time
+        followed = [
+            edit
+            for edit in edits
+            if edit.is_regular and not (edit.status == MERGED_IN and edit.old_path in alive)
+        ]
+        for edit, history in zip(followed, renames.follow(followed), strict=True):
+            edit.commit = position.commit or ""
+            edit.time = position.time
             history.append(edit)
-    found, named = [], renames.by_last_name(alive)
-    for path in filter(options.keeps, sorted(named.keys() | alive.keys())):
-        history = named.get(path, [])
-        if (counted := [edit for edit in history if edit.counted]) or path in alive:
-            incomplete = not whole or any(edit.unsure for edit in history)
-            found.append(FileHistory(path, alive.get(path), counted, incomplete))
-    return found
+
+    by_path = renames.by_last_name(alive)
+    histories = []
+    for path in filter(options.keeps, sorted(by_path.keys() | alive.keys())):
+        all_edits = by_path.get(path, [])
+        counted = [edit for edit in all_edits if edit.counted]
+        if counted or path in alive:
+            incomplete = lacks_commits or any(edit.unsure for edit in all_edits)
+            histories.append(
+                FileHistory(path=path, file=alive.get(path), edits=counted, incomplete=incomplete)
+            )
+    return histories
 
 
-def _filters(options: CommitOptions) -> dict[str, Any]:
+def _filters(options: rm.CommitOptions) -> dict[str, Any]:
     # Off the first-parent line few merges count, so a sample spends no place on them.
     skip_merges = options.skip_merges or bool(options.sample and not options.first_parent)
     return replace(options, path=(), skip_merges=skip_merges).filters
 
 
-def _steps(
-    repo: Repo, options: CommitOptions, end: Snapshot | None, traces: Ordered[FileTrace]
-) -> Iterator[tuple[Position, list[Edit] | GitError]]:
-    """Each commit's edits. One that does not count, or has a wrong clock, can still rename a file."""
-    chosen = ((at, _decode(trace.data)) for at, trace in traces)
-    whole: dict[str, Any] = {
-        "range": options.range,
-        "branch": options.branch,
-        "first_parent": options.first_parent,
-    }
-    if CommitChoice.of(**whole) == CommitChoice.of(**_filters(options)):
-        yield from chosen
+def _unfiltered(options: rm.CommitOptions) -> dict[str, Any]:
+    return {"range": options.range, "branch": options.branch, "first_parent": options.first_parent}
+
+
+def _edits_by_commit(
+    repo: rm.Repo, options: rm.CommitOptions, end: rm.Snapshot | None, traces: rm.Ordered[FileTrace]
+) -> Iterator[tuple[rm.Position, list[Edit] | rm.GitError]]:
+    """The edits of the chosen commits, and between them those of the others."""
+    traced = _traced_edits(traces)
+    if CommitChoice.of(**_unfiltered(options)) == CommitChoice.of(**_filters(options)):
+        yield from traced
         return
-    counting, coming = {commit.id for commit in repo.commits(**_filters(options))}, next(chosen, None)
-    history = repo.commits(**whole)
-    if options.since or options.until:
-        dated = {commit.id for commit in repo.commits(**options.scope)}
-        base = (options.range or "").partition("..")[0]
-        reached = {commit.id for commit in repo.commits(range=f"{base}..{end.commit}")} if end else set()
-        onward = dropwhile(lambda commit: commit.id not in dated, history)
-        history = (commit for commit in onward if commit.id in dated or commit.id in reached)
-    for commit in history:
-        if coming and coming[0].commit == commit.id:
-            yield coming
-            coming = next(chosen, None)
-        elif commit.id not in counting:
+    chosen = {commit.id for commit in repo.commits(**_filters(options))}
+    no_more: tuple[rm.Position, list[Edit]] = rm.Position(), []
+    position, edits = next(traced, no_more)
+    for commit in _commits_that_may_rename(repo, options, end):
+        if position.commit == commit.id:
+            yield position, edits
+            position, edits = next(traced, no_more)
+        elif commit.id not in chosen:
             try:
-                own, moves = listed(commit, diff_of(commit))
-                yield Position(commit.id), [*moves, *own.values()]
-            except GitError as error:
-                yield Position(commit.id), error
+                moves, own = uncounted_edits(commit, commit.change_columns())
+                yield rm.Position(commit.id), [*moves, *own.values()]
+            except rm.GitError as error:
+                yield rm.Position(commit.id), error
+
+
+def _traced_edits(traces: rm.Ordered[FileTrace]) -> Iterator[tuple[rm.Position, list[Edit]]]:
+    for position, trace in traces:
+        traced = unpacked(trace)
+        yield position, traced.moves + traced.own
+
+
+def _commits_that_may_rename(
+    repo: rm.Repo, options: rm.CommitOptions, end: rm.Snapshot | None
+) -> Iterable[rm.Commit]:
+    """From the first commit within the dates up to the end, with those between whose clocks are wrong."""
+    history = repo.commits(**_unfiltered(options))
+    if not (options.since or options.until):
+        return history
+    dated = {commit.id for commit in repo.commits(**options.scope)}
+    base = (options.range or "").partition("..")[0]
+    reached = {commit.id for commit in repo.commits(range=f"{base}..{end.commit}")} if end else set()
+    onward = dropwhile(lambda commit: commit.id not in dated, history)
+    return (commit for commit in onward if commit.id in dated or commit.id in reached)

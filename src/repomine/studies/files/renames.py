@@ -2,10 +2,9 @@
 
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar
 
-if TYPE_CHECKING:
-    from repomine.model.change import Change
+import repomine as rm
 
 Note = TypeVar("Note")
 
@@ -21,13 +20,13 @@ class Moved(Protocol):
     def status(self) -> str: ...
 
 
-def maybe_renamed(change: "Change") -> bool:
+def maybe_renamed(change: rm.Change) -> bool:
     """Whether this may be one half of a rename, in a commit too large for git to look for edited renames."""
     return change.rename_limit_hit and change.status in ("added", "deleted")
 
 
 @dataclass(eq=False)
-class _File(Generic[Note]):
+class _FollowedFile(Generic[Note]):
     names: list[str]
     notes: list[Note] = field(default_factory=list)
 
@@ -40,8 +39,8 @@ class Renames(Generic[Note]):
     """
 
     def __init__(self) -> None:
-        self._files: list[_File[Note]] = []
-        self._by_name: dict[str, _File[Note]] = {}
+        self._files: list[_FollowedFile[Note]] = []
+        self._by_name: dict[str, _FollowedFile[Note]] = {}
 
     def follow(self, changes: Sequence[Moved]) -> list[list[Note]]:
         """Give the list of notes for the file of each change. Call it once for each commit, parents first."""
@@ -52,11 +51,12 @@ class Renames(Generic[Note]):
                 self._by_name[change.path] = file
         return [file.notes for file in files]
 
-    def _find(self, change: Moved) -> _File[Note]:
+    def _find(self, change: Moved) -> _FollowedFile[Note]:
         name = change.old_path or change.path
         file = self._by_name.get(name)
         if file is None or (change.status == "added" and file.names[-1] != name):
-            self._files.append(file := _File([name]))
+            file = _FollowedFile([name])
+            self._files.append(file)
             self._by_name[name] = file
         return file
 
@@ -68,5 +68,6 @@ class Renames(Generic[Note]):
         found: dict[str, list[Note]] = {}
         for file in self._files:
             kept = [name for name in file.names if name in alive and self._by_name[name] is file]
-            found.setdefault((kept or file.names)[-1], []).extend(file.notes)
+            last_name = (kept or file.names)[-1]
+            found.setdefault(last_name, []).extend(file.notes)
         return dict(sorted(found.items()))

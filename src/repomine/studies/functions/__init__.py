@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime
 from functools import partial
 
 import repomine as rm
+
+from .history import FunctionHistory, FunctionTrace
 
 
 @dataclass
@@ -50,46 +52,60 @@ class FileFunctions:
 
 
 @rm.task(version=rm.FUNCTIONS_VERSION)
-def trace(
-    options: rm.PathOptions, source: bool, commit: rm.Commit
-) -> Iterator[rm.FunctionTrace | rm.Failure]:
-    yield (found := rm.FunctionTrace.of(commit, options.keeps_change, source))
-    yield from (rm.Failure(reason, path, lasting=found.lasting) for path, reason in found.failed.items())
+def trace(options: rm.PathOptions, source: bool, commit: rm.Commit) -> Iterator[FunctionTrace | rm.Failure]:
+    traced = FunctionTrace.of(commit, options.keeps_change, source)
+    yield traced
+    for path, reason in traced.failed.items():
+        yield rm.Failure(reason, path, lasting=traced.lasting)
 
 
 @rm.task(version=rm.FUNCTIONS_VERSION)
 def listing(file: rm.Blob) -> Iterator[FileFunctions | rm.Failure]:
-    yield (
-        rm.Failure(file.unreadable, lasting=True)
-        if file.unreadable
-        else FileFunctions(file.id, file.functions)
-    )
+    if reason := file.unreadable:
+        yield rm.Failure(reason, lasting=True)
+    else:
+        yield FileFunctions(blob=file.id, functions=file.functions)
 
 
 def follow(
     options: rm.CommitOptions,
     corrections: rm.Corrections,
-    kind: type[Revision],
+    row_type: type[Revision],
     repo: rm.Repo,
-    traces: rm.Ordered[rm.FunctionTrace],
+    traces: rm.Ordered[FunctionTrace],
     end: rm.Ordered[FileFunctions],
 ) -> Iterator[Revision | RevisionWithSource | AliveFunction]:
     people = repo.people(corrections, **options.scope)
-    counted = {commit.id: people[commit.id].id for commit in repo.commits(**options.filters)}
-    history, authors = rm.FunctionHistory(), defaultdict[int, list[str]](list)
-    for at, traced in traces:
+    author_of_chosen = {commit.id: people[commit.id].id for commit in repo.commits(**options.filters)}
+    columns = [column.name for column in fields(row_type)]
+    history = FunctionHistory()
+    authors_by_function = defaultdict(list)
+    for position, traced in traces:
         # A commit that does not count can still rename or move a function.
         for event in history.follow(traced):
-            if at.commit in counted:
-                authors[event.function_id].append(counted[at.commit])
-                row = {"commit": at.commit, "time": at.time, **vars(event)}
-                yield kind(**{name: row[name] for name in kind.__dataclass_fields__})
-    unread = {gap.path for gap in traces.gaps}
-    for at, file in end:
-        path = at.path or ""
-        for id, it in zip(history.alive(path, file.blob, file.functions), file.functions, strict=True):
-            place = id, path, it.function, it.signature, it.line, it.end_line
-            yield AliveFunction(*place, len(authors[id]), len(set(authors[id])), bool({None, path} & unread))
+            if position.commit in author_of_chosen:
+                authors_by_function[event.function_id].append(author_of_chosen[position.commit])
+                values = {"commit": position.commit, "time": position.time, **vars(event)}
+                yield row_type(**{column: values[column] for column in columns})
+
+    lacks_commits = any(gap.path is None for gap in traces.gaps)
+    unread_paths = {gap.path for gap in traces.gaps}
+    for position, file in end:
+        path = position.path or ""
+        ids = history.alive(path, file.blob, file.functions)
+        for id, function in zip(ids, file.functions, strict=True):
+            authors = authors_by_function[id]
+            yield AliveFunction(
+                function_id=id,
+                path=path,
+                function=function.function,
+                signature=function.signature,
+                line=function.line,
+                end_line=function.end_line,
+                commits=len(authors),
+                authors=len(set(authors)),
+                incomplete=lacks_commits or path in unread_paths,
+            )
 
 
 def study(
@@ -103,13 +119,11 @@ def study(
     source: add each function's source before and after the commit.
     """
     options.commits(repos)  # Refuses wrong options before anything is fetched.
-    paths = rm.PathOptions(**{name: getattr(options, name) for name in vars(rm.PathOptions())})
+    row_type = RevisionWithSource if source else Revision
     history = repos.commits(**options.scope, first_parent=options.first_parent)
     followed = repos.in_order(
-        partial(
-            follow, options, identities.corrections(), kind := RevisionWithSource if source else Revision
-        ),
-        traces=history.each(partial(trace, paths, source)),
+        partial(follow, options, identities.corrections(), row_type),
+        traces=history.each(partial(trace, options.paths, source)),
         end=options.files(repos.snapshots("tip", **options.end), *rm.FUNCTION_GLOBS).each(listing),
     )
-    return {"functions": followed.only(kind), "alive": followed.only(AliveFunction)}
+    return {"functions": followed.only(row_type), "alive": followed.only(AliveFunction)}

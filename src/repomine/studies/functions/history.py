@@ -101,13 +101,13 @@ class FunctionTrace:
         failed: dict[str, str] = {}
         changes = list(filter(keeps, commit.changes(FUNCTION_GLOBS)))
         sides = [_Side.of(changes, failed)]
-        if changes and not commit._batch.first_parent:
+        if changes and not commit.first_parent:
             paths = {change.path for change in changes}
             for parent in commit.parents[1:]:
                 there = commit.changes(FUNCTION_GLOBS, base=parent)
                 sides.append(_Side.of([change for change in there if change.path in paths], failed))
         data = msgspec.msgpack.encode(_trace(sides, failed, source))
-        return cls(data, failed, lasting=not commit._batch.access.store.damaged)
+        return cls(data, failed, lasting=not commit.is_repo_damaged)
 
 
 @dataclass

@@ -8,6 +8,9 @@ from math import log2
 
 import repomine as rm
 
+from .ancestors import subsystem
+from .experience import ExperienceTrace, experiences, trace_experience
+
 
 @dataclass
 class ChangeMetrics:
@@ -38,32 +41,50 @@ def label(
     corrections: rm.Corrections,
     latest: bool,
     repo: rm.Repo,
-    traces: rm.Ordered[rm.ExperienceTrace],
+    traces: rm.Ordered[ExperienceTrace],
     suspects: rm.Ordered[rm.Suspect],
 ) -> Iterator[ChangeMetrics]:
-    fixes, fixed = {gap.commit for gap in suspects.gaps}, dict[str, datetime | None]()
+    fixes = {gap.commit for gap in suspects.gaps}
+    fixed_times: dict[str, datetime | None] = {}
     for suspect in suspects.rows():
         fixes.add(suspect.commit)
-        if (origin := suspect.introduced_by) and (suspect.is_latest or not latest):
-            fixed[origin] = min(filter(None, (fixed.get(origin), suspect.time)), default=None)
+        origin = suspect.introduced_by
+        if origin and (suspect.is_latest or not latest):
+            known_times = filter(None, (fixed_times.get(origin), suspect.time))
+            fixed_times[origin] = min(known_times, default=None)
+
     people = repo.people(corrections, **options.scope)
-    for it in rm.experiences(repo, options, traces, people):
-        folders = {edit.path.rpartition("/")[0] for edit in it.edits}
-        subsystems = {folder.partition("/")[0] for folder in folders}
-        la, ld = sum(edit.added for edit in it.edits), sum(edit.deleted for edit in it.edits)
-        shares = [churn / (la + ld) for edit in it.edits if (churn := edit.added + edit.deleted)]
+    for experience in experiences(repo, options, traces, people):
+        edits = experience.edits
         yield ChangeMetrics(
-            *(it.commit, it.time, len(subsystems), len(folders), len(it.edits)),
-            entropy=sum(share * log2(1 / share) for share in shares),
-            la=la,
-            ld=ld,
-            fix=it.commit in fixes,
-            **{name: getattr(it, name) for name in ("lt", "ndev", "age", "nuc", "exp", "rexp", "sexp")},
-            buggy=it.commit in fixed,
-            fixed_time=fixed.get(it.commit),
-            person=it.person.id,
-            incomplete=it.incomplete or bool(suspects.gaps),
+            commit=experience.commit,
+            time=experience.time,
+            ns=len({subsystem(edit.path) for edit in edits}),
+            nd=len({edit.path.rpartition("/")[0] for edit in edits}),
+            nf=len(edits),
+            entropy=entropy([edit.added + edit.deleted for edit in edits]),
+            la=sum(edit.added for edit in edits),
+            ld=sum(edit.deleted for edit in edits),
+            lt=experience.lt,
+            fix=experience.commit in fixes,
+            ndev=experience.ndev,
+            age=experience.age,
+            nuc=experience.nuc,
+            exp=experience.exp,
+            rexp=experience.rexp,
+            sexp=experience.sexp,
+            buggy=experience.commit in fixed_times,
+            fixed_time=fixed_times.get(experience.commit),
+            person=experience.person.id,
+            incomplete=experience.incomplete or bool(suspects.gaps),
         )
+
+
+def entropy(changed_lines: list[int]) -> float:
+    """How evenly a commit's lines are spread over its files, in bits."""
+    total = sum(changed_lines)
+    shares = [lines / total for lines in changed_lines if lines]
+    return sum(share * log2(1 / share) for share in shares)
 
 
 def study(
@@ -83,9 +104,9 @@ def study(
     latest: let each fix blame only the latest of its suspects (R-SZZ).
     ignore_whitespace: look through commits that changed only a line's white space.
     """
-    anyones = replace(options, author=None, skip_bots=False, sample=None)
-    listed = rm.choose_fixes(repos, fixes, bug_label, anyones)
-    suspects = rm.suspects(repos, anyones, listed, ignore_whitespace=ignore_whitespace)
-    rows = replace(options, message=None)  # The message chooses the fixes.
-    task = partial(label, rows, identities.corrections(), latest)
-    return {"jit": repos.in_order(task, traces=rm.trace_experience(repos, rows), suspects=suspects)}
+    fix_options = replace(options, author=None, skip_bots=False, sample=None)
+    listed = rm.choose_fixes(repos, fixes, bug_label, fix_options)
+    suspects = rm.suspects(repos, fix_options, listed, ignore_whitespace=ignore_whitespace)
+    row_options = replace(options, message=None)  # The message chooses the fixes.
+    task = partial(label, row_options, identities.corrections(), latest)
+    return {"jit": repos.in_order(task, traces=trace_experience(repos, row_options), suspects=suspects)}

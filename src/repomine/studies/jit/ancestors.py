@@ -1,13 +1,17 @@
 """What came before a commit: its ancestors' work on the same files, and its author's own.
 
-A set of commits is an integer with a bit for each, in history order, so that a union or a count costs little.
 Only ancestors count. A commit on another branch may be older, but whether a history holds it depends on a
 later merge.
+
+A set of commits is an integer with a bit for each, in history order, so that a union or a count costs little.
+Each file, subsystem and author has the set of its commits so far, and each commit that of its ancestors. A
+metric is then the size of an intersection. Few commits so far are no ancestors, so where a metric needs more
+than a size, it starts from the figure for all of them and takes those few away.
 """
 
 from bisect import bisect_right, insort
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
 from typing import NamedTuple
@@ -18,11 +22,11 @@ from repomine.studies.files.renames import Moved, Renames
 
 _DAY = 86_400
 _YEAR = 365.25 * _DAY
-_BITS = bytes.maketrans(b"01", b"\0\1")
+_DIGITS_AS_FLAGS = bytes.maketrans(b"01", b"\0\1")
 
 
 class Past(NamedTuple):
-    """Six of the metrics of Kamei and others (2013)."""
+    """Six of the metrics of Kamei and others (2013), which `Experience` describes."""
 
     ndev: int
     age: float | None
@@ -33,106 +37,156 @@ class Past(NamedTuple):
 
 
 @dataclass(slots=True)
-class _Commits:
+class _CommitSet:
     """The bits start at the first commit, so that a set takes room only for the time that it spans."""
 
     first: int
-    bits: int = 0
-    authors: set[Hashable] = field(default_factory=set)
+    bits_from_first: int = 0
+    authors: set[str] = field(default_factory=set)
+    """Of a file's commits."""
+
+    @property
+    def bits(self) -> int:
+        return self.bits_from_first << self.first
 
     def add(self, place: int) -> None:
-        self.bits |= 1 << (place - self.first)
+        self.bits_from_first |= 1 << (place - self.first)
 
 
-def _union(sets: Iterable[_Commits]) -> int:
+def _union(commit_sets: Iterable[_CommitSet]) -> int:
     bits = 0
-    for it in sets:
-        bits |= it.bits << it.first
+    for commits in commit_sets:
+        bits |= commits.bits
     return bits
 
 
 class Pasts:
-    """`parents` has those of each commit of a history. Show each commit to `add`, parents first."""
+    """Show each commit of the `history` to `add` or to `pass_over`, parents first."""
 
-    def __init__(self, parents: Iterable[Sequence[str]]) -> None:
-        self._children = Counter(parent for some in parents for parent in some)
+    def __init__(self, history: Iterable[CommitRef]) -> None:
+        self._children_to_come = Counter(parent for commit in history for parent in commit.parents)
         self._reached: dict[str, int] = {}
         """What each commit reaches, for as long as it has a child to come."""
-        self._times: list[float] = []
-        self._authors: list[Hashable] = []
-        self._files = Renames[_Commits]()
-        self._subsystems: dict[str, _Commits] = {}
-        self._by_author: dict[Hashable, _Commits] = {}
-        self._author_times: dict[Hashable, list[float]] = defaultdict(list)
+        self._times: list[int] = []
+        self._authors: list[str] = []
+        self._by_file = Renames[_CommitSet]()
+        self._by_subsystem: dict[str, _CommitSet] = {}
+        self._by_author: dict[str, _CommitSet] = {}
+        self._sorted_times_by_author: dict[str, list[int]] = defaultdict(list)
 
-    def add(
-        self, commit: CommitRef, author: Hashable | None, changes: Sequence[Moved], counted: Collection[str]
-    ) -> Past:
-        """The commit's past, for the paths that are `counted`. Without an `author`, it only renames files."""
-        place, before, time = len(self._times), 0, commit.time if moment(commit.time) else 0
-        for parent in commit.parents:
-            self._children[parent] -= 1
-            before |= self._reached.get(parent, 0) if self._children[parent] else self._reached.pop(parent, 0)
-        if self._children[commit.id]:
-            self._reached[commit.id] = before | 1 << place
-        self._times.append(time)
-        self._authors.append(author)
-        histories = self._files.follow(changes)
-        if author is None:
-            return Past(0, None, 0, 0, 0.0, 0)
-        files = []
-        for change, notes in zip(changes, histories, strict=True):
-            if change.path in counted:
-                notes[:] = notes or [_Commits(place)]
-                files += notes
+    def pass_over(self, commit: CommitRef, changes: Sequence[Moved]) -> None:
+        """A commit that is nobody's work still links its parents to its children, and renames files."""
+        self._enter(commit, author="")
+        self._by_file.follow(changes)
+
+    def add(self, commit: CommitRef, author: str, changes: Sequence[Moved], counted: Collection[str]) -> Past:
+        """The commit's past, for the paths that are `counted`. It is then part of its descendants' past."""
+        place = len(self._times)
+        ancestors = self._enter(commit, author)
+        time = self._times[place]
+        files = self._files(changes, counted, place)
         subsystems = [
-            self._subsystems.setdefault(it, _Commits(place)) for it in set(map(_subsystem, counted))
+            self._by_subsystem.setdefault(name, _CommitSet(place)) for name in set(map(subsystem, counted))
         ]
-        own = self._by_author.setdefault(author, _Commits(place))
-        written = _union([own])
-        earlier = written & before
+        authors_commits = self._by_author.setdefault(author, _CommitSet(place))
+
+        to_files = _union(files)
+        by_author = authors_commits.bits
+        earlier_by_author = by_author & ancestors
         past = Past(
-            *self._of_files(files, before, time),
-            earlier.bit_count(),
-            self._recent(self._author_times[author], written ^ earlier, time),
-            (earlier & _union(subsystems)).bit_count(),
+            ndev=self._developers(files, to_files, ancestors),
+            age=self._mean_age(files, ancestors, time),
+            nuc=(to_files & ancestors).bit_count(),
+            exp=earlier_by_author.bit_count(),
+            rexp=self._recent_experience(author, by_author ^ earlier_by_author, time),
+            sexp=(earlier_by_author & _union(subsystems)).bit_count(),
         )
-        for it in (*files, *subsystems, own):
-            it.add(place)
-        for it in files:
-            it.authors.add(author)
-        insort(self._author_times[author], time)
+
+        for commits in (*files, *subsystems, authors_commits):
+            commits.add(place)
+        for file in files:
+            file.authors.add(author)
+        insort(self._sorted_times_by_author[author], time)
         return past
 
-    def _of_files(self, files: list[_Commits], before: int, time: float) -> tuple[int, float | None, int]:
-        everything = _union(files)
-        earlier = everything & before
-        authors, aside = len(set[Hashable]().union(*(it.authors for it in files))), everything ^ earlier
-        while aside:
-            theirs = _union([self._by_author[self._authors[aside.bit_length() - 1]]])
-            authors -= not theirs & earlier
-            aside ^= aside & theirs
-        lasts = [last - 1 for it in files if (last := (it.bits << it.first & before).bit_length())]
-        ages = [max(0, time - self._times[last]) / _DAY for last in lasts]
-        return authors, sum(ages) / len(ages) if ages else None, earlier.bit_count()
+    def _enter(self, commit: CommitRef, author: str) -> int:
+        """Give the commit the next place, and return its ancestors."""
+        place = len(self._times)
+        self._times.append(commit.time if moment(commit.time) else 0)
+        self._authors.append(author)
+        ancestors = 0
+        for parent in commit.parents:
+            ancestors |= self._reached.get(parent, 0)
+            self._children_to_come[parent] -= 1
+            if not self._children_to_come[parent]:
+                self._reached.pop(parent, None)
+        if self._children_to_come[commit.id]:
+            self._reached[commit.id] = ancestors | (1 << place)
+        return ancestors
 
-    def _recent(self, times: list[float], aside: int, now: float) -> float:
-        """A commit of n whole years ago weighs 1 / (n + 1). `aside` are among `times`, but do not count."""
-        digits, end = f"{aside:b}".rstrip("0").encode().translate(_BITS), aside.bit_length()
-        others = compress(reversed(self._times[end - len(digits) : end]), digits)
-        years = _by_years(times, now) - _by_years(sorted(others), now)
-        return sum((count / (year + 1) for year, count in years.items()), 0.0)
+    def _files(self, changes: Sequence[Moved], counted: Collection[str], place: int) -> list[_CommitSet]:
+        """The commits of each counted file, under any of its names."""
+        files = []
+        for change, notes in zip(changes, self._by_file.follow(changes), strict=True):
+            if change.path in counted:
+                if not notes:
+                    notes.append(_CommitSet(place))
+                files += notes
+        return files
+
+    def _developers(self, files: list[_CommitSet], to_files: int, ancestors: int) -> int:
+        """How many persons changed one of the files in one of the ancestors."""
+        authors: set[str] = set()
+        for file in files:
+            authors |= file.authors
+        earlier = to_files & ancestors
+        elsewhere = to_files ^ earlier
+        while elsewhere:
+            author = self._authors[elsewhere.bit_length() - 1]
+            theirs = self._by_author[author].bits
+            if not theirs & earlier:  # They have changed these files only on other branches.
+                authors.remove(author)
+            elsewhere ^= elsewhere & theirs
+        return len(authors)
+
+    def _mean_age(self, files: list[_CommitSet], ancestors: int, now: int) -> float | None:
+        """The days since the last ancestor that changed each file. New files have no age."""
+        ages = []
+        for file in files:
+            earlier = file.bits & ancestors
+            if earlier:
+                last_change = self._times[earlier.bit_length() - 1]
+                ages.append(max(0, now - last_change) / _DAY)
+        return sum(ages) / len(ages) if ages else None
+
+    def _recent_experience(self, author: str, elsewhere: int, now: int) -> float:
+        """A commit of n whole years ago weighs 1 / (n + 1). Those `elsewhere` are no ancestors."""
+        all_so_far = _count_by_age(self._sorted_times_by_author[author], now)
+        no_ancestors = _count_by_age(sorted(self._times_of(elsewhere)), now)
+        return sum((count / (years + 1) for years, count in (all_so_far - no_ancestors).items()), 0.0)
+
+    def _times_of(self, commits: int) -> Iterable[int]:
+        """The times of a set's commits, newest first, without a loop in Python over its bits.
+
+        The set 0b101100 becomes the flags 1, 0, 1, 1, which choose among the places 5, 4, 3 and 2.
+        """
+        flags = f"{commits:b}".rstrip("0").encode().translate(_DIGITS_AS_FLAGS)
+        end = commits.bit_length()
+        return compress(reversed(self._times[end - len(flags) : end]), flags)
 
 
-def _by_years(times: list[float], now: float) -> Counter[int]:
-    years, end = Counter[int](), len(times)
+def _count_by_age(sorted_times: list[int], now: int) -> Counter[int]:
+    """How many of the times lie each number of whole years back. Later times count as this year's."""
+    counts: Counter[int] = Counter()
+    end = len(sorted_times)
     while end:
-        year = max(0, int((now - times[end - 1]) // _YEAR))
-        start = bisect_right(times, now - (year + 1) * _YEAR, hi=end - 1)
-        years[year], end = end - start, start
-    return years
+        years = max(0, int((now - sorted_times[end - 1]) // _YEAR))
+        start = bisect_right(sorted_times, now - (years + 1) * _YEAR, hi=end - 1)
+        counts[years] = end - start
+        end = start
+    return counts
 
 
-def _subsystem(path: str) -> str:
+def subsystem(path: str) -> str:
     """The folder at the top. Files beside those folders make one more."""
     return path.partition("/")[0] if "/" in path else ""

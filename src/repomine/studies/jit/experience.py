@@ -1,41 +1,24 @@
-"""Each commit's changes with what came before them: the commits are read in ranges, and then put in order."""
+"""Each commit's changes with what came before them.
 
-from collections.abc import Iterator
+The traced edits of the study `files` are taken in history order. They cover the history from its start,
+whichever commits are chosen, since a commit's past does.
+"""
+
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
 from typing import Any
 
-import msgspec
-
+import repomine as rm
 from repomine.dates import moment
-from repomine.git.diffs import BLOBS, MODES
-from repomine.git.line_diffs import lines_in
-from repomine.history.identities import Person
-from repomine.model.access import Access
-from repomine.model.commit import Commit
-from repomine.model.people import People
-from repomine.model.repo import Repo
+from repomine.git.history import CommitRef
 from repomine.model.selection import CommitChoice
-from repomine.studies.files.edits import MERGED_IN, Edit, counts_of, diff_of, listed
-from repomine.workflow.options import CommitOptions
-from repomine.workflow.ordered import Ordered
-from repomine.workflow.streams import Repos, Rows
-from repomine.workflow.tasks import Failure, task
+from repomine.studies.files.edits import MERGED_IN, CommitEdits, Edit, FileTrace, trace_commits, unpacked
 
 from .ancestors import Pasts
 
-_Versions = list[tuple[str | None, str | None, int, bool]]
-"""For each text file: its blobs before and after, the lines that it gained, and whether it counts."""
-_decode = msgspec.msgpack.Decoder(tuple[list[Edit], _Versions]).decode
-
-
-@dataclass
-class ExperienceTrace:
-    """A row with one commit's changes. `trace_experience` gives it, and `experiences` reads it."""
-
-    data: bytes
-    """The changes in a packed form, which only repomine reads."""
+ExperienceTrace = FileTrace
+"""The same type as `FileTrace`. `trace_experience` gives such rows, and `experiences` reads them."""
 
 
 @dataclass
@@ -46,7 +29,7 @@ class Experience:
     """The commit's id."""
     time: datetime | None
     """The committer's date, in UTC."""
-    person: Person
+    person: rm.Person
     """Its author."""
     edits: list[Edit]
     """Its changes to the files that the options keep."""
@@ -68,80 +51,104 @@ class Experience:
     """Those that changed one of the same folders at the top."""
 
 
-def trace_experience(repos: Repos, options: CommitOptions) -> Rows:
+def trace_experience(repos: rm.Repos, options: rm.CommitOptions) -> rm.Rows:
     """The stream of `ExperienceTrace` rows that `experiences` needs, as an input of `Repos.in_order`."""
-    traces: Rows = repos.commits(**_whole(options)).each(partial(edits, options))
-    return traces
-
-
-@task(cheap=True)
-def edits(options: CommitOptions, commit: Commit) -> Iterator[ExperienceTrace | Failure]:
-    if not (diff := diff_of(commit)).paths:
-        return
-    own, moves = listed(commit, diff, range(len(MODES)))
-    versions: _Versions = []
-    if options.first_parent or not commit.is_merge:
-        counts, ids = counts_of(commit, diff, "numstat"), diff.hex_ids()
-        blobs = [id if mode in BLOBS else None for mode, id in zip(diff.modes, ids, strict=True)]
-        kept = list(map(options.keeps_change, commit.changes())) if options.globs else None
-        for place, edit in own.items():
-            edit.counted = kept is None or kept[place]
-            if place in counts.failed:
-                yield Failure(counts.failed[place], edit.path, lasting=not counts.damaged)
-            elif (added := counts.added[place]) is not None:
-                edit.added, edit.deleted, edit.hunks = added, counts.deleted[place] or 0, counts.hunks[place]
-                versions.append((blobs[2 * place], blobs[2 * place + 1], added - edit.deleted, edit.counted))
-    # Whether such a name was left behind for another file is known only in hindsight.
-    moves = [edit for edit in moves if edit.status != MERGED_IN]
-    yield ExperienceTrace(msgspec.msgpack.encode(([*moves, *own.values()], versions)))
+    judge = options.paths if options.globs else None
+    return trace_commits(repos, _whole(options), count_lines=True, judge=judge)
 
 
 def experiences(
-    repo: Repo, options: CommitOptions, traces: Ordered[ExperienceTrace], people: People
+    repo: rm.Repo, options: rm.CommitOptions, traces: rm.Ordered[FileTrace], people: rm.People
 ) -> Iterator[Experience]:
     """For each chosen commit, in history order. Merges are left out unless they stand for their branches.
 
     traces: the rows of `trace_experience` with the same `options`.
     """
-    access = repo._access
-    choice, whole = CommitChoice.of(**options.filters), CommitChoice.of(**_whole(options))
-    history = list(whole.select(access))
-    chosen = {commit.id for commit in (history if choice == whole else choice.select(access))}
-    pasts, lengths = Pasts(commit.parents for commit in history), dict[str | None, int]({None: 0})
-    failed, unread = {it.commit for it in traces.gaps}, {it.commit for it in traces.gaps if not it.path}
-    rows, unsure, is_narrowed = iter(traces), False, bool(options.globs)
-    coming = next(rows, None)
-    for commit in history:
-        step, lines = list[Edit](), 0
-        if coming and coming[0].commit == commit.id:
-            step, versions = _decode(coming[1].data)
-            lines, coming = _lines_before(access, versions, lengths), next(rows, None)
-        unsure = unsure or commit.id in unread or any(edit.unsure for edit in step)
-        own, time = [edit for edit in step if edit.counted], moment(commit.time)
-        is_merge = len(commit.parents) > 1 and not options.first_parent
-        if is_merge or commit.id in unread or (is_narrowed and step and not own):
-            pasts.add(commit, None, step, ())
+    history = [commit.ref for commit in repo.commits(**_whole(options))]
+    if CommitChoice.of(**options.filters) == CommitChoice.of(**_whole(options)):
+        chosen = {commit.id for commit in history}
+    else:
+        chosen = {commit.id for commit in repo.commits(**options.filters)}
+    failed = {gap.commit for gap in traces.gaps}
+    unread = {gap.commit for gap in traces.gaps if not gap.path}
+    pasts = Pasts(history)
+    lengths = _FileLengths(repo)
+    past_is_unsure = False
+    for commit, traced in _with_edits(history, traces):
+        # Whether a name that was merged in was left behind for another file is known only in hindsight.
+        changes = [move for move in traced.moves if move.status != MERGED_IN] + traced.own
+        # A file whose lines could not be counted makes only its own commit incomplete.
+        if commit.id in unread or any(edit.unsure and edit.counted for edit in changes):
+            past_is_unsure = True
+        if commit.id in unread or (len(commit.parents) > 1 and not options.first_parent):
+            pasts.pass_over(commit, changes)
+            continue
+        skipped = set(traced.skipped)
+        kept = [edit for edit in traced.own if edit.path not in skipped]
+        lines_before = lengths.follow(traced, skipped)
+        if skipped and not kept:
+            pasts.pass_over(commit, changes)
             continue
         person = people[commit.id]
-        past = pasts.add(commit, person.id, step, {edit.path for edit in own})
-        if commit.id in chosen:
-            for edit in own:
-                edit.commit, edit.time = commit.id, time
-            yield Experience(commit.id, time, person, own, unsure or commit.id in failed, lines, *past)
+        past = pasts.add(commit, person.id, changes, counted={edit.path for edit in kept})
+        if commit.id not in chosen:
+            continue
+        time = moment(commit.time)
+        for edit in kept:
+            edit.commit = commit.id
+            edit.time = time
+        yield Experience(
+            commit=commit.id,
+            time=time,
+            person=person,
+            edits=kept,
+            incomplete=past_is_unsure or commit.id in failed,
+            lt=lines_before,
+            ndev=past.ndev,
+            age=past.age,
+            nuc=past.nuc,
+            exp=past.exp,
+            rexp=past.rexp,
+            sexp=past.sexp,
+        )
 
 
-def _whole(options: CommitOptions) -> dict[str, Any]:
+def _whole(options: rm.CommitOptions) -> dict[str, Any]:
     return options.whole | {"first_parent": options.first_parent}
 
 
-def _lines_before(access: Access, versions: _Versions, lengths: dict[str | None, int]) -> int:
-    """A file's length follows from its changes, so few files need to be read."""
-    total = 0
-    for before, after, gained, counted in versions:
-        if before and before not in lengths:
-            access.store.require([before])
-            lengths[before] = lines_in(access.store.read(before))
-        if after:
-            lengths[after] = lengths[before] + gained
-        total += lengths[before] * counted
-    return total
+def _with_edits(
+    history: Iterable[CommitRef], traces: rm.Ordered[FileTrace]
+) -> Iterator[tuple[CommitRef, CommitEdits]]:
+    """Every commit, even one that has no trace because it changed nothing or could not be read."""
+    rows = iter(traces)
+    no_more = rm.Position(), None
+    position, trace = next(rows, no_more)
+    for commit in history:
+        if trace and position.commit == commit.id:
+            yield commit, unpacked(trace)
+            position, trace = next(rows, no_more)
+        else:
+            yield commit, CommitEdits(moves=[], own=[])
+
+
+class _FileLengths:
+    """A file's length follows from its edits, so only the versions that merges wrote need to be read."""
+
+    def __init__(self, repo: rm.Repo) -> None:
+        self._repo = repo
+        self._lines: dict[str | None, int] = {None: 0}
+
+    def follow(self, traced: CommitEdits, skipped: set[str]) -> int:
+        """Take note of a commit, and return the lines that its files had before, but for the `skipped`."""
+        total = 0
+        for blobs in traced.blobs:
+            edit = traced.own[blobs.edit]
+            if blobs.before and blobs.before not in self._lines:
+                self._lines[blobs.before] = self._repo.blob(blobs.before).lines
+            lines_before = self._lines[blobs.before]
+            if blobs.after:
+                self._lines[blobs.after] = lines_before + edit.added - edit.deleted
+            if edit.path not in skipped:
+                total += lines_before
+        return total

@@ -8,6 +8,8 @@ from functools import partial
 
 import repomine as rm
 
+from .authorship import TruckFactor, truck_factor
+
 
 @dataclass
 class RecordedName:
@@ -33,25 +35,41 @@ class Contributor:
 def census(
     options: rm.CommitOptions, corrections: rm.Corrections, repo: rm.Repo
 ) -> Iterator[RecordedName | Contributor]:
-    people, times = repo.people(corrections, **options.scope), defaultdict(list)
+    people = repo.people(corrections, **options.scope)
+    times = defaultdict(list)
     for commit in repo.commits(**options.filters):
         times[people[commit.id]].append(commit.time)
+
     for person in sorted(times, key=lambda person: (-len(times[person]), person.id)):
-        dated = list(filter(None, times[person]))
-        span = min(dated, default=None), max(dated, default=None)
-        yield Contributor(person.id, person.name, len(times[person]), *span, person.is_bot, person.email)
-    for identity, (person, reason, via) in sorted(
-        people.aliases.items(), key=lambda it: (it[1][0].id, it[0])
-    ):
-        if person in times:
-            yield RecordedName(*identity, person.id, reason, via and str(via))
+        known_times = [time for time in times[person] if time]
+        yield Contributor(
+            person=person.id,
+            name=person.name,
+            commits=len(times[person]),
+            first_time=min(known_times, default=None),
+            last_time=max(known_times, default=None),
+            is_bot=person.is_bot,
+            email=person.email,
+        )
+
+    aliases = people.aliases
+    for identity in sorted(aliases, key=lambda identity: (aliases[identity].person.id, identity)):
+        alias = aliases[identity]
+        if alias.person in times:
+            yield RecordedName(
+                name=identity.name,
+                email=identity.email,
+                person=alias.person.id,
+                reason=alias.reason,
+                via=str(alias.via) if alias.via else None,
+            )
 
 
 def key_people(
     options: rm.CommitOptions, corrections: rm.Corrections, repo: rm.Repo, traces: rm.Ordered[rm.FileTrace]
-) -> Iterator[rm.TruckFactor]:
+) -> Iterator[TruckFactor]:
     histories = rm.file_histories(repo, options, traces)
-    yield rm.truck_factor(histories, repo.people(corrections, **options.scope), options)
+    yield truck_factor(histories, repo.people(corrections, **options.scope), options)
 
 
 def study(
@@ -60,7 +78,8 @@ def study(
     identities: rm.PeopleOptions = rm.PeopleOptions(),
 ) -> rm.Tables:
     """Each person with all their names and addresses, and the truck factor."""
-    corrections, traces = identities.corrections(), rm.trace_files(repos, options, lines=None)
+    corrections = identities.corrections()
+    traces = rm.trace_files(repos, options, lines=None)
     found = repos.each(partial(census, options, corrections))
     return {
         "people": found.only(Contributor),

@@ -41,31 +41,66 @@ class Shipped:
     lead_days: float | None
 
 
-def weigh(options: rm.SnapshotOptions, commit: rm.Commit) -> Iterator[Contribution]:
-    changes = [] if commit.is_merge else list(filter(options.keeps_change, commit.changes()))
-    added, deleted = sum(it.added or 0 for it in changes), sum(it.deleted or 0 for it in changes)
-    yield Contribution(bool(changes) or not options.path, added, deleted)
+@rm.task(cheap=True, reads="everything")
+def weigh(options: rm.PathOptions, commit: rm.Commit) -> Iterator[Contribution]:
+    changes = [] if commit.is_merge else commit.changes()
+    if options.globs:
+        changes = [change for change in changes if options.keeps_change(change)]
+    yield Contribution(
+        counts=bool(changes) or not options.path,
+        added=sum(change.added or 0 for change in changes),
+        deleted=sum(change.deleted or 0 for change in changes),
+    )
 
 
 def ship(
     options: rm.SnapshotOptions, corrections: rm.Corrections, repo: rm.Repo, work: rm.Ordered[Contribution]
 ) -> Iterator[ReleaseRow | Shipped]:
-    releases, people = repo.releases(**options.scope), repo.people(corrections, **tagged(options))
-    first = {commit: release for release in releases for commit in release.lead_days}
-    weighed = {at.commit: row for at, row in work}
+    releases = repo.releases(**options.scope)
+    people = repo.people(corrections, **tagged(options))
+    contributions = {}
+    counting = []
+    for position, contribution in work:
+        contributions[position.commit] = contribution
+        if contribution.counts:
+            counting.append(position)
+    unread = [gap for gap in work.gaps if gap.commit]
+
+    first_release = {commit: release for release in releases for commit in release.lead_days}
     shows_unreleased = not (options.since or options.until or options.range)
-    for at in [*(at for at, row in work if row.counts), *(at for at in work.gaps if at.commit)]:
-        if at.commit in first:
-            yield Shipped(at.commit, at.time, first[at.commit].tag, first[at.commit].lead_days[at.commit])
+    for position in counting + unread:
+        commit = position.commit
+        if commit in first_release:
+            release = first_release[commit]
+            yield Shipped(
+                commit=commit, time=position.time, tag=release.tag, lead_days=release.lead_days[commit]
+            )
         elif shows_unreleased:
-            yield Shipped(at.commit, at.time, None, None)
-    for it in releases:
-        commits = [commit for commit in it.lead_days if commit not in weighed or weighed[commit].counts]
-        rows = [weighed[commit] for commit in commits if commit in weighed]
-        made = len(commits), len({people[commit].id for commit in commits})
-        lines = sum(row.added for row in rows), sum(row.deleted for row in rows)
-        tag = it.tag, it.commit, it.time, it.tag_time, it.previous
-        yield ReleaseRow(*tag, *made, *lines, it.annotated, it.release_time, len(rows) < len(commits))
+            yield Shipped(commit=commit, time=position.time, tag=None, lead_days=None)
+    for release in releases:
+        yield summary(release, contributions, people)
+
+
+def summary(
+    release: rm.Release, contributions: dict[str | None, Contribution], people: rm.People
+) -> ReleaseRow:
+    """A commit that could not be read has no contribution. It counts, but its lines are missing."""
+    commits = [id for id in release.lead_days if id not in contributions or contributions[id].counts]
+    known = [contributions[id] for id in commits if id in contributions]
+    return ReleaseRow(
+        tag=release.tag,
+        commit=release.commit,
+        time=release.time,
+        tag_time=release.tag_time,
+        previous=release.previous,
+        commits=len(commits),
+        authors=len({people[id].id for id in commits}),
+        added=sum(contribution.added for contribution in known),
+        deleted=sum(contribution.deleted for contribution in known),
+        annotated=release.annotated,
+        release_time=release.release_time,
+        incomplete=len(known) < len(commits),
+    )
 
 
 def tagged(options: rm.SnapshotOptions) -> dict[str, Any]:
@@ -86,6 +121,6 @@ def study(
     """
     options.snapshots(repos, "tag")  # Refuses wrong options before anything is fetched.
     history = repos.commits(**tagged(options))
-    work = history.each(rm.task(cheap=True, reads="everything")(partial(weigh, options)))
+    work = history.each(partial(weigh, options.paths))
     rows = repos.in_order(partial(ship, options, identities.corrections()), work=work)
     return {"releases": rows.only(ReleaseRow), "shipped": rows.only(Shipped)}

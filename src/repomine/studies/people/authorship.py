@@ -1,0 +1,100 @@
+"""How few people a project depends on, by the method of Avelino and others (2016).
+
+A file's authors are those with a high degree of authorship, which rises with creating and changing the file
+and falls with others' changes. The authors of the most files leave one by one, and the truck factor is how
+many have left when more than half of the files have no author.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import log
+
+import repomine as rm
+
+_BASE_DEGREE = 3.293
+"""The degree of someone who did nothing to a file that nobody changed. An author has at least this."""
+_SHARE_OF_HIGHEST = 0.75
+
+
+@dataclass
+class TruckFactor:
+    """A row that says who would have to leave for more than half of the source files to have no author."""
+
+    truck_factor: int
+    """How many people that takes."""
+    people: list[str]
+    """Their ids, from the author of the most files on."""
+    files: int
+    """How many files were judged."""
+    incomplete: bool
+    """Whether a part of history could not be read."""
+
+
+def truck_factor(
+    histories: Sequence[rm.FileHistory], people: rm.People, options: rm.PathOptions
+) -> TruckFactor:
+    """Judge the source files that are alive and not vendored. Bots and merges are no authors."""
+    authors_by_file = []
+    for history in histories:
+        file = history.file
+        if file and not file.is_vendored and file.is_source and options.keeps_file(file):
+            degrees = _degrees(history.edits, people)
+            if degrees:
+                authors_by_file.append(_authors(degrees))
+    key_people = list(_must_leave(authors_by_file))
+    return TruckFactor(
+        truck_factor=len(key_people),
+        people=key_people,
+        files=len(authors_by_file),
+        incomplete=any(history.incomplete for history in histories),
+    )
+
+
+def _degrees(edits: list[rm.Edit], people: rm.People) -> dict[str, float]:
+    """The degree of authorship (Fritz and others) of each person who added or changed one file."""
+    adders = []
+    changes: Counter[str] = Counter()
+    for edit in edits:
+        person = people[edit.commit]
+        if edit.in_merge or edit.status == "deleted" or person.is_bot:
+            continue
+        if edit.status == "added":
+            adders.append(person.id)
+        else:
+            changes[person.id] += 1
+    all_changes = changes.total()
+    degrees = {}
+    for id in {*adders, *changes}:
+        first_authorship = 1 if adders and id == adders[0] else 0
+        by_others = all_changes - changes[id]
+        degrees[id] = (
+            _BASE_DEGREE + 1.098 * first_authorship + 0.164 * changes[id] - 0.321 * log(1 + by_others)
+        )
+    return degrees
+
+
+def _authors(degrees: dict[str, float]) -> set[str]:
+    highest = max(degrees.values())
+    return {
+        id
+        for id, degree in degrees.items()
+        if degree >= _BASE_DEGREE and degree > _SHARE_OF_HIGHEST * highest
+    }
+
+
+def _must_leave(authors_by_file: list[set[str]]) -> Iterator[str]:
+    """The authors of the most files, until more than half of all files have none left."""
+    files_of = defaultdict(list)
+    for authors in authors_by_file:
+        for person in authors:
+            files_of[person].append(authors)
+    files_with_an_author = len([authors for authors in authors_by_file if authors])
+    for person in sorted(files_of, key=lambda person: (-len(files_of[person]), person)):
+        if 2 * files_with_an_author < len(authors_by_file):
+            return
+        yield person
+        for authors in files_of[person]:
+            authors.remove(person)
+            if not authors:
+                files_with_an_author -= 1
