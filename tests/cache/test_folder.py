@@ -20,7 +20,7 @@ def fill(tmp_path):
 
     def fill(*names):
         clones = CloneManager(tmp_path / "cache")
-        return max(clones.fetch(Source(n, n, repo.url), Need(), None, "run").size for n in names)
+        return max(clones.fetch(Source(name, name, repo.url), Need(), None, "run").size for name in names)
 
     fill.open = lambda name: CloneManager(tmp_path / "cache").open(
         Source(name, name, repo.url), Need(), None, "run"
@@ -62,8 +62,10 @@ def test_results_count_toward_the_budget(tmp_path, fill):
     folder = results(tmp_path, 500_000)
     clones = CloneManager(tmp_path / "cache", fill("a") + 400_000)
     with using(folder):
-        assert clones.evict({"a"}) == [] and folder.exists()
-    assert clones.evict({"a"}) == [] and not folder.exists()
+        assert clones.evict({"a"}) == []
+        assert folder.exists()
+    assert clones.evict({"a"}) == []
+    assert not folder.exists()
     assert list(clones.held()) == ["a"]
 
 
@@ -74,7 +76,8 @@ def test_list_and_prune(tmp_path, fill, capsys, monkeypatch):
 
     monkeypatch.setenv("REPOMINE_CACHE", str(tmp_path / "cache"))
     assert default_cache() == tmp_path / "cache"
-    assert said("list").startswith("0 entries") and said("prune").startswith("Removed 0")
+    assert said("list").startswith("0 entries")
+    assert said("prune").startswith("Removed 0")
     os.utime(results(tmp_path, 10) / "lock", (1, 1))
     size = fill("host/ann/utils", "host/bo/utils", "host/bo/app", "host/cy/app")
     mine = [tmp_path / "cache" / folder / "mine" / "data" for folder in ("results", "clones")]

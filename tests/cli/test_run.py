@@ -74,14 +74,16 @@ def test_one_study_is_one_workflow_as_a_script_a_cell_and_a_command(here):
     assert cell.stdout == "[2, 2, 3]\n", cell.stderr
     (here / "todo.py").write_text(f"# A comment changes nothing.\n{STUDY}")
     done = repomine("run", "todo.py", "repos.csv", "--out", "todo")
-    assert (done.returncode, done.stdout) == (0, "") and "todo/trend.parquet" in done.stderr
+    assert (done.returncode, done.stdout) == (0, "")
+    assert "todo/trend.parquet" in done.stderr
 
     assert repomine("run", "todo.py", "--glob", "*.js", "repos.csv").returncode == 0
     assert trend("todo-results") == [1, 1, 1]
     for module, text in (("words.py", "WORD = 'FIXME'\n"), ("late/more.py", "SUFFIX = '$'\n")):
         (here / module).write_text(text)
         refused = repomine("run", "todo.py", "repos.csv", "--out", "todo")
-        assert refused.returncode == 2 and "--fresh" in refused.stderr
+        assert refused.returncode == 2
+        assert "--fresh" in refused.stderr
         assert repomine("run", "todo.py", "repos.csv", "--out", "todo", "--fresh").returncode == 0
         assert trend("todo") == [0, 0, 1]
 
@@ -99,12 +101,13 @@ def test_a_study_whose_module_holds_something_unpicklable_is_imported_in_the_slo
 def test_mistakes_show_the_users_own_frames_and_no_others(here):
     (here / "todo.py").write_text(STUDY.replace("file.text", "file.txt"))
     done = repomine("run", "todo.py", "repos.csv")
-    assert (
-        done.returncode == 1 and done.stderr.count("line 19, in todos") == 1 and "2 failures" in done.stderr
-    )
+    assert done.returncode == 1
+    assert done.stderr.count("line 19, in todos") == 1
+    assert "2 failures" in done.stderr
     (here / "todo.py").write_text(STUDY.replace("repos.snapshots", "repos.snapshot"))
     broken = repomine("run", "todo.py", "repos.csv")
-    assert broken.returncode == 2 and "line 22, in study" in broken.stderr
+    assert broken.returncode == 2
+    assert "line 22, in study" in broken.stderr
     assert os.path.dirname(rm.__file__) not in done.stderr + broken.stderr
 
 
@@ -132,17 +135,20 @@ def test_query(here, capfd):
     assert main(["run", "changes", "r", "--out", "o", "--format", "CSV", "--slots", "1"]) == 0
     capfd.readouterr()
 
-    def query(*arguments):
-        return main(["query", "o", *arguments]), *capfd.readouterr()
+    def answer(*arguments):
+        assert main(["query", "o", *arguments]) == 0
+        printed = capfd.readouterr()
+        assert printed.err == ""
+        return printed.out
 
     sql = "SELECT path, sum(added) AS n FROM changes WHERE path < 'b' GROUP BY ALL ORDER BY ALL"
-    assert query(sql) == (0, "path,n\n'=1+1,0\na.js,1\na.py,1\n", "")
-    assert json.loads(query(sql, "--format", "jsonl")[1].splitlines()[0]) == {"path": "=1+1", "n": 0}
-    assert "│ a.js" in query("--format", "table", sql)[1]
-    assert query("SELECT '=x'::ENUM('=x') AS e")[1] == "e\n'=x\n"
-    assert query()[1].startswith("changes (4 rows): repo, commit")
-    status, _, said = query("FROM nowhere")
-    assert status == 2 and "The tables are: changes, failures" in said
+    assert answer(sql) == "path,n\n'=1+1,0\na.js,1\na.py,1\n"
+    assert json.loads(answer(sql, "--format", "jsonl").splitlines()[0]) == {"path": "=1+1", "n": 0}
+    assert "│ a.js" in answer("--format", "table", sql)
+    assert answer("SELECT '=x'::ENUM('=x') AS e") == "e\n'=x\n"
+    assert answer().startswith("changes (4 rows): repo, commit")
+    assert main(["query", "o", "FROM nowhere"]) == 2
+    assert "The tables are: changes, failures" in capfd.readouterr().err
     results = rm.load("o")
     assert len(results["changes"].pl()) == results["changes"].arrow().num_rows == 4
 
@@ -157,4 +163,6 @@ def test_a_terminal_shows_progress(here):
             while chunk := os.read(ours, 4096):
                 shown += chunk
     os.close(ours)
-    assert b"0/1 repositories" in shown and b"0 failures" in shown and b"Mined 1 repository" in shown
+    assert b"0/1 repositories" in shown
+    assert b"0 failures" in shown
+    assert b"Mined 1 repository" in shown

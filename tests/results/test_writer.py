@@ -21,7 +21,8 @@ def study(repos: rm.Repos) -> rm.Tables:
 
 @pytest.fixture
 def repo(tmp_path):
-    (repo := Repository(tmp_path / "repo")).commit({"a": "1"}, message="7")
+    repo = Repository(tmp_path / "repo")
+    repo.commit({"a": "1"}, message="7")
     return repo
 
 
@@ -35,10 +36,12 @@ def test_a_failed_query_costs_only_its_table_and_those_derived_from_it(tmp_path,
     for _ in range(2):
         assert main(command) == 1
         results = rm.load(out)
-        assert list(results["count"]) == [{"n": 2}] and len(results["commits"]) == 2
+        assert list(results["count"]) == [{"n": 2}]
+        assert len(results["commits"]) == 2
         assert {path.stem for path in out.glob("*.parquet")} == {"count", "commits", "failures"}
         for name, row in zip(("total", "numbers"), results.failures, strict=True):
-            assert row["step"] == "sql" and "'seven" in row["reason"]
+            assert row["step"] == "sql"
+            assert "'seven" in row["reason"]
             assert row["reason"].startswith(f"the table {name} is not written: the SQL of the table numbers")
     assert "seven" in rm.write_report(out).read_text()
 
@@ -58,22 +61,25 @@ def test_a_table_that_fails_on_unchanged_rows_leaves_no_file_in_any_format(tmp_p
 
 def test_a_value_that_no_file_can_hold_fails_its_table(repo, mine):
     tables = mine({"t": rm.sql("SELECT 1::HUGEINT << 70 AS n FROM repos", repos=rm.repos(repo))})
-    assert list(tables) == ["failures"] and "table t" in tables["failures"][0]["reason"]
+    assert list(tables) == ["failures"]
+    assert "table t" in tables["failures"][0]["reason"]
 
 
 def test_queries_get_the_memory_of_the_run_and_spill_beyond_it(repo, mine):
     repos = rm.repos(repo)
-    texts = "SELECT repeat('x', 1000) || i AS text FROM repos, range(300000) t(i)"  # 300 MB
+    texts = rm.sql(
+        "SELECT repeat('x', 1000) || i AS text FROM repos, range(300000) t(i)", repos=repos
+    )  # 300 MB
     tables = {
         "limit": rm.sql("SELECT current_setting('memory_limit') AS size FROM repos", repos=repos),
-        "list": rm.sql("SELECT len(list(text)) AS n FROM texts", texts=(texts := rm.sql(texts, repos=repos))),
+        "list": rm.sql("SELECT len(list(text)) AS n FROM texts", texts=texts),
         "groups": rm.sql("SELECT count(*) AS n FROM (SELECT DISTINCT text FROM texts)", texts=texts),
     }
     found = mine(tables, memory="300MiB")
     assert found["limit"] == [{"size": "300.0 MiB"}]
     assert found["groups"] == [{"n": 300_000}]
-    ((reason,),) = [(row["reason"],) for row in found["failures"]]
-    assert "table list" in reason and "more memory" in reason
-    assert mine({"limit": tables["limit"]}, "two", memory="300MiB", slots=2)["limit"] == [
-        {"size": "600.0 MiB"}
-    ]
+    (failure,) = found["failures"]
+    assert "table list" in failure["reason"]
+    assert "more memory" in failure["reason"]
+    with_two_slots = mine({"limit": tables["limit"]}, "two", memory="300MiB", slots=2)
+    assert with_two_slots["limit"] == [{"size": "600.0 MiB"}]
