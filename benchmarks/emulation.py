@@ -26,7 +26,7 @@ from repomine import simulation
 from repomine.cache.folder import Cache
 from repomine.execution import bundle, output
 from repomine.git.refs import Need
-from repomine.runtime.cluster import access, connect
+from repomine.runtime.cluster import cluster_file, connect
 from repomine.runtime.protocol import Dispatch, Done, JobSpec, Piece, RunConfig, Welcome
 from repomine.runtime.worker.local import LocalWorker
 from repomine.scheduling import catalog, commands
@@ -186,7 +186,7 @@ def by_dask(team, config, dispatches, lanes):
                 elif isinstance(message, Done):
                     return pieces
 
-    cluster = access.read(team.file)
+    cluster = cluster_file.read(team.file)
     with distributed.Client(cluster.address, security=cluster.security()) as client:
         client.run(prepare)
         began = time.monotonic()

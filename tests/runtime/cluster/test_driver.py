@@ -22,7 +22,7 @@ import repomine as rm
 from repomine import cli
 from repomine.errors import UsageError
 from repomine.results import trace
-from repomine.runtime.cluster import access, messages
+from repomine.runtime.cluster import cluster_file, messages
 from repomine.scheduling import catalog
 from repomine.scheduling import events as ev
 from repomine.scheduling.policies.bidding import Bidding
@@ -290,7 +290,7 @@ def test_without_the_file_no_port_says_anything(team):
     anonymous.check_hostname = False
     anonymous.verify_mode = ssl.CERT_NONE
     for address in open_ports:
-        contexts = [None, anonymous, trusting(access.new()), trusting(access.read(team.file))]
+        contexts = [None, anonymous, trusting(cluster_file.new()), trusting(cluster_file.read(team.file))]
         assert [greeting(tuple(address), context) for context in contexts] == [False, False, False, True]
 
 
@@ -309,8 +309,8 @@ def test_wrong_calls_name_their_cause(team, corpus, tmp_path, mine, capsys):
     good = team.file.read_text()
     for bad in ("", "[]", good[:-50], good.replace("tls://", "tcp://"), good.replace("BEGIN", "BEGUN")):
         assert "not a file that" in status(bad)
-    stranger = replace(access.new(), address=f"tls://127.0.0.1:{team.port}")
-    access.write(tmp_path / "file", stranger)
+    stranger = replace(cluster_file.new(), address=f"tls://127.0.0.1:{team.port}")
+    cluster_file.write(tmp_path / "file", stranger)
     assert "other credentials" in status((tmp_path / "file").read_text())
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
@@ -327,10 +327,10 @@ def test_wrong_calls_name_their_cause(team, corpus, tmp_path, mine, capsys):
     assert team.file.read_text() == good
     (tmp_path / "file").chmod(0o644)
     with pytest.raises(UsageError, match="others may have read"):
-        access.reuse(tmp_path / "file")
+        cluster_file.reuse(tmp_path / "file")
     (tmp_path / "notes").write_text("mine")
     with pytest.raises(UsageError, match="not a file that"):
-        access.reuse(tmp_path / "notes")
+        cluster_file.reuse(tmp_path / "notes")
 
 
 def test_another_python_is_named():

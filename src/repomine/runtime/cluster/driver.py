@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from repomine.errors import UsageError
-from repomine.runtime.cluster import access, libraries
+from repomine.runtime.cluster import cluster_file, libraries
 from repomine.runtime.cluster.link import WorkerLink
 from repomine.runtime.cluster.members import Delivery, Members, Way
 from repomine.runtime.cluster.messages import WINDOW, Offer, Taken
@@ -33,7 +33,7 @@ def connect(
 
     def way() -> Way:
         if isinstance(cluster, str | os.PathLike):
-            found = access.read(Path(cluster))
+            found = cluster_file.read(Path(cluster))
             return Way(found.address, found.security(), ours=True)
         address = getattr(cluster, "scheduler_address", None)
         address = address or getattr(getattr(cluster, "scheduler", None), "address", None)

@@ -16,7 +16,7 @@ from distributed.comm.addressing import parse_host_port, unparse_host_port
 from msgspec.structs import replace
 
 from repomine.errors import UsageError
-from repomine.runtime.cluster import access, hub
+from repomine.runtime.cluster import cluster_file, hub
 from repomine.runtime.cluster.host import Host, WorkerConfig
 from repomine.runtime.cluster.link import PULSE, SILENCE, hear
 from repomine.runtime.cluster.members import OTHER_HUB, Way
@@ -43,8 +43,8 @@ def _configure() -> None:
 async def schedule(file: Path, host: str, port: int | None, say: Callable[[str], None]) -> None:
     """Run the scheduler. Given an earlier start's file, it keeps the credentials and the port."""
     _configure()
-    earlier = access.reuse(file)
-    ours = earlier or access.new()
+    earlier = cluster_file.reuse(file)
+    ours = earlier or cluster_file.new()
     if port is None and earlier:
         _, port = parse_host_port(earlier.address.removeprefix("tls://"))
     elif port is None:
@@ -70,7 +70,7 @@ async def schedule(file: Path, host: str, port: int | None, say: Callable[[str],
     name = socket.gethostname() if host in ("0.0.0.0", "::") else host
     address = f"tls://{unparse_host_port(name, scheduler.port)}"
     try:
-        access.write(file, replace(ours, address=address))
+        cluster_file.write(file, replace(ours, address=address))
     except OSError as error:
         raise UsageError(f"cannot write {file}: {error.strerror}") from None
     reach = "This machine alone can reach it: give --host for others. " if host == LOOPBACK else ""
@@ -82,7 +82,7 @@ async def schedule(file: Path, host: str, port: int | None, say: Callable[[str],
 async def work(file: Path, machine: WorkerConfig, say: Callable[[str], None]) -> None:
     """Be a worker until interrupted, joining again after every break."""
     _configure()
-    found = access.read(file)
+    found = cluster_file.read(file)
     host = Host(machine, say)
     said = None
     host.stay_warm()
@@ -103,7 +103,7 @@ async def work(file: Path, machine: WorkerConfig, say: Callable[[str], None]) ->
         said = trouble
         await asyncio.sleep(0.5)
         with suppress(UsageError):  # A restart may have written another address.
-            found = access.read(file)
+            found = cluster_file.read(file)
 
 
 async def _belong(way: Way, host: Host) -> None:

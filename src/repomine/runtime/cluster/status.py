@@ -4,7 +4,7 @@ import asyncio
 from pathlib import Path
 
 from repomine.errors import UsageError
-from repomine.runtime.cluster import access
+from repomine.runtime.cluster import cluster_file
 from repomine.runtime.cluster.link import hear
 from repomine.runtime.cluster.members import OTHER_HUB, Way
 from repomine.runtime.cluster.messages import Inquiry, WorkerStatus, mismatch
@@ -14,7 +14,7 @@ _PATIENCE = 5.0
 
 async def reports(file: Path) -> dict[str, WorkerStatus | str]:
     """Each worker's report, or why there is none."""
-    found = access.read(file)
+    found = cluster_file.read(file)
     way = Way(found.address, found.security(), ours=True)
     gate = way.gate()
     try:

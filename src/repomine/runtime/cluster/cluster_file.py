@@ -24,7 +24,7 @@ class ClusterFile(Struct, frozen=True):
     key: str
 
     def __repr__(self) -> str:
-        return f"Access({self.address})"
+        return f"ClusterFile({self.address})"
 
     def security(self) -> Security:
         roles = {
@@ -44,38 +44,38 @@ def read(path: Path) -> ClusterFile:
     try:
         with path.expanduser().open("rb") as file:
             text = file.read(_LONGEST).removeprefix(codecs.BOM_UTF8)
-        access = msgspec.json.decode(text, type=ClusterFile)
+        content = msgspec.json.decode(text, type=ClusterFile)
         # Dask would take a text without a line break for a path, and connect openly given none.
-        if "\n" not in access.certificate or "\n" not in access.key:
+        if "\n" not in content.certificate or "\n" not in content.key:
             raise ValueError
-        scheme, _, place = access.address.partition("://")
+        scheme, _, place = content.address.partition("://")
         port = int(place.rpartition(":")[2])
         if scheme != "tls" or not 0 < port < 65536:
             raise ValueError
-        access.security().get_connection_args("client")
+        content.security().get_connection_args("client")
     except (ValueError, msgspec.DecodeError, ssl.SSLError):
         raise UsageError(f"{path} is not a file that `repomine cluster start` wrote, or is damaged") from None
     except OSError as error:
         remedy = "`repomine cluster start FILE` writes it; copy it to each machine"
         raise UsageError(f"cannot read the cluster file {path}: {error.strerror}. {remedy}") from None
-    return access
+    return content
 
 
 def reuse(path: Path) -> ClusterFile | None:
     """An earlier start's credentials, with which its workers can come back."""
     if not os.path.lexists(path):
         return None
-    access = read(path)
+    content = read(path)
     status = path.stat()
     if status.st_uid != os.geteuid() or status.st_mode & 0o077:
         raise UsageError(f"others may have read or written {path}: delete it to get new credentials")
-    return access
+    return content
 
 
-def write(path: Path, access: ClusterFile) -> None:
+def write(path: Path, content: ClusterFile) -> None:
     """The file appears whole, and was never readable by anyone else."""
     with tempfile.NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.", delete=False) as draft:
-        draft.write(msgspec.json.format(msgspec.json.encode(access)) + b"\n")
+        draft.write(msgspec.json.format(msgspec.json.encode(content)) + b"\n")
     os.replace(draft.name, path)
 
 
