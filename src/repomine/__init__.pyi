@@ -21,7 +21,6 @@ from repomine.model.blame import Blamed as Blamed
 from repomine.model.blob import Blob as Blob
 from repomine.model.blob import File as File
 from repomine.model.change import Change as Change
-from repomine.model.commit import Ancestry as Ancestry
 from repomine.model.commit import Commit as Commit
 from repomine.model.directory import FileError as FileError
 from repomine.model.hunks import Hunk as Hunk

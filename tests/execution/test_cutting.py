@@ -10,7 +10,7 @@ import pytest
 
 import repomine as rm
 from repomine.errors import UsageError
-from repomine.execution import cutting, walks
+from repomine.execution import cutting, walking
 from repomine.results import trace
 from repomine.scheduling import events as ev
 from tests.repos import random_history
@@ -67,7 +67,7 @@ def restless(monkeypatch):
 
     def begin():
         monkeypatch.setattr(cutting.Stint, "ends", ends)
-        monkeypatch.setattr(walks, "_FILES_AHEAD", 3)
+        monkeypatch.setattr(walking, "_FILES_AHEAD", 3)
 
     return begin
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from repomine.errors import UsageError
-from repomine.execution.context import JobContext
+from repomine.execution.context import JobContext, Postponed
 from repomine.git.process import GitError, LimitError
 from repomine.git.redaction import redact
 from repomine.git.remote import FetchError
@@ -151,8 +151,9 @@ class Caller:
             # The call would end the same way next time, so it is kept, with the inputs that it has read.
             is_lasting = isinstance(error, LimitError)
             watch.end(succeeded=is_lasting)
-            # A lost connection or a full disk is no fault of this call: the job is tried again.
-            if isinstance(error, FetchError) or (isinstance(error, OSError) and error.errno == errno.ENOSPC):
+            # These are no fault of the call, which is made again.
+            is_disk_full = isinstance(error, OSError) and error.errno == errno.ENOSPC
+            if is_disk_full or isinstance(error, FetchError | Postponed):
                 raise
             self._tell_of(error, item)
             return None, Failure(self._explain(error), lasting=is_lasting)

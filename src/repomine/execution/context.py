@@ -14,6 +14,10 @@ from repomine.reuse.kept import Keeper
 from repomine.workflow.plan import Plan
 
 
+class Postponed(BaseException):
+    """Ends a task's call, which a later job makes again. It passes a task's `except Exception`."""
+
+
 class CallCounts(Struct):
     """Calls of tasks. A batch counts once for each of its files."""
 

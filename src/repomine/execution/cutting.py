@@ -4,15 +4,17 @@ A job that stops early keeps the rows of the commits that it has mined. The rest
 which follow it in the order of rows. So the tables are the same wherever it stops.
 """
 
+import math
 import time
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from repomine.execution import walks
+from repomine.execution import walking
 from repomine.execution.context import JobContext
-from repomine.execution.ranges import Range
+from repomine.execution.ranges import Range, Share
+from repomine.git.history import CommitRef
 from repomine.git.process import GitError
 from repomine.history import amounts, changes
 from repomine.model.selection import CommitChoice, SnapshotRef
@@ -22,8 +24,11 @@ from repomine.workflow import steps
 FEWEST_FILES = 16
 _MOST_UNITS = 2000
 """Commits or snapshots of usual weight in one job."""
-_CHEAP_COMMITS, _UNTIMED_COMMITS = 128, 8
-"""The shortest ranges of commits that cost next to nothing, and of commits whose cost is unknown."""
+_CHEAP_COMMITS = 128
+"""The shortest range of commits that cost next to nothing."""
+_UNTIMED_COMMITS = 8
+"""The shortest range of commits whose cost is unknown."""
+_SHARES_A_SLOT = 8
 _FILES_A_SNAPSHOT = 250
 """A job starts by reading a whole tree. So many of its files cost as much as one more snapshot."""
 _FIXED = 0.25
@@ -56,18 +61,24 @@ class Crowd(Struct, frozen=True):
     def others(self, walk: int, own: int) -> float:
         """The units of all other histories. One that is unknown is taken to be as long as the mean."""
         known = self.units.get(walk, 0)
-        return known + max(0, self.repositories - self.surveyed - 1) * (known + own) / (self.surveyed + 1)
+        unsurveyed = max(0, self.repositories - self.surveyed - 1)
+        mean = (known + own) / (self.surveyed + 1)
+        return known + unsurveyed * mean
 
 
 class Cutter:
     def __init__(self, job: JobContext, crowd: Crowd, costs: dict[int, Cost]) -> None:
-        self.job, self.crowd, self.costs = job, crowd, costs
+        self.job = job
+        self.crowd = crowd
+        self.costs = costs
 
     def ranges(self, walk: int, units: list[Any]) -> list[Range]:
-        slots, cost = self.crowd.slots, self.costs.get(walk)
-        floor: float
+        slots = self.crowd.slots
+        cost = self.costs.get(walk)
+        floor: float = 1
         if not isinstance(self.job.plan.nodes[walk].step, CommitChoice):
-            floor = 1 + (self.files(walk, units[-1]) // _FILES_A_SNAPSHOT if slots > 1 and units[1:] else 0)
+            if slots > 1 and len(units) > 1:
+                floor += self.files(walk, units[-1]) // _FILES_A_SNAPSHOT
         elif self._is_cheap(walk):
             floor = _CHEAP_COMMITS  # What it cost last time says only how much the index had then.
         else:
@@ -76,43 +87,56 @@ class Cutter:
         ceiling = max(floor, CEILING / cost.seconds) if cost else _MOST_UNITS
         return self.cut(walk, units, slots, self.crowd.others(walk, len(units)), floor, ceiling)
 
+    def ranges_to_fill(self, node: int, commits: list[CommitRef], floor: int) -> list[Range]:
+        """Of the commits that the index lacks for an ordered task."""
+        others = self.crowd.others(node, len(commits))
+        return self.cut(node, commits, self.crowd.slots, others, floor, _MOST_UNITS)
+
     def cut(
         self, walk: int, units: list[Any], slots: int, others: float, floor: float, ceiling: float
     ) -> list[Range]:
         """`others`, `floor` and `ceiling` count units of usual weight."""
-        known, weights = self._amounts(walk, units), [1.0] * len(units)
-        feature = self.costs[walk].feature if walk in self.costs else "files"
-        if sizes := known.get(feature):
+        known = self._amounts(walk, units)
+        sizes = known.get(self.costs[walk].feature if walk in self.costs else "files")
+        if sizes:
             scale = (1 - _FIXED) * len(sizes) / sum(sizes)
             weights = [_FIXED + size * scale for size in sizes]
-        return [
-            Range(
-                walk, units[part], amounts={name: max(1, round(sum(it[part]))) for name, it in known.items()}
-            )
-            for part in cut(weights, slots, others, floor, min(ceiling, _MOST_UNITS))
-        ]
+        else:
+            weights = [1.0] * len(units)
+        ranges = []
+        for part in cut(weights, slots, others, floor, min(ceiling, _MOST_UNITS)):
+            totals = {feature: max(1, round(sum(by_unit[part]))) for feature, by_unit in known.items()}
+            ranges.append(Range(walk, units[part], amounts=totals))
+        return ranges
 
     def shares(self, walk: int, tip: SnapshotRef) -> list[Range]:
         """One snapshot can be shared out only where nothing but its files is looked at."""
-        slots, repositories = self.crowd.slots, self.crowd.repositories
-        if slots == 1 or 8 * slots <= repositories or not self.only_files(walk):
+        wanted = math.ceil(_SHARES_A_SLOT * self.crowd.slots / self.crowd.repositories)
+        if self.crowd.slots == 1 or wanted == 1 or not self.only_files(walk):
             return []
         files = self.files(walk, tip)
-        count = min(-(-8 * slots // repositories), files // FEWEST_FILES)
-        return [Range(walk, [tip], (share, count), {"files": files // count}) for share in range(count)]
+        count = min(wanted, files // FEWEST_FILES)
+        return [
+            Range(walk, [tip], Share(number, count), amounts={"files": files // count})
+            for number in range(count)
+        ]
 
     def only_files(self, walk: int) -> bool:
-        plan = self.job.plan
-        return all(isinstance(plan.nodes[it].step, steps.ListFiles) for it in plan.children[walk])
+        return self._listings(walk) == self.job.plan.children[walk]
 
     def files(self, walk: int, snapshot: SnapshotRef) -> int:
         """The most files that one step after this walk sees in a snapshot."""
-        plan = self.job.plan
-        nodes = [n for n in plan.children[walk] if isinstance(plan.nodes[n].step, steps.ListFiles)]
-        listing = next(changes.deltas(self.job.access.history, [snapshot.id])) if nodes else []
+        nodes = self._listings(walk)
+        if not nodes:
+            return 0
+        listing = next(changes.deltas(self.job.access.history, [snapshot.id]))
         if isinstance(listing, GitError):
             return 0
-        return max((len(walks.matching(self.job, node, listing)) for node in nodes), default=0)
+        return max(len(walking.matching(self.job, node, listing)) for node in nodes)
+
+    def _listings(self, walk: int) -> list[int]:
+        plan = self.job.plan
+        return [node for node in plan.children[walk] if isinstance(plan.nodes[node].step, steps.ListFiles)]
 
     def _is_cheap(self, walk: int) -> bool:
         return all(task.declared.cheap for task in self.job.plan.tasks(walk))
@@ -126,21 +150,29 @@ class Cutter:
         return amounts.known(self.job.access.history.index, commits)
 
 
+class _Progress(NamedTuple):
+    units: int
+    seconds: float
+
+
 class Stint:
     """One job's way through its units. It ends early if slots are about to idle, or if it is late."""
 
     def __init__(self, cutter: Cutter, walk: int, units: list[Any]) -> None:
         self.done = len(units)
         self.rest: list[Range] = []
-        self._cutter, self._walk, self._units = cutter, walk, units
+        self._cutter = cutter
+        self._walk = walk
+        self._units = units
         self._of_commits = isinstance(cutter.job.plan.nodes[walk].step, CommitChoice)
         cost = cutter.costs.get(walk)
         # Until a worker has ended a job, no plan or forecast knows its speed. Commits are cheap to hand back.
         self._is_trial = self._of_commits and not (cost and cost.timed_here)
         predicted = cost.seconds * len(units) if cost and not self._is_trial else 0.0
-        self._late = min(CEILING, _LATE * max(FLOOR, predicted))
+        self._late_after = min(CEILING, _LATE * max(FLOOR, predicted))
         self._began = time.monotonic()
-        self._first: tuple[int, float] | None = None
+        self._warm_up: _Progress | None = None
+        """The first units pay for what is read ahead, so they give no rate."""
 
     @property
     def seconds(self) -> float:
@@ -148,23 +180,31 @@ class Stint:
 
     def ends(self, done: int) -> bool:
         """Whether to stop after so many units, and leave the others as `rest`."""
-        cutter, walk, seconds = self._cutter, self._walk, self.seconds
-        if self._first is None:  # The first units pay for what is read ahead, so they give no rate.
-            self._first = done, seconds
+        seconds = self.seconds
+        if self._warm_up is None:
+            self._warm_up = _Progress(done, seconds)
             return False
-        if seconds < FLOOR / 2 or not ((slots := cutter.job.watch.slots_for_rest()) or seconds > self._late):
+        if seconds < FLOOR / 2:
             return False
-        rate = max(seconds - self._first[1], 1e-9) / (done - self._first[0])
+        idle_slots = self._cutter.job.watch.slots_for_rest()
+        if not idle_slots and seconds <= self._late_after:
+            return False
+        seconds_a_unit = max(seconds - self._warm_up.seconds, 1e-9) / (done - self._warm_up.units)
         # Each range of snapshots has to start as this one did.
-        again = 0.0 if self._of_commits else self._first[1] - rate
-        floor, left = max(FLOOR, 2 * again) / rate, len(self._units) - done
-        if left < max(2, 2 * floor):
+        starting_seconds = 0.0 if self._of_commits else self._warm_up.seconds - seconds_a_unit
+        floor = max(FLOOR, 2 * starting_seconds) / seconds_a_unit
+        if len(self._units) - done < max(2, 2 * floor):
             return False
-        others = 0.0 if slots else cutter.crowd.others(walk, len(self._units))
-        slots = max(2, slots or cutter.crowd.slots)
-        rest = cutter.cut(walk, self._units[done:], slots, others, floor, max(floor, CEILING / rate))
+        rest = self._cut_rest(done, idle_slots, floor, ceiling=max(floor, CEILING / seconds_a_unit))
         if len(rest) == 1 and seconds < CEILING and not self._is_trial:
-            self._late = min(CEILING, 2 * seconds)
+            self._late_after = min(CEILING, 2 * seconds)
             return False
-        self.done, self.rest = done, rest
+        self.done = done
+        self.rest = rest
         return True
+
+    def _cut_rest(self, done: int, idle_slots: int, floor: float, ceiling: float) -> list[Range]:
+        crowd = self._cutter.crowd
+        others = 0.0 if idle_slots else crowd.others(self._walk, len(self._units))
+        slots = max(2, idle_slots or crowd.slots)
+        return self._cutter.cut(self._walk, self._units[done:], slots, others, floor, ceiling)

@@ -2,6 +2,7 @@
 
 from collections import namedtuple
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -11,17 +12,22 @@ from msgspec import Struct
 
 from repomine.execution import output
 from repomine.execution.calls import Caller
-from repomine.execution.context import JobContext
+from repomine.execution.context import JobContext, Postponed
+from repomine.execution.cutting import Cutter
+from repomine.execution.filling import Filler
 from repomine.execution.flow import Flow, label
+from repomine.execution.ranges import Range
 from repomine.execution.sinks import JobSinks, report_problems
+from repomine.history.filling import listening
 from repomine.model.repo import Repo
 from repomine.workflow import columns, steps
 from repomine.workflow.columns import Origin
 from repomine.workflow.ordered import Ordered, Position
+from repomine.workflow.tasks import Task
 
 
 class Gathered(Struct):
-    """One step's rows of one repository."""
+    """One stream's pieces of one repository, and where a failure may have kept rows from it."""
 
     pieces: list[bytes]
     gaps: list[Origin]
@@ -29,54 +35,76 @@ class Gathered(Struct):
 
 def at_hand(job: JobContext, step: steps.InOrder) -> dict[int, Gathered] | None:
     """The inputs, if this job has made them and has not yet sent any part of them."""
-    held = {it: job.output.held(it) for _, it in step.inputs if isinstance(it, int)}
-    if (lacks := job.output.held(output.GAPS)) is None or None in held.values():
+    gap_pieces = job.output.held(output.GAPS)
+    if gap_pieces is None:
         return None
-    gaps = list(output.read(lacks, tuple[int, Origin]))
-    return {node: Gathered(it or [], [gap for of, gap in gaps if of == node]) for node, it in held.items()}
+    gaps = list(output.read(gap_pieces, tuple[int, Origin]))
+    gathered = {}
+    for node in step.numbered_inputs.values():
+        pieces = job.output.held(node)
+        if pieces is None:
+            return None
+        gathered[node] = Gathered(pieces, [origin for lacking, origin in gaps if lacking == node])
+    return gathered
 
 
-def call_in_order(job: JobContext, sinks: JobSinks, node: int, gathered: dict[int, Gathered]) -> None:
-    step, origin = job.plan.nodes[node].step, Origin(job.access.source.name)
+def call_in_order(
+    job: JobContext, sinks: JobSinks, cutter: Cutter, part: Range, gathered: dict[int, Gathered]
+) -> list[Range]:
+    """Call the task and deliver its rows. Or else return the ranges that are to fill the index first."""
+    node = part.walk
+    step = job.plan.nodes[node].step
     assert isinstance(step, steps.InOrder)
-    inputs = {
-        name: Ordered(
-            partial(_rows, job, it, gathered[it].pieces), [_position(gap) for gap in gathered[it].gaps]
-        )
-        for name, it in step.inputs
-        if isinstance(it, int)
-    }
+    origin = Origin(job.access.source.name)
+    inputs = {name: _ordered(job, number, gathered[number]) for name, number in step.numbered_inputs.items()}
+    caller = Caller(_given(job, step.task, inputs), job)
+    facts = gathered[output.FACTS].pieces if output.FACTS in gathered else []
+    filler = Filler(job, cutter, part, facts)
+    with suppress(Postponed), listening(filler.hear):
+        made = caller.call(label(node, origin), Repo.opened(job.access))
+    if filler.handed_back:  # Also if the task has caught what was to end it.
+        job.access.problems = []
+        return filler.handed_back
+    report_problems(job, sinks, node, origin)
+    if any(rows.gaps for rows in inputs.values()):
+        sinks.gap(node, origin)
+    Flow(job, sinks, {}).deliverer(node)(made, origin)
+    return []
+
+
+def _given(job: JobContext, task: Task, inputs: dict[str, Ordered[Any]]) -> Task:
+    """The task with its inputs. The time limit holds for each row, and not for the whole history."""
 
     def progressing(row: Any) -> Any:
         job.watch.progressed()
         return row
 
-    def task(repo: Repo) -> Any:
-        # The time limit holds for each row that it takes or gives, not for the whole history.
-        rows = step.task.function(repo, **inputs)
+    def with_inputs(repo: Repo) -> Any:
+        rows = task.function(repo, **inputs)
         return map(progressing, rows) if isinstance(rows, Iterator) else rows
 
-    flow = Flow(job, sinks, {})
-    made = Caller(replace(step.task, function=task), job).call(label(node, origin), Repo.opened(job.access))
-    report_problems(job, sinks, node, origin)
-    if any(it.gaps for it in inputs.values()):
-        sinks.gap(node, origin)
-    flow.deliverer(node)(made, origin)
+    return replace(task, function=with_inputs)
+
+
+def _ordered(job: JobContext, node: int, gathered: Gathered) -> Ordered[Any]:
+    return Ordered(partial(_rows, job, node, gathered.pieces), [_position(gap) for gap in gathered.gaps])
 
 
 def _position(origin: Origin) -> Position:
     time = datetime.fromisoformat(origin.time) if origin.time else None
-    return Position(origin.commit, time, origin.period, origin.path)
+    return Position(commit=origin.commit, time=time, period=origin.period, path=origin.path)
 
 
-def _rows(job: JobContext, node: int, pieces: Sequence[bytes]) -> Iterator[tuple[Position, Any]]:
-    it = job.plan.nodes[node]
-    kind = it.item or namedtuple("Row", [column.name for column in it.columns])
-    rebuild, width = columns.rebuilder(kind, it.columns), len(it.origin)
-    last, position = None, Position()
-    for row in output.rows(pieces, width + len(it.columns), job.plan.listed(node)):
-        if row[:width] != last:
-            last = row[:width]
-            position = _position(Origin(**dict(zip(it.origin, last, strict=True))))
+def _rows(job: JobContext, number: int, pieces: Sequence[bytes]) -> Iterator[tuple[Position, Any]]:
+    node = job.plan.nodes[number]
+    row_type = node.item or namedtuple("Row", [column.name for column in node.columns])
+    rebuild = columns.rebuilder(row_type, node.columns)
+    origin_width = len(node.origin)
+    origin_values = None
+    position = Position()
+    for row in output.rows(pieces, origin_width + len(node.columns), job.plan.listed(number)):
+        if row[:origin_width] != origin_values:
+            origin_values = row[:origin_width]
+            position = _position(Origin(**dict(zip(node.origin, origin_values, strict=True))))
             job.watch.progressed()
-        yield position, rebuild(row[width:])
+        yield position, rebuild(row[origin_width:])

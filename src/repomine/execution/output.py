@@ -1,4 +1,8 @@
-"""What a job gives: streams of JSON lines, cut into compressed pieces of bounded size."""
+"""What a job gives: streams of JSON lines, cut into compressed pieces of bounded size.
+
+A table's line is an object whose keys are the places of its columns: `{"c0": "a/repo", "c1": 7}`. Where the
+plan has columns as `listed`, each of those holds a list, and the line stands for one row for each element.
+"""
 
 import gzip
 from collections import defaultdict
@@ -12,6 +16,7 @@ import msgspec
 from repomine.masking import MASK
 
 PIECE_BYTES = 4 * 2**20
+_NEWLINE = ord("\n")
 
 # A table's stream has its step's number. These are the others:
 FAILURES = -1
@@ -22,6 +27,8 @@ REPOS = -3
 """A stage's number, and a repository that a task yielded for it."""
 RANGES = -4
 """One piece for each new job."""
+FACTS = -5
+"""What a range has put into its machine's index. These pieces hold no lines; see `filling.py`."""
 
 
 class FailureRow(msgspec.Struct, frozen=True, array_like=True):
@@ -70,7 +77,7 @@ class Output:
     def write(self, stream: int, line: Any, rows: int = 1) -> None:
         buffer = self._buffers[stream]
         self._encode(line, buffer, -1)
-        buffer.append(10)
+        buffer.append(_NEWLINE)
         if self.quota or len(buffer) >= PIECE_BYTES:
             self._wrote(stream, rows)
 
@@ -78,6 +85,9 @@ class Output:
         """Rows that are encoded already."""
         self._buffers[stream] += lines
         self._wrote(stream, rows)
+
+    def write_piece(self, stream: int, data: bytes) -> None:
+        self._send(stream, compress(data))
 
     def _wrote(self, stream: int, rows: int) -> None:
         if len(self._buffers[stream]) >= PIECE_BYTES:
@@ -89,7 +99,9 @@ class Output:
 
     def held(self, stream: int) -> list[bytes] | None:
         """A stream's pieces, unless some have gone out."""
-        return None if stream in self._sent else [self._piece(stream, self._buffers.get(stream, bytearray()))]
+        if stream in self._sent:
+            return None
+        return [self._piece(stream, self._buffers.get(stream, bytearray()))]
 
     def flush(self, stream: int) -> None:
         self._sent.add(stream)
@@ -133,8 +145,7 @@ def rows(pieces: Iterable[bytes], width: int, listed: Collection[int]) -> Iterat
     line = msgspec.defstruct("Line", [(f"c{place}", Any, None) for place in range(width)], gc=False)
     for values in map(msgspec.structs.astuple, read(pieces, line)):
         if listed:
-            yield from zip(
-                *(it if at in listed else repeat(it) for at, it in enumerate(values)), strict=False
-            )
+            columns = [value if place in listed else repeat(value) for place, value in enumerate(values)]
+            yield from zip(*columns, strict=False)
         else:
             yield values

@@ -1,4 +1,8 @@
-"""Runs one job: the first of a repository, which cuts its history into ranges, or one that follows."""
+"""Runs one job: the first of a repository, which cuts its history into ranges, or one that follows.
+
+Tables take their rows in the order of the jobs: a job's own, and then those of each job that it has emitted.
+A job that waits, for a tracker or for the rows of the others, is therefore emitted last.
+"""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -7,15 +11,14 @@ from typing import Any
 
 import msgspec
 
-from repomine.execution import gathering, ranges, walks
+from repomine.execution import filling, gathering, ranges, walking
 from repomine.execution.context import JobContext
 from repomine.execution.cutting import FEWEST_FILES, Cost, Crowd, Cutter, Stint
 from repomine.execution.flow import Consumer, Flow
 from repomine.execution.gathering import Gathered
 from repomine.execution.output import RANGES, Enough
-from repomine.execution.ranges import EarlierRange, Range, RangeSummary
+from repomine.execution.ranges import WHOLE, EarlierRange, Range, RangeSummary, Share
 from repomine.execution.sinks import JobSinks, report_problems
-from repomine.git.history import CommitRef
 from repomine.git.process import GitError
 from repomine.git.remote import FetchError
 from repomine.model.repo import Repo
@@ -35,9 +38,13 @@ class Runner:
         """Those that it has found to mine, by walk."""
         self.walked: dict[int, tuple[int, float]] = {}
         """The units and the seconds of each walk that it has done."""
-        self._job, self._plan, self._cutter = job, job.plan, Cutter(job, crowd, costs)
+        self._job = job
+        self._plan = job.plan
+        self._cutter = Cutter(job, crowd, costs)
         self._rest: list[Range] = []
-        self._ordered: list[int] = []
+        """What it hands back."""
+        self._waiting: dict[int, Range] = {}
+        """By step, the jobs that must wait for a tracker or for other jobs."""
 
     def first(self, stage: int, earlier: Sequence[EarlierRange]) -> None:
         access = self._job.access
@@ -48,17 +55,19 @@ class Runner:
         self._finish()
 
     def part(self, part: Range, gathered: dict[int, Gathered]) -> None:
+        step = self._plan.nodes[part.walk].step
         with suppress(Enough):
-            if isinstance(self._plan.nodes[part.walk].step, steps.InOrder):
-                gathering.call_in_order(self._job, self.sinks, part.walk, gathered)
-            elif isinstance(self._plan.nodes[part.walk].step, steps.Tracked):
+            if part.tiers:
+                filling.fill(self._job, part.tiers, part.commits())
+                self.units += len(part.units)
+            elif isinstance(step, steps.InOrder):
+                self._call_in_order(part, gathered)
+            elif isinstance(step, steps.Tracked):
                 from repomine.execution.tracked import hand_on
 
                 hand_on(self._job, self.sinks, part, gathered[part.walk], self._emit)
-            elif isinstance(self._plan.nodes[part.walk].step, CommitChoice):
-                self._walk(
-                    part.walk, [CommitRef(id, time, tuple(parents)) for id, time, parents in part.units]
-                )
+            elif isinstance(step, CommitChoice):
+                self._walk(part.walk, part.commits())
             else:
                 self._walk(part.walk, [SnapshotRef(*unit) for unit in part.units], part.share)
         self._finish()
@@ -66,23 +75,35 @@ class Runner:
     def _handlers(self, stage: int, earlier: Sequence[EarlierRange]) -> dict[int, Consumer]:
         handlers: dict[int, Consumer] = {}
         for node in self._plan.below(stage):
-            if isinstance(choice := self._plan.nodes[node].step, CommitChoice | SnapshotChoice):
-                own = [it for it in earlier if it.summary.walk == node]
-                handlers[node] = partial(self._choose, node, choice, own)
-            elif isinstance(choice, steps.InOrder | steps.Tracked):
-                handlers[node] = partial(lambda node, repo, origin: self._ordered.append(node), node)
+            step = self._plan.nodes[node].step
+            if isinstance(step, CommitChoice | SnapshotChoice):
+                own_earlier = [known for known in earlier if known.summary.walk == node]
+                handlers[node] = partial(self._choose, node, step, own_earlier)
+            elif isinstance(step, steps.InOrder | steps.Tracked):
+                handlers[node] = partial(self._defer, node)
         return handlers
+
+    def _defer(self, node: int, repo: Repo, origin: Origin) -> None:
+        self._waiting[node] = Range(node, [])
 
     def _gather_here(self) -> None:
         """A short history is taken in order by the job that has just mined it."""
-        for node in sorted(self._ordered):
-            step, handed_on = self._plan.nodes[node].step, self.children or self._rest or self.sinks.snapshots
-            if handed_on or not isinstance(step, steps.InOrder):
+        for node in sorted(self._waiting):
+            step = self._plan.nodes[node].step
+            has_other_jobs = self.children or self._rest or self.sinks.snapshots
+            if has_other_jobs or not isinstance(step, steps.InOrder) or self._plan.needs(node):
                 return
-            if self._plan.needs(node) or (gathered := gathering.at_hand(self._job, step)) is None:
+            gathered = gathering.at_hand(self._job, step)
+            if gathered is None:
                 return
-            self._ordered.remove(node)
-            gathering.call_in_order(self._job, self.sinks, node, gathered)
+            self._call_in_order(self._waiting.pop(node), gathered)
+
+    def _call_in_order(self, part: Range, gathered: dict[int, Gathered]) -> None:
+        to_fill = gathering.call_in_order(self._job, self.sinks, self._cutter, part, gathered)
+        if to_fill:
+            self._rest += to_fill
+            self._waiting[part.walk] = Range(part.walk, [], restarts=part.restarts + 1)
+            self.lengths[part.walk] = sum(len(some.units) for some in to_fill)
 
     def _finish(self) -> None:
         for walk, refs in self.sinks.snapshots.items():
@@ -90,11 +111,10 @@ class Runner:
                 self._emit(part)
         for part in self._rest:  # The snapshots that these yield must follow this job's own.
             self._emit(part)
-        # They come last, since each waits: for a tracker, or for all the jobs before it.
-        for node in sorted(
-            self._ordered, key=lambda n: (isinstance(self._plan.nodes[n].step, steps.InOrder), n)
-        ):
-            self._emit(Range(node, []))
+        # An ordered task may take a tracker's rows, so it comes later.
+        ordered = self._plan.ordered
+        for node in sorted(self._waiting, key=lambda node: (node in ordered, node)):
+            self._emit(self._waiting[node])
         self.sinks.finish()
         self._job.output.close()
 
@@ -119,6 +139,25 @@ class Runner:
             return
         finally:
             report_problems(self._job, self.sinks, walk, origin)
+        parts = self._divided(walk, units, earlier)
+        if choice == TIP and units:
+            shares = self._cutter.shares(walk, units[0])
+            if len(shares) > 1:
+                parts = list(shares)
+        is_able = self._plan.needs(walk) <= self._plan.needs(self._plan.stage(walk))
+        if len(parts) == 1 and isinstance(parts[0], Range) and is_able:
+            self._walk(walk, units)
+            return
+        for part in parts:
+            if isinstance(part, Range):
+                self._emit(part)
+            else:
+                self.children.append(part)
+
+    def _divided(
+        self, walk: int, units: list[Any], earlier: list[EarlierRange]
+    ) -> list[Range | RangeSummary]:
+        """New ranges, and between them the summaries of the earlier ones that still hold."""
         parts: list[Range | RangeSummary] = []
         for stretch, kept in ranges.stretches(units, earlier, self._job.keeper.verifier.holds):
             if kept:
@@ -126,41 +165,36 @@ class Runner:
             else:
                 parts += self._cutter.ranges(walk, units[stretch])
                 self.lengths[walk] = self.lengths.get(walk, 0) + stretch.stop - stretch.start
-        if choice == TIP and units and len(shares := self._cutter.shares(walk, units[0])) > 1:
-            parts = [*shares]
-        is_able = self._plan.needs(walk) <= self._plan.needs(self._plan.stage(walk))
-        if len(parts) == 1 and isinstance(parts[0], Range) and is_able:
-            self._walk(walk, units)
-        else:
-            for it in parts:
-                self._emit(it) if isinstance(it, Range) else self.children.append(it)
+        return parts
 
     def _first_rows(self, walk: int, units: Iterable[Any]) -> None:
         """Go through a history from its start, in steps so small that little is done in vain."""
-        if isinstance(self._plan.nodes[walk].step, CommitChoice):
-            walks.walk_commits(self._job, self.sinks, walk, units, _never)
+        plan = self._plan
+        if isinstance(plan.nodes[walk].step, CommitChoice):
+            walking.walk_commits(self._job, self.sinks, walk, units, _never)
             return
-        refs, below = list(units), [self._plan.nodes[node].step for node in self._plan.below(walk)]
-        if (
-            refs
-            and self._cutter.only_files(walk)
-            and not any(isinstance(step, steps.GroupBy) for step in below)
-        ):
-            halvings = (self._cutter.files(walk, first := refs.pop(0)) // FEWEST_FILES).bit_length()
-            for share in [(0, 2**halvings), *((1, 2**it) for it in range(halvings, 0, -1))]:
-                self._walk(walk, [first], share)
-        self._walk(walk, refs)
+        snapshots = list(units)
+        is_aggregated = any(isinstance(plan.nodes[node].step, steps.GroupBy) for node in plan.below(walk))
+        if snapshots and self._cutter.only_files(walk) and not is_aggregated:
+            # Of the first snapshot's files, such as an eighth, the next eighth, a quarter and then the rest.
+            first = snapshots.pop(0)
+            halvings = (self._cutter.files(walk, first) // FEWEST_FILES).bit_length()
+            self._walk(walk, [first], Share(0, 2**halvings))
+            for power in range(halvings, 0, -1):
+                self._walk(walk, [first], Share(1, 2**power))
+        self._walk(walk, snapshots)
 
-    def _walk(self, walk: int, units: list[Any], share: tuple[int, int] = (0, 1)) -> None:
+    def _walk(self, walk: int, units: list[Any], share: Share = WHOLE) -> None:
         stint = Stint(self._cutter, walk, units)
         ends = _never if self._job.output.quota else stint.ends
         if isinstance(self._plan.nodes[walk].step, CommitChoice):
-            walks.walk_commits(self._job, self.sinks, walk, units, ends)
+            walking.walk_commits(self._job, self.sinks, walk, units, ends)
         else:
-            walks.walk_snapshots(self._job, self.sinks, walk, units, share, ends)
-        self.units += stint.done * (share[0] == 0)
+            walking.walk_snapshots(self._job, self.sinks, walk, units, share, ends)
         self._rest += stint.rest
-        if share == (0, 1):
+        if share.number == 0:  # A snapshot that is shared out counts once.
+            self.units += stint.done
+        if share == WHOLE:
             self.walked[walk] = stint.done, stint.seconds
 
     def _emit(self, part: Range) -> None:

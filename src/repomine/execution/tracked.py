@@ -13,7 +13,7 @@ from msgspec import Struct
 from repomine.execution.context import JobContext
 from repomine.execution.flow import Flow
 from repomine.execution.gathering import Gathered
-from repomine.execution.ranges import Range
+from repomine.execution.ranges import Range, Share
 from repomine.execution.sinks import JobSinks
 from repomine.sources.forges.trackers.records import PARTS, RECORDS, Issue
 from repomine.workflow.columns import Origin
@@ -44,7 +44,7 @@ def hand_on(
         sinks.fail(part.walk, Origin(repo, path=path), Failure(reason))
     if handout.shares > 1:
         for share in range(handout.shares):
-            emit(Range(part.walk, [], (share, handout.shares)))
+            emit(Range(part.walk, [], Share(share, handout.shares)))
     onward = Flow(job, sinks, {}).feed(part.walk)
     for piece in pieces:
         for record in _records(piece, handout.parts):

@@ -1,20 +1,27 @@
 """Where each file of a commit comes from, by `git blame`'s rules, and how its lines differ from there.
 
 This is the costly half of blame. It needs no other commit's result, so it can be done in any order.
+
+A file that differs from the first parent's is *merged* or *moved* if some parent has its very content, at
+that path or at the one from which it was renamed. Otherwise the commit *wrote* it, and it is compared with
+its version in each parent that has one. The records below are what the index stores, field by field.
 """
 
 from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from repomine.git import diffs, line_diffs, similarity
-from repomine.git.diffs import ABSENT, REGULAR, Diff, MergedPath, Side
+from repomine.git.diffs import ABSENT, REGULAR, Diff, MergedPath
 from repomine.git.history import CommitRef
 from repomine.git.line_diffs import Edits
 from repomine.git.process import GitError, LimitError
 from repomine.git.remote import FetchError
 from repomine.history import changes
-from repomine.history.index import Tier, commit_keys
+from repomine.history.filling import CommitTier
+from repomine.history.index import Tier
 from repomine.history.reader import HistoryReader, sure
 
 
@@ -28,7 +35,7 @@ class Descent(Struct, array_like=True, omit_defaults=True, gc=False):
     """None for the same path."""
 
 
-class Written(Struct, array_like=True, omit_defaults=True, gc=False):
+class WrittenFile(Struct, array_like=True, omit_defaults=True, gc=False):
     path: bytes
     descents: list[Descent]
     is_binary: bool = False
@@ -38,7 +45,7 @@ class Written(Struct, array_like=True, omit_defaults=True, gc=False):
 class Inheritance(Struct, array_like=True, omit_defaults=True, gc=False):
     """How a commit's regular files differ from its first parent's."""
 
-    written: list[Written] = []
+    written: list[WrittenFile] = []
     gone: list[bytes] = []
     merged: list[bytes] = []
     """Taken as they are from the second parent."""
@@ -47,137 +54,190 @@ class Inheritance(Struct, array_like=True, omit_defaults=True, gc=False):
     damaged: bool = False
 
 
-_ANCESTRY = Tier[Inheritance](6, Inheritance, lasts=lambda ancestry: not ancestry.damaged)
-_Question = tuple[bytes, int, Inheritance, Written, Descent, str | None, str]
+class _Candidate(NamedTuple):
+    """A file that no parent has, with this content, at this path."""
+
+    path: bytes
+    old_blobs: list[str | None]
+    """What each parent has at the path."""
+    blob: str
 
 
-def ancestries(
-    reader: HistoryReader, commits: Sequence[CommitRef], whitespace: bool
-) -> list[Inheritance | GitError]:
-    """Without `whitespace`, a change of nothing else leaves a line as it was."""
-    keys = commit_keys([(it.id, *it.parents, "" if whitespace else "-w") for it in commits])
-    return reader.facts(
-        _ANCESTRY, keys, lambda some: work_out(reader, [commits[at] for at in some], whitespace)
-    )
+class _Former(NamedTuple):
+    """A renamed file, as a parent has it."""
+
+    path: bytes
+    blob: str
+
+
+class _Comparison(NamedTuple):
+    """Two blobs whose difference is to be noted in `descent`."""
+
+    old_blob: str | None
+    blob: str
+    descent: Descent
+    written: WrittenFile
+    inheritance: Inheritance
+
+
+_Renames = dict[bytes, _Former | LimitError]
+"""By new path."""
 
 
 def work_out(
     reader: HistoryReader, commits: Sequence[CommitRef], whitespace: bool
 ) -> list[Inheritance | GitError]:
-    merges = [it for it in commits if len(it.parents) > 1]
-    owns = dict(zip(merges, changes.merged_paths(reader, merges), strict=True))
-    found: list[Inheritance | GitError] = []
-    asked: list[_Question] = []
-    for commit, diff in zip(commits, changes.paths(reader, [it.step for it in commits]), strict=True):
+    """Without `whitespace`, a change of nothing else leaves a line as it was."""
+    merges = [commit for commit in commits if len(commit.parents) > 1]
+    own_paths = dict(zip(merges, changes.merged_paths(reader, merges), strict=True))
+    first_parent_diffs = changes.paths(reader, [commit.step for commit in commits])
+    inheritances: list[Inheritance | GitError] = []
+    comparisons: list[_Comparison] = []
+    for commit, diff in zip(commits, first_parent_diffs, strict=True):
+        inheritance = Inheritance()
         try:
-            ancestry, candidates = _sort(reader, commit, sure(diff), sure(owns.get(commit, [])))
-            for written, descent, old, new in _trace(reader, commit, sure(diff), ancestry, candidates):
-                asked.append((written.path, -len(asked), ancestry, written, descent, old, new))
-            found.append(ancestry)
+            candidates = _sort_files(reader, commit, sure(diff), sure(own_paths.get(commit, [])), inheritance)
+            renames = _renames_by_parent(reader, commit, sure(diff), candidates)
         except FetchError:
             raise
         except GitError as error:
-            found.append(error)
-    asked.sort()  # Each file's versions from new to old, which is how packs store them.
-    pairs = [question[-2:] for question in asked]
-    if reader.store.fetch:
-        reader.store.require([id for pair in pairs for id in pair if id])
-    for question, edits in zip(asked, line_diffs.edits(reader.store, pairs, whitespace), strict=True):
-        ancestry, written, descent = question[2:5]
-        if isinstance(edits, GitError):
-            written.failure = str(edits)
-            ancestry.damaged |= not isinstance(edits, LimitError)
-        else:
-            descent.edits = edits
-    # Of two versions that git calls binary, the new one may be text.
-    unsure = [(written, new) for *_, written, descent, _, new in asked if descent.edits is None]
-    for (written, _), content in zip(unsure, reader.store.read_many([id for _, id in unsure]), strict=True):
-        written.is_binary = isinstance(content, bytes) and line_diffs.is_binary(content)
-    return found
-
-
-def _sort(
-    reader: HistoryReader, commit: CommitRef, diff: Diff, own: list[MergedPath]
-) -> tuple[Inheritance, list[tuple[bytes, list[str | None], str]]]:
-    """Tell the files that some parent has as they are from the others, which get their parents' blobs."""
-    ancestry, candidates, ids = (
-        Inheritance(),
-        list[tuple[bytes, list[str | None], str]](),
-        iter(diff.hex_ids()),
-    )
-    in_parents = {path: [it.id if it.mode in REGULAR else None for it in sides] for path, sides, _ in own}
-    middle = [
-        {*sure(it).paths} for it in changes.paths(reader, [(commit.id, p) for p in commit.parents[1:-1]])
-    ]
-    for path, old_mode, mode, old, new in zip(
-        diff.paths, diff.modes[::2], diff.modes[1::2], ids, ids, strict=True
-    ):
-        if mode not in REGULAR:
-            if old_mode in REGULAR:
-                ancestry.gone.append(path)
-        elif old == new and old_mode in REGULAR:
+            inheritances.append(error)
             continue
-        elif len(commit.parents) < 2:
-            candidates.append((path, [old if old_mode in REGULAR else None], new))
-        elif path in in_parents and new not in in_parents[path]:
-            candidates.append((path, in_parents[path], new))
-        elif not middle:
-            ancestry.merged.append(path)
-        else:
-            same = (number for number, differing in enumerate([*middle, set()], 1) if path not in differing)
-            ancestry.moved.append(
-                (path, in_parents[path].index(new) if path in in_parents else next(same), path)
-            )
-    return ancestry, candidates
+        for candidate in candidates:
+            comparisons += _trace(candidate, renames, inheritance)
+        inheritances.append(inheritance)
+    _compare(reader, comparisons, whitespace)
+    return inheritances
 
 
-def _trace(
+_TIER = Tier[Inheritance](6, Inheritance, lasts=lambda inheritance: not inheritance.damaged)
+EXACT = CommitTier("ancestry", _TIER, partial(work_out, whitespace=True))
+BUT_WHITESPACE = CommitTier("ancestry -w", _TIER, partial(work_out, whitespace=False), variant="-w")
+
+
+def _sort_files(
     reader: HistoryReader,
     commit: CommitRef,
     diff: Diff,
-    ancestry: Inheritance,
-    candidates: list[tuple[bytes, list[str | None], str]],
-) -> list[tuple[Written, Descent, str | None, str]]:
-    """Add the candidates to the ancestry. Returns the blobs that are still to be compared."""
-    renamed = [
-        _renamed(
-            reader, diff if not number else sure(diffs.compare(reader.store, [(commit.id, parent)])[0]), added
-        )
-        if (added := {path for path, olds, _ in candidates if olds[number] is None})
-        else {}
-        for number, parent in enumerate(commit.parents)
-    ]
-    pairs = []
-    for path, olds, new in candidates:
-        written, sources = Written(path, []), list[tuple[Descent, str | None]]()
-        for number, old in enumerate(olds[: len(commit.parents)]):
-            if old:
-                sources.append((Descent(None, number), old))
-            elif isinstance(source := renamed[number].get(path), LimitError):
-                written.failure = str(source)
-            elif source:
-                sources.append((Descent(None, number, source[0]), source[1]))
-        if whole := [descent for descent, old in sources if old == new]:
-            ancestry.moved.append((path, whole[0].parent or 0, whole[0].old_path or path))
+    own_paths: list[MergedPath],
+    inheritance: Inheritance,
+) -> list[_Candidate]:
+    """Note the files that are gone, or that a parent has as they are. Return the others.
+
+    `own_paths` are those in which a merge differs from every parent, if only by the mode.
+    """
+    blobs_in_parents = {
+        path: [side.id if side.mode in REGULAR else None for side in sides] for path, sides, _ in own_paths
+    }
+    # Only an octopus has parents between its first and its last.
+    middle_diffs = changes.paths(reader, [(commit.id, parent) for parent in commit.parents[1:-1]])
+    differing_in_middle = [set(sure(middle).paths) for middle in middle_diffs]
+    ids = list(diff.hex_ids())
+    files = zip(diff.paths, diff.modes[::2], diff.modes[1::2], ids[::2], ids[1::2], strict=True)
+    candidates = []
+    for path, old_mode, mode, old_blob, blob in files:
+        was_regular = old_mode in REGULAR
+        if mode not in REGULAR:
+            if was_regular:
+                inheritance.gone.append(path)
+        elif was_regular and old_blob == blob:
             continue
-        ancestry.written.append(written)
-        if not written.failure:
-            for descent, blob in sources or [(Descent(None, None), None)]:
-                written.descents.append(descent)
-                pairs.append((written, descent, blob, new))
-    return pairs
+        elif len(commit.parents) < 2:
+            candidates.append(_Candidate(path, [old_blob if was_regular else None], blob))
+        elif path in blobs_in_parents and blob not in blobs_in_parents[path]:
+            candidates.append(_Candidate(path, blobs_in_parents[path], blob))
+        elif len(commit.parents) == 2:
+            inheritance.merged.append(path)
+        elif path in blobs_in_parents:
+            inheritance.moved.append((path, blobs_in_parents[path].index(blob), path))
+        else:
+            alike = (number for number, paths in enumerate(differing_in_middle, 1) if path not in paths)
+            last_parent = len(commit.parents) - 1
+            inheritance.moved.append((path, next(alike, last_parent), path))
+    return candidates
 
 
-def _renamed(
-    reader: HistoryReader, diff: Diff, paths: set[bytes]
-) -> dict[bytes, tuple[bytes, str] | LimitError]:
-    """The old path and blob of those that were renamed."""
+def _renames_by_parent(
+    reader: HistoryReader, commit: CommitRef, first_parent_diff: Diff, candidates: list[_Candidate]
+) -> list[_Renames]:
+    renames: list[_Renames] = []
+    for number, parent in enumerate(commit.parents):
+        new_paths = {candidate.path for candidate in candidates if candidate.old_blobs[number] is None}
+        if not new_paths:
+            renames.append({})
+        elif number == 0:
+            renames.append(_renames(reader, first_parent_diff, new_paths))
+        else:
+            (diff,) = diffs.compare(reader.store, [(commit.id, parent)])
+            renames.append(_renames(reader, sure(diff), new_paths))
+    return renames
+
+
+def _renames(reader: HistoryReader, diff: Diff, new_paths: set[bytes]) -> _Renames:
     if not diff.deletions:
         return {}
-    sides: list[tuple[bytes, Side, Side]] = [
-        (it, diff.old(at), diff.new(at)) for at, it in enumerate(diff.paths)
+    deleted = {}
+    added = {}
+    for place, path in enumerate(diff.paths):
+        old = diff.old(place)
+        new = diff.new(place)
+        if new.mode == ABSENT and old.mode in REGULAR:
+            deleted[path] = old.id
+        elif old.mode == ABSENT and path in new_paths:
+            added[path] = new.id
+    return {
+        path: source if isinstance(source, LimitError) else _Former(source, deleted[source])
+        for path, source in similarity.sources(reader.store, deleted, added).items()
+    }
+
+
+def _trace(candidate: _Candidate, renames: list[_Renames], inheritance: Inheritance) -> list[_Comparison]:
+    """Note a file as moved or as written. Return the comparisons that it still needs."""
+    written = WrittenFile(candidate.path, descents=[])
+    sources: list[tuple[Descent, str | None]] = []
+    for number, renamed in enumerate(renames):
+        former = renamed.get(candidate.path)
+        if candidate.old_blobs[number]:
+            sources.append((Descent(parent=number), candidate.old_blobs[number]))
+        elif isinstance(former, LimitError):
+            written.failure = str(former)
+        elif former:
+            sources.append((Descent(parent=number, old_path=former.path), former.blob))
+    for descent, old_blob in sources:
+        if old_blob == candidate.blob:
+            inheritance.moved.append(
+                (candidate.path, descent.parent or 0, descent.old_path or candidate.path)
+            )
+            return []
+    inheritance.written.append(written)
+    if written.failure:
+        return []
+    if not sources:
+        sources.append((Descent(parent=None), None))
+    written.descents = [descent for descent, _ in sources]
+    return [
+        _Comparison(old_blob, candidate.blob, descent, written, inheritance) for descent, old_blob in sources
     ]
-    deleted = {path: old.id for path, old, new in sides if new.mode == ABSENT and old.mode in REGULAR}
-    added = {path: new.id for path, old, new in sides if old.mode == ABSENT and path in paths}
-    found = similarity.sources(reader.store, deleted, added).items()
-    return {path: old if isinstance(old, LimitError) else (old, deleted[old]) for path, old in found}
+
+
+def _compare(reader: HistoryReader, oldest_first: list[_Comparison], whitespace: bool) -> None:
+    store = reader.store
+    # Each file's versions from new to old, which is how packs store them.
+    comparisons = oldest_first[::-1]
+    comparisons.sort(key=lambda comparison: comparison.written.path)
+    pairs = [(comparison.old_blob, comparison.blob) for comparison in comparisons]
+    if store.fetch:
+        store.require([blob for pair in pairs for blob in pair if blob])
+    for comparison, edits in zip(comparisons, line_diffs.edits(store, pairs, whitespace), strict=True):
+        if isinstance(edits, GitError):
+            comparison.written.failure = str(edits)
+            if not isinstance(edits, LimitError):
+                comparison.inheritance.damaged = True
+        else:
+            comparison.descent.edits = edits
+
+    # Of two versions that git calls binary, the new one may be text.
+    unsure = [comparison for comparison in comparisons if comparison.descent.edits is None]
+    contents = store.read_many([comparison.blob for comparison in unsure])
+    for comparison, content in zip(unsure, contents, strict=True):
+        comparison.written.is_binary = isinstance(content, bytes) and line_diffs.is_binary(content)

@@ -91,6 +91,15 @@ class Index:
                 found.update((key, segment[key]) for key in some if key in segment)
         return found
 
+    def lacking(self, tier: Tier[Any], keys: Sequence[bytes]) -> set[bytes]:
+        """The keys that have no fact. It reads no fact, and so is quick."""
+        with self._lock:
+            places = self._segments.places(tier.number, keys)
+            unsaved = self._unsaved[tier.number]
+            return {
+                key for key, place in zip(keys, places, strict=True) if place is None and key not in unsaved
+            }
+
     def save(self) -> None:
         """Write what is new. A full disk costs only time."""
         with self._lock:

@@ -1,20 +1,22 @@
-"""How many of each commit's lines are alive in a snapshot."""
+"""How many of each commit's lines are alive in a snapshot.
+
+In one pass over history, each line is marked with the number of its commit's label. Most files stay the same
+from one snapshot to the next, so the counts are carried over and only the files that differ are counted anew.
+"""
 
 from array import array
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from repomine.git.process import GitError, text
 from repomine.history import walks
 from repomine.history.lineage import UNKNOWN, BlameOptions, FileVersion, FileVersions, Lineage, Lines, Marks
-from repomine.model import blame, globs, shallow
+from repomine.model import globs, shallow
 from repomine.model.access import Access
-from repomine.model.commit import Ancestry, Commit, commits
-
-if TYPE_CHECKING:
-    from repomine.model.repo import Snapshot
+from repomine.model.commit import Commit, commits
+from repomine.model.snapshot import Snapshot
 
 Label = TypeVar("Label", bound=Hashable)
 _FILES_AT_ONCE = 1000
@@ -28,7 +30,7 @@ class Alive(Generic[Label]):
     lines: the number of lines for each label. Lines from missing or unreadable history have the label None.
     """
 
-    snapshot: "Snapshot"
+    snapshot: Snapshot
     lines: Counter[Label | None]
     failed: dict[str, str]
     """Why each of these paths is not counted. The empty path stands for all."""
@@ -36,87 +38,91 @@ class Alive(Generic[Label]):
     """Whether those failures are lasting, as `Failure` means it."""
 
 
+class _Tally(NamedTuple):
+    lines_by_mark: dict[int, int]
+    failed: dict[str, str]
+
+
 class _Census:
     """The lines of one snapshot by mark, brought to the next snapshot by difference."""
 
     def __init__(self, lineage: Lineage, matches: Callable[[str], bool]) -> None:
-        self.totals: Counter[int] = Counter()
-        self.failed: dict[bytes, GitError] = {}
-        self._lineage, self._matches = lineage, matches
+        self._lineage = lineage
+        self._matches = matches
+        self._totals: Counter[int] = Counter()
+        self._failed: dict[bytes, GitError] = {}
         self._files: FileVersions = {}
         self._counted: dict[bytes, Lines] = {}
 
-    def show(self, files: FileVersions) -> None:
+    def tally(self, files: FileVersions | GitError) -> _Tally:
+        if isinstance(files, GitError):
+            return _Tally({}, failed={"": str(files)})
         before = self._files
-        paths = [path for path, version in files.items() if before.get(path) is not version]
-        paths += before.keys() - files.keys()
-        self._add([self._counted.pop(path) for path in paths if path in self._counted], -1)
-        for path in paths:
-            self.failed.pop(path, None)
+        differing = [path for path, version in files.items() if before.get(path) is not version]
+        differing += before.keys() - files.keys()
+        self._add([self._counted.pop(path) for path in differing if path in self._counted], sign=-1)
+        for path in differing:
+            self._failed.pop(path, None)
             version = files.get(path)
             if version and not version.written.is_binary and self._matches(text(path)):
-                if isinstance(lines := self._lineage.lines(version), GitError):
-                    self.failed[path] = lines
+                lines = self._lineage.lines(version)
+                if isinstance(lines, GitError):
+                    self._failed[path] = lines
                 else:
                     self._counted[path] = lines
-        self._add([self._counted[path] for path in paths if path in self._counted], 1)
+        self._add([self._counted[path] for path in differing if path in self._counted], sign=1)
         self._files = files.copy()
+        failed = {text(path): str(self._failed[path]) for path in sorted(self._failed)}
+        return _Tally(dict(self._totals), failed)
 
     def _add(self, files: list[Lines], sign: int) -> None:
         import numpy as np
 
         for start in range(0, len(files), _FILES_AT_ONCE):
-            counts = np.bincount(
-                np.frombuffer(b"".join(files[start : start + _FILES_AT_ONCE]), np.int64) - UNKNOWN
-            )
-            (present,) = counts.nonzero()
-            self.totals.update(
-                dict(zip((present + UNKNOWN).tolist(), (sign * counts[present]).tolist(), strict=True))
-            )
+            marks = np.frombuffer(b"".join(files[start : start + _FILES_AT_ONCE]), np.int64)
+            counts = np.bincount(marks - UNKNOWN)  # It takes no negative number.
+            (places,) = counts.nonzero()
+            present = (places + UNKNOWN).tolist()
+            differences = (sign * counts[places]).tolist()
+            self._totals.update(dict(zip(present, differences, strict=True)))
 
 
 def alive(
-    access: Access,
-    snapshots: Sequence["Snapshot"],
-    by: Callable[[Commit], Label],
-    glob: globs.Glob,
-    ancestry: Iterable[Ancestry],
+    access: Access, snapshots: Sequence[Snapshot], by: Callable[[Commit], Label], glob: globs.Glob
 ) -> Iterator[Alive[Label]]:
-    if not (wanted := Counter(snapshot.commit for snapshot in snapshots)):
+    if not snapshots:
         return
-    numbers: dict[Label | None, int] = {None: UNKNOWN}
+    snapshots_to_come = Counter(snapshot.commit for snapshot in snapshots)
+    mark_of_label: dict[Label | None, int] = {None: UNKNOWN}
+    mark_of_commit: dict[str, int] = {}
 
     def marks(version: FileVersion) -> Marks:
-        mark = array("q", [labels[version.commit.id]])
-        return lambda first, count: mark * count
+        one_line = array("q", [mark_of_commit[version.commit.id]])
+        return lambda first, count: one_line * count
 
     with access.off_the_clock():
-        history = list(walks.walk(access.history, list(wanted)))
+        history = list(walks.walk(access.history, list(snapshots_to_come)))
+        lineage = Lineage(access.whole, history, marks, BlameOptions())
         # Lines ask for their commits in no order, and in history order those are far quicker to read.
-        whole = (ref for ref in history if not access.history.cut_parents(ref.id))
-        labels = {it.id: numbers.setdefault(by(it), len(numbers)) for it in commits(access, whole)}
-        given = blame.given(ancestry, blame.BlameFlags())
-    is_reported = bool(given)  # A task that gave the ancestries has failed on the unreadable commits already.
+        uncut = (ref for ref in history if not access.history.cut_parents(ref.id))
+        for commit in commits(access, uncut):
+            mark_of_commit[commit.id] = mark_of_label.setdefault(by(commit), len(mark_of_label))
     shallow.report(access, history)
-    lineage = Lineage(access.whole, history, marks, BlameOptions(), given)
-    census, visits = _Census(lineage, globs.matcher(globs.patterns(glob))), lineage.visit(wanted.copy())
-    # Counts come parents first, which need not be the order of the snapshots.
-    waiting: dict[str, tuple[Counter[Label | None], dict[str, str]]] = {}
+
+    census = _Census(lineage, globs.matcher(globs.patterns(glob)))
+    visits = lineage.visit(set(snapshots_to_come))
+    # Tallies come parents first, which need not be the order of the snapshots.
+    tallies: dict[str, _Tally] = {}
     for snapshot in snapshots:
         with access.off_the_clock():
-            while snapshot.commit not in waiting:
-                commit, files = next(visits)
-                if isinstance(files, GitError):
-                    waiting[commit] = Counter(), {"": str(files)}
-                    continue
-                census.show(files)
-                lines = Counter({name: n for name, mark in numbers.items() if (n := census.totals.get(mark))})
-                waiting[commit] = (
-                    lines,
-                    {text(path): str(census.failed[path]) for path in sorted(census.failed)},
-                )
-        wanted[snapshot.commit] -= 1
-        lines, failed = waiting[snapshot.commit] if wanted[snapshot.commit] else waiting.pop(snapshot.commit)
+            while snapshot.commit not in tallies:
+                visited, files = next(visits)
+                tallies[visited] = census.tally(files)
+        totals, failed = tallies[snapshot.commit]
+        snapshots_to_come[snapshot.commit] -= 1
+        if not snapshots_to_come[snapshot.commit]:
+            del tallies[snapshot.commit]
+        lines = Counter({label: totals[mark] for label, mark in mark_of_label.items() if totals.get(mark)})
         yield Alive(snapshot, lines, failed, lasting=bool(failed) and access.is_sound)
-    for commit, reason in [*lineage.untraced, *([] if is_reported else lineage.unreadable)]:
-        access.report(commit, reason, lasting=access.is_sound)
+    for loss in [*lineage.untraced, *lineage.unreadable]:
+        access.report(loss.commit, loss.reason, lasting=access.is_sound)

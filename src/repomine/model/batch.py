@@ -10,20 +10,15 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from repomine.git.diffs import Diff
 from repomine.git.history import CommitRef, Recorded
-from repomine.git.process import GitError
 from repomine.history import authors, changes
-from repomine.history.ancestry import Inheritance, ancestries
 from repomine.history.changes import LineCounts
 from repomine.history.reader import sure
 from repomine.model.access import BATCH, Access
 from repomine.model.blob_reader import BlobReader
-
-if TYPE_CHECKING:
-    from repomine.model.blame import Blamer
 
 WINDOW = 256
 
@@ -91,12 +86,8 @@ class Batch:
         self.first_parent = first_parent
         self.carried: dict[Hashable, Any] = {}
         """What the work on one commit leaves for the next ones."""
-        self.blamers: dict[Hashable, Blamer] = {}
-        self.blaming = threading.Lock()
-        """Held by the thread that uses one of the `blamers`."""
         self._lock = threading.Lock()
         self._windows: dict[bool, tuple[int, Window]] = {}
-        self._ancestries: dict[bool, tuple[int, list[Inheritance | GitError]]] = {}
 
     @cached_property
     def recorded(self) -> list[Recorded]:
@@ -116,17 +107,6 @@ class Batch:
     def diff(self, place: int, renames: bool) -> Diff:
         """One commit's changes. Raises `GitError` if they cannot be read."""
         return sure(self.window(place, renames).diffs[place % WINDOW])
-
-    def ancestry(self, place: int, whitespace: bool) -> Inheritance | GitError:
-        start = place - place % WINDOW
-        with self._lock:
-            held_start, found = self._ancestries.get(whitespace, (None, []))
-            if held_start != start:
-                shown = self.access.history.as_blamed(self._compared(start))
-                with self.access.off_the_clock():
-                    found = ancestries(self.access.history, shown, whitespace)
-                self._ancestries[whitespace] = start, found
-        return found[place - start]
 
     def _compared(self, start: int) -> Sequence[CommitRef]:
         commits = self.commits[start : start + WINDOW]

@@ -1,30 +1,36 @@
-"""Who wrote a file's lines."""
+"""Who wrote a file's lines.
 
+There are two ways to the same answer. `git blame` goes backward from one file, which is quick for a few.
+A `Lineage` goes forward through all of history once, which is far quicker for many. Whatever blames goes
+through a `Blamer`, and `Blamer.expect` alone chooses between the two.
+"""
+
+import threading
 from array import array
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
-
-import msgspec
 
 from repomine.git import history
 from repomine.git.diffs import REGULAR, Diff
 from repomine.git.history import CommitRef
 from repomine.git.process import GitError, text
 from repomine.history import changes, lineage, walks
-from repomine.history.lineage import UNKNOWN, BlameCall, BlameOptions, FileVersion, Lineage, Writer
+from repomine.history.lineage import UNKNOWN, BlameCall, BlameOptions, FileAt, FileVersion, Lineage
 from repomine.history.reader import sure
 from repomine.model.access import Access
-from repomine.model.commit import Ancestry, Commit, by_id
+from repomine.model.commit import Commit, by_id
 
 _FEW = 50
 """Up to so many files, blaming each costs less than one pass through the whole history."""
-_AHEAD = 256
-_LINE = 2**32 - 1
-"""A mark has its line in these bits, and the place of its writer in the others."""
-_unpack = msgspec.msgpack.Decoder(tuple[str, bool, bool, msgspec.Raw]).decode
+_QUESTIONS_AHEAD = 256
+_COMMITS_AT_HAND = 2**14
+_LINE_BITS = 32
+"""A mark has its line, counted from 0, in so many low bits, and the number of its writer in the others."""
+_LINE_MASK = 2**_LINE_BITS - 1
+_SHALLOW = "its lines cannot be blamed: the repository is shallow, and they may be older"
 
 
 class Blamed(NamedTuple):
@@ -48,210 +54,249 @@ class BlameFlags(NamedTuple):
 
 
 class Question(NamedTuple):
-    """Who wrote these lines, or all lines, of a file at a commit?"""
+    """Who wrote these lines, or all lines, of a file?"""
 
-    commit: str
-    path: bytes
+    file: FileAt
     lines: list[int] | None
 
     @classmethod
     def of(cls, commit: str, path: str | bytes, lines: Iterable[int] | None) -> "Question":
-        numbers = None if lines is None else sorted({*lines})
-        return cls(commit, path if isinstance(path, bytes) else path.encode(), numbers)
-
-
-def given(rows: Iterable[Ancestry], flags: BlameFlags) -> dict[str, bytes]:
-    """The ancestries that were worked out with these flags, by commit."""
-    unpacked = (_unpack(row.data) for row in rows)
-    return {
-        id: bytes(it) for id, *made, it in unpacked if made == [flags.ignore_whitespace, flags.first_parent]
-    }
+        file = FileAt(commit, path if isinstance(path, bytes) else path.encode())
+        return cls(file, None if lines is None else sorted(set(lines)))
 
 
 class Blamer:
-    """Asks git about one file at a time, until it is told what to `prepare` for.
+    """Answers questions, in the way that suits the number that it was told to `expect`.
 
     `history` spares it a walk of its own. It has all the commits that the files come from, parents first.
     """
 
     def __init__(self, access: Access, flags: BlameFlags, history: Sequence[CommitRef] = ()) -> None:
-        self.asked = 0
-        self._access, self._flags, self._history = access, flags, history
-        self._lineage: Lineage | None = None
-        self._versions: dict[tuple[str, bytes], FileVersion | GitError] = {}
-        self._uses: Counter[tuple[str, bytes]] = Counter()
-        self._visits: Iterator[str] = iter(())
-        self._writers: list[Writer] = []
+        self._access = access
+        self._flags = flags
+        self._history = history
+        self._expected = 0
+        self._pass: _ForwardPass | None = None
 
-    def prepare(self, files: Sequence[tuple[str, bytes]], ancestries: dict[str, bytes]) -> None:
-        """Find these files, each at its commit, in one pass through their history."""
-        access, paths = self._access, dict[str, list[bytes]]()
-        for commit, path in files:
-            paths.setdefault(commit, []).append(path)
-        with access.off_the_clock():
-            commits = self._history or list(walks.walk(access.whole, list(paths), self._flags.first_parent))
-            self._find = lru_cache(1 << 14)(by_id(access, commits, self._flags.first_parent))
-            followed = [it.on_first_parent() for it in commits] if self._flags.first_parent else commits
-            followed = access.whole.as_blamed(followed)
-            self._lineage = Lineage(
-                access.whole, followed, self._marks, self._options(list(paths)), ancestries
-            )
-        self._visits, self._uses = self._visit(self._lineage, paths), Counter(files)
+    def expect(self, files: Sequence[FileAt], perhaps: Iterable[FileAt] = ()) -> None:
+        """Say which files will be asked about. Once those are many, one pass finds them.
 
-    def _visit(self, traced: Lineage, paths: dict[str, list[bytes]]) -> Iterator[str]:
-        """Goes only as far as the questions have come, so that the versions behind them can be let go."""
-        for commit, found in traced.visit(paths):
-            for path in paths[commit]:
-                version = found if isinstance(found, GitError) else found.get(path)
-                absent = f"there is no regular file {text(path)} in {commit}"
-                self._versions[commit, path] = version or GitError(absent)
-            yield commit
+        That pass also finds the files of `perhaps`, which is otherwise not iterated over.
+        """
+        self._expected += len(files)
+        if self._pass is None and self._expected > _FEW:
+            with self._access.off_the_clock():
+                self._pass = _ForwardPass(self._access, self._flags, [*files, *perhaps], self._history)
 
-    def _is_traced(self, asked: Question) -> bool:
-        with self._access.off_the_clock():
-            while self._uses[asked[:2]] and asked[:2] not in self._versions and next(self._visits, None):
-                pass
-        return asked[:2] in self._versions
-
-    def answer(self, asked: Question) -> list[Blamed]:
-        self.asked += 1
+    def answer(self, question: Question) -> list[Blamed]:
         if self._flags.ignore_revs:
-            self._access.ignored()
-        found = self._from_lineage(asked) if self._is_traced(asked) else self._from_git(asked)
-        if asked.lines is not None and len(found) < len(asked.lines):
-            lacking = min({*asked.lines} - {it.line for it in found})
-            raise GitError(f"{text(asked.path)} has no line {lacking}")
-        return found
+            self._access.ignored()  # This call depends on the list too, if the pass is an earlier one's.
+        if self._pass and self._pass.reaches(question.file):
+            blamed = self._pass.answer(question)
+        else:
+            blamed = self._from_git(question)
+        if question.lines is not None and len(blamed) < len(question.lines):
+            lacking = set(question.lines) - {origin.line for origin in blamed}
+            raise GitError(f"{text(question.file.path)} has no line {min(lacking)}")
+        return blamed
 
     def answers(self, questions: Sequence[Question]) -> Iterator[list[Blamed] | GitError]:
-        """Those that lead through ignored commits need git, which is asked about many at once."""
-        for start in range(0, len(questions), _AHEAD):
-            some = questions[start : start + _AHEAD]
-            if self._lineage and self._flags.ignore_revs and self._access.ignored():
-                marks = list[int]()
-                for asked in filter(self._is_traced, some):
-                    with suppress(GitError):  # It is raised again below.
-                        marks += self._marks_of(asked).values()
-                self._behind_ignored(marks)
-            for asked in some:
+        for start in range(0, len(questions), _QUESTIONS_AHEAD):
+            some = questions[start : start + _QUESTIONS_AHEAD]
+            if self._pass and self._flags.ignore_revs and self._access.ignored():
+                self._pass.look_behind_ignored(some)
+            for question in some:
                 try:
-                    yield self.answer(asked)
+                    yield self.answer(question)
                 except GitError as error:
                     yield error
 
-    def _marks(self, version: FileVersion) -> lineage.Marks:
-        base = len(self._writers) << 32
-        self._writers.append((version.commit.id, version.written.path))
-        return lambda first, count: array("q", range(base + first, base + first + count))
-
-    def _from_lineage(self, asked: Question) -> list[Blamed]:
-        try:
-            marks = self._marks_of(asked)
-        finally:
-            self._uses[asked[:2]] -= 1
-            if not self._uses[asked[:2]]:
-                del self._uses[asked[:2]], self._versions[asked[:2]]
-        found, older = [], self._behind_ignored(marks.values())
-        for line, mark in marks.items():
-            if (mark := sure(older.get(mark, mark))) == UNKNOWN:
-                raise self._unknown()
-            commit, path = self._writers[mark >> 32]
-            found.append(Blamed(line, self._find(commit), text(path), (mark & _LINE) + 1))
-        return found
-
-    def _marks_of(self, asked: Question) -> dict[int, int]:
-        assert self._lineage
-        with self._access.off_the_clock():
-            marks = sure(self._lineage.lines(sure(self._versions[asked[:2]])))
-        lines = range(1, len(marks) + 1) if asked.lines is None else asked.lines
-        return {line: marks[line - 1] for line in lines if 0 < line <= len(marks)}
-
-    def _behind_ignored(self, marks: Iterable[int]) -> dict[int, int | GitError]:
-        """For each mark, that of the line which it stands for when ignored commits are looked through."""
-        assert self._lineage
-        found: dict[int, int | GitError] = {}
-        ignored, steps = self._lineage.ignored, {mark: mark for mark in marks if self._lineage.ignored}
-        while steps := {
-            m: at for m, at in steps.items() if at != UNKNOWN and self._writers[at >> 32] in ignored
-        }:
-            with self._access.off_the_clock():
-                behind = self._lineage.behind(self._writers[at >> 32] for at in steps.values())
-            for mark, at in [*steps.items()]:
-                older = behind[self._writers[at >> 32]]
-                found[mark] = step = older if isinstance(older, GitError) else older[at & _LINE]
-                # A line for which git has no guess stays with the ignored commit.
-                steps[mark] = UNKNOWN if isinstance(step, GitError) or step == at else step
-        return found
-
-    def _from_git(self, asked: Question) -> list[Blamed]:
-        access, wanted = self._access, None if asked.lines is None else {*asked.lines}
-        spans = sure(lineage.git_blame(access.whole, [BlameCall(*asked, self._options([asked.commit]))])[0])
-        commits = history.look_up(access.store, sorted({span.commit for span in spans}))
-        find = by_id(access, commits, self._flags.first_parent)
-        found = [
-            Blamed(span.line + step, find(span.commit), text(span.path), span.first + step)
+    def _from_git(self, question: Question) -> list[Blamed]:
+        access = self._access
+        commit, path = question.file
+        call = BlameCall(commit, path, question.lines, _options(access, self._flags, [commit]))
+        spans = sure(lineage.git_blame(access.whole, [call])[0])
+        writers = history.look_up(access.store, sorted({span.commit for span in spans}))
+        find = by_id(access, writers, self._flags.first_parent)
+        wanted = None if question.lines is None else set(question.lines)
+        blamed = [
+            Blamed(span.line + step, find(span.commit), text(span.path), original_line=span.first + step)
             for span in spans
             for step in range(span.length)
             if wanted is None or span.line + step in wanted
         ]
-        if any(access.history.cut_parents(id) for id in {line.commit.id for line in found}):
-            raise self._unknown()
-        return found
+        if any(map(access.history.cut_parents, {origin.commit.id for origin in blamed})):
+            raise GitError(_SHALLOW)
+        return blamed
 
-    def _unknown(self) -> GitError:
-        if self._access.history.shallow or not self._lineage:
-            return GitError("its lines cannot be blamed: the repository is shallow, and they may be older")
-        commit, reason = [*self._lineage.unreadable, *self._lineage.untraced, ("", "a file is unreadable")][0]
-        return GitError(
-            f"its lines cannot be followed through all of history ({f'{commit}: ' * bool(commit)}{reason})"
-        )
 
-    def _options(self, tips: Sequence[str]) -> BlameOptions:
-        ignore = self._access.ignored() if self._flags.ignore_revs else frozenset[str]()
-        if ignore and self._flags.first_parent:
-            ignore |= {*self._merges_of(tips, ignore)}
-        return BlameOptions(ignore, not self._flags.ignore_whitespace, self._flags.first_parent)
+class _ForwardPass:
+    """Goes only as far as the questions have come, so that the versions behind them can be let go."""
 
-    def _merges_of(self, tips: Sequence[str], commits: frozenset[str]) -> Iterator[str]:
-        """The merges on the first-parent lines of `tips` that brought nothing but some of these commits."""
-        for id, _, parents in history.walk(self._access.store, tips, first_parent=True):
-            if len(parents) > 1 and commits.issuperset(parents[1:]):
-                brought = history.walk(self._access.store, [*parents[1:], f"^{parents[0]}"])
-                if commits.issuperset(commit.id for commit in brought):
-                    yield id
+    def __init__(
+        self, access: Access, flags: BlameFlags, files: Sequence[FileAt], history: Sequence[CommitRef]
+    ) -> None:
+        paths: dict[str, list[bytes]] = defaultdict(list)
+        for file in files:
+            paths[file.commit].append(file.path)
+        commits = list(history or walks.walk(access.whole, list(paths), flags.first_parent))
+        while commits and commits[-1].id not in paths:
+            commits.pop()
+        followed = [commit.on_first_parent() for commit in commits] if flags.first_parent else commits
+        options = _options(access, flags, list(paths))
+        self._access = access
+        self._lineage = Lineage(access.whole, access.whole.as_blamed(followed), self._marks, options)
+        self._find = lru_cache(_COMMITS_AT_HAND)(by_id(access, commits, flags.first_parent))
+        self._paths = paths
+        self._visits = self._lineage.visit(paths)
+        self._questions_to_come = Counter(files)
+        self._versions: dict[FileAt, FileVersion | GitError] = {}
+        self._writers: list[FileAt] = []
+
+    def reaches(self, file: FileAt) -> bool:
+        """Go on to a file, if it is one of those that are still expected."""
+        if self._questions_to_come[file] and file not in self._versions:
+            with self._access.off_the_clock():
+                for commit, files in self._visits:
+                    self._hold(commit, files)
+                    if commit == file.commit:
+                        break
+        return file in self._versions
+
+    def answer(self, question: Question) -> list[Blamed]:
+        """For a file that it has reached."""
+        try:
+            marks = self._marks_by_line(question)
+        finally:
+            self._questions_to_come[question.file] -= 1
+            if not self._questions_to_come[question.file]:
+                del self._questions_to_come[question.file]
+                del self._versions[question.file]
+        older_marks = self._behind_ignored(marks.values())
+        blamed = []
+        for line, own_mark in marks.items():
+            mark = sure(older_marks.get(own_mark, own_mark))
+            if mark == UNKNOWN:
+                raise GitError(self._why_unknown())
+            commit, path = self._writer(mark)
+            blamed.append(Blamed(line, self._find(commit), text(path), original_line=(mark & _LINE_MASK) + 1))
+        return blamed
+
+    def look_behind_ignored(self, questions: Sequence[Question]) -> None:
+        """Lines that lead through ignored commits need git, which is best asked about many at once."""
+        marks: list[int] = []
+        for question in questions:
+            if self.reaches(question.file):
+                with suppress(GitError):  # It is raised again with the answer.
+                    marks += self._marks_by_line(question).values()
+        self._behind_ignored(marks)
+
+    def _hold(self, commit: str, files: lineage.FileVersions | GitError) -> None:
+        for path in self._paths[commit]:
+            version = files if isinstance(files, GitError) else files.get(path)
+            if version is None:
+                version = GitError(f"there is no regular file {text(path)} in {commit}")
+            self._versions[FileAt(commit, path)] = version
+
+    def _marks(self, version: FileVersion) -> lineage.Marks:
+        base = len(self._writers) << _LINE_BITS
+        self._writers.append(FileAt(version.commit.id, version.written.path))
+        return lambda first, count: array("q", range(base + first, base + first + count))
+
+    def _writer(self, mark: int) -> FileAt:
+        return self._writers[mark >> _LINE_BITS]
+
+    def _marks_by_line(self, question: Question) -> dict[int, int]:
+        with self._access.off_the_clock():
+            marks = sure(self._lineage.lines(sure(self._versions[question.file])))
+        lines = range(1, len(marks) + 1) if question.lines is None else question.lines
+        return {line: marks[line - 1] for line in lines if 0 < line <= len(marks)}
+
+    def _behind_ignored(self, marks: Iterable[int]) -> dict[int, int | GitError]:
+        """For each mark of an ignored commit, that of the line which it stands for.
+
+        The older line may be an ignored commit's too, so each round goes one such commit further back.
+        """
+        if not self._lineage.ignored:
+            return {}
+        oldest: dict[int, int | GitError] = {}
+        reached = {mark: mark for mark in marks if self._is_ignored(mark)}
+        while reached:
+            with self._access.off_the_clock():
+                behind = self._lineage.behind(map(self._writer, reached.values()))
+            going_on = {}
+            for mark, current in reached.items():
+                lines = behind[self._writer(current)]
+                older = lines if isinstance(lines, GitError) else lines[current & _LINE_MASK]
+                oldest[mark] = older
+                # A line for which git has no guess stays with the ignored commit.
+                if not isinstance(older, GitError) and older != current and self._is_ignored(older):
+                    going_on[mark] = older
+            reached = going_on
+        return oldest
+
+    def _is_ignored(self, mark: int) -> bool:
+        return mark != UNKNOWN and self._writer(mark) in self._lineage.ignored
+
+    def _why_unknown(self) -> str:
+        if self._access.history.shallow:
+            return _SHALLOW
+        losses = [*self._lineage.unreadable, *self._lineage.untraced]
+        cause = f"{losses[0].commit}: {losses[0].reason}" if losses else "a file is unreadable"
+        return f"its lines cannot be followed through all of history ({cause})"
+
+
+def _options(access: Access, flags: BlameFlags, tips: Sequence[str]) -> BlameOptions:
+    ignore = access.ignored() if flags.ignore_revs else frozenset[str]()
+    if ignore and flags.first_parent:
+        ignore = ignore.union(_merges_of(access, tips, ignore))
+    return BlameOptions(ignore, whitespace=not flags.ignore_whitespace, first_parent=flags.first_parent)
+
+
+def _merges_of(access: Access, tips: Sequence[str], commits: frozenset[str]) -> Iterator[str]:
+    """The merges on the first-parent lines of `tips` that brought nothing but some of these commits."""
+    for merge in history.walk(access.store, tips, first_parent=True):
+        branches = merge.parents[1:]
+        if branches and commits.issuperset(branches):
+            brought = history.walk(access.store, [*branches, f"^{merge.parents[0]}"])
+            if commits.issuperset(commit.id for commit in brought):
+                yield merge.id
 
 
 def many(
-    access: Access, questions: Sequence[Question], flags: BlameFlags, ancestry: Iterable[Ancestry]
+    access: Access, questions: Sequence[Question], flags: BlameFlags
 ) -> Iterator[list[Blamed] | GitError]:
     blamer = Blamer(access, flags)
-    if len(questions) > _FEW:
-        blamer.prepare([asked[:2] for asked in questions], given(ancestry, flags))
+    blamer.expect([question.file for question in questions])
     yield from blamer.answers(questions)
 
 
+class _SharedBlamer:
+    """One that a task's threads take turns with."""
+
+    def __init__(self, access: Access, flags: BlameFlags) -> None:
+        self.blamer = Blamer(access, flags)
+        self.lock = threading.Lock()
+
+
 def of_change(commit: Commit, path: bytes, lines: Iterable[int] | None, flags: BlameFlags) -> list[Blamed]:
-    """A task that has blamed many changes will blame more, so the rest of their batch is prepared at once."""
+    """A task that has blamed many changes will blame more, so a pass serves the rest of their batch."""
     batch = commit._batch
-    question = Question.of(commit._ref.parents[0], path, lines)
-    with batch.blaming:
-        if flags not in batch.blamers:
-            batch.blamers[flags] = Blamer(batch.access, flags)
-        blamer = batch.blamers[flags]
-        if blamer.asked == _FEW:
-            blamer.prepare(_files_before(batch.access, batch.commits[commit._place :]), {})
-        return blamer.answer(question)
+    question = Question.of(commit.ref.parents[0], path, lines)
+    shared = batch.carried.get(flags) or batch.carried.setdefault(flags, _SharedBlamer(batch.access, flags))
+    with shared.lock:
+        shared.blamer.expect([question.file], _files_before(batch.access, batch.commits, commit._place))
+        blamed: list[Blamed] = shared.blamer.answer(question)
+    return blamed
 
 
-def _files_before(access: Access, commits: Sequence[CommitRef]) -> list[tuple[str, bytes]]:
-    """The regular files that these commits changed, each at the commit's first parent."""
-    children = [commit for commit in commits if commit.parents and commit.id not in access.history.shallow]
-    with access.off_the_clock():
-        diffs = changes.paths(access.history, [child.step for child in children])
-    return [
-        (child.parents[0], path)
-        for child, diff in zip(children, diffs, strict=True)
-        if isinstance(diff, Diff)
-        for path, old_mode in zip(diff.paths, diff.modes[::2], strict=True)
-        if old_mode in REGULAR
-    ]
+def _files_before(access: Access, commits: Sequence[CommitRef], start: int) -> Iterator[FileAt]:
+    """The regular files that the commits from `start` on changed, each at the commit's first parent."""
+    cuts = access.history.shallow
+    children = [commit for commit in commits[start:] if commit.parents and commit.id not in cuts]
+    diffs = changes.paths(access.history, [child.step for child in children])
+    for child, diff in zip(children, diffs, strict=True):
+        if isinstance(diff, Diff):
+            for path, old_mode in zip(diff.paths, diff.modes[::2], strict=True):
+                if old_mode in REGULAR:
+                    yield FileAt(child.parents[0], path)

@@ -2,12 +2,9 @@
 
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn
-
-import msgspec
 
 from repomine.dates import moment
 from repomine.formatting import clipped
@@ -45,16 +42,6 @@ class Details(NamedTuple):
     author: Signature
     committer: Signature
     message: bytes
-
-
-@dataclass
-class Ancestry:
-    """A row that says where one commit's lines come from, for `Repo.blame` and `Repo.alive`.
-
-    data: the facts in a packed form, which only repomine reads.
-    """
-
-    data: bytes
 
 
 def co_authors(message: str) -> list[Identity]:
@@ -310,15 +297,6 @@ class Commit:
         it survives as text.
         """
         return "".join(self._patches(renames=True).values())
-
-    def ancestry(self, *, ignore_whitespace: bool = False) -> Ancestry:
-        """Work out the costly half of blame, which needs no other commit.
-
-        Yield the result from a task on commits, gather those rows with `Repos.in_order`, and give them to
-        `Repo.blame` or `Repo.alive`. The work is then spread over all cores.
-        """
-        found = sure(self._batch.ancestry(self._place, not ignore_whitespace))
-        return Ancestry(msgspec.msgpack.encode((self.id, ignore_whitespace, self._batch.first_parent, found)))
 
     def _patches(self, renames: bool) -> dict[bytes, str]:
         read = self._read

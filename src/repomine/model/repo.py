@@ -14,7 +14,7 @@ from repomine.model.alive import Alive, Label, alive
 from repomine.model.blame import Blamed, BlameFlags, Question
 from repomine.model.blob import Blob, File
 from repomine.model.blob_reader import BlobReader
-from repomine.model.commit import Ancestry, Commit, commits
+from repomine.model.commit import Commit, commits
 from repomine.model.people import People
 from repomine.model.releases import Release, releases
 from repomine.model.selection import (
@@ -148,32 +148,27 @@ class Repo:
         ignore_revs: bool = False,
         ignore_whitespace: bool = False,
         first_parent: bool = False,
-        ancestry: Iterable[Ancestry] = (),
     ) -> Iterator[list[Blamed] | GitError]:
         """Blame many files in one pass over history, which is far quicker than one by one.
 
         It yields what `Snapshot.blame` would return for each file, or the `GitError` that it would raise.
 
         files: the commit id, the path and the lines (or None for all) of each file.
-        ancestry: what `Commit.ancestry` gave elsewhere, so that it need not be worked out here.
         """
         flags = BlameFlags(ignore_revs, ignore_whitespace, first_parent)
-        return blame.many(self._access, [Question.of(*file) for file in files], flags, ancestry)
+        return blame.many(self._access, [Question.of(*file) for file in files], flags)
 
     def alive(
         self,
         snapshots: Iterable[Snapshot],
         by: Callable[[Commit], Label],
         glob: globs.Glob = None,
-        *,
-        ancestry: Iterable[Ancestry] = (),
     ) -> Iterator[Alive[Label]]:
         """Count each snapshot's lines by a label, `by(commit)`, of the commit that wrote them.
 
         The counts equal those from blaming every text file, but each change in history is compared only once.
-        `ancestry` is as in `blame`.
         """
-        return alive(self._access, list(snapshots), by, glob, ancestry)
+        return alive(self._access, list(snapshots), by, glob)
 
     def __repr__(self) -> str:
         return f"Repo({self.name!r})"

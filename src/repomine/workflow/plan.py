@@ -17,8 +17,18 @@ from repomine.workflow.sameness import is_same_task
 from repomine.workflow.steps import Node
 from repomine.workflow.tasks import Task
 
+_NAMES = {
+    steps.Root: "fetch",
+    CommitChoice: "commits",
+    SnapshotChoice: "snapshots",
+    steps.ListChanges: "listchanges",
+    steps.ListFiles: "listfiles",
+}
+
 
 class Derived(NamedTuple):
+    """A table that SQL makes from others."""
+
     query: str
     parameters: tuple[Any, ...]
     inputs: "dict[str, int | Derived]"
@@ -59,26 +69,37 @@ class Plan:
             yield from self.below(child)
 
     def stage(self, node: int) -> int:
-        return next(n for n in self.lineage(node) if self._starts(n, Repo, steps.Root))
+        return next(above for above in self.lineage(node) if self._is_stage(above))
 
     def walk(self, node: int) -> int | None:
         """The nearest walk within the stage."""
-        for n in self.lineage(node):
-            if self._starts(n, Snapshot, CommitChoice | SnapshotChoice):
-                return n
-            if self._starts(n, Repo, steps.Root):
+        for above in self.lineage(node):
+            if self._is_walk(above):
+                return above
+            if self._is_stage(above):
                 break
         return None
 
-    def _starts(self, node: int, item: type, step: Any) -> bool:
-        it = self.nodes[node]
-        return isinstance(it.step, step) or (isinstance(it.step, steps.Only) and it.item is item)
+    def _is_stage(self, node: int) -> bool:
+        return isinstance(self.nodes[node].step, steps.Root) or self._is_yielded(node, Repo)
+
+    def _is_walk(self, node: int) -> bool:
+        is_chosen = isinstance(self.nodes[node].step, CommitChoice | SnapshotChoice)
+        return is_chosen or self._is_yielded(node, Snapshot)
+
+    def _is_yielded(self, node: int, item: type) -> bool:
+        return isinstance(self.nodes[node].step, steps.Only) and self.nodes[node].item is item
+
+    def _choice(self, node: int) -> steps.Step | None:
+        """The step of its walk."""
+        walk = self.walk(node)
+        return None if walk is None else self.nodes[walk].step
 
     def first_parent(self, table: int | Derived) -> bool:
         """Whether all of a table's rows come from commits that were chosen with `first_parent`."""
         if isinstance(table, Derived):
             return bool(table.inputs) and all(map(self.first_parent, table.inputs.values()))
-        choice = None if (walk := self.walk(table)) is None else self.nodes[walk].step
+        choice = self._choice(table)
         return isinstance(choice, CommitChoice) and choice.first_parent
 
     def columns(self, node: int) -> list[Column]:
@@ -86,33 +107,42 @@ class Plan:
 
     def listed(self, node: int) -> list[int]:
         """The places of the columns that are stored as lists, so that one line holds a commit's rows."""
-        it, columns = self.nodes[node], enumerate(self.columns(node))
-        given = self.nodes[self.parents[node] or 0]
-        if isinstance(it.step, steps.Pick) and given.item is Change:
-            return [place for place, column in columns if column.name not in ("repo", "commit", "time")]
-        if isinstance(it.step, steps.GroupBy) and not self.is_open(node):
-            outer = {*it.step.by} & {*given.origin} - {"path"}
-            return [place for place, column in columns if column.name not in outer]
-        return []
+        step = self.nodes[node].step
+        if isinstance(step, steps.Pick) and self.nodes[self.parent(node)].item is Change:
+            unlisted = {"repo", "commit", "time"}
+        elif isinstance(step, steps.GroupBy) and not self.is_open(node):
+            origin = self.nodes[self.parent(node)].origin
+            unlisted = {name for name in step.by if name in origin and name != "path"}
+        else:
+            return []
+        return [place for place, column in enumerate(self.columns(node)) if column.name not in unlisted]
 
     def tasks(self, node: int) -> list[Task]:
-        found = (self.nodes[n].step for n in self.below(node))
-        return [step.task for step in found if isinstance(step, steps.Each | steps.Where)]
+        steps_below = (self.nodes[below].step for below in self.below(node))
+        return [step.task for step in steps_below if isinstance(step, steps.Each | steps.Where)]
 
     def needs(self, start: int) -> set[str]:
         """What a worker must have for the jobs that start at this step."""
         step = self.nodes[start].step
-        found = set(step.task.declared.needs if isinstance(step, steps.Each | steps.Where) else ())
-        return found.union(*(self.needs(it) for it in self.children[start] if not self.starts_job(it)))
+        names = set(step.task.declared.needs if isinstance(step, steps.Each | steps.Where) else ())
+        for child in self.children[start]:
+            if not self.starts_job(child):
+                names |= self.needs(child)
+        return names
 
     def starts_job(self, node: int) -> bool:
         waits = isinstance(self.nodes[node].step, steps.InOrder | steps.Tracked)
-        return waits or node in (self.stage(node), self.walk(node))
+        return waits or self._is_stage(node) or self._is_walk(node)
+
+    @property
+    def ordered(self) -> list[int]:
+        """The steps that take rows in order."""
+        return [number for number, node in enumerate(self.nodes) if isinstance(node.step, steps.InOrder)]
 
     @property
     def divisible(self) -> bool:
-        """Whether more slots would split a repository into more jobs."""
-        return any(self.walk(node) is not None for node in range(len(self.nodes)))
+        """Whether more slots could split a repository into more jobs."""
+        return bool(self.ordered) or any(map(self._is_walk, range(len(self.nodes))))
 
     @property
     def all_tasks(self) -> list[Task]:
@@ -129,62 +159,65 @@ class Plan:
             return step.task.name
         if isinstance(step, steps.Tracked):
             return f"{step.kinds[0]}s"
-        if isinstance(step, CommitChoice | SnapshotChoice | steps.ListChanges | steps.ListFiles | steps.Root):
-            names = {CommitChoice: "commits", SnapshotChoice: "snapshots", steps.Root: "fetch"}
-            return names.get(type(step), type(step).__name__.lower())
-        return self.name(self.parents[node] or 0)
+        return _NAMES.get(type(step)) or self.name(self.parent(node))
 
     def is_open(self, node: int) -> bool:
         """Whether this is an aggregate whose groups can span jobs, and so must be merged afterwards."""
-        fold, walk = self.nodes[node].step, self.walk(node)
-        if not isinstance(fold, steps.GroupBy):
+        step = self.nodes[node].step
+        if not isinstance(step, steps.GroupBy):
             return False
-        choice = None if walk is None else self.nodes[walk].step
+        choice = self._choice(node)
         if not isinstance(choice, CommitChoice | SnapshotChoice) or choice == TIP:
             return True
         unit = "period" if isinstance(choice, SnapshotChoice) and choice.has_period else "commit"
-        return not {"repo", unit} <= set(fold.by)
+        return not {"repo", unit} <= set(step.by)
 
     def gaps(self, node: int, origin: Origin) -> Iterator[tuple[int, Origin]]:
         """The aggregates and gathered rows that lack something when a step fails, and where."""
-        for fold in self.below(node):
-            if isinstance(self.nodes[fold].step, steps.GroupBy) or fold in self.gathered:
-                if self.stage(fold) != self.stage(node):
-                    yield fold, Origin("")  # Some repository that has no rows at all.
-                elif self.walk(fold) != self.walk(node):
-                    yield fold, Origin(origin.repo)
+        for below in self.below(node):
+            if isinstance(self.nodes[below].step, steps.GroupBy) or below in self.gathered:
+                if self.stage(below) != self.stage(node):
+                    yield below, Origin("")  # Some repository that has no rows at all.
+                elif self.walk(below) != self.walk(node):
+                    yield below, Origin(origin.repo)
                 else:
-                    yield fold, origin
+                    yield below, origin
 
     def need(self, stage: int) -> Need:
         """What a stage reads. All stages pin the same refs, so that they see one repository alike."""
         total = Need()
-        for node in range(len(self.nodes)):
+        for node, parent in enumerate(self.parents):
             need = self._need(node)
-            own = (parent := self.parents[node]) is not None and self.stage(parent) == stage
-            total |= need if own else Need(False, False, need.tags, need.branches, need.revisions)
+            if parent is not None and self.stage(parent) == stage:
+                total |= need
+            else:
+                total |= Need(tags=need.tags, branches=need.branches, revisions=need.revisions)
         return total
 
     def _need(self, node: int) -> Need:
-        step, walk = self.nodes[node].step, self.walk(node)
-        choice = None if walk is None else self.nodes[walk].step
-        # One transfer of all blobs beats batches only where nearly all of them are read.
-        whole = choice in (CommitChoice.of(), CommitChoice.of(merges=False), SnapshotChoice("commit"))
+        step = self.nodes[node].step
         if isinstance(step, CommitChoice):
             return step.scope.need
         if isinstance(step, SnapshotChoice):
             return step.need
-        if isinstance(step, steps.ListChanges | steps.ListFiles):
-            return Need(
-                blobs=whole and (step.renames if isinstance(step, steps.ListChanges) else not step.glob)
-            )
-        if isinstance(step, steps.Each | steps.Where):
-            item = self.nodes[self.parents[node] or 0].item
-            free = item in (Repo, Snapshot) or (item is Change and whole and isinstance(step, steps.Each))
-            reads = step.task.declared.reads or ("everything" if free else "files")
-            every_ref = item is Repo and reads != "files"
-            return Need(reads != "files", reads == "everything", every_ref, every_ref)
-        return Need()
+        if isinstance(step, steps.ListChanges):
+            return Need(blobs=step.renames and self._sees_all_history(node))
+        if isinstance(step, steps.ListFiles):
+            return Need(blobs=not step.glob and self._sees_all_history(node))
+        if not isinstance(step, steps.Each | steps.Where):
+            return Need()
+        item = self.nodes[self.parent(node)].item
+        reads_all_changes = item is Change and isinstance(step, steps.Each) and self._sees_all_history(node)
+        by_default = "everything" if item in (Repo, Snapshot) or reads_all_changes else "files"
+        reads = step.task.declared.reads or by_default
+        history = reads != "files"
+        every_ref = item is Repo and history
+        return Need(history=history, blobs=reads == "everything", tags=every_ref, branches=every_ref)
+
+    def _sees_all_history(self, node: int) -> bool:
+        """One transfer of all blobs beats batches only where nearly all of them are read."""
+        whole = (CommitChoice.of(), CommitChoice.of(merges=False), SnapshotChoice("commit"))
+        return self._choice(node) in whole
 
 
 def make(tables: streams.Tables) -> tuple[Plan, dict[int, tuple[Any, ...]]]:

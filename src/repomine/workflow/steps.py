@@ -57,6 +57,10 @@ class InOrder(Each):
     inputs: "tuple[tuple[str, Node | int], ...]" = ()
     """In a plan, the steps' numbers."""
 
+    @property
+    def numbered_inputs(self) -> dict[str, int]:
+        return {name: node for name, node in self.inputs if isinstance(node, int)}
+
 
 @dataclass(frozen=True)
 class Only:

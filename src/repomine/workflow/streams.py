@@ -252,8 +252,10 @@ class Repos(Stream):
         """Call `task(repo, name=rows, ...)` once for each repository, with its rows of each input stream.
 
         The inputs are mined first, in ranges on every core. Each arrives as an `Ordered`, in history order.
+        A task needs no input. If it blames many files or calls `Repo.alive`, the costly part of that runs on
+        every core too. The task is then ended at that call and started again, and its rows count once.
         """
-        if not inputs or not all(isinstance(stream, Stream) for stream in inputs.values()):
+        if not all(isinstance(stream, Stream) for stream in inputs.values()):
             raise UsageError("in_order() takes a task and streams by name: (task, edits=commits.each(edit))")
         nodes = tuple((name, stream.rows()) for name, stream in inputs.items())
         return self._each(steps.InOrder(self._checked(tasks.generator(task, inputs=inputs)), inputs=nodes))

@@ -1,4 +1,13 @@
-"""Decides from the ledger which jobs are still to do, and records what became of each."""
+"""Decides from the ledger which jobs are still to do, and records what became of each.
+
+A repository's first job is due once in each round. Accepting a job puts the ranges that it has emitted into
+the ledger, and they are then due too. When a run is resumed, the jobs that were open or given up are due.
+When it is run again on an unchanged repository, so are those with failures that another try might mend.
+
+A job that takes rows in order waits until its repository has no other open job, and is done again whenever
+an earlier one is. It may emit ranges that fill the index, and after them itself. Those ranges have the number
+of its step too, but they wait for nothing, and nothing is lost if one is given up.
+"""
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable
@@ -11,9 +20,10 @@ from repomine.cache.manager import local_size
 from repomine.execution import output
 from repomine.execution.gathering import Gathered
 from repomine.execution.ranges import Range
+from repomine.git.refs import Refs
 from repomine.reuse.basis import Basis, joined
 from repomine.reuse.code.release import this_build
-from repomine.runtime.protocol import Done, JobSpec
+from repomine.runtime.protocol import Done, JobSpec, Outcome
 from repomine.runtime.run.ledger import JobRecord, Ledger, RepoState
 from repomine.scheduling.model import Job
 from repomine.sources.model import Source
@@ -26,7 +36,13 @@ if TYPE_CHECKING:
     from repomine.runtime.run.tracking import Tracking
 
 
+def fills_index(plan: Plan, job: JobRecord) -> bool:
+    return job.length > 0 and job.walk in plan.ordered
+
+
 class Inbox:
+    """`readers` gives the workers that can read a source, or None if all can."""
+
     def __init__(
         self,
         plan: Plan,
@@ -46,14 +62,15 @@ class Inbox:
         self.attempts: set[str] = set()
         """Those that this invocation has accepted."""
         self.tracking: Tracking | None = None
-        self._plan, self._ledger, self._label, self._readers = plan, ledger, label, readers
-        self._needs = {stage: plan.need(stage) for stage in map(plan.stage, range(len(plan.nodes)))}
-        self._volatile, self.on_cluster = plan.volatile, on_cluster
-        starts = filter(plan.starts_job, range(len(plan.nodes)))
-        self._demands = {start: tuple(sorted(plan.needs(start))) for start in starts}
-        if on_cluster and any(COORDINATOR in names for names in self._demands.values()):
-            for start, names in self._demands.items():
-                self._demands[start] += (CLUSTER,) * (COORDINATOR not in names)
+        self.on_cluster = on_cluster
+        self._plan = plan
+        self._ledger = ledger
+        self._label = label
+        self._readers = readers
+        self._is_volatile = plan.volatile
+        self._ordered = set(plan.ordered)
+        self._to_fetch = {stage: plan.need(stage) for stage in map(plan.stage, range(len(plan.nodes)))}
+        self._demands = _demands(plan, on_cluster)
         self.walks = [start for start in self._demands if plan.walk(start) == start]
         self._local_size = cache(local_size)
         self._pins: dict[str, RepoState] = {}
@@ -62,8 +79,10 @@ class Inbox:
         """By repository and walk: the repository's bytes, shared equally among the commits or snapshots."""
         self._names: dict[int, str] = {}
         self._ready: list[Job] = []
-        self._waiting: dict[int, deque[JobRecord]] = defaultdict(deque)
+        self._waiting: dict[int, list[JobRecord]] = defaultdict(list)
+        """By repository, the jobs that take rows in order."""
         self._linked: deque[int] = deque()
+        """Repositories that the ledger knows, and that are yet to become part of the run."""
 
     @property
     def has_news(self) -> bool:
@@ -72,9 +91,11 @@ class Inbox:
     def take(self) -> list[Job]:
         """The jobs that have become ready."""
         while self._linked:
-            if (id := self._linked.popleft()) not in self.repos:
-                self._activate(self._ledger.repo(id))
-        ready, self._ready = self._ready, []
+            repo = self._linked.popleft()
+            if repo not in self.repos:
+                self._activate(self._ledger.repo(repo))
+        ready = self._ready
+        self._ready = []
         return ready
 
     def add(self, stage: int, source: Source) -> int:
@@ -95,27 +116,18 @@ class Inbox:
         self._resume(repo, held, failed_too=False)
 
     def spec(self, job: int) -> JobSpec:
-        entry = self.open[job]
-        repo = self.repos[entry.repo]
-        spec = JobSpec(repo.source, self._needs[repo.stage], repo.stage, repo.pin)
-        if entry.position:
-            step = self._plan.nodes[entry.walk or 0].step
-            inputs = step.inputs if isinstance(step, steps.InOrder) else ()
-            gathered = {it: self._gathered(repo, it) for _, it in inputs if isinstance(it, int)}
-            gathered |= self.tracking.given(repo, entry) if self.tracking else {}
-            pinned_at = repo.pinning.time if repo.pinning else None
-            return replace(spec, range=self._ledger.range(job), pinned_at=pinned_at, gathered=gathered)
-        source, need = repo.source, spec.need
-        # A manifest has only the refs that its own study read. The slot adds the others as they are now.
-        enough = set(need.whole) <= set(source.whole) and set(need.revisions) <= set(source.refs or ())
-        pin, pinned_at = source.refs if enough else None, source.pinned_at
-        if not source.refs and (other := self._pins.get(source.key)):
-            pin, pinned_at = other.pin or {}, other.pinning.time if other.pinning else None
+        record = self.open[job]
+        repo = self.repos[record.repo]
+        spec = JobSpec(source=repo.source, need=self._to_fetch[repo.stage], stage=repo.stage, pin=repo.pin)
+        if record.position:
+            inputs = self._inputs(repo, record)
+            return replace(spec, range=self._ledger.range(job), pinned_at=_pinned_at(repo), gathered=inputs)
+        pin, pinned_at = self._given_pin(repo)
         spec = replace(spec, pin=pin, pinned_at=pinned_at)
-        if repo.build != this_build() or self._volatile:
+        if repo.build != this_build() or self._is_volatile:
             return spec
         bases = self._ledger.bases(repo.id)
-        is_settled = entry.id in bases and not entry.has_failures_to_retry
+        is_settled = record.id in bases and not record.has_failures_to_retry
         return replace(
             spec,
             previous=_basis_of_repository(list(bases.values())) if is_settled else None,
@@ -124,47 +136,51 @@ class Inbox:
 
     def objection(self, done: Done) -> str | None:
         """Why an attempt cannot count."""
-        source, pin = self.repos[self.open[done.job].repo].source, done.outcome.pin
-        other = self._pins.get(source.key)
-        if pin is not None and not source.refs and other and (other.pin or {}) != pin:
+        source = self.repos[self.open[done.job].repo].source
+        pin = done.outcome.pin
+        other_stage = self._pins.get(source.key)
+        if pin is not None and not source.refs and other_stage and (other_stage.pin or {}) != pin:
             return "the repository moved between two steps that read it"
-        return None if self._ledger.has_all(done) else "some of its rows were lost on the way"
+        if not self._ledger.has_all(done):
+            return "some of its rows were lost on the way"
+        return None
 
     def accept(self, done: Done, size: float | None) -> None:
         """`size` is that of the job's repository, in bytes."""
-        entry, ledger = self.open[done.job], self._ledger
-        repo = self.repos[entry.repo]
-        if done.outcome.pin is not None:
-            repo.pin = done.outcome.pin
-            repo.pinning = done.outcome.pinning
+        ledger = self._ledger
+        outcome = done.outcome
+        record = self.open[done.job]
+        repo = self.repos[record.repo]
+        if outcome.pin is not None:
+            repo.pin = outcome.pin
+            repo.pinning = outcome.pinning
             repo.build = this_build()
             self._pins[repo.source.key] = repo
             ledger.save(repo)
-        if done.outcome.unchanged:
-            ledger.mark(entry.id, open=False)
-            self._resume(repo, ledger.jobs(repo.id)[1:], failed_too=True)
+        if outcome.unchanged:
+            ledger.mark(record.id, open=False)
+            _, *descendants = ledger.jobs(repo.id)
+            self._resume(repo, descendants, failed_too=True)
             return
-        self.failures += done.outcome.failures
+        self.failures += outcome.failures
         self.attempts.add(done.attempt)
-        ledger.accept(entry, done)
-        if done.outcome.children:
-            if size and not entry.position:
-                lengths = Counter[int]()
-                for child in done.outcome.children:
-                    lengths[child.walk] += child.length
-                lengths.update({walk: units for walk, (units, _) in done.outcome.walked.items()})
-                self._unit_bytes |= {
-                    (repo.id, walk): size / units for walk, units in lengths.items() if units
-                }
-            self._resume(repo, ledger.jobs(repo.id, entry.position)[1:], failed_too=False, parent=entry.id)
-        for stage, source in output.read(ledger.pieces(entry.id, output.REPOS), tuple[int, Source]):
-            ledger.link(entry.id, self.add(stage, source))
+        ledger.accept(record, done)
+        if outcome.children:
+            if size and not record.position:
+                self._share_out_bytes(repo, outcome, size)
+            _, *descendants = ledger.jobs(repo.id, record.position)
+            self._resume(repo, descendants, failed_too=False, parent=record.id)
+        for stage, source in output.read(ledger.pieces(record.id, output.REPOS), tuple[int, Source]):
+            ledger.link(record.id, self.add(stage, source))
 
-    def give_up(self, entry: JobRecord, reason: str) -> None:
+    def give_up(self, record: JobRecord, reason: str) -> None:
+        if fills_index(self._plan, record):  # The ordered task works out what it lacks.
+            self._ledger.mark(record.id, open=False)
+            return
         self.failures += 1
-        self._ledger.mark(entry.id, open=False, given_up=reason)
-        if entry.attempt:  # Its earlier rows stay, and so do the repositories that they led to.
-            self._linked += self._ledger.linked(entry.repo)
+        self._ledger.mark(record.id, open=False, given_up=reason)
+        if record.attempt:  # Its earlier rows stay, and so do the repositories that they led to.
+            self._linked += self._ledger.linked(record.repo)
 
     def close(self, job: int) -> None:
         repo = self.open.pop(job).repo
@@ -173,13 +189,39 @@ class Inbox:
             del self.pending[repo]
             self._release(repo)
 
+    def task_name(self, node: int) -> str:
+        """What the estimators learn under, in this run and in later runs of the same workflow."""
+        if node not in self._names:
+            kind = "repository" if node in self._to_fetch else self._plan.name(node)
+            self._names[node] = f"{kind} ({self._label}.{node})"
+        return self._names[node]
+
+    def _given_pin(self, repo: RepoState) -> tuple[Refs | None, int | None]:
+        """The pin that a first job is to keep to, if any, and its time."""
+        source = repo.source
+        other_stage = self._pins.get(source.key)
+        if other_stage and not source.refs:
+            return other_stage.pin or {}, _pinned_at(other_stage)
+        # A manifest has only the refs that its own study read. The slot adds the others as they are now.
+        need = self._to_fetch[repo.stage]
+        is_enough = set(need.whole) <= set(source.whole) and set(need.revisions) <= set(source.refs or ())
+        return source.refs if is_enough else None, source.pinned_at
+
+    def _share_out_bytes(self, repo: RepoState, outcome: Outcome, size: float) -> None:
+        lengths = Counter({walk: units for walk, (units, _) in outcome.walked.items()})
+        for child in outcome.children:
+            lengths[child.walk] += child.length
+        for walk, units in lengths.items():
+            if units:
+                self._unit_bytes[repo.id, walk] = size / units
+
     def _activate(self, repo: RepoState) -> None:
         self.repos[repo.id] = repo
         first, *others = self._ledger.jobs(repo.id)
-        due = repo.round < self.round or first.open or first.given_up is not None
+        is_due = repo.round < self.round or first.open or first.given_up is not None
         repo.round = self.round
         self._ledger.save(repo)
-        if due:
+        if is_due:
             self._ledger.mark(first.id, open=True)
             self._submit(first)
         else:
@@ -189,64 +231,93 @@ class Inbox:
     def _resume(
         self, repo: RepoState, jobs: list[JobRecord], failed_too: bool, parent: int | None = None
     ) -> None:
-        last, held = None, self.tracking.held(repo, jobs) if self.tracking else ()
+        """Open those of the jobs that are due."""
+        held = self.tracking.held(repo, jobs) if self.tracking else ()
+        last_opened: JobRecord | None = None
         for job in jobs:
-            in_order = isinstance(self._plan.nodes[job.walk or 0].step, steps.InOrder)
-            due = (
-                job.open
-                or job.given_up is not None
-                or (failed_too and job.has_failures_to_retry)
-                or (in_order and last)
-            )
-            if due and not (last and job.position.startswith(last)):  # It will replace its descendants.
-                last = job.position
-                self._ledger.mark(job.id, open=True)
-                if job.id not in held:
-                    self._waiting[repo.id].append(job) if in_order else self._submit(job, parent)
+            if last_opened and job.position.startswith(last_opened.position):
+                continue  # That job will replace its descendants.
+            is_ordered = self._takes_rows_in_order(job)
+            is_unfinished = job.open or job.given_up is not None
+            is_retried = failed_too and job.has_failures_to_retry
+            may_get_other_rows = is_ordered and last_opened is not None
+            if not (is_unfinished or is_retried or may_get_other_rows):
+                continue
+            last_opened = job
+            self._ledger.mark(job.id, open=True)
+            if job.id in held:
+                continue
+            if is_ordered:
+                self._waiting[repo.id].append(job)
+            else:
+                self._submit(job, parent)
         self._linked += self._ledger.linked(repo.id)
         self._release(repo.id)
 
+    def _takes_rows_in_order(self, job: JobRecord) -> bool:
+        return job.walk in self._ordered and not fills_index(self._plan, job)
+
     def _release(self, repo: int) -> None:
-        """A job that takes rows in order starts when the repository has no other."""
+        """The ordered jobs go by position, since a later one may take the rows of one that starts again."""
         while repo not in self.pending and self._waiting.get(repo):
-            self._submit(self._waiting[repo].popleft())
+            first = min(self._waiting[repo], key=lambda job: job.position)
+            self._waiting[repo].remove(first)
+            self._submit(first)
 
-    def _gathered(self, repo: RepoState, node: int) -> Gathered:
-        found, ledger = Gathered([], []), self._ledger
-        for job in ledger.jobs(repo.id):
-            found.pieces += ledger.pieces(job.id, node)
-            gaps = list(output.read(ledger.pieces(job.id, output.GAPS), tuple[int, Origin]))
-            if job.given_up is not None and job.walk is not None and job.attempt is None:
-                units = next(output.read([ledger.range(job.id) or b""], Range)).units
-                lost = [Origin(repo.source.name, unit[0]) for unit in units] or [Origin(repo.source.name)]
-                gaps = [gap for origin in lost for gap in self._plan.gaps(job.walk, origin)]
-            found.gaps += [origin for lacking, origin in gaps if lacking == node]
-        return found
+    def _inputs(self, repo: RepoState, record: JobRecord) -> dict[int, Gathered]:
+        """By stream, what a job gets from other jobs or from a tracker."""
+        if not self._takes_rows_in_order(record):
+            return self.tracking.given(repo, record) if self.tracking else {}
+        step = self._plan.nodes[record.walk or 0].step
+        assert isinstance(step, steps.InOrder)
+        jobs = self._ledger.jobs(repo.id)
+        gaps = [gap for job in jobs for gap in self._gaps(repo, job)]
+        inputs = {}
+        for node in step.numbered_inputs.values():
+            own_gaps = [origin for lacking, origin in gaps if lacking == node]
+            inputs[node] = Gathered(self._pieces(jobs, node), own_gaps)
+        own_jobs = [job for job in jobs if job.walk == record.walk]
+        inputs[output.FACTS] = Gathered(self._pieces(own_jobs, output.FACTS), gaps=[])
+        return inputs
 
-    def _submit(self, entry: JobRecord, parent: int | None = None) -> None:
-        repo = self.repos[entry.repo]
+    def _pieces(self, jobs: list[JobRecord], stream: int) -> list[bytes]:
+        return [piece for job in jobs for piece in self._ledger.pieces(job.id, stream)]
+
+    def _gaps(self, repo: RepoState, job: JobRecord) -> list[tuple[int, Origin]]:
+        """The steps that lack rows of this job, and where."""
+        if job.given_up is None or job.walk is None or job.attempt is not None:
+            return list(output.read(self._ledger.pieces(job.id, output.GAPS), tuple[int, Origin]))
+        part = next(output.read([self._ledger.range(job.id) or b""], Range))
+        name = repo.source.name
+        lost = [Origin(name, commit) for commit, *_ in part.units] or [Origin(name)]
+        return [gap for origin in lost for gap in self._plan.gaps(job.walk, origin)]
+
+    def _submit(self, record: JobRecord, parent: int | None = None) -> None:
+        repo = self.repos[record.repo]
         source = repo.source
-        needs = self._demands[start := repo.stage if entry.walk is None else entry.walk]
+        start = repo.stage if record.walk is None else record.walk
+        if fills_index(self._plan, record):  # It runs no task, so it can go wherever the first job could.
+            task = f"index ({self._label}.{start})"
+            needs = self._demands[repo.stage]
+        else:
+            task = self.task_name(start)
+            needs = self._demands[start]
         readers = None if COORDINATOR in needs else self._readers(source)
         if readers is not None and not readers:
-            self.give_up(entry, "no worker can read this folder: give its URL, or start a worker beside it")
+            self.give_up(record, "no worker can read this folder: give its URL, or start a worker beside it")
             return
-        self.open[entry.id] = entry
+        self.open[record.id] = record
         self.pending[repo.id] += 1
         self.issued[repo.id] += 1
-        length = entry.length if entry.position else source.commits
-        features: dict[str, float] = {"commits": length} if length else {}
-        if entry.position:
-            features.update(self._ledger.amounts(entry.id))
-            if length and (each := self._unit_bytes.get((repo.id, start))):
-                features["bytes"] = round(length * each)
+        # A local repository is not fetched, but on a cluster its index makes one worker the better place.
+        resource = source.key if self.on_cluster or not source.local else None
+        size = (self._local_size(source.location) or None) if source.local else source.size
         job = Job(
-            entry.id,
-            self.task_name(start),
-            # A local repository is not fetched, but on a cluster its index makes one worker the better place.
-            source.key if self.on_cluster or not source.local else None,
-            (self._local_size(source.location) or None) if source.local else source.size,
-            features or None,
+            record.id,
+            task,
+            resource=resource,
+            size=size,
+            features=self._features(repo, record) or None,
             batch=repo.id,
             parent=parent,
             only_on=readers,
@@ -254,12 +325,32 @@ class Inbox:
         )
         self._ready.append(job)
 
-    def task_name(self, node: int) -> str:
-        """What the estimators learn under, in this run and in later runs of the same workflow."""
-        if node not in self._names:
-            kind = "repository" if node in self._needs else self._plan.name(node)
-            self._names[node] = f"{kind} ({self._label}.{node})"
-        return self._names[node]
+    def _features(self, repo: RepoState, record: JobRecord) -> dict[str, float]:
+        """What tells an estimator how long a job will take."""
+        if record.walk is None:
+            return {"commits": repo.source.commits} if repo.source.commits else {}
+        features: dict[str, float] = {"commits": record.length} if record.length else {}
+        features.update(self._ledger.amounts(record.id))
+        unit_bytes = self._unit_bytes.get((repo.id, record.walk))
+        if record.length and unit_bytes:
+            features["bytes"] = round(record.length * unit_bytes)
+        return features
+
+
+def _demands(plan: Plan, on_cluster: bool) -> dict[int, tuple[str, ...]]:
+    """For each step at which jobs start, what their worker must have."""
+    starts = filter(plan.starts_job, range(len(plan.nodes)))
+    demands = {start: tuple(sorted(plan.needs(start))) for start in starts}
+    # The run's own machine then joins the cluster, and is to get no other jobs.
+    if on_cluster and any(COORDINATOR in names for names in demands.values()):
+        for start, names in demands.items():
+            if COORDINATOR not in names:
+                demands[start] = (*names, CLUSTER)
+    return demands
+
+
+def _pinned_at(repo: RepoState) -> int | None:
+    return repo.pinning.time if repo.pinning else None
 
 
 def _basis_of_repository(bases: list[Basis]) -> Basis | None:

@@ -14,6 +14,7 @@ from repomine.model.selection import CommitChoice, SnapshotChoice
 from repomine.results.manifest import Repository, Reuse
 from repomine.reuse.code.release import release_of, this_build
 from repomine.runtime.run import layouts
+from repomine.runtime.run.inbox import fills_index
 from repomine.runtime.run.ledger import JobRecord, Ledger, RepoState
 from repomine.workflow.columns import Origin
 from repomine.workflow.plan import Plan
@@ -110,6 +111,8 @@ class Outbox:
                         yield new, origin
             whole = Origin(repo.source.name)
             outdated = repo.build != this_build()
+            if not outdated and fills_index(self._plan, job):
+                continue
             if job.attempt is None:  # Given up, or left by a stopped run whose repository has vanished.
                 yield from self._plan.gaps(repo.stage if outdated or job.walk is None else job.walk, whole)
             elif outdated and not job.position:

@@ -1,11 +1,14 @@
-"""How much of the code of each year, and of each author, is still there over time."""
+"""How much of the code of each year, and of each author, is still there over time.
+
+Each line is labelled by the commit that `git blame` would name. Each snapshot's lines are counted by label.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
-from typing import Any, Literal
+from functools import cache, partial
+from typing import Any, Literal, NamedTuple
 
 import repomine as rm
 
@@ -13,69 +16,96 @@ Clock = Literal["author", "committer"]
 
 
 @dataclass
-class Sample:
+class OfYear:
     commit: str
     time: datetime | None
     period: str | None
-
-
-@dataclass
-class Year(Sample):
     year: int | None
     lines: int
     incomplete: bool
 
 
 @dataclass
-class Author(Sample):
+class OfAuthor:
+    commit: str
+    time: datetime | None
+    period: str | None
     author: str | None
     lines: int
     incomplete: bool
     person: str | None
 
 
-def label(clock: Clock, people: rm.People, commit: rm.Commit) -> tuple[int | None, str, str, bool]:
-    written = commit.author_time if clock == "author" else commit.time
-    person = people[commit.id]
-    return written.year if written else None, person.name, person.id, person.is_bot
+class Authorship(NamedTuple):
+    """When a line was written, and by whom."""
+
+    year: int | None
+    author: str | None
+    person: str | None
+    is_bot: bool
 
 
-@rm.task(cheap=True)
-def ancestry(commit: rm.Commit) -> Iterator[rm.Ancestry]:
-    yield commit.ancestry()
+UNTRACED = Authorship(year=None, author=None, person=None, is_bot=False)
+
+
+@dataclass(frozen=True)
+class Counting:
+    every: str
+    clock: Clock
+    skip_bots: bool
+    options: rm.SnapshotOptions
+    corrections: rm.Corrections
+
+    @property
+    def scope_of_people(self) -> dict[str, Any]:
+        """A tag may lie off the branch, and its authors count too."""
+        is_by_tag = str(self.every).strip().lower() == "tag"
+        return {"tags": "*", **self.options.scope} if is_by_tag else self.options.scope
 
 
 def count_alive(
-    every: str,
-    clock: Clock,
-    skip_bots: bool,
-    options: rm.SnapshotOptions,
-    corrections: str,
-    repo: rm.Repo,
-    traced: rm.Ordered[rm.Ancestry],
-) -> Iterator[Year | Author | rm.Failure]:
-    reported: dict[str, str] = {}
-    snapshots = repo.snapshots(every, **options.scope)
-    off_the_branch: dict[str, Any] = {"tags": "*"} if str(every).strip().lower() == "tag" else {}
-    people = repo.people(corrections, **off_the_branch | options.scope)
-    for alive in repo.alive(snapshots, partial(label, clock, people), options.globs, ancestry=traced.rows()):
-        at = alive.snapshot.commit, alive.snapshot.time, alive.snapshot.period
-        for path, reason in sorted(alive.failed.items() - reported.items()):
+    counting: Counting, repo: rm.Repo, **unread: rm.Ordered[Any]
+) -> Iterator[OfYear | OfAuthor | rm.Failure]:
+    @cache  # Not sooner than needed, since `alive` may have this task started again.
+    def people() -> rm.People:
+        return repo.people(counting.corrections, **counting.scope_of_people)
+
+    def authorship(commit: rm.Commit) -> Authorship:
+        written = commit.author_time if counting.clock == "author" else commit.time
+        person = people()[commit.id]
+        year = written.year if written else None
+        return Authorship(year, author=person.name, person=person.id, is_bot=person.is_bot)
+
+    snapshots = repo.snapshots(counting.every, **counting.options.scope)
+    failed_before: dict[str, str] = {}
+    for alive in repo.alive(snapshots, authorship, counting.options.globs):
+        for path, reason in sorted(alive.failed.items() - failed_before.items()):
             yield rm.Failure(reason, path or None, alive.snapshot.commit, alive.lasting)
-        reported = alive.failed
-        years: Counter[int | None] = Counter()
-        authors: Counter[tuple[str, str] | None] = Counter()
-        for origin, lines in alive.lines.items():
-            if not (origin and skip_bots and origin[3]):
-                years[origin and origin[0]] += lines
-                authors[origin and origin[1:3]] += lines
-        incomplete = bool(alive.failed) or None in alive.lines
-        # A snapshot without lines still has its row.
-        for year in sorted(years, key=lambda year: year or 0) or [None]:
-            yield Year(*at, year, years[year], incomplete)
-        for author in sorted(authors, key=lambda author: author or ()) or [None]:
-            name, person = author or (None, None)
-            yield Author(*at, name, authors[author], incomplete, person)
+        failed_before = alive.failed
+        yield from rows_of(alive, counting.skip_bots)
+
+
+def rows_of(alive: rm.Alive[Authorship], skip_bots: bool) -> Iterator[OfYear | OfAuthor]:
+    years: Counter[int | None] = Counter()
+    authors: Counter[tuple[str | None, str | None]] = Counter()
+    for label, lines in alive.lines.items():
+        year, author, person, is_bot = label or UNTRACED
+        if not (skip_bots and is_bot):
+            years[year] += lines
+            authors[author, person] += lines
+    if not years:  # A snapshot without lines still has its rows.
+        years[None] = 0
+        authors[None, None] = 0
+
+    commit = alive.snapshot.commit
+    time = alive.snapshot.time
+    period = alive.snapshot.period
+    incomplete = bool(alive.failed) or None in alive.lines
+    for year in sorted(years, key=lambda year: year or 0):
+        yield OfYear(commit, time, period, year=year, lines=years[year], incomplete=incomplete)
+    for author, person in sorted(authors, key=lambda names: () if None in names else names):
+        lines = authors[author, person]
+        yield OfAuthor(commit, time, period, author=author, lines=lines, incomplete=incomplete, person=person)
 
 
 def study(
@@ -93,9 +123,10 @@ def study(
     skip_bots: leave out lines by dependabot[bot], renovate and the like.
     """
     options.snapshots(repos, every)  # Refuses wrong options before anything is fetched.
-    # Dates and the start of a range choose the snapshots. Lines are still traced to the start of history.
-    end = (options.range or "").rpartition("..")[2]
-    history = repos.commits(until=options.until, range=end and f"..{end}", branch=options.branch)
-    task = partial(count_alive, every, clock, skip_bots, options, identities.corrections())
-    counted = repos.in_order(task, traced=history.each(ancestry))
-    return {"by_year": counted.only(Year), "by_author": counted.only(Author)}
+    task = partial(count_alive, Counting(every, clock, skip_bots, options, identities.corrections()))
+    if options.branch or options.range:
+        # The run learns from its steps which revision it reads, and would otherwise name the default branch.
+        counted = repos.in_order(task, end=repos.snapshots("tip", **options.whole))
+    else:
+        counted = repos.in_order(task)
+    return {"by_year": counted.only(OfYear), "by_author": counted.only(OfAuthor)}

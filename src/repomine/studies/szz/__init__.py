@@ -1,6 +1,13 @@
-"""For each fix, the commits that wrote the lines which it changed."""
+"""For each fix, the commits that wrote the lines which it changed.
+
+This is the algorithm of Śliwerski, Zimmermann and Zeller (2005). `fix_choice.py` says which commits are
+fixes, `clues.py` finds the lines that each of them changed, and `suspects.py` blames those lines.
+"""
 
 import repomine as rm
+
+from .fix_choice import choose_fixes
+from .suspects import suspects as suspects_of
 
 WITH_UNFOUND = """
     FROM found UNION ALL BY NAME (
@@ -12,6 +19,7 @@ WITH_UNFOUND = """
             unnest(?::INTEGER[]) AS sizes(size) WHERE commit IS NOT NULL))
     ORDER BY repo, time, commit, path, line
 """
+"""Adds a row for each listed fix that no repository has."""
 
 
 def study(
@@ -32,9 +40,10 @@ def study(
     bug_label: a label or an issue type that marks bugs; by default any with the word bug, defect or
         regression. Repeat it for more.
     """
-    listed = rm.choose_fixes(repos, fixes, bug_label, options)
-    found = rm.suspects(repos, options, listed, all_files=all_files, ignore_whitespace=ignore_whitespace)
+    listed = choose_fixes(repos, fixes, bug_label, options)
+    found = suspects_of(repos, options, listed, all_files=all_files, ignore_whitespace=ignore_whitespace)
     if isinstance(listed, rm.Rows) or not listed:
         return {"szz": found}
     ids = [fix.id for fix in listed]
-    return {"szz": rm.sql(WITH_UNFOUND, ids, sorted(set(map(len, ids))), found=found)}
+    lengths = sorted(set(map(len, ids)))
+    return {"szz": rm.sql(WITH_UNFOUND, ids, lengths, found=found)}

@@ -1,0 +1,94 @@
+"""The first half of SZZ: the lines of code that a fix changed or deleted. Each fix is read by itself."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import repomine as rm
+from repomine.code.comments import code_lines
+from repomine.studies.files.renames import maybe_renamed
+
+_NO_FILE = "it changes no selected file"
+_NO_TEXT = "it changes or deletes no line of text"
+_NO_SOURCE = "it changes or deletes no line of source code"
+_NO_CODE = "it changes only comments and blank lines"
+_CLOSEST_FIRST = (_NO_CODE, _NO_SOURCE, _NO_TEXT, _NO_FILE)
+"""A fix without a clue gets the first of these reasons that holds for one of its files."""
+
+
+@dataclass(frozen=True)
+class SzzRules:
+    options: rm.CommitOptions
+    is_listed: bool
+    """Whether the fixes are given, and not told by their messages."""
+    all_files: bool
+    ignore_whitespace: bool
+
+    @property
+    def filters(self) -> dict[str, Any]:
+        # A listed merge changes no path by itself, so paths choose only among a listed fix's files.
+        options = replace(self.options, path=()) if self.is_listed else self.options
+        return options.filters
+
+
+@dataclass
+class Clue:
+    """Lines of code that a fix changed, in a file of its parent; or the `reason` why the fix has none."""
+
+    reason: str | None = None
+    parent: str = ""
+    path: bytes = b""
+    lines: list[int] = field(default_factory=list)
+    texts: list[str] = field(default_factory=list)
+    incomplete: bool = False
+    is_test: bool = False
+
+
+def clues(rules: SzzRules, fix: rm.Commit) -> Iterator[Clue | rm.Failure]:
+    is_plain_merge = fix.is_merge and not rules.options.first_parent
+    if is_plain_merge and not rules.is_listed:
+        yield Clue(reason="it is a merge, whose commits are judged by themselves")
+        return
+    reasons = {_NO_FILE}
+    has_rows = False
+    for change in fix.changes(rules.options.globs, base=fix.parents[0] if is_plain_merge else None):
+        try:
+            found = _clue_or_reason(rules, change)
+        except rm.GitError as error:
+            found = rm.Failure.of(error, change.path)
+        if isinstance(found, str):
+            reasons.add(found)
+        else:
+            has_rows = True
+            yield found
+    if not has_rows:
+        yield Clue(reason=min(reasons, key=_CLOSEST_FIRST.index))
+
+
+def _clue_or_reason(rules: SzzRules, change: rm.Change) -> Clue | rm.Failure | str:
+    if rules.options.skip_generated and not rules.options.keeps_change(change):
+        return _NO_FILE
+    no_line = _NO_TEXT if rules.all_files else _NO_SOURCE
+    old = change.before if change.old_mode.startswith("100") else None
+    if old is None or not (rules.all_files or old.is_source):
+        return no_line
+    if change.after and change.after.id == old.id:
+        return no_line
+    if change.deleted == 0 and change.status != "typechanged":  # The file need not be read.
+        return no_line
+    if not rules.all_files and old.unreadable:
+        return rm.Failure(old.unreadable, change.path, lasting=True)
+    deleted = change.lines_deleted
+    if not deleted:
+        return no_line
+    lines = code_lines(old, deleted)
+    if not lines:
+        return _NO_CODE
+    return Clue(
+        parent=change.commit.parents[0],
+        path=old.path_bytes,
+        lines=lines,
+        texts=[deleted[line] for line in lines],
+        incomplete=maybe_renamed(change),
+        is_test=old.is_test,
+    )
