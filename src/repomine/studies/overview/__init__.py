@@ -8,7 +8,8 @@ from dataclasses import asdict
 import repomine as rm
 from repomine.studies.complexity.per_file import measure_file
 from repomine.studies.dependencies import declared_in
-from repomine.studies.people.activity import monthly_activity
+from repomine.studies.people.census import ActiveMonth, take_census
+from repomine.studies.releases import releases_without_lines
 
 REPORT = True
 """`repomine run` writes this study's page without being asked."""
@@ -45,14 +46,13 @@ def study(
 ) -> rm.Tables:
     """Size and growth, activity, hot spots, owners, the age of the code, releases and dependencies."""
     chosen = asdict(options)
-    tags = chosen.pop("tags")  # They choose the releases, and nothing else.
+    del chosen["tags"]  # They choose the releases, and nothing else.
     commit_options = rm.CommitOptions(**chosen)
     who = asdict(identities)
     end = repos.snapshots("tip", **options.end)
     end_files = options.files(end)
 
     people = rm.study("people", repos, **chosen, **who)
-    releases = rm.study("releases", repos, **chosen, **who, tags=tags)
     hotspots = rm.sql(
         HOTSPOTS,
         alive=end_files.aggregate("repo", "path", files=rm.Count()),
@@ -67,9 +67,9 @@ def study(
         "hotspots": hotspots,
         "sloc": rm.study("sloc", repos, every="tip", **asdict(options.paths), **options.end)["sloc"],
         "by_year": rm.study("survival", repos, **chosen, **who)["by_year"],
-        "activity": monthly_activity(repos, commit_options, identities.corrections()),
+        "activity": take_census(repos, commit_options, identities.corrections()).only(ActiveMonth),
         "people": people["people"],
         "truck_factor": people["truck_factor"],
-        "releases": rm.sql(RELEASES, releases=releases["releases"]),
+        "releases": rm.sql(RELEASES, releases=releases_without_lines(repos, options, identities)),
         "dependencies": declared_in(end, options.paths),
     }

@@ -103,6 +103,25 @@ def summary(
     )
 
 
+@rm.task(reads="history")
+def list_releases(
+    options: rm.SnapshotOptions, corrections: rm.Corrections, repo: rm.Repo
+) -> Iterator[ReleaseRow]:
+    people = repo.people(corrections, **tagged(options))
+    for release in repo.releases(**options.scope):
+        yield summary(release, {}, people)
+
+
+def releases_without_lines(repos: rm.Repos, options: rm.SnapshotOptions, identities: rm.PeopleOptions) -> Any:
+    """The table `releases`, for a reader who needs neither its lines nor `incomplete`.
+
+    Without `path` every commit counts, so no commit's changes need to be read.
+    """
+    if options.path:
+        return study(repos, options, identities)["releases"]
+    return repos.each(partial(list_releases, options, identities.corrections()))
+
+
 def tagged(options: rm.SnapshotOptions) -> dict[str, Any]:
     """Dates and the start of a range choose the releases. What those brought can be older."""
     return options.whole | {"tags": options.tags or "*"}
