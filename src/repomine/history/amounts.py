@@ -1,40 +1,63 @@
-"""How much commits changed, as far as the index knows already. Git is never asked."""
+"""How much commits changed, as far as the index knows already. Git is never asked.
+
+A small sample shows first whether the index knows enough to be worth reading.
+"""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from repomine.git.history import CommitRef
 from repomine.history.changes import COUNTS, PATHS
 from repomine.history.index import Index, commit_keys, key
 
-_SAMPLE, _CHUNK = 16, 2048
+_SAMPLE = 16
+_CHUNK = 2048
+
+
+class _Amount(NamedTuple):
+    """What one commit changed. What the index lacks is None."""
+
+    files: int | None = None
+    lines: int | None = None
 
 
 def known(index: Index, commits: Sequence[CommitRef]) -> dict[str, list[float]]:
     """Each commit's changed `files` and `lines`, where the index has most. The others get the mean."""
-    if not _filled(_look_up(index, commits[:: len(commits) // _SAMPLE + 1])):
+    sample = commits[:: len(commits) // _SAMPLE + 1]
+    if not _filled(_look_up(index, sample)):
         return {}
-    chunks = (commits[start : start + _CHUNK] for start in range(0, len(commits), _CHUNK))
-    return _filled([pair for chunk in chunks for pair in _look_up(index, chunk)])
+    amounts = []
+    for start in range(0, len(commits), _CHUNK):
+        amounts += _look_up(index, commits[start : start + _CHUNK])
+    return _filled(amounts)
 
 
-def _look_up(index: Index, commits: Sequence[CommitRef]) -> list[tuple[int | None, int | None]]:
+def _look_up(index: Index, commits: Sequence[CommitRef]) -> list[_Amount]:
     keys = commit_keys([commit.step for commit in commits])
     diffs = index.known(PATHS, keys)
-    contents = {at: key(diff.modes + diff.ids) for at, diff in diffs.items()}
-    counts = index.known(COUNTS, list(contents.values()))
-    lines = {at: sum(filter(None, [*it.added, *it.deleted])) for at, it in counts.items()}
-    found = {at: (len(diff.paths), lines.get(contents[at])) for at, diff in diffs.items()}
-    # A merge seldom has changes of its own.
-    return [
-        (0, 0) if len(commit.parents) > 1 else found.get(at, (None, None))
-        for commit, at in zip(commits, keys, strict=True)
-    ]
+    content_keys = {commit_key: key(diff.modes + diff.ids) for commit_key, diff in diffs.items()}
+    line_counts = index.known(COUNTS, list(content_keys.values()))
+    amounts = []
+    for commit, commit_key in zip(commits, keys, strict=True):
+        if len(commit.parents) > 1:  # A merge seldom has changes of its own.
+            amounts.append(_Amount(files=0, lines=0))
+        elif commit_key in diffs:
+            counts = line_counts.get(content_keys[commit_key])
+            lines = sum(filter(None, counts.added + counts.deleted)) if counts else None
+            amounts.append(_Amount(files=len(diffs[commit_key].paths), lines=lines))
+        else:
+            amounts.append(_Amount())
+    return amounts
 
 
-def _filled(pairs: list[tuple[int | None, int | None]]) -> dict[str, list[float]]:
+def _filled(amounts: list[_Amount]) -> dict[str, list[float]]:
+    """The columns in which more commits are known to change something than are unknown."""
     found = {}
-    for name, column in zip(("files", "lines"), zip(*pairs, strict=True), strict=False):
-        if sum(map(bool, column)) > (unknown := column.count(None)):
-            mean = sum(filter(None, column)) / (len(column) - unknown)
-            found[name] = [mean if it is None else it for it in column]
+    for name in _Amount._fields:
+        column = [getattr(amount, name) for amount in amounts]
+        unknown = column.count(None)
+        positive = [value for value in column if value]
+        if len(positive) > unknown:
+            mean = sum(positive) / (len(column) - unknown)
+            found[name] = [mean if value is None else value for value in column]
     return found

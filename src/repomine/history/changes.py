@@ -1,9 +1,15 @@
 """What each commit changed: its paths, then its renames, then its line counts, then its text.
 
-Each tier is worked out only for those who read it, and builds on the one before.
+Each tier is worked out only for those who read it, and builds on the one before. Paths and renames are kept
+by the ids of the commits that were compared. Line counts are kept by the modes and ids of the files, so they
+serve every commit that makes the same change.
+
+A result for many commits has a `GitError` in the place of each that cannot be read.
 """
 
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -36,64 +42,111 @@ _RENAMES = Tier[dict[bytes, bytes]](3, dict[bytes, bytes])
 COUNTS = Tier[LineCounts](4, LineCounts, lasts=lambda counts: not counts.damaged)
 _TEXT = Tier[dict[bytes, bytes]](5, dict[bytes, bytes], bulky=True)
 
+_Diffs = dict[CommitRef, Diff | GitError]
 Delta = list[tuple[bytes, str | None, bool]]
 """How the regular files changed: each path, its new blob or None, and whether it is executable."""
 
 
 def paths(reader: HistoryReader, steps: Sequence[Comparison]) -> list[Diff | GitError]:
     """Each commit against one other, without renames."""
-    return reader.facts(
-        PATHS, commit_keys(steps), lambda some: diffs.compare(reader.store, [steps[i] for i in some])
-    )
+
+    def work_out(unknown: list[int]) -> Sequence[Diff | GitError]:
+        return diffs.compare(reader.store, [steps[place] for place in unknown])
+
+    return reader.facts(PATHS, commit_keys(steps), work_out)
 
 
 def merged_paths(reader: HistoryReader, merges: Sequence[CommitRef]) -> list[list[MergedPath] | GitError]:
+    """The paths in which each merge differs from all of its parents."""
     steps = [(merge.id, *merge.parents) for merge in merges]
-    return reader.facts(
-        _MERGED, commit_keys(steps), lambda some: diffs.merged_paths(reader.store, [steps[i] for i in some])
-    )
+
+    def work_out(unknown: list[int]) -> Sequence[list[MergedPath] | GitError]:
+        return diffs.merged_paths(reader.store, [steps[place] for place in unknown])
+
+    return reader.facts(_MERGED, commit_keys(steps), work_out)
 
 
 def changes(reader: HistoryReader, commits: Sequence[CommitRef], renames: bool) -> list[Diff | GitError]:
     """Against the first parent. For a merge, only the paths that differ from every parent."""
-    found: dict[CommitRef, Diff | GitError] = {}
-    for commit in commits if reader.shallow else ():
-        if commit.parents and commit.id in reader.shallow:  # Git would take the absent parent for damage.
-            found[commit] = GitError(
-                "its changes are unknown: the repository is shallow, and lacks its parent"
-            )
-    merges = [it for it in commits if len(it.parents) > 1 and it not in found]
-    for merge, own in zip(merges, merged_paths(reader, merges), strict=True):
-        found[merge] = own if isinstance(own, GitError) else Diff.of((p, old[0], new) for p, old, new in own)
-    # A merge's own new file may come from one that only its first parent had.
-    owns = {it: diff for it in merges if isinstance(diff := found[it], Diff) and renames and diff.additions}
-    rest = [it for it in commits if it not in found or it in owns]
-    found.update(zip(rest, paths(reader, [it.step for it in rest]), strict=True))
-    moving = {
-        it: diff for it in rest if isinstance(diff := found[it], Diff) and diff.additions and diff.deletions
-    }
-    if renames and moving:
-        for (commit, diff), moves in zip(moving.items(), _renames(reader, moving), strict=True):
-            found[commit] = (
-                moves if isinstance(moves, GitError) else _renamed(diff, moves, owns.pop(commit, diff))
-            )
-    found.update((merge, own) for merge, own in owns.items() if isinstance(found[merge], Diff))
+    found = _cuts(reader, commits)
+    merges = [commit for commit in commits if len(commit.parents) > 1 and commit not in found]
+    found.update(_own_changes(reader, merges))
+    plain = [commit for commit in commits if commit not in found]
+    found.update(_against_first_parents(reader, plain))
+    if renames:
+        whole = {commit: found[commit] for commit in plain}
+        # A merge's own new file may come from one that only its first parent had.
+        adding = [merge for merge in merges if _adds_files(found[merge])]
+        whole.update(_against_first_parents(reader, adding))
+        found.update(_with_renames(reader, whole, shown=found))
     return [found[commit] for commit in commits]
 
 
+def _cuts(reader: HistoryReader, commits: Sequence[CommitRef]) -> _Diffs:
+    """Where a shallow history ends, git would take the absent parent for damage."""
+    reason = "its changes are unknown: the repository is shallow, and lacks its parent"
+    return {commit: GitError(reason) for commit in commits if commit.parents and commit.id in reader.shallow}
+
+
+def _own_changes(reader: HistoryReader, merges: Sequence[CommitRef]) -> _Diffs:
+    found: _Diffs = {}
+    for merge, own in zip(merges, merged_paths(reader, merges), strict=True):
+        if isinstance(own, GitError):
+            found[merge] = own
+        else:
+            found[merge] = Diff.of((path, in_parents[0], merged) for path, in_parents, merged in own)
+    return found
+
+
+def _against_first_parents(reader: HistoryReader, commits: Sequence[CommitRef]) -> _Diffs:
+    if not commits:
+        return {}
+    return dict(zip(commits, paths(reader, [commit.step for commit in commits]), strict=True))
+
+
+def _adds_files(diff: Diff | GitError) -> bool:
+    return isinstance(diff, Diff) and diff.additions > 0
+
+
+def _with_renames(reader: HistoryReader, whole: _Diffs, shown: _Diffs) -> _Diffs:
+    """Those of the `shown` diffs that change when renames are sought in the `whole` ones."""
+    found: _Diffs = {}
+    moving = {}
+    for commit, diff in whole.items():
+        if isinstance(diff, GitError):
+            found[commit] = diff
+        elif diff.additions and diff.deletions:
+            moving[commit] = diff
+    if moving:
+        for commit, moves in zip(moving, _renames(reader, moving), strict=True):
+            if isinstance(moves, GitError):
+                found[commit] = moves
+            else:
+                found[commit] = _renamed(moving[commit], moves, sure(shown[commit]))
+    return found
+
+
 def _renames(reader: HistoryReader, moving: dict[CommitRef, Diff]) -> list[dict[bytes, bytes] | GitError]:
-    steps, whole = [commit.step for commit in moving], list(moving.values())
+    """For each commit, the old path of each renamed file by its new one."""
+    commits = list(moving)
 
-    def work_out(some: list[int]) -> list[dict[bytes, bytes] | GitError]:
+    def work_out(unknown: list[int]) -> list[dict[bytes, bytes] | GitError]:
+        asked = [commits[place] for place in unknown]
         if reader.store.fetch:
-            sides = (
-                (d.old(at), d.new(at)) for d in map(whole.__getitem__, some) for at in range(len(d.paths))
-            )
-            lone = (side for old, new in sides if ABSENT in (old.mode, new.mode) for side in (old, new))
-            reader.store.require([side.id for side in lone if side.mode in BLOBS])
-        return diffs.renames(reader.store, [steps[at] for at in some])
+            reader.store.require([id for commit in asked for id in _added_or_deleted_blobs(moving[commit])])
+        return diffs.renames(reader.store, [commit.step for commit in asked])
 
-    return reader.facts(_RENAMES, commit_keys(steps), work_out)
+    return reader.facts(_RENAMES, commit_keys([commit.step for commit in commits]), work_out)
+
+
+def _added_or_deleted_blobs(diff: Diff) -> Iterator[str]:
+    for place in range(len(diff.paths)):
+        old = diff.old(place)
+        new = diff.new(place)
+        if old.mode == ABSENT and new.mode in BLOBS:
+            yield new.id
+        elif new.mode == ABSENT and old.mode in BLOBS:
+            yield old.id
 
 
 def _renamed(diff: Diff, moves: dict[bytes, bytes], shown: Diff) -> Diff:
@@ -101,53 +154,79 @@ def _renamed(diff: Diff, moves: dict[bytes, bytes], shown: Diff) -> Diff:
     places = {path: place for place, path in enumerate(diff.paths)}
     sources = {moves[path] for path in shown.paths if path in moves}
     kept = [path for path in shown.paths if path not in sources]
-    result = Diff.of((it, diff.old(places[moves.get(it, it)]), diff.new(places[it])) for it in kept)
+    result = Diff.of((path, diff.old(places[moves.get(path, path)]), diff.new(places[path])) for path in kept)
     result.old_paths = {place: moves[path] for place, path in enumerate(kept) if path in moves}
-    result.rename_limit_hit = (diff.additions - len(moves)) * (diff.deletions - len(moves)) > RENAME_LIMIT**2
+    pairs_left = (diff.additions - len(moves)) * (diff.deletions - len(moves))
+    result.rename_limit_hit = pairs_left > RENAME_LIMIT**2
     return result
 
 
 def line_counts(reader: HistoryReader, wanted: Sequence[Diff]) -> list[LineCounts]:
     """As `git log --numstat` gives them."""
+
+    def work_out(unknown: list[int]) -> list[LineCounts]:
+        return _count(reader, [wanted[place] for place in unknown])
+
     keys = [key(diff.modes + diff.ids) for diff in wanted]
-    return list(
-        map(sure, reader.facts(COUNTS, keys, lambda some: _count(reader, [wanted[at] for at in some])))
-    )
+    return list(map(sure, reader.facts(COUNTS, keys, work_out)))
+
+
+class _BlobPair(NamedTuple):
+    """Two versions of a file to compare, and where their counts belong."""
+
+    path: bytes
+    old: str | None
+    new: str | None
+    only_moved: bool
+    """Then all that is unknown is whether it is binary, so it is compared with nothing."""
+    counts: LineCounts
+    place: int
 
 
 def _count(reader: HistoryReader, wanted: list[Diff]) -> list[LineCounts]:
     store = reader.store
     if store.fetch:
         store.require([id for diff in wanted for id in diff.blobs()])
-    found = [LineCounts([0] * n, [0] * n, [0] * n, [b""] * n) for n in (len(it.paths) for it in wanted)]
-    asked: list[tuple[bytes, int, int, str | None, str | None]] = []
-    for number, diff in enumerate(wanted):
-        ids = iter(diff.hex_ids())
-        sides = zip(diff.paths, diff.modes[::2], diff.modes[1::2], ids, ids, strict=True)
-        for place, (path, old_mode, new_mode, old, new) in enumerate(sides):
-            if SUBMODULE in (old_mode, new_mode):
-                if new_mode not in BLOBS:
-                    found[number].added[place] = found[number].deleted[place] = None
-                    continue
-                old = store.scratch.write(b"blob", line_diffs.submodule_text(old))
-            # Of a file that only moved, all that is unknown is whether it is binary.
-            asked.append(
-                (path, -number, place, old if old_mode and old != new else None, new if new_mode else None)
-            )
-    asked.sort()  # Each file's versions from new to old, which is how packs store them.
-    for (_, back, place, old_id, _), it in zip(
-        asked, line_diffs.count(store, [it[3:] for it in asked]), strict=True
-    ):
-        counts = found[-back]
-        if isinstance(it, tuple):
-            if old_id or not wanted[-back].modes[2 * place]:
-                counts.added[place], counts.deleted[place], counts.hunks[place], counts.outlines[place] = it
-        else:
+    found = [_no_lines(len(diff.paths)) for diff in wanted]
+    pairs: list[_BlobPair] = []
+    for diff, counts in zip(wanted, found, strict=True):
+        pairs += _blob_pairs(reader, diff, counts)
+    # Each file's versions from new to old, which is how packs store them.
+    pairs.reverse()
+    pairs.sort(key=attrgetter("path"))
+
+    answers = line_diffs.count(store, [(pair.old, pair.new) for pair in pairs])
+    for pair, answer in zip(pairs, answers, strict=True):
+        counts = pair.counts
+        place = pair.place
+        if not isinstance(answer, tuple):  # It is None for a binary.
             counts.added[place] = counts.deleted[place] = None
-            if it:
-                counts.failed[place] = str(it)
-                counts.damaged |= not isinstance(it, LimitError)
+            if answer:
+                counts.failed[place] = str(answer)
+                counts.damaged |= not isinstance(answer, LimitError)
+        elif not pair.only_moved:
+            counts.added[place], counts.deleted[place], counts.hunks[place], counts.outlines[place] = answer
     return found
+
+
+def _no_lines(files: int) -> LineCounts:
+    return LineCounts(added=[0] * files, deleted=[0] * files, hunks=[0] * files, outlines=[b""] * files)
+
+
+def _blob_pairs(reader: HistoryReader, diff: Diff, counts: LineCounts) -> Iterator[_BlobPair]:
+    """What to compare for a diff. A submodule has nothing, and is marked so in the `counts`."""
+    ids = diff.hex_ids()
+    columns = zip(diff.paths, diff.modes[::2], diff.modes[1::2], ids[::2], ids[1::2], strict=True)
+    for place, (path, old_mode, new_mode, old_id, new_id) in enumerate(columns):
+        if SUBMODULE in (old_mode, new_mode):
+            if new_mode not in BLOBS:
+                counts.added[place] = counts.deleted[place] = None
+                continue
+            old_id = reader.store.scratch.write(b"blob", line_diffs.submodule_text(old_id))
+        only_moved = old_id == new_id
+        old = None if old_mode == ABSENT or only_moved else old_id
+        new = None if new_mode == ABSENT else new_id
+        yield _BlobPair(path, old, new, only_moved, counts, place)
 
 
 def text(reader: HistoryReader, step: Comparison, renames: bool) -> dict[bytes, bytes]:
@@ -157,7 +236,9 @@ def text(reader: HistoryReader, step: Comparison, renames: bool) -> dict[bytes, 
         _require(reader, step)
         return [patches.hunks(reader.store, step, renames)]
 
-    return sure(reader.facts(_TEXT, commit_keys([(*step, "renames" * renames)]), work_out)[0])
+    question = (*step, "renames") if renames else step
+    (found,) = reader.facts(_TEXT, commit_keys([question]), work_out)
+    return sure(found)
 
 
 def patch(reader: HistoryReader, step: Comparison, renames: bool) -> dict[bytes, str]:
@@ -176,27 +257,36 @@ def deltas(
 ) -> Iterator[Delta | GitError]:
     """For each commit, how its files differ from the last readable commit's before it.
 
-    Only the differences between `adjacent` commits are worth keeping.
+    Only the differences between `adjacent` commits are worth keeping. Ever more commits are compared ahead,
+    each with the one before. After a failure those comparisons have the wrong base, so it starts again.
     """
-    done, files, ahead = 0, 0, 1
+    most_ahead = 256 if adjacent else 64
+    ahead = 1
+    done = 0
+    file_count = 0
     base: tuple[str, ...] = ()
     while done < len(commits):
         some = commits[done : done + ahead]
+        ahead = min(8 * ahead, most_ahead)
         steps = [(some[0], *base), *zip(some[1:], some, strict=False)]
-        for diff in paths(reader, steps) if adjacent and base else diffs.compare(reader.store, steps):
-            if isinstance(diff, Diff) and files + diff.additions - diff.deletions > MAX_FILES:
-                diff = too_many_files()
+        found = paths(reader, steps) if adjacent and base else diffs.compare(reader.store, steps)
+        for commit, diff in zip(some, found, strict=True):
             done += 1
+            if isinstance(diff, Diff) and file_count + diff.additions - diff.deletions > MAX_FILES:
+                diff = too_many_files()
             if isinstance(diff, GitError):
                 yield diff
                 ahead = 1
                 break
-            sides = zip(diff.paths, diff.modes[::2], diff.modes[1::2], diff.hex_ids()[1::2], strict=True)
-            yield [
-                (path, id if new in REGULAR else None, new == EXECUTABLE)
-                for path, old, new, id in sides
-                if new in REGULAR or old in REGULAR
-            ]
-            base, files = (commits[done - 1],), files + diff.additions - diff.deletions
-        else:
-            ahead = min(8 * ahead, 256 if adjacent else 64)
+            yield _delta(diff)
+            base = (commit,)
+            file_count += diff.additions - diff.deletions
+
+
+def _delta(diff: Diff) -> Delta:
+    columns = zip(diff.paths, diff.modes[::2], diff.modes[1::2], diff.hex_ids()[1::2], strict=True)
+    return [
+        (path, new_id if new_mode in REGULAR else None, new_mode == EXECUTABLE)
+        for path, old_mode, new_mode, new_id in columns
+        if new_mode in REGULAR or old_mode in REGULAR
+    ]

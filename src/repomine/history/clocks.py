@@ -24,7 +24,7 @@ def corrected(dates: Sequence[int], is_future: Callable[[int], bool], parent: in
     """
     earliest = UNSET if parent is None else parent
     possible = [place for place, date in enumerate(dates) if date >= earliest and not is_future(date)]
-    trusted = [possible[at] for at in _longest_run([dates[place] for place in possible])]
+    trusted = [possible[number] for number in _longest_run([dates[place] for place in possible])]
     if not trusted:
         return [dates[-1] if parent is None else parent for _ in dates]
     found: list[int] = []
@@ -34,8 +34,10 @@ def corrected(dates: Sequence[int], is_future: Callable[[int], bool], parent: in
             if before is None or abs(date - before) > _SKEW:
                 before = dates[place]
             found.append(before)
-        found.append(before := dates[place])
-    return found + found[-1:] * (len(dates) - len(found))
+        before = dates[place]
+        found.append(before)
+    after_the_last_trusted = len(dates) - len(found)
+    return found + [found[-1]] * after_the_last_trusted
 
 
 def corrected_history(commits: Sequence[CommitRef], is_future: Callable[[int], bool]) -> dict[str, int]:
@@ -71,22 +73,22 @@ def _longest_run(dates: Sequence[int]) -> list[int]:
     the dates fall, and so do the starts of their runs, so the first that fits has the latest start.
     """
     piles: list[list[int]] = []
-    before: list[int | None] = []
+    predecessors: list[int | None] = []
     starts: list[int] = []
     for place, date in enumerate(dates):
         length = bisect_right(piles, date, key=lambda pile: dates[pile[-1]])
         previous = None
         if length:
             pile = piles[length - 1]
-            previous = pile[bisect_left(pile, -date, key=lambda at: -dates[at])]
-        before.append(previous)
+            previous = pile[bisect_left(pile, -date, key=lambda other: -dates[other])]
+        predecessors.append(previous)
         starts.append(date if previous is None else starts[previous])
         if length == len(piles):
             piles.append([])
         piles[length].append(place)
     run: list[int] = []
-    last = min(piles[-1], key=lambda at: dates[at] - starts[at]) if piles else None
+    last = min(piles[-1], key=lambda end: dates[end] - starts[end]) if piles else None
     while last is not None:
         run.append(last)
-        last = before[last]
+        last = predecessors[last]
     return run[::-1]

@@ -34,7 +34,7 @@ class HistoryReader:
 
     def as_blamed(self, commits: Sequence[CommitRef]) -> list[CommitRef]:
         """Git shows a cut as a first commit, and so does blame."""
-        return [it._replace(parents=()) if it.id in self.shallow else it for it in commits]
+        return [commit._replace(parents=()) if commit.id in self.shallow else commit for commit in commits]
 
     def cut_parents(self, commit: str) -> tuple[str, ...]:
         """The parents that the repository lacks, if its history is cut at this commit."""
@@ -42,6 +42,7 @@ class HistoryReader:
 
 
 def sure(fact: Fact | GitError) -> Fact:
+    """The fact, or its error raised."""
     if isinstance(fact, GitError):
         raise fact
     return fact

@@ -3,6 +3,15 @@
 Any number of processes may read and append. Whatever fails its checksum counts as absent, and the next
 writer cuts it off, so neither a kill nor damage can change an answer.
 A `Segments` serves one thread at a time.
+
+A segment is laid out so:
+
+    1 byte     the tier
+    4 bytes    the number of keys, little-endian
+    4 bytes    the size of the data, little-endian
+    12 bytes   for each key
+    4 bytes    the CRC-32 of all the above, big-endian
+    the data   one zstd frame, which has a checksum of its own
 """
 
 import fcntl
@@ -12,14 +21,21 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import zstandard
 
 KEY = 12
 """Bytes in a key."""
 _HEAD = struct.Struct("<BII")
-"""The tier, the number of keys, and the size of the data. The keys follow, then a checksum, then the data."""
 _CHECKSUM = 4
+
+
+class _SegmentHead(NamedTuple):
+    tier: int
+    keys: bytes
+    data_start: int
+    data_size: int
 
 
 class Segments:
@@ -46,11 +62,11 @@ class Segments:
 
     def read(self, place: int) -> tuple[list[bytes], bytes] | None:
         """A segment's keys and its data."""
-        if (head := self._head(place, os.fstat(self._file).st_size)) is None:
+        head = self._head(place, os.fstat(self._file).st_size)
+        if head is None:
             return None
-        _, keys, start, size = head
         try:
-            return _split(keys), self._decompress(os.pread(self._file, size, start))
+            return _split(head.keys), self._decompress(os.pread(self._file, head.data_size, head.data_start))
         except (zstandard.ZstdError, MemoryError):
             return None
 
@@ -60,7 +76,8 @@ class Segments:
         head = _HEAD.pack(tier, len(keys), len(packed)) + b"".join(keys)
         fcntl.flock(self._file, fcntl.LOCK_EX)
         try:
-            if (size := self._catch_up()) > self._end:
+            size = self._catch_up()
+            if size > self._end:
                 os.ftruncate(self._file, self._end)
             return os.pwrite(self._file, head + _checksum(head) + packed, min(size, self._end))
         finally:
@@ -68,26 +85,32 @@ class Segments:
 
     def _catch_up(self) -> int:
         """Take note of what has been appended, and return the file's size."""
-        if (total := os.fstat(self._file).st_size) < self._end:
+        file_size = os.fstat(self._file).st_size
+        if file_size < self._end:
             self._end = 0
-        while head := self._head(self._end, total):
-            tier, keys, start, size = head
-            self._unlisted[tier].append((self._end, keys))
-            self.sizes[tier] += start + size - self._end
-            self._end = start + size
-        return total
+        while head := self._head(self._end, file_size):
+            segment_end = head.data_start + head.data_size
+            self._unlisted[head.tier].append((self._end, head.keys))
+            self.sizes[head.tier] += segment_end - self._end
+            self._end = segment_end
+        return file_size
 
-    def _head(self, place: int, total: int) -> tuple[int, bytes, int, int] | None:
-        """The tier, the keys, and the start and size of the data."""
-        if place >= total or len(head := os.pread(self._file, _HEAD.size, place)) < _HEAD.size:
+    def _head(self, place: int, file_size: int) -> _SegmentHead | None:
+        """None unless a whole segment with a sound head starts here."""
+        if place >= file_size:
             return None
-        tier, count, size = _HEAD.unpack(head)
-        start = place + _HEAD.size + count * KEY + _CHECKSUM
-        if start + size > total:
+        numbers = os.pread(self._file, _HEAD.size, place)
+        if len(numbers) < _HEAD.size:
             return None
-        rest = os.pread(self._file, count * KEY + _CHECKSUM, place + _HEAD.size)
+        tier, key_count, data_size = _HEAD.unpack(numbers)
+        data_start = place + _HEAD.size + key_count * KEY + _CHECKSUM
+        if data_start + data_size > file_size:
+            return None
+        rest = os.pread(self._file, key_count * KEY + _CHECKSUM, place + _HEAD.size)
         keys = rest[:-_CHECKSUM]
-        return (tier, keys, start, size) if rest[-_CHECKSUM:] == _checksum(head + keys) else None
+        if rest[-_CHECKSUM:] != _checksum(numbers + keys):
+            return None
+        return _SegmentHead(tier, keys, data_start, data_size)
 
 
 def _checksum(data: bytes) -> bytes:

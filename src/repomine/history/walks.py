@@ -1,4 +1,8 @@
-"""A history's commits in order. Git must read all of them to name the first, so a long walk is kept."""
+"""A history's commits in order. Git must read all of them to name the first, so a long walk is kept.
+
+The index's folder has one file for the last long walk, and one for the last along first parents. Each is a
+`_Walk` in MessagePack, compressed with zstd. A file that is damaged or answers another question is ignored.
+"""
 
 import os
 import threading
@@ -23,6 +27,7 @@ class _Walk(msgspec.Struct, array_like=True):
 
     question: str
     ids: bytes
+    """Those of all commits, joined."""
     gaps: list[int]
     """The seconds from each commit to the next."""
     parents: dict[int, list[int | str]]
@@ -49,14 +54,16 @@ def walk(reader: HistoryReader, revisions: Sequence[str], first_parent: bool = F
 
 def _keep(path: Path, question: str, commits: list[CommitRef]) -> None:
     places = {commit.id: place for place, commit in enumerate(commits)}
-    befores = [CommitRef("", 0), *commits]
-    gaps = [commit.time - before.time for commit, before in zip(commits, befores, strict=False)]
-    parents: dict[int, list[int | str]] = {
-        place: [place - places[it] if it in places else it for it in commit.parents]
-        for place, commit in enumerate(commits)
-        if commit.parents != (befores[place].id,)
-    }
-    packed = msgspec.msgpack.encode(_Walk(question, bytes.fromhex("".join(places)), gaps, parents))
+    kept = _Walk(question=question, ids=bytes.fromhex("".join(places)), gaps=[], parents={})
+    previous = CommitRef("", 0)
+    for place, commit in enumerate(commits):
+        kept.gaps.append(commit.time - previous.time)
+        if commit.parents != (previous.id,):
+            kept.parents[place] = [
+                place - places[parent] if parent in places else parent for parent in commit.parents
+            ]
+        previous = commit
+    packed = msgspec.msgpack.encode(kept)
     with suppress(OSError):
         draft = path.with_suffix(f".{os.getpid()}-{threading.get_ident()}")
         draft.write_bytes(zstandard.ZstdCompressor(1, write_checksum=True).compress(packed))
@@ -64,13 +71,16 @@ def _keep(path: Path, question: str, commits: list[CommitRef]) -> None:
 
 
 def _unpacked(kept: _Walk) -> Iterator[CommitRef]:
-    width, time, ids = len(kept.ids) // len(kept.gaps), 0, list[str]()
+    width = len(kept.ids) // len(kept.gaps)
+    time = 0
+    ids: list[str] = []
     for place, gap in enumerate(kept.gaps):
         time += gap
-        ids.append(kept.ids[place * width : (place + 1) * width].hex())
-        if (named := kept.parents.get(place)) is None:
-            yield CommitRef(ids[-1], time, (ids[-2],))
+        named = kept.parents.get(place)
+        if named is None:
+            parents: tuple[str, ...] = (ids[place - 1],)
         else:
-            yield CommitRef(
-                ids[-1], time, tuple([it if isinstance(it, str) else ids[place - it] for it in named])
-            )
+            parents = tuple([parent if isinstance(parent, str) else ids[place - parent] for parent in named])
+        id = kept.ids[place * width : (place + 1) * width].hex()
+        ids.append(id)
+        yield CommitRef(id, time, parents)

@@ -49,8 +49,11 @@ class Blob:
     def stored(cls, id: str, path: bytes, reader: BlobReader) -> Self:
         """A blob of a repository, read when its content is first used."""
         blob = cls.__new__(cls)
-        blob.id, blob.name = id, text(path.rpartition(b"/")[2])
-        blob._path, blob._data, blob._reader = path, None, reader
+        blob.id = id
+        blob.name = text(path.rpartition(b"/")[2])
+        blob._path = path
+        blob._data = None
+        blob._reader = reader
         return blob
 
     @property
@@ -192,5 +195,5 @@ class File(Blob):
         except GitError as error:
             raise directory.FileError(str(error)) from None
         os.mkdir(folder)
-        directory.write(os.fsencode(folder), self._path, data, False, set())
+        directory.write(os.fsencode(folder), self._path, data, executable=False, folders=set())
         return Path(folder, os.fsdecode(self._path))

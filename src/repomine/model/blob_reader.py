@@ -11,7 +11,8 @@ class BlobReader:
     """Reads a batch of blobs: nothing until one is wanted, then one fetch and one stream for all."""
 
     def __init__(self, access: Access, ids: Callable[[], Sequence[str]]) -> None:
-        self._access, self.store = access, access.store  # An opened repository lasts as long as its access.
+        self._access = access  # An opened repository lasts as long as its access.
+        self.store = access.store
         self._unfetched = ids if access.store.fetch else None
         self._places: dict[str, int] = {}
         self._stream: Iterator[bytes | GitError] = iter(())
@@ -44,7 +45,8 @@ class BlobReader:
         (found,) = self.store.look_up([id])
         if found is None:
             raise self.store.damage(f"object {id} is absent")
-        return found[1]
+        _, size = found
+        return size
 
     def _advance_to(self, id: str) -> bytes | GitError | None:
         """A blob from the stream, or None if the stream has passed it."""

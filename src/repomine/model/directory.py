@@ -16,6 +16,7 @@ from pathlib import Path
 
 from repomine.git.process import GitError, LimitError
 from repomine.git.store import Store
+from repomine.history.reader import sure
 
 MAX_BYTES = 16 << 30
 
@@ -50,11 +51,13 @@ def write(root: bytes, path: bytes, data: bytes, executable: bool, folders: set[
                     os.mkdir(root + b"/" + folder, 0o700)
                     folders.add(folder)
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
-        with open(os.open(root + b"/" + path, flags, 0o700 if executable else 0o600), "wb") as file:
+        permissions = 0o700 if executable else 0o600
+        with open(os.open(root + b"/" + path, flags, permissions), "wb") as file:
             file.write(data)
             file.flush()
             # Dated back, so that a tool's edit shows even within one tick of the file system's clock.
-            os.utime(file.fileno(), ns=(time.time_ns() - 3 * 10**9,) * 2)
+            seconds_ago = time.time_ns() - 3 * 10**9
+            os.utime(file.fileno(), ns=(seconds_ago, seconds_ago))
             return os.fstat(file.fileno())
     except OSError as error:
         if error.errno not in _BAD_NAME:
@@ -132,19 +135,20 @@ class Directory:
     def show(self, files: Mapping[bytes, Content]) -> dict[bytes, str]:
         """Make the folder hold just these files. Returns those that are left out, with the reasons."""
         folders = self._tidy(files)
-        kept = bool(self._written)
-        absent = sorted(files.keys() - self._written.keys())
-        left_out, clash = {}, False
-        for path, data in zip(absent, self._store.read_many([files[p][0] for p in absent]), strict=True):
+        has_kept_files = bool(self._written)
+        absent = {path: files[path] for path in sorted(files.keys() - self._written.keys())}
+        contents = self._store.read_many([id for id, _ in absent.values()])
+        left_out = {}
+        names_clash = False
+        for (path, (_, executable)), data in zip(absent.items(), contents, strict=True):
             try:
-                if isinstance(data, GitError):
-                    raise data
-                status = write(self._root, path, data, files[path][1], folders)
+                status = write(self._root, path, sure(data), executable, folders)
                 self._written[path] = files[path], _signature(status)
             except (GitError, FileError) as error:
                 left_out[path] = str(error)
-                clash |= isinstance(error.__context__, FileExistsError)
-        if clash and kept:
+                if isinstance(error.__context__, FileExistsError):
+                    names_clash = True
+        if names_clash and has_kept_files:
             # Where letter case is ignored, the first name in order wins, whichever commit came before.
             self._tidy({})
             return self.show(files)
@@ -166,7 +170,9 @@ class Directory:
             self.path.unlink(missing_ok=True)
             self.path.mkdir(0o700)
         self.path.chmod(0o700)
-        intact, visited, needed = {}, [b""], {b""}
+        intact = {}
+        visited = [b""]
+        needed = {b""}
         for folder in visited:
             with os.scandir(self._root + b"/" + folder) as listing:
                 entries = list(listing)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Set
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from repomine.errors import UsageError
 from repomine.git.diffs import Diff
@@ -14,17 +14,44 @@ Glob = str | Iterable[str] | None
 
 def patterns(glob: Glob) -> tuple[str, ...]:
     """Check what a user gave. No pattern at all matches every path."""
-    several = isinstance(glob, Iterable) and not isinstance(glob, str)
-    given: tuple[Any, ...] = tuple(glob or ()) if several else () if glob is None else (glob,)
+    given = listed(glob)
     if not all(isinstance(pattern, str) for pattern in given):
         raise UsageError(f"{glob!r} is not a path pattern: give text, such as '*.py', or a list of texts")
-    if isinstance(glob, Set):  # Its order differs from run to run.
-        given = tuple(sorted(given, key=lambda pattern: (pattern.startswith("!"), pattern)))
-    given = tuple(re.sub(r"^(!?)\./", r"\1/", pattern) for pattern in given)
-    if given == ("*",):
+    cleaned = tuple(re.sub(r"^(!?)\./", r"\1/", pattern) for pattern in given)
+    if cleaned == ("*",):
         return ()
-    matcher(given)
-    return given
+    matcher(cleaned)  # Refuses a malformed one.
+    return cleaned
+
+
+def listed(given: object) -> list[Any]:
+    """None, one pattern or several as a list, unchecked."""
+    if given is None:
+        return []
+    if isinstance(given, Set):  # Its order differs from run to run, and exclusions must come last.
+        return sorted(given, key=lambda pattern: (str(pattern).startswith("!"), str(pattern)))
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return list(given)
+    return [given]
+
+
+class _PathRule(NamedTuple):
+    regex: re.Pattern[str]
+    includes: bool
+
+
+def _rule(glob: str) -> _PathRule:
+    from pathspec import GitIgnoreSpec
+
+    try:
+        (parsed,) = GitIgnoreSpec.from_lines([glob]).patterns
+        regex = getattr(parsed, "regex").pattern  # noqa: B009
+        if re.fullmatch(r"(?!!)(.*/)?\*\.[^/]+", glob):
+            # Whoever asks for *.js does not mean everything in a folder named chart.js.
+            regex = regex.replace("(?P<ps_d>/)", "(?!)")
+        return _PathRule(re.compile(regex, re.DOTALL), includes=bool(parsed.include))
+    except (ValueError, TypeError, AttributeError, re.error):
+        raise UsageError(f"{glob!r} is not a path pattern; write it as in .gitignore: *.py, /src/") from None
 
 
 @cache
@@ -32,32 +59,25 @@ def matcher(globs: tuple[str, ...]) -> Callable[[str], bool]:
     """The last pattern that matches decides. When the first starts with `!`, the rest is included."""
     if not globs:
         return lambda path: True
-    from pathspec import GitIgnoreSpec
-
-    rules = []
-    for glob in reversed(globs):
-        try:
-            (rule,) = GitIgnoreSpec.from_lines([glob]).patterns
-            regex = getattr(rule, "regex").pattern  # noqa: B009
-            if re.fullmatch(r"(?!!)(.*/)?\*\.[^/]+", glob):
-                # Whoever asks for *.js does not mean everything in a folder named chart.js.
-                regex = regex.replace("(?P<ps_d>/)", "(?!)")
-            rules.append((re.compile(regex, re.DOTALL).search, bool(rule.include)))
-        except (ValueError, TypeError, AttributeError, re.error):
-            raise UsageError(
-                f"{glob!r} is not a path pattern; write it as in .gitignore: *.py, /src/"
-            ) from None
+    rules = [_rule(glob) for glob in globs]
+    includes_the_rest = not rules[0].includes
 
     @lru_cache(1 << 16)
     def matches(path: str) -> bool:
-        return next((include for search, include in rules if search(path)), not rules[-1][1])
+        for rule in reversed(rules):
+            if rule.regex.search(path):
+                return rule.includes
+        return includes_the_rest
 
     return matches
 
 
 def changed(diff: Diff, globs: tuple[str, ...]) -> list[int]:
     """The places of the changes whose path, or old path, matches."""
-    matches, old = matcher(globs), diff.old_paths
+    matches = matcher(globs)
+    old_paths = diff.old_paths
     return [
-        at for at, it in enumerate(diff.paths) if matches(text(it)) or (at in old and matches(text(old[at])))
+        place
+        for place, path in enumerate(diff.paths)
+        if matches(text(path)) or (place in old_paths and matches(text(old_paths[place])))
     ]

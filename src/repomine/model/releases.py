@@ -5,6 +5,7 @@ and its children's, and a few passes over the history answer `git tag --contains
 """
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -14,6 +15,10 @@ from repomine.git.history import CommitRef
 from repomine.history import clocks
 from repomine.model.access import Access
 from repomine.model.selection import Scope
+
+_DAY = 86_400
+_Ranks = dict[str, list[int]]
+"""The ranks of each tagged commit's releases, in rising order."""
 
 
 @dataclass
@@ -46,53 +51,94 @@ def releases(access: Access, scope: Scope) -> list[Release]:
     history = list(whole.walk(access, first_parent=False))
     places = {commit.id: place for place, commit in enumerate(history)}
     tags = {name: id for name, id in refs.tags(access.refs, scope.tags).items() if id in places}
-    tagged, made = refs.tag_dates(access.refs), clocks.corrected_history(history, access.is_future)
-    possible = {name: date for name, date in tagged.items() if not access.is_future(date)}
-    believed = {name: max(possible.get(name, 0), made[id]) for name, id in tags.items()}
-    released = _in_order(history, tags, believed, made)
-    order = sorted(tags, key=lambda name: (released[name], places[tags[name]], name))
 
-    ranks: dict[str, list[int]] = {}
+    tag_dates = refs.tag_dates(access.refs)
+    commit_dates = clocks.corrected_history(history, access.is_future)
+    possible = {name: date for name, date in tag_dates.items() if not access.is_future(date)}
+    believed = {name: max(possible.get(name, 0), commit_dates[id]) for name, id in tags.items()}
+    release_dates = _in_order(history, tags, believed, commit_dates)
+
+    # A release's rank is its place in this order.
+    order = sorted(tags, key=lambda name: (release_dates[name], places[tags[name]], name))
+    ranks: _Ranks = defaultdict(list)
     for rank, name in enumerate(order):
-        ranks.setdefault(tags[name], []).append(rank)
-    latest: dict[str, int] = {}
-    found: dict[int, Release] = {}
-    for id, time, parents in history:
-        latest[id] = max((latest.get(parent, -1) for parent in parents), default=-1)
-        for rank in ranks.get(id, ()):
-            name, previous = order[rank], order[latest[id]] if latest[id] >= 0 else None
-            dates = moment(time), moment(tagged.get(name, time))
-            found[rank] = Release(name, id, *dates, name in tagged, moment(released[name]), previous)
-            latest[id] = rank
+        ranks[tags[name]].append(rank)
 
-    first = {id: own[0] for id, own in ranks.items()}
-    for id, _, parents in reversed(history):
-        for parent in parents if id in first else ():
-            first[parent] = min(first[id], first.get(parent, first[id]))
-    for id in filter(first.__contains__, places):
-        release = found[first[id]]
-        release.lead_days[id] = max(0, released[release.tag] - made[id]) / 86400
+    previous_ranks = _previous_ranks(history, ranks)
+    found = []
+    for rank, name in enumerate(order):
+        commit = history[places[tags[name]]]
+        found.append(
+            Release(
+                tag=name,
+                commit=commit.id,
+                time=moment(commit.time),
+                tag_time=moment(tag_dates.get(name, commit.time)),
+                annotated=name in tag_dates,
+                release_time=moment(release_dates[name]),
+                previous=order[previous_ranks[rank]] if rank in previous_ranks else None,
+            )
+        )
+
+    first_ranks = _first_ranks(history, ranks)
+    for commit in history:
+        if commit.id in first_ranks:
+            release = found[first_ranks[commit.id]]
+            waited = max(0, release_dates[release.tag] - commit_dates[commit.id])
+            release.lead_days[commit.id] = waited / _DAY
 
     chosen = {commit.id for commit in scope.walk(access, first_parent=False)} if scope.base else places
     return [
-        found[at] for at, name in enumerate(order) if tags[name] in chosen and scope.holds(released[name])
+        release for release in found if release.commit in chosen and scope.holds(release_dates[release.tag])
     ]
 
 
+def _previous_ranks(history: list[CommitRef], ranks: _Ranks) -> dict[int, int]:
+    """For each release that contains another, the latest of those."""
+    latest_held: dict[str, int] = {}
+    previous = {}
+    for commit in history:
+        latest = max(
+            (latest_held[parent] for parent in commit.parents if parent in latest_held), default=None
+        )
+        for rank in ranks.get(commit.id, ()):
+            if latest is not None:
+                previous[rank] = latest
+            latest = rank
+        if latest is not None:
+            latest_held[commit.id] = latest
+    return previous
+
+
+def _first_ranks(history: list[CommitRef], ranks: _Ranks) -> dict[str, int]:
+    """For each commit that is released, the first release that holds it."""
+    first = {id: min(own) for id, own in ranks.items()}
+    for commit in reversed(history):
+        if commit.id in first:
+            rank = first[commit.id]
+            for parent in commit.parents:
+                first[parent] = min(rank, first.get(parent, rank))
+    return first
+
+
 def _in_order(
-    history: list[CommitRef], tags: dict[str, str], dates: dict[str, int], made: dict[str, int]
+    history: list[CommitRef], tags: dict[str, str], tag_dates: dict[str, int], commit_dates: dict[str, int]
 ) -> dict[str, int]:
     """A tag that is dated after one that contains it was added in hindsight, so it gets its commit's date."""
-    names: dict[str, list[str]] = {}
+    names_by_commit = defaultdict(list)
     for name, id in tags.items():
-        names.setdefault(id, []).append(name)
+        names_by_commit[id].append(name)
     released: dict[str, int] = {}
-    limits: dict[str, float] = {}
-    for id, _, parents in reversed(history):
-        limit = limits.pop(id, math.inf)
-        for name in names.get(id, ()):
-            released[name] = dates[name] if dates[name] <= limit else int(min(made[id], limit))
-        limit = min([limit, *(released[name] for name in names.get(id, ()))])
-        for parent in parents:
-            limits[parent] = min(limit, limits.get(parent, limit))
+    limits: dict[str, float] = {}  # The date of the earliest release among a commit's descendants.
+    for commit in reversed(history):
+        limit = limits.pop(commit.id, math.inf)
+        parents_limit = limit
+        for name in names_by_commit.get(commit.id, ()):
+            if tag_dates[name] <= limit:
+                released[name] = tag_dates[name]
+            else:
+                released[name] = int(min(commit_dates[commit.id], limit))
+            parents_limit = min(parents_limit, released[name])
+        for parent in commit.parents:
+            limits[parent] = min(parents_limit, limits.get(parent, math.inf))
     return released

@@ -2,10 +2,10 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any, Self, TypedDict, TypeVar, Unpack
+from typing import Self, TypedDict, TypeVar, Unpack
 
 from repomine import dates
 from repomine.errors import UsageError
@@ -57,19 +57,22 @@ class Scope:
 
     @classmethod
     def of(cls, options: ScopeFilters) -> Self:
-        since, until, between = options.get("since"), options.get("until"), options.get("range")
+        since = options.get("since")
+        until = options.get("until")
+        between = options.get("range")
+        branch = options.get("branch")
         base, dots, head = (between or "").strip().rpartition("..")
         if between and (not dots or ".." in base or base.endswith(".")):
             raise UsageError(f"the range {between!r} must have the form A..B, A.. or ..B")
-        if head and options.get("branch"):
+        if head and branch:
             raise UsageError(f"the range {between!r} has an end already, so it cannot take a branch too")
         scope = cls(
-            dates.span(since)[0] if since else cls.since,
-            dates.span(until)[1] if until else cls.until,
-            base or None,
-            head or options.get("branch") or "HEAD",
-            bool(options.get("branch")),
-            _tag_globs(options.get("tags")),
+            since=dates.span(since)[0] if since else cls.since,
+            until=dates.span(until)[1] if until else cls.until,
+            base=base or None,
+            head=head or branch or "HEAD",
+            head_is_branch=bool(branch),
+            tags=_tag_globs(options.get("tags")),
         )
         if scope.since > scope.until:
             raise UsageError(f"since ({since}) is later than until ({until})")
@@ -78,8 +81,12 @@ class Scope:
     @property
     def need(self) -> Need:
         named = {name for name in (self.base, self.head) if name and name not in ("HEAD", ALL_BRANCHES)}
-        branches, revisions = self.head == ALL_BRANCHES, tuple(sorted(named))
-        return Need(history=True, tags=bool(self.tags), branches=branches, revisions=revisions)
+        return Need(
+            history=True,
+            tags=bool(self.tags),
+            branches=self.head == ALL_BRANCHES,
+            revisions=tuple(sorted(named)),
+        )
 
     def with_tags(self) -> Self:
         """With all tags, unless some were chosen."""
@@ -126,14 +133,14 @@ class CommitChoice:
         if sample is not None and not (isinstance(sample, int) and sample > 0):
             raise UsageError(f"sample must be a number of commits above 0, not {sample!r}")
         return cls(
-            Scope.of(options),
-            options.get("author"),
-            options.get("message"),
-            globs.patterns(options.get("path")),
-            options.get("merges"),
-            options.get("bots"),
-            options.get("first_parent", False),
-            sample,
+            scope=Scope.of(options),
+            author=options.get("author"),
+            message=options.get("message"),
+            path=globs.patterns(options.get("path")),
+            merges=options.get("merges"),
+            bots=options.get("bots"),
+            first_parent=options.get("first_parent", False),
+            sample=sample,
         )
 
     def select(self, access: Access) -> Iterator[CommitRef]:
@@ -144,15 +151,15 @@ class CommitChoice:
             if scope.since <= ref.time <= scope.until and self.merges in (None, len(ref.parents) > 1)
         )
         if self.author or self.message or self.path or self.bots is not None:
-            found = (it._ref for it in commits(access, found, self.first_parent) if self._keeps(access, it))
+            candidates = commits(access, found, self.first_parent)
+            found = (commit.ref for commit in candidates if self._keeps(access, commit))
         return iter(_spread(list(found), self.sample)) if self.sample else found
 
     def _keeps(self, access: Access, commit: Commit) -> bool:
         if self.author:
             person = f"{commit.author_name} <{commit.author_email}>"
-            if self.author.lower() not in person.lower() and not re.search(
-                self.author, person, re.IGNORECASE
-            ):
+            matches_as_text = self.author.lower() in person.lower()
+            if not (matches_as_text or re.search(self.author, person, re.IGNORECASE)):
                 return False
         if self.bots is not None and commit.is_bot != self.bots:
             return False
@@ -161,7 +168,7 @@ class CommitChoice:
         try:
             return not self.path or bool(commit.changes(self.path, renames=False))
         except GitError as error:
-            access.report(commit.id, str(error), isinstance(error, LimitError))
+            access.report(commit.id, str(error), lasting=isinstance(error, LimitError))
             return False
 
 
@@ -197,9 +204,8 @@ class SnapshotChoice:
         if not access.refs:
             return []
         if self == TIP:
-            return [
-                SnapshotRef(ref.id, ref.time) for ref in history.look_up(access.store, [access.refs["HEAD"]])
-            ]
+            (tip,) = history.look_up(access.store, [access.refs["HEAD"]])
+            return [SnapshotRef(tip.id, tip.time)]
         if self.every == "tag":
             return self._tags(access)
         line = list(scope.walk(access, first_parent=True))
@@ -231,14 +237,18 @@ class SnapshotChoice:
 
     def _periods(self, line: list[CommitRef], corrected: list[int]) -> list[SnapshotRef]:
         scope = self.scope
-        first, last = max(corrected[0], scope.since), min(corrected[-1], scope.until)
+        first = max(corrected[0], scope.since)
+        last = min(corrected[-1], scope.until)
         if first > scope.until:
             return []
         ends = list(islice(dates.periods(str(self.every), first, last), MAX_PERIODS + 1))
         if len(ends) > MAX_PERIODS:
             raise LimitError(f"its dates span more than {MAX_PERIODS:,} periods, which is the limit")
-        chosen = ((name, line[bisect_right(corrected, min(end, scope.until)) - 1]) for name, end in ends)
-        return [SnapshotRef(ref.id, ref.time, name) for name, ref in chosen]
+        snapshots = []
+        for period, end in ends:
+            last_commit = line[bisect_right(corrected, min(end, scope.until)) - 1]
+            snapshots.append(SnapshotRef(last_commit.id, last_commit.time, period))
+        return snapshots
 
 
 TIP = SnapshotChoice("tip")
@@ -252,12 +262,10 @@ def _spread(items: Sequence[_T], count: int) -> list[_T]:
 
 
 def _tag_globs(given: object) -> tuple[str, ...]:
-    several = isinstance(given, Iterable) and not isinstance(given, str)
-    found: list[Any] = [*given] if several else [] if given is None else [given]  # type: ignore[misc]
-    if not all(isinstance(glob, str) and glob for glob in found):
+    patterns = globs.listed(given)
+    if not all(isinstance(pattern, str) and pattern for pattern in patterns):
         raise UsageError(f"{given!r} is not a pattern of tags: give text, such as 'v*', or a list of texts")
-    # A set's order differs from run to run, and exclusions must come last.
-    return tuple(sorted(found, key=lambda it: (it[0] == "!", it)) if isinstance(given, Set) else found)
+    return tuple(patterns)
 
 
 def check_options(step: str, options: Mapping[str, object], known: type) -> None:

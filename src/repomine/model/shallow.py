@@ -13,7 +13,8 @@ _REASON = (
 
 def report(access: Access, commits: Sequence[CommitRef]) -> None:
     """Make a failure of each cut, for a result that would have read what lies behind it."""
-    for id in sorted(it.id for it in commits if not it.parents and access.history.cut_parents(it.id)):
+    cuts = [commit.id for commit in commits if not commit.parents and access.history.cut_parents(commit.id)]
+    for id in sorted(cuts):
         access.report(id, _REASON)
 
 
@@ -22,7 +23,8 @@ def walk(access: Access, revisions: Sequence[str], first_parent: bool) -> Iterat
     commits = walks.walk(access.history, revisions, first_parent)
     if not access.history.shallow:
         return commits
-    report(access, listed := list(commits))
+    listed = list(commits)
+    report(access, listed)
     return (with_parents(access, commit) for commit in listed)
 
 
