@@ -34,7 +34,8 @@ def test_the_trusted_dates_are_a_longest_run_and_the_narrowest():
         length, span = max((len(run), run[0] - run[-1]) for run in runs if list(run) == sorted(run))
         found = corrected(dates)
         assert found == sorted(found)
-        assert sum(old == new for old, new in zip(dates, found, strict=True)) == length
+        unchanged = [old for old, new in zip(dates, found, strict=True) if old == new]
+        assert len(unchanged) == length
         assert found[0] - found[-1] == span
 
 
@@ -47,37 +48,53 @@ def test_a_long_line_in_the_worst_order():
     assert corrected(dates)[1::2] == dates[1::2]
 
 
+def commit_with_wrong_clocks(repo, true_dates, wrong_places, chance):
+    for place, date in enumerate(true_dates):
+        # At an end of the line, only an impossible date or one out of order can be told from a true one.
+        wrong_dates = [place, 4_000_000_000 + place]
+        if place >= 9:
+            wrong_dates.append(START - 3000 * DAY + place)
+        repo.commit(time=chance.choice(wrong_dates) if place in wrong_places else date)
+
+
 @pytest.mark.parametrize("every", PERIODS)
 def test_periods_equal_those_of_the_true_dates_wherever_no_wrong_commit_could_lie(tmp_path, mine, every):
-    chance, truth = random.Random(every), {}
+    chance = random.Random(every)
     step = {"day": 1, "week": 7, "month": 30, "year": 60}[every] * DAY
+    truth = {}
     for number in range(12):
         repo = Repository(tmp_path / str(number))
         dates = sorted(START + chance.randrange(14 * step) for _ in range(16))
-        wrong = {
-            place + more for place in chance.sample(range(16), 2) for more in range(chance.randint(1, 3))
-        }
-        wrong |= {0} if number % 4 == 0 else {15} if number % 4 == 1 else set()
-        for place, date in enumerate(dates):
-            # At an end of the line, only an impossible date or one out of order can be told from a true one.
-            odd = [place, 4_000_000_000 + place, *[START - 3000 * DAY + place] * (place >= 9)]
-            repo.commit(time=chance.choice(odd) if place in wrong else date)
-        truth[repo] = dates, [place for place in range(16) if place not in wrong]
-    since, until = START + 3 * step, START + 9 * step
+        wrong = set()
+        for start in chance.sample(range(16), 2):
+            wrong.update(range(start, start + chance.randint(1, 3)))
+        if number % 4 == 0:
+            wrong.add(0)
+        elif number % 4 == 1:
+            wrong.add(15)
+        commit_with_wrong_clocks(repo, dates, wrong, chance)
+        truth[repo] = {place: date for place, date in enumerate(dates) if place not in wrong}
+
+    since = START + 3 * step
+    until = START + 9 * step
     limits = {"since": datetime.fromtimestamp(since, UTC), "until": datetime.fromtimestamp(until, UTC)}
     repos = rm.repos(*truth)
     tables = mine({"all": repos.snapshots(every), "part": repos.snapshots(every, **limits)})
-    for repo, (dates, right) in truth.items():
+
+    for repo, right_dates in truth.items():
         for table, first, last in ("all", 0, NOW), ("part", since, until):
-            ends = dict(periods(every, max(dates[right[0]], first), min(dates[right[-1]], last)))
+            start = max(min(right_dates.values()), first)
+            ends = dict(periods(every, start, min(max(right_dates.values()), last)))
             found = stops(tables[table], repo)
             assert [period for period, _ in found] == list(ends)
-            for period, place in found:
+            for period, shown in found:
                 end = min(ends[period], last)
-                assert place >= max(it for it in right if dates[it] <= end)
-                assert place < min((it for it in right if dates[it] > end), default=16)
-            assert all(a[1] <= b[1] for a, b in pairwise(found))
-        assert stops(tables["all"], repo)[-1][1] == 15
+                assert shown >= max(place for place, date in right_dates.items() if date <= end)
+                assert shown < min((place for place, date in right_dates.items() if date > end), default=16)
+            places = [place for _, place in found]
+            assert places == sorted(places)
+        _, last_shown = stops(tables["all"], repo)[-1]
+        assert last_shown == 15
 
 
 @pytest.mark.parametrize(

@@ -16,11 +16,11 @@ from tests.repos import random_history
 
 def answers(path, cache):
     with rm.open(path, cache=cache) as repo:
-        commits = list(repo.commits())
-        changes = [
-            (it.path, it.old_path, it.added, it.hunks) for commit in commits for it in commit.changes()
-        ]
-        return [(it.id, it.parents, it.time, it.raw) for it in commits], changes
+        found = []
+        for commit in repo.commits():
+            found.append((commit.id, commit.parents, commit.time, commit.raw))
+            found += [(change.path, change.old_path, change.added, change.hunks) for change in commit.changes()]
+        return found
 
 
 @pytest.fixture
@@ -38,18 +38,21 @@ def test_git_is_asked_once(built, tmp_path, monkeypatch):
 
 
 def test_damage_changes_no_answer(built, tmp_path):
-    expected, chance = answers(built, tmp_path / "cache"), random.Random(0)
+    expected = answers(built, tmp_path / "cache")
+    chance = random.Random(0)
     for _ in range(12):
         for file in tmp_path.glob("cache/index/*/*-*"):
             data = bytearray(file.read_bytes())
-            at = chance.randrange(len(data))
-            data[at : at + chance.choice([1, 1, 50, len(data)])] = chance.choice([b"", b"\0" * 50, b"x"])
+            start = chance.randrange(len(data))
+            length = chance.choice([1, 1, 50, len(data)])
+            data[start : start + length] = chance.choice([b"", b"\0" * 50, b"x"])
             file.write_bytes(data)
         assert answers(built, tmp_path / "cache") == expected
 
 
 def test_runs_that_share_an_index_while_it_is_pruned_agree(built, tmp_path):
-    command, cache = [sys.executable, "-m", "repomine"], f"--cache={tmp_path / 'cache'}"
+    command = [sys.executable, "-m", "repomine"]
+    cache = f"--cache={tmp_path / 'cache'}"
     runs = [
         subprocess.Popen([*command, "run", "survival", built, cache, "--quiet", f"--out={tmp_path / out}"])
         for out in "ab"

@@ -8,9 +8,9 @@ from repomine.history import changes
 
 
 def nested(repo, depth):
-    mode, id = "100644", repo.write("blob", b"x\n")
-    for _ in range(depth):
-        mode, id = "40000", repo.tree([(mode, "d", id)])
+    id = repo.tree([("100644", "d", repo.write("blob", b"x\n"))])
+    for _ in range(depth - 1):
+        id = repo.tree([("40000", "d", id)])
     return id
 
 
@@ -22,9 +22,9 @@ def empty_bomb(repo):
 
 
 def repeated_names(repo):
-    mode, id = "100644", repo.write("blob", b"x\n")
-    for _ in range(12):
-        mode, id = "40000", repo.tree([(mode, "same", id)] * 10)
+    id = repo.tree([("100644", "same", repo.write("blob", b"x\n"))] * 10)
+    for _ in range(11):
+        id = repo.tree([("40000", "same", id)] * 10)
     return id
 
 
@@ -57,9 +57,11 @@ def test_a_monstrous_tree_is_refused(repo, opened, tree, limit):
     repo.commit(tree=tree(repo))
     repo.commit({"a": "2\n"})
     repo.commit({"a": "3\n"})
-    history = (mined := opened(repo))._access.history
+    mined = opened(repo)
+    history = mined._access.history
     commits = list(mined.commits())
-    assert kinds(found := changed(mined)) == [None, LimitError, LimitError, None]
+    found = changed(mined)
+    assert kinds(found) == [None, LimitError, LimitError, None]
     assert limit in str(found[1])
     assert kinds(changes.deltas(history, repo.commits)) == [None, LimitError, None, None]
     assert kinds(changes.deltas(history, repo.commits[1:])) == [LimitError, None, None]
@@ -68,8 +70,8 @@ def test_a_monstrous_tree_is_refused(repo, opened, tree, limit):
     # The later commits are counted again. What was written in the gap has no label.
     with pytest.warns(UserWarning, match=limit):
         alive = list(mined.alive(mined.snapshots(), lambda commit: commit.id))
-    assert [it.lines for it in alive] == [{repo.commits[0]: 1}, {}, {None: 1}, {repo.tip: 1}]
-    assert [limit in it.failed.get("", "") for it in alive] == [False, True, False, False]
+    assert [counted.lines for counted in alive] == [{repo.commits[0]: 1}, {}, {None: 1}, {repo.tip: 1}]
+    assert [limit in counted.failed.get("", "") for counted in alive] == [False, True, False, False]
 
 
 def test_a_bomb_in_a_merge_is_refused(repo, opened):
@@ -89,7 +91,8 @@ def test_blame_gives_up_on_a_bomb_in_its_way(repo, open_store, monkeypatch):
 def test_a_file_beyond_the_limit_is_named_not_called_binary(repo, opened):
     huge = repo.write("blob", b"\n" * (store.MAX_BLOB + 1))
     repo.commit({"huge": ("100644", huge), "image": b"\0", "small": "1\n"})
-    objects = (mined := opened(repo))._access.store
+    mined = opened(repo)
+    objects = mined._access.store
     small = repo.files[repo.tip][b"small"][1]
     assert kinds(objects.read_many([small, huge, small])) == [None, LimitError, None]
     pairs = [(None, small), (small, huge), (small, None)]
@@ -125,7 +128,8 @@ def test_a_corrupt_blob_fails_alone(repo, opened, damage):
         repo.commit({name: "".join(f"{name}{number}\n" for number in range(99))})
     ids = [id for _, id in repo.files[repo.tip].values()]
     DAMAGES[damage](repo.object_file(ids[1]))
-    objects = (mined := opened(repo))._access.store
+    mined = opened(repo)
+    objects = mined._access.store
     assert kinds(objects.read_many(ids)) == [None, GitError, None]
     pairs = [(ids[0], ids[2]), (ids[0], ids[1]), (ids[2], ids[0])]
     assert kinds(line_diffs.count(objects, pairs)) == [None, GitError, None]
@@ -137,8 +141,9 @@ def test_a_file_is_counted_again_after_an_unreadable_version(repo, opened):
     for count in range(1, 5):
         repo.commit({"a": "".join(f"{number}\n" for number in range(count)), "b": "b\n"})
     repo.object_file(repo.files[repo.commits[1]][b"a"][1]).unlink()
+    mined = opened(repo)
     with pytest.warns(UserWarning, match="corrupt"):
-        (alive,) = (mined := opened(repo)).alive([mined.tip], lambda commit: commit.id)
+        (alive,) = mined.alive([mined.tip], lambda commit: commit.id)
     assert alive.lines == {repo.commits[0]: 1, None: 3, repo.tip: 1}
 
 
@@ -147,11 +152,12 @@ def test_a_file_is_counted_again_after_an_unreadable_version(repo, opened):
 def test_a_corrupt_tree_is_never_read_as_empty(repo, opened, damage, which):
     for name in "abcd":
         repo.commit({name: name})
-    DAMAGES[damage](repo.object_file(repo.contents[repo.commits[which]][5:45].decode()))
+    tree = repo.git("rev-parse", f"{repo.commits[which]}^{{tree}}").decode().strip()
+    DAMAGES[damage](repo.object_file(tree))
     mined = opened(repo)
-    assert kinds(changed(mined)) == [GitError if at in (which, which + 1) else None for at in range(4)]
+    assert kinds(changed(mined)) == [GitError if place in (which, which + 1) else None for place in range(4)]
     deltas = changes.deltas(mined._access.history, repo.commits)
-    assert kinds(deltas) == [GitError if at == which else None for at in range(4)]
+    assert kinds(deltas) == [GitError if place == which else None for place in range(4)]
 
 
 @pytest.mark.parametrize("damage", DAMAGES)

@@ -22,6 +22,21 @@ def ids(rows):
     return [row["commit"] for row in rows]
 
 
+def numstat(repo, commit):
+    """Each change's path, old path, added lines and deleted lines, as git shows them."""
+    fields = iter(repo.git("show", "--format=", "--numstat", "-M", "-z", commit).split(b"\0")[:-1])
+    for field in fields:
+        added, deleted, path = field.split(b"\t", 2)
+        old_path = None
+        if not path:  # A rename has its two paths in fields of their own.
+            old_path = text(next(fields))
+            path = next(fields)
+        if added == b"-":
+            yield text(path), old_path, None, None
+        else:
+            yield text(path), old_path, int(added), int(deleted)
+
+
 @pytest.mark.parametrize("object_format", ["sha1", "sha256"])
 def test_tables_equal_gits_answers(tmp_path, mine, object_format):
     repo = random_history(tmp_path / "r", len(object_format), 40, object_format=object_format)
@@ -30,9 +45,9 @@ def test_tables_equal_gits_answers(tmp_path, mine, object_format):
 
     log = repo.git("log", "--reverse", "--date-order", "--format=%H|%P|%ct|%aN|%aE|%s").splitlines()
     assert [text(line) for line in log] == [
-        f"{c['commit']}|{' '.join(c['parents'])}|{c['time'].timestamp():.0f}|{c['author_name']}|"
-        f"{c['author_email']}|{c['message']}"
-        for c in tables["commits"]
+        f"{row['commit']}|{' '.join(row['parents'])}|{row['time'].timestamp():.0f}|{row['author_name']}|"
+        f"{row['author_email']}|{row['message']}"
+        for row in tables["commits"]
     ]
 
     totals = Counter()
@@ -43,18 +58,10 @@ def test_tables_equal_gits_answers(tmp_path, mine, object_format):
         found = repo.git("grep", "-I", "-c", "-h", "", commit, check=False)
         assert total == sum(map(int, found.split()))
 
-    for commit in (c["commit"] for c in tables["commits"] if not c["is_merge"]):
-        fields = iter(repo.git("show", "--format=", "--numstat", "-M", "-z", commit).split(b"\0")[:-1])
-        expected = []
-        for field in fields:
-            added, deleted, path = field.split(b"\t", 2)
-            old, path = (None, path) if path else (text(next(fields)), next(fields))
-            expected.append(
-                (text(path), old, *((None, None) if added == b"-" else (int(added), int(deleted))))
-            )
+    for commit in (row["commit"] for row in tables["commits"] if not row["is_merge"]):
         rows = [row for row in tables["changes"] if row["commit"] == commit]
-        assert [(r["path"], r["old_path"]) for r in rows] == [e[:2] for e in expected]
-        for row, (*_, added, deleted) in zip(rows, expected, strict=True):
+        for row, (path, old_path, added, deleted) in zip(rows, numstat(repo, commit), strict=True):
+            assert (row["path"], row["old_path"]) == (path, old_path)
             counts = (None, None) if row["kind"] == "submodule" else (added, deleted)
             assert (row["added"], row["deleted"]) == counts
 
@@ -89,21 +96,21 @@ def test_odd_histories(tmp_path, mine):
 
     assert tables["failures"] == []
     own = [
-        (r["path"], r["added"], r["deleted"], r["is_merge"])
-        for r in tables["changes"]
-        if r["commit"] == merged
+        (row["path"], row["added"], row["deleted"], row["is_merge"])
+        for row in tables["changes"]
+        if row["commit"] == merged
     ]
     assert own == [("f", 1, 1, True), ("only_in_merge", 2, 0, True)]
     first, second, third, _ = (row for row in tables["commits"] if row["repo"] == str(odd))
-    assert (first["author_name"], first["author_name_recorded"], first["message"]) == (
-        "Real",
-        "Ren\\xe9",
-        "caf\\xe9",
-    )
-    assert (first["time"].timestamp(), second["author_name"], third["time"]) == (1_600_000_000, "", None)
-    sizes = [(r["language"], r["files"], r["lines"]) for r in tables["lines"] if r["repo"] == str(odd)]
+    assert first["author_name"] == "Real"
+    assert first["author_name_recorded"] == "Ren\\xe9"
+    assert first["message"] == "caf\\xe9"
+    assert first["time"].timestamp() == 1_600_000_000
+    assert second["author_name"] == ""
+    assert third["time"] is None
+    sizes = [(row["language"], row["files"], row["lines"]) for row in tables["lines"] if row["repo"] == str(odd)]
     assert sizes == [("PHP", 1, 2), ("Other", 1, 1), ("PHP", 1, 0), (None, 0, 0), ("Other", 1, 1)]
-    kinds = {r["path"]: (r["kind"], r["added"]) for r in tables["changes"]}
+    kinds = {row["path"]: (row["kind"], row["added"]) for row in tables["changes"]}
     assert (kinds["lib.js"], kinds["i.png"]) == (("submodule", None), ("binary", None))
 
 
@@ -113,12 +120,11 @@ def test_a_shallow_repository_says_so_and_invents_no_changes(tmp_path, mine):
     git("clone", "--bare", "--depth=2", repo.url, tmp_path / "cut")
     cut = rm.repos(tmp_path / "cut")
     tables = mine(all_three(cut) | {"total": cut.commits().aggregate(n=rm.Count())})
-    assert [(c["commit"], c["parents"]) for c in tables["commits"]] == [(second, [first]), (third, [second])]
-    assert [(c["commit"], c["path"]) for c in tables["changes"]] == [(third, "2.py")]
+    assert [(row["commit"], row["parents"]) for row in tables["commits"]] == [(second, [first]), (third, [second])]
+    assert [(row["commit"], row["path"]) for row in tables["changes"]] == [(third, "2.py")]
     assert tables["total"] == [{"n": 2, "incomplete": True}]
-    assert tables["failures"] and all(
-        "shallow" in f["reason"] and f["commit"] == second for f in tables["failures"]
-    )
+    assert {failure["commit"] for failure in tables["failures"]} == {second}
+    assert all("shallow" in failure["reason"] for failure in tables["failures"])
 
 
 def test_commit_filters(tmp_path, mine):
@@ -146,7 +152,7 @@ def test_commit_filters(tmp_path, mine):
     }
     tables = mine({name: rm.repos(repo.url).commits(**options) for name, (options, _) in cases.items()})
     assert {name: ids(tables[name]) for name in cases} == {name: found for name, (_, found) in cases.items()}
-    assert [f["reason"] for f in tables["failures"]] == ["it has no branch, tag or commit 'nope'"]
+    assert [row["reason"] for row in tables["failures"]] == ["it has no branch, tag or commit 'nope'"]
 
 
 def test_snapshots(tmp_path, mine):
@@ -191,4 +197,5 @@ def test_input_beyond_the_limits_fails_alone(tmp_path, mine):
         (after, 2, False),
     ]
     reasons = {row["commit"]: row["reason"] for row in tables["failures"]}
-    assert "1,000,000 paths" in reasons[bomb] and "256 folders" in reasons[deep]
+    assert "1,000,000 paths" in reasons[bomb]
+    assert "256 folders" in reasons[deep]

@@ -17,10 +17,13 @@ def built(tmp_path):
 
 def test_hunks_turn_before_into_after(tmp_path, opened):
     repo = opened(random_history(tmp_path / "r", 9, 80))
-    changes = [it for commit in repo.commits() for it in commit.changes() if it.kind == "text"]
+    changes = [change for commit in repo.commits() for change in commit.changes() if change.kind == "text"]
     assert len(changes) > 80
-    for change in (it for it in changes if it.status != "typechanged"):
-        old, new = (side.text.splitlines() if side else [] for side in (change.before, change.after))
+    for change in changes:
+        if change.status == "typechanged":
+            continue
+        old = change.before.text.splitlines() if change.before else []
+        new = change.after.text.splitlines() if change.after else []
         assert change.lines_deleted.items() <= dict(enumerate(old, 1)).items()
         assert change.lines_added.items() <= dict(enumerate(new, 1)).items()
         assert (len(change.lines_added), len(change.lines_deleted)) == (change.added, change.deleted)
@@ -42,11 +45,10 @@ def test_changes_against_any_commit(built, opened):
     built.commit({"c": "c\n"})
     built.merge("side", {"a": None})
     merge = opened(built).commit("main")
-    assert [(it.path, it.status, len(it.lines_deleted)) for it in merge.changes()] == [("a", "deleted", 20)]
-    assert [(it.path, it.old_path, it.is_merge) for it in merge.changes(base="v1")] == [
-        ("b", "a", True),
-        ("c", None, True),
-    ]
+    (own,) = merge.changes()
+    assert (own.path, own.status, len(own.lines_deleted)) == ("a", "deleted", 20)
+    since_tag = [(change.path, change.old_path, change.is_merge) for change in merge.changes(base="v1")]
+    assert since_tag == [("b", "a", True), ("c", None, True)]
     with pytest.raises(rm.GitError, match="no branch, tag or commit 'v2'"):
         merge.changes(base="v2")
 
@@ -90,9 +92,12 @@ def test_blame_is_alike_for_few_files_and_for_many(built, opened, copies):
         (tip, "new", [22]),
     ]
     whole, some, none, absent, beyond = list(repo.blame(asked * copies))[:5]
-    assert [(it.commit.id, it.original_line) for it in whole] == oracles.origins(built, tip, "new")
-    assert [(it.line, it.commit.author_name, it.path) for it in some] == [(1, "Ann", "new"), (2, "Bo", "old")]
-    assert none == [] and isinstance(absent, rm.GitError) and isinstance(beyond, rm.GitError)
+    assert [(line.commit.id, line.original_line) for line in whole] == oracles.origins(built, tip, "new")
+    origins = [(blamed.line, blamed.commit.author_name, blamed.path) for blamed in some]
+    assert origins == [(1, "Ann", "new"), (2, "Bo", "old")]
+    assert none == []
+    assert isinstance(absent, rm.GitError)
+    assert isinstance(beyond, rm.GitError)
     assert not repo._access.store.damaged
 
 
@@ -101,10 +106,9 @@ def test_blame_of_a_snapshot_and_of_a_change(built, opened):
     second = built.commit({"a": "1\n3\n", "b": "new\n"})
     commit = opened(built).commit(second)
     assert [line.commit.id for line in commit.snapshot.blame("a")] == [first, second]
-    assert [[line.commit.id for line in it.blame(it.lines_deleted)] for it in commit.changes()] == [
-        [first],
-        [],
-    ]
+    edited, added = commit.changes()
+    assert [line.commit.id for line in edited.blame(edited.lines_deleted)] == [first]
+    assert added.blame(added.lines_deleted) == []
 
 
 def test_on_the_first_parent_line_a_merge_stands_for_its_branch(built, opened):
@@ -116,7 +120,8 @@ def test_on_the_first_parent_line_a_merge_stands_for_its_branch(built, opened):
     _, merge, last = repo.commits(first_parent=True)
     (change,) = merge.changes()
     assert (change.is_merge, change.added, change.lines_added) == (True, 1, {21: "new"})
-    assert len(merge.parents) == 2 and not repo.commit(merged).changes()
+    assert len(merge.parents) == 2
+    assert not repo.commit(merged).changes()
     (line,) = last.changes()[0].blame([21])
     assert (line.commit.id, len(line.commit.changes())) == (merged, 1)
     assert repo.commit(last.id).changes()[0].blame([21])[0].commit.id == written
@@ -124,7 +129,8 @@ def test_on_the_first_parent_line_a_merge_stands_for_its_branch(built, opened):
 
 
 def test_the_cut_of_a_shallow_history_is_no_first_commit(built, opened, tmp_path):
-    first, _ = built.commit({"a": "1\n"}), built.commit({"b": "1\n"})
+    first = built.commit({"a": "1\n"})
+    built.commit({"b": "1\n"})
     git("clone", "-q", "--bare", "--depth=1", built.url, tmp_path / "cut")
     commit = opened(tmp_path / "cut").commit("HEAD")
     assert commit.parents == [first]

@@ -13,9 +13,6 @@ from repomine.model.directory import Directories, Directory
 from tests.repos import Executable, Repository, Symlink, random_history
 
 
-@pytest.fixture
-def repo(tmp_path):
-    return Repository(tmp_path / "repo")
 
 
 @pytest.fixture
@@ -49,12 +46,13 @@ def on_disk(folder):
 
 
 def in_git(repo, commit):
-    entries = [entry.split(b"\t", 1) for entry in repo.git("ls-tree", "-rz", commit).split(b"\0")[:-1]]
-    return {
-        path: (repo.contents[header.split()[2].decode()], header.startswith(b"100755"))
-        for header, path in entries
-        if header.startswith(b"100")
-    }
+    found = {}
+    for entry in repo.git("ls-tree", "-rz", commit).split(b"\0")[:-1]:
+        header, path = entry.split(b"\t", 1)
+        mode, _, id = header.decode().split()
+        if mode.startswith("100"):
+            found[path] = repo.contents[id], mode == "100755"
+    return found
 
 
 def test_it_holds_each_commits_regular_files_in_any_order(tmp_path, view):
@@ -62,7 +60,7 @@ def test_it_holds_each_commits_regular_files_in_any_order(tmp_path, view):
     for commit in repo.commits + repo.commits[::-3]:
         left_out = view.at(commit)
         assert all("file system" in reason for reason in left_out.values())  # macOS refuses some names.
-        assert on_disk(view.path) == {p: f for p, f in in_git(repo, commit).items() if p not in left_out}
+        assert on_disk(view.path) == {path: file for path, file in in_git(repo, commit).items() if path not in left_out}
 
 
 def test_only_the_difference_is_written(repo, view):

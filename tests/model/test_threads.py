@@ -95,12 +95,12 @@ def test_what_the_threads_of_a_call_consult_counts_for_that_call(repo, opened):
 
 
 @dataclass
-class Written:
+class FileText:
     text: str
 
 
-def read_in_threads(repo: rm.Repo) -> Iterator[Written]:
-    yield from in_threads(lambda snapshot: Written(snapshot.files()[0].text), repo.snapshots())
+def read_in_threads(repo: rm.Repo) -> Iterator[FileText]:
+    yield from in_threads(lambda snapshot: FileText(snapshot.files()[0].text), repo.snapshots())
 
 
 def test_a_task_may_use_threads_on_a_remote_repository(repo, mine):

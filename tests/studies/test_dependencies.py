@@ -15,7 +15,8 @@ def npm(*names, **sections):
 
 @pytest.fixture
 def corpus(tmp_path):
-    a, b = Repository(tmp_path / "a"), Repository(tmp_path / "b")
+    a = Repository(tmp_path / "a")
+    b = Repository(tmp_path / "b")
     a.commit({"package.json": npm("dropped")})
     a.commit(
         {
@@ -49,18 +50,20 @@ def test_every_file_counts_but_a_malformed_one_and_no_other_is_fetched(corpus, m
         ("npm", "lodash", "pypi", "flask-login", 2),
         ("npm", "react", "pypi", "flask-login", 2),
     ]
-    ((path, reason),) = [(row["path"], row["reason"]) for row in tables["failures"]]
-    assert path == "broken/package.json" and "line 1" in reason
+    (failure,) = tables["failures"]
+    assert failure["path"] == "broken/package.json"
+    assert "line 1" in failure["reason"]
     clones = [objects.parent for objects in Path(os.environ["REPOMINE_CACHE"]).glob("clones/**/objects")]
     fetched = b"".join(
         git("--git-dir", clone, "cat-file", "--batch-all-objects", "--batch") for clone in clones
     )
     assert b"Flask_Login" in fetched
-    assert b"not a dependency file" not in fetched and b"dropped" not in fetched
+    assert b"not a dependency file" not in fetched
+    assert b"dropped" not in fetched
 
 
-def test_included_files_count_once_under_their_own_paths(tmp_path, mine):
-    (repo := Repository(tmp_path / "repo")).commit(
+def test_included_files_count_once_under_their_own_paths(repo, mine):
+    repo.commit(
         {
             "requirements.txt": "-r 'deps/[a] b.in'\n-r absent.txt\n-r ../outside.txt\n-c pins.txt\n",
             "requirements-dev.txt": "--requirement=requirements.txt\n-rdeps/tests.pip\n",
@@ -86,8 +89,8 @@ def test_included_files_count_once_under_their_own_paths(tmp_path, mine):
     ]
 
 
-def test_a_file_that_is_left_out_still_serves_as_a_workspace(tmp_path, mine):
-    (repo := Repository(tmp_path / "repo")).commit(
+def test_a_file_that_is_left_out_still_serves_as_a_workspace(repo, mine):
+    repo.commit(
         {
             "Cargo.toml": 'workspace.dependencies.log = "1"',
             "a/Cargo.toml": "dependencies.log.workspace = true",

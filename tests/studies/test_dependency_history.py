@@ -3,6 +3,7 @@ import os
 import random
 from collections import Counter
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -12,24 +13,30 @@ from tests.repos import Repository, Symlink, git
 
 
 def content(chance, path):
-    names, version = chance.sample("abc", chance.randint(0, 3)), chance.randint(1, 2)
+    names = chance.sample("abc", chance.randint(0, 3))
+    version = chance.randint(1, 2)
     if path.endswith("package.json"):
         return json.dumps({"dependencies": dict.fromkeys(names, str(version))})
     if path.endswith("Cargo.toml"):
-        shared = "".join(f'workspace.dependencies.{name} = "{version}"\n' for name in names)
-        return shared * (chance.random() < 0.6) + "dependencies.a.workspace = true"
+        shared = ""
+        if chance.random() < 0.6:
+            shared = "".join(f'workspace.dependencies.{name} = "{version}"\n' for name in names)
+        return shared + "dependencies.a.workspace = true"
     if path.endswith("pom.xml"):
-        own, parent = (f"<groupId>g</groupId><artifactId>{it}</artifactId>" for it in chance.sample("pqr", 2))
-        wanted = (
-            "<dependency><groupId>g</groupId><artifactId>a</artifactId><version>${a}</version></dependency>"
-        )
-        values = "".join(f"<{name}>{version}</{name}>" for name in names)
-        body = f"<properties>{values}</properties><dependencies>{wanted}</dependencies>"
-        return f"<project>{own}<parent>{parent}</parent>{body}</project>"
+        return pom(chance, names, version)
     if path == "setup.cfg":
         return f"[options]\ninstall_requires = {chance.choice(('file: one.in', 'a'))}"
     includes = chance.sample(("one.in", "two.in", "requirements.txt"), chance.randint(0, 2))
-    return "\n".join([*(f"{name}=={version}" for name in names * version), *(f"-r {it}" for it in includes)])
+    requirements = [f"{name}=={version}" for name in names * version]
+    return "\n".join(requirements + [f"-r {included}" for included in includes])
+
+
+def pom(chance, properties, version):
+    own, parent = (f"<groupId>g</groupId><artifactId>{name}</artifactId>" for name in chance.sample("pqr", 2))
+    wanted = "<dependency><groupId>g</groupId><artifactId>a</artifactId><version>${a}</version></dependency>"
+    values = "".join(f"<{name}>{version}</{name}>" for name in properties)
+    body = f"<properties>{values}</properties><dependencies>{wanted}</dependencies>"
+    return f"<project>{own}<parent>{parent}</parent>{body}</project>"
 
 
 FAMILIES = [
@@ -45,7 +52,9 @@ def grow(repo, seed, commits):
         present = repo.files[repo.tip] if repo.commits else {}
         files = {}
         for path in chance.sample(FAMILIES[seed % 3], chance.randint(0, 2)):
-            odd = ("{<", Symlink("x"), *[None] * 2 * (path.encode() in present))
+            odd = ["{<", Symlink("x")]
+            if path.encode() in present:
+                odd += [None, None]  # It is deleted.
             files[path] = content(chance, path) if chance.random() < 0.8 else chance.choice(odd)
         if repo.commits and chance.random() < 0.15:
             repo.commit(files, parents=[repo.tip, repo.commit(files, "Side", branch=None)])
@@ -56,14 +65,16 @@ def grow(repo, seed, commits):
 
 def add(state, event):
     key = event["path"], event["ecosystem"], event["package"], event["scope"]
-    state[*key, event["before"]] -= event["event"] != "added"
-    state[*key, event["after"]] += event["event"] != "removed"
+    if event["event"] != "added":
+        state[*key, event["before"]] -= 1
+    if event["event"] != "removed":
+        state[*key, event["after"]] += 1
     assert min(state.values()) >= 0
 
 
 def counted(rows):
     return Counter(
-        (it["path"], it["ecosystem"], it["package"], it["scope"], it["requirement"]) for it in rows
+        (row["path"], row["ecosystem"], row["package"], row["scope"], row["requirement"]) for row in rows
     )
 
 
@@ -85,8 +96,9 @@ def test_an_update_in_ranges_equals_a_fresh_run_and_adds_up_to_the_tip(repo, min
     grow(repo, 0, 300)
     run("out", slots=2, debug=True)
     grow(repo, 3, 10)
-    tables, state = run("out", slots=2), Counter()
+    tables = run("out", slots=2)
     assert tables == run("fresh", debug=True)
+    state = Counter()
     for event in tables["events"]:
         add(state, event)
     assert state == counted(tables["dependencies"])
@@ -99,8 +111,8 @@ def test_each_kind_of_event_and_only_changed_files_are_fetched_and_read(repo, mi
     merge = repo.merge("side")
     broken = repo.commit({"requirements.txt": "a==2\nb\nc ?"})
     repo.commit({"requirements.txt": "\na==2\nb\nc ?"})
-    reads, read = [], npm.read
-    monkeypatch.setattr(npm, "read", lambda data: reads.append(data) or read(data))
+    read = mock.Mock(wraps=npm.read)
+    monkeypatch.setattr(npm, "read", read)
     tables = mine(rm.study("dependencies", repo.url, history=True), debug=True)
     names = "commit", "package", "event", "before", "after", "incomplete"
     assert [tuple(row[name] for name in names) for row in tables["events"]] == [
@@ -110,11 +122,8 @@ def test_each_kind_of_event_and_only_changed_files_are_fetched_and_read(repo, mi
         (merge, "c", "added", None, None, False),
         (broken, "c", "removed", None, None, True),
     ]
-    assert {row["commit"] for row in tables["failures"]} == {broken, repo.tip} and len(
-        tables["failures"]
-    ) == 2
-    assert len(reads) == 2  # Once in history, and once at the tip.
+    assert sorted(row["commit"] for row in tables["failures"]) == sorted([broken, repo.tip])
+    assert read.call_count == 2  # Once in history, and once at the tip.
     (objects,) = Path(os.environ["REPOMINE_CACHE"]).glob("clones/**/objects")
-    assert b"no dependency" not in git(
-        "--git-dir", objects.parent, "cat-file", "--batch-all-objects", "--batch"
-    )
+    fetched = git("--git-dir", objects.parent, "cat-file", "--batch-all-objects", "--batch")
+    assert b"no dependency" not in fetched

@@ -1,12 +1,15 @@
+import re
+
 import repomine as rm
 from repomine.studies import files
+from repomine.workflow import plan
 from tests.repos import Repository, Submodule, Symlink, random_history
 
 BO = "Bo <BO@example.org>"
 
 
 def text(*changed, lines=40):
-    return "".join(f"line {number}{' changed' * (number in changed)}\n" for number in range(lines))
+    return "".join(f"line {number} changed\n" if number in changed else f"line {number}\n" for number in range(lines))
 
 
 def by_path(found, *columns):
@@ -29,7 +32,8 @@ def test_metrics_follow_a_rename_past_a_parallel_edit(tmp_path, mine):
         "image": (True, 1, 0, 0, 0, 0),
     }
     owners = by_path(found, "authors", "main_owner", "main_share", "minor_owners")
-    assert (owners["b"], owners["image"]) == ((2, "ann@example.org", 46 / 48, 1), (1, None, None, 0))
+    assert owners["b"] == (2, "ann@example.org", 46 / 48, 1)
+    assert owners["image"] == (1, None, None, 0)
 
 
 def test_renames_are_followed_through_commits_that_do_not_count(tmp_path, mine):
@@ -46,18 +50,32 @@ def test_coupling_leaves_out_wide_commits_and_rare_pairs(tmp_path, mine):
     for number, names in enumerate(["abcd", "ab", "ab", "ac", "a"]):
         repo.commit({name: f"{name}{number}\n" for name in names})
     rows = mine(files.study(rm.repos(repo), max_files=3))["coupling"]
-    assert [tuple(row.values())[1:] for row in rows] == [("a", "b", 2, 0.5), ("b", "a", 2, 1.0)]
+    pairs = [(row["path"], row["other"], row["together"], row["confidence"]) for row in rows]
+    assert pairs == [("a", "b", 2, 0.5), ("b", "a", 2, 1.0)]
+
+
+def lines_that_merges_created(repo):
+    raw = repo.git("log", "-c", "--raw", "-M", "--format=").decode(errors="replace")
+    blobs = re.findall(r"(?m)^::.* (\w+) AA\t", raw)
+    return sum(repo.git("show", blob).count(b"\n") for blob in blobs)
 
 
 def test_churn_adds_up_to_numstat(tmp_path, mine):
     repo = random_history(tmp_path / "r", 8, 80, odd=False)
-    found = by_path(mine(files.study(rm.repos(repo))), "added", "deleted", "alive")
-    counts = [line.split() for line in repo.git("log", "--numstat", "-M", "--format=").splitlines() if line]
-    merged = (line.split() for line in repo.git("log", "-c", "--raw", "-M", "--format=").splitlines())
-    counts += [(repo.git("show", row[5]).count(b"\n"), 0) for row in merged if row[6:7] == [b"AA"]]
-    for side in (0, 1):
-        assert sum(row[side] for row in found.values()) == sum(int(row[side]) for row in counts)
-    assert {path.encode() for path, row in found.items() if row[2]} == set(repo.files[repo.tip])
+    found = mine(files.study(rm.repos(repo)))
+    assert not found["failures"]
+    numstat = repo.git("log", "--numstat", "-M", "--format=").splitlines()
+    counts = [line.split(b"\t") for line in numstat if line]
+    all_added = sum(int(added) for added, _, _ in counts) + lines_that_merges_created(repo)
+    assert sum(row["added"] for row in found["files"]) == all_added
+    assert sum(row["deleted"] for row in found["files"]) == sum(int(deleted) for _, deleted, _ in counts)
+    assert {row["path"].encode() for row in found["files"] if row["alive"]} == set(repo.files[repo.tip])
+
+
+def test_files_and_jit_read_one_stream_of_edits(repo):
+    repos = rm.repos(repo)
+    shared, _ = plan.make(rm.study("files", repos) | rm.study("jit", repos))
+    assert [task.name for task in shared.all_tasks].count("edits") == 1
 
 
 def test_a_merge_counts_only_for_the_files_that_it_creates(tmp_path, mine):

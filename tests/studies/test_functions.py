@@ -27,7 +27,8 @@ def pick(rows, names):
 
 @pytest.fixture
 def life(tmp_path):
-    repo, other = Repository(tmp_path / "life"), function("other", 2)
+    repo = Repository(tmp_path / "life")
+    other = function("other", 2)
     repo.commit({"a.py": function("f", 1) + other, "b.py": "import os\n"})
     repo.commit({"a.py": function("f", 1, 0, "items, more") + other}, author=BO)
     repo.commit({"a.py": function("g", 1, 0, "items, more") + other})
@@ -54,15 +55,17 @@ def test_a_function_keeps_its_identity(life, study):
     assert pick(tables["alive"], "function_id path function line end_line commits authors incomplete") == [
         (1, "c.py", "g", 1, 7, 7, 2, False)
     ]
-    assert "before" not in tables["functions"][0] and not tables["failures"]
+    assert "before" not in tables["functions"][0]
+    assert not tables["failures"]
 
 
 def test_the_commit_options_choose_pairs_of_source(life, study):
     tables = study(life, message="fix", source=True)
-    before, after = (function("g", 1, it, "items, more")[:-2] for it in ("1  # one", 2))
+    before = function("g", 1, "1  # one", "items, more").removesuffix("\n\n")
+    after = function("g", 1, 2, "items, more").removesuffix("\n\n")
     assert pick(tables["functions"], "function_id before after") == [
         (1, before, after),
-        (2, function("other", 2)[:-2], None),
+        (2, function("other", 2).removesuffix("\n\n"), None),
     ]
     early = study(life, "early", range=f"{life.commits[1]}..{life.commits[2]}")
     assert pick(early["alive"], "path function commits") == [("a.py", "g", 1), ("a.py", "other", 0)]
@@ -81,28 +84,28 @@ def test_branches_meet(tmp_path, study):
     repo.commit({"a.py": function("e", 1) + function("g", 2) + function("gone", 3)})
     merge = repo.merge("side", {"a.py": function("e", 1, 1) + function("g", 2, 9) + function("new", 4)})
     tables = study(repo)
-    assert pick([it for it in tables["functions"] if it["commit"] == merge], "function status") == [
-        ("g", "modified")
-    ]
+    in_merge = [row for row in tables["functions"] if row["commit"] == merge]
+    assert pick(in_merge, "function status") == [("g", "modified")]
     assert pick(tables["alive"], "function_id function commits") == [(1, "e", 3), (2, "g", 2), (4, "new", 1)]
     line = study(repo, "line", first_parent=True)["functions"]
-    assert [it["function"] for it in line if it["commit"] == merge] == ["e", "g", "new", "gone"]
+    assert [row["function"] for row in line if row["commit"] == merge] == ["e", "g", "new", "gone"]
 
 
 def test_random_edits_never_mix_functions(tmp_path, study):
-    repo, luck = Repository(tmp_path / "repo"), random.Random(3)
-    state, expected = {}, []
+    repo = Repository(tmp_path / "repo")
+    luck = random.Random(3)
+    state = {}
+    expected = []
     for step in range(1, 80):
         seed = luck.choice([*state, step, step])
         path, name, version = state.get(seed, ("a.py", "run", 0))
-        edits = [
-            (path, name, step),
-            (path, f"f{step}", version),
-            ("ab"[path == "a.py"] + ".py", name, version),
-        ]
-        state[seed] = luck.choice(edits)
+        edited = path, name, step
+        renamed = path, f"f{step}", version
+        moved = "b.py" if path == "a.py" else "a.py", name, version
+        state[seed] = luck.choice([edited, renamed, moved])
         files = {"a.py": "import a\n", "b.py": "import b\n"}
-        for key, (path, name, version) in sorted(state.items(), key=lambda it: it[0] * 7 % 11):
+        for key in sorted(state, key=lambda key: key * 7 % 11):  # Not in the order of their age.
+            path, name, version = state[key]
             files[path] += function(name, key, version)
         expected.append((repo.commit(files), list(state).index(seed) + 1))
     tables = study(repo)

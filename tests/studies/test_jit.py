@@ -1,71 +1,123 @@
 import random
 from math import log2
+from typing import NamedTuple
 
 import pytest
 
 import repomine as rm
+from tests.repos import Symlink
 
 DAY = 86_400
-METRICS = ["ns", "nd", "nf", "entropy", "la", "ld", "lt", "ndev", "age", "nuc", "exp", "rexp", "sexp"]
+YEAR = 365.25 * DAY
+PATHS = ["top.py", "a/x.py", "a/y.py", "a/b/z.py", "c/w.py"]
+AUTHORS = ["Ann <a@x.org>", "Bo <b@x.org>", "Cy <c@x.org>", "Di <d@x.org>"]
+
+
+class Logged(NamedTuple):
+    author: str
+    time: int
+    added: dict[str, int]
+    deleted: dict[str, int]
+
+    @property
+    def paths(self):
+        return set(self.added)
+
+    @property
+    def subsystems(self):
+        return {path.split("/")[0] if "/" in path else "" for path in self.paths}
+
+
+def random_code(chance):
+    return "".join(f"v = {chance.randrange(9)}\n" for _ in range(chance.randint(1, 9)))
 
 
 def branching_history(repo, chance):
-    paths = ["top.py", "a/x.py", "a/y.py", "a/b/z.py", "c/w.py"]
     for number in range(45):
-        branch, time = (
-            chance.choice(["main", "main", "one", "two"]) if number else "main",
-            10**9 + number * 40 * DAY,
-        )
-        if chance.random() < 0.2 and (other := chance.choice(sorted(repo.branches or [branch]))) != branch:
-            parents = [repo.branches.get(branch, repo.tip), repo.branches[other]]
+        branch = chance.choice(["main", "main", "one", "two"]) if number else "main"
+        time = 10**9 + number * 40 * DAY
+        merged = chance.choice(sorted(repo.branches or [branch])) if chance.random() < 0.2 else branch
+        if merged != branch:
+            parents = [repo.branches.get(branch, repo.tip), repo.branches[merged]]
             repo.commit(parents=list(dict.fromkeys(parents)), branch=branch, time=time)
             continue
-        lines = ["".join(f"v = {chance.randrange(9)}\n" for _ in range(chance.randint(1, 9))) for _ in paths]
-        files = dict(chance.sample(list(zip(paths, lines, strict=True)), chance.randint(1, 3)))
-        author = chance.choice(["Ann <a@x.org>", "Bo <b@x.org>", "Cy <c@x.org>", "Di <d@x.org>"])
-        wrong = chance.choice([0] * 8 + [900, -900]) * DAY
-        repo.commit(files, branch=branch, author=author, time=time + wrong)
+        contents = [(path, random_code(chance)) for path in PATHS]
+        files = dict(chance.sample(contents, chance.randint(1, 3)))
+        author = chance.choice(AUTHORS)
+        clock_error = chance.choice([0] * 8 + [900, -900]) * DAY
+        repo.commit(files, branch=branch, author=author, time=time + clock_error)
     repo.commit(parents=list(dict.fromkeys([repo.tip, *repo.branches.values()])))
+
+
+def logged_commits(repo):
+    """All but the merges by id, children first."""
+    log = repo.git("log", "--date-order", "--no-merges", "--numstat", "--format=@@%H %ae %ct").decode()
+    commits = {}
+    for entry in log.split("@@")[1:]:
+        header, *lines = filter(None, entry.splitlines())
+        id, author, time = header.split()
+        commits[id] = Logged(author, int(time), added={}, deleted={})
+        for added, deleted, path in map(str.split, lines):
+            commits[id].added[path] = int(added)
+            commits[id].deleted[path] = int(deleted)
+    return commits
+
+
+def expected_metrics(repo, commits, id):
+    commit = commits[id]
+    ancestor_ids = repo.git("rev-list", "--no-merges", id).decode().split()[1:]
+    ancestors = [other for other_id, other in commits.items() if other_id in ancestor_ids]
+    to_same_files = [other for other in ancestors if other.paths & commit.paths]
+    by_same_author = [other for other in ancestors if other.author == commit.author]
+    ages = []
+    for path in commit.paths:
+        last_change = next((other for other in ancestors if path in other.paths), None)
+        if last_change:
+            ages.append(max(0, commit.time - last_change.time) / DAY)
+    churn = [commit.added[path] + commit.deleted[path] for path in commit.paths]
+    shares = [lines / sum(churn) for lines in churn]
+    return {
+        "ns": len(commit.subsystems),
+        "nd": len({path.rpartition("/")[0] for path in commit.paths}),
+        "nf": len(commit.paths),
+        "entropy": -sum(share * log2(share) for share in shares),
+        "la": sum(commit.added.values()),
+        "ld": sum(commit.deleted.values()),
+        "lt": sum(repo.git("show", f"{id}^:{path}", check=False).count(b"\n") for path in commit.paths),
+        "ndev": len({other.author for other in to_same_files}),
+        "age": sum(ages) / len(ages) if ages else None,
+        "nuc": len(to_same_files),
+        "exp": len(by_same_author),
+        "rexp": sum(1 / (max(0, commit.time - other.time) // YEAR + 1) for other in by_same_author),
+        "sexp": len([other for other in by_same_author if other.subsystems & commit.subsystems]),
+    }
 
 
 @pytest.mark.parametrize("seed", range(2))
 def test_each_metric_follows_from_the_commit_and_its_ancestors(repo, mine, seed):
     branching_history(repo, random.Random(seed))
-    commits = {}
-    for entry in (
-        repo.git("log", "--no-merges", "--numstat", "--format=@@%H %ae %ct").decode().split("@@")[1:]
-    ):
-        id, author, time, *rest = entry.split()
-        counts = {path: (int(a), int(d)) for a, d, path in zip(*[iter(rest)] * 3, strict=True)}
-        commits[id] = author, int(time), counts
-    order = repo.git("rev-list", "--date-order", "main").decode().split()
+    commits = logged_commits(repo)
     rows = mine(rm.study("jit", repo), debug=True)["jit"]
     assert {row["commit"] for row in rows} == commits.keys()
-
-    def tops(paths):
-        return {path.split("/")[0] if "/" in path else "" for path in paths}
-
     for row in rows:
-        author, time, counts = commits[id := row["commit"]]
-        ancestors = repo.git("rev-list", "--no-merges", id).decode().split()[1:]
-        before = [commits[it] for it in order if it in ancestors]
-        same_files, own = (
-            [it for it in before if it[2].keys() & counts],
-            [it for it in before if it[0] == author],
-        )
-        lasts = [next((it[1] for it in before if path in it[2]), None) for path in counts]
-        ages, churn = [max(0, time - last) / DAY for last in lasts if last], list(map(sum, counts.values()))
-        olds = [repo.git("show", f"{id}^:{path}", check=False) for path in counts]
-        expected = [
-            *(len(tops(counts)), len({path.rpartition("/")[0] for path in counts}), len(counts)),
-            -sum(it / sum(churn) * log2(it / sum(churn)) for it in churn),
-            *(sum(it[side] for it in counts.values()) for side in (0, 1)),
-            b"".join(olds).count(b"\n"),
-            *(len({it[0] for it in same_files}), sum(ages) / len(ages) if ages else None, len(same_files)),
-            *(len(own), sum(1 / (max(0, time - it[1]) // (365.25 * DAY) + 1) for it in own)),
-            sum(bool(tops(it[2]) & tops(counts)) for it in own),
-        ]
-        assert [row[name] for name in METRICS] == pytest.approx(expected)
+        expected = expected_metrics(repo, commits, row["commit"])
+        assert {name: row[name] for name in expected} == pytest.approx(expected)
+
+
+def test_a_link_counts_and_a_skipped_file_does_not(repo, mine):
+    generated = "# Generated by x. DO NOT EDIT.\n"
+    repo.commit({"a.py": "1\n2\n", "made.py": generated, "link": Symlink("a.py")})
+    repo.commit({"made.py": generated + "1\n"})
+    repo.commit({"a.py": "1\n", "made.py": generated})
+    rows = mine(rm.study("jit", repo, skip_generated=True), debug=True)["jit"]
+    assert [(row["nf"], row["lt"], row["exp"]) for row in rows] == [(2, 0, 0), (1, 2, 1)]
+
+
+class Label(NamedTuple):
+    fix: bool
+    fixed_year: int | None
+    nuc: int
+    lt: int
 
 
 def test_labels_and_the_time_when_they_became_known(repo, mine):
@@ -77,17 +129,22 @@ def test_labels_and_the_time_when_they_became_known(repo, mine):
     second = repo.commit({"new.py": text}, "Fix b", time="2022-01-01")
 
     def labels(out, **flags):
-        rows = mine(rm.study("jit", repo, **flags), out, debug=True)["jit"]
-        assert all(row["buggy"] == bool(row["fixed_time"]) and not row["incomplete"] for row in rows)
-        return [(it["fix"], it["fixed_time"] and it["fixed_time"].year, it["nuc"], it["lt"]) for it in rows]
+        found = []
+        for row in mine(rm.study("jit", repo, **flags), out, debug=True)["jit"]:
+            assert row["buggy"] == bool(row["fixed_time"])
+            assert not row["incomplete"]
+            fixed_year = row["fixed_time"].year if row["buggy"] else None
+            found.append(Label(row["fix"], fixed_year, row["nuc"], row["lt"]))
+        return found
 
-    everything = [(False, None, 0, 0), (False, 2021, 1, 0), (False, 2021, 2, 22), (True, None, 3, 23)]
-    assert labels("all") == [*everything, (True, None, 4, 21)]
-    assert labels("ann", since=2020, until=2021, author="Ann") == everything[1:3]
-    assert [it[1] for it in labels("latest", latest=True, fixes=[first, second])] == [
-        None,
-        2022,
-        2021,
-        None,
-        None,
+    everything = [
+        Label(fix=False, fixed_year=None, nuc=0, lt=0),
+        Label(fix=False, fixed_year=2021, nuc=1, lt=0),
+        Label(fix=False, fixed_year=2021, nuc=2, lt=22),
+        Label(fix=True, fixed_year=None, nuc=3, lt=23),
+        Label(fix=True, fixed_year=None, nuc=4, lt=21),
     ]
+    assert labels("all") == everything
+    assert labels("ann", since=2020, until=2021, author="Ann") == everything[1:3]
+    by_latest = labels("latest", latest=True, fixes=[first, second])
+    assert [label.fixed_year for label in by_latest] == [None, 2022, 2021, None, None]

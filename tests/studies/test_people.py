@@ -3,12 +3,10 @@ import pytest
 import repomine as rm
 from repomine.cli import main
 
-ANN, AT_HOME, BO, CY = (
-    "Ann Lee <Ann@x.org>",
-    "ann lee <a@home.org>",
-    "Bo Chan <bo@x.org>",
-    "Cy Diaz <cy@x.org>",
-)
+ANN = "Ann Lee <Ann@x.org>"
+AT_HOME = "ann lee <a@home.org>"
+BO = "Bo Chan <bo@x.org>"
+CY = "Cy Diaz <cy@x.org>"
 
 
 def cells(rows, *columns):
@@ -22,7 +20,8 @@ def test_every_study_counts_the_same_persons(repo, tmp_path, mine):
     repo.tag("v1")
 
     def counted(out, **flags):
-        repos, tables = rm.repos(repo), {}
+        repos = rm.repos(repo)
+        tables = {}
         for name in ("people", "files", "survival", "jit", "releases", "functions"):
             tables |= rm.study(name, repos, **flags)
         return mine(tables, out, debug=True)
@@ -30,7 +29,7 @@ def test_every_study_counts_the_same_persons(repo, tmp_path, mine):
     found = counted("guessed")
     expected = [("ann@x.org", "Ann Lee", 3), ("bo@x.org", "Bo Chan", 1), ("d@x.org", "dependabot[bot]", 1)]
     assert cells(found["people"], "person", "name", "commits") == expected
-    assert cells(found["by_author"], "person", "author") == [it[:2] for it in expected]
+    assert cells(found["by_author"], "person", "author") == [(person, name) for person, name, _ in expected]
     assert cells(found["by_author"], "lines") == [(4,), (1,), (1,)]
     assert found["releases"][0]["authors"] == found["alive"][0]["authors"] == 3
     assert cells(found["files"], "authors", "main_owner") == [(3, "ann@x.org")]
@@ -44,8 +43,10 @@ def test_every_study_counts_the_same_persons(repo, tmp_path, mine):
     file = tmp_path / "map"
     assert main(["mailmap", str(tmp_path / "guessed"), str(file)]) == 0
     assert repo.git("-c", f"mailmap.file={file}", "check-mailmap", AT_HOME).decode().strip() == ANN
-    file.write_text(edited := "\ufeff" + file.read_text().replace(ANN, AT_HOME))
-    assert main(["mailmap", str(tmp_path / "guessed"), str(file)]) == 2 and file.read_text() == edited
+    edited = "\ufeff" + file.read_text().replace(ANN, AT_HOME)
+    file.write_text(edited)
+    assert main(["mailmap", str(tmp_path / "guessed"), str(file)]) == 2
+    assert file.read_text() == edited
     found = counted("corrected", mailmap=file)
     assert len(found["people"]) == len(found["by_author"]) == found["files"][0]["authors"] == 4
     assert found["releases"][0]["authors"] == found["alive"][0]["authors"] == 4
@@ -76,9 +77,9 @@ def test_the_truck_factor(repo, mine):
 
     for author, count in ((ANN, 3), (BO, 2), (CY, 1)):
         repo.commit({f"{author[0]}{n}.py": f"{author} {n}\n" for n in range(count)}, author=author)
-    repo.commit(
-        {f"{path}{n}.{end}": "" for path, end in (("vendor/", "py"), ("", "md")) for n in range(9)}, author=CY
-    )
+    vendored = {f"vendor/{number}.py": "" for number in range(9)}
+    prose = {f"{number}.md": "" for number in range(9)}
+    repo.commit(vendored | prose, author=CY)
     repo.commit({"A0.py": None, "moved.py": f"{ANN} 0\n"}, author="tidy[bot] <t@x.org>")
     assert truck() == [(2, ["ann@x.org", "bo@x.org"], 6)]  # Without Ann, exactly half is still known.
     # After 9 changes the creator has 3.65 and the other 4.77: a ratio of 0.77. After 10, it is 0.73.

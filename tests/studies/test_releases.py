@@ -27,10 +27,12 @@ def columns(rows, names):
 
 
 def branching(path, seed, wrong_clocks):
-    chance, repo = random.Random(seed), Repository(path)
+    chance = random.Random(seed)
+    repo = Repository(path)
     for number in range(30):
         parents = chance.sample(repo.commits[-6:], min(number, chance.choice((1, 1, 2))))
-        time = START + DAY * (number + wrong_clocks * chance.choice((0, 0, 0, -40, 40, -18500, 10**5)))
+        days_off = chance.choice((0, 0, 0, -40, 40, -18500, 10**5))
+        time = START + DAY * (number + days_off if wrong_clocks else number)
         id = repo.commit(parents=parents, time=time, message=str(number))
         for name in ("v", "w"):
             if chance.random() < 0.2:
@@ -41,36 +43,44 @@ def branching(path, seed, wrong_clocks):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_the_first_release_is_the_earliest_tag_that_git_says_contains_it(seed, tmp_path, opened):
-    repo = branching(tmp_path / "repo", seed, wrong_clocks := seed % 2)
+    wrong_clocks = seed % 2 == 1
+    repo = branching(tmp_path / "repo", seed, wrong_clocks)
     glob = "v*" if seed > 5 else "*"
     releases = opened(repo).releases(tags=glob)
-    order = [it.tag for it in releases]
-    first = {commit: it.tag for it in releases for commit in it.lead_days}
+    order = [release.tag for release in releases]
     assert sorted(order) == words(repo, "tag", "--list", glob)
+
+    first = {commit: release.tag for release in releases for commit in release.lead_days}
     for commit in repo.commits:
         holding = words(repo, "tag", "--list", glob, "--sort=creatordate", "--contains", commit)
-        assert first.get(commit) == next(
-            iter(sorted(holding, key=order.index) if wrong_clocks else holding), None
-        )
-    for place, it in enumerate(releases):
-        contained = words(repo, "tag", "--list", glob, "--merged", it.commit)
-        assert all(order.index(n) < place or releases[order.index(n)].commit == it.commit for n in contained)
-        assert it.previous == next((name for name in reversed(order[:place]) if name in contained), None)
-        date = words(repo, "tag", "--list", it.tag, "--format=%(creatordate:unix)")
-        assert [f"{it.tag_time.timestamp():.0f}"] == date
+        if wrong_clocks:
+            holding.sort(key=order.index)
+        assert first.get(commit) == (holding[0] if holding else None)
+
+    for place, release in enumerate(releases):
+        contained = words(repo, "tag", "--list", glob, "--merged", release.commit)
+        assert all(later.commit == release.commit for later in releases[place:] if later.tag in contained)
+        assert release.previous == next((name for name in reversed(order[:place]) if name in contained), None)
+        (date,) = words(repo, "tag", "--list", release.tag, "--format=%(creatordate:unix)")
+        assert release.tag_time.timestamp() == int(date)
 
 
 def test_what_a_release_brought_is_what_git_log_adds_up(tmp_path, mine):
     repo = random_history(tmp_path / "repo", 3, 40, odd=False)
     for number in range(4, 36, 7):
         tag(repo, f"w{number}", repo.commits[number])
-    tables, earlier = mine(rm.study("releases", repo), debug=True), []
-    assert len(tables["releases"]) > 2 and not tables["failures"]
+    tables = mine(rm.study("releases", repo), debug=True)
+    assert len(tables["releases"]) > 2
+    assert not tables["failures"]
+    earlier = []
     for row in tables["releases"]:
         authors = words(repo, "log", "--format=%aE", row["tag"], *earlier)
-        counts = repo.git("log", "--format=", "--numstat", row["tag"], *earlier).decode().splitlines()
-        lines = [sum(int(line.split()[side]) for line in counts) for side in (0, 1)]
-        assert columns([row], "commits authors added deleted") == [(len(authors), len({*authors}), *lines)]
+        numstat = repo.git("log", "--format=", "--numstat", row["tag"], *earlier).decode().splitlines()
+        counts = [line.split("\t") for line in numstat]
+        assert row["commits"] == len(authors)
+        assert row["authors"] == len(set(authors))
+        assert row["added"] == sum(int(added) for added, _, _ in counts)
+        assert row["deleted"] == sum(int(deleted) for _, deleted, _ in counts)
         earlier.append(f"^{row['tag']}")
     unreleased = {row["commit"] for row in tables["shipped"] if row["tag"] is None}
     assert unreleased == {*words(repo, "rev-list", "main", *earlier)}
@@ -116,7 +126,8 @@ def test_maintenance_releases_and_tags_of_every_kind(maintained, mine):
 def test_options_choose_releases(options, expected, maintained, mine):
     tables = mine(rm.study("releases", maintained, **options), debug=True)
     assert columns(tables["releases"], "tag previous commits") == expected
-    assert sum(row["tag"] is not None for row in tables["shipped"]) == sum(row[2] for row in expected)
+    released = [row for row in tables["shipped"] if row["tag"]]
+    assert len(released) == sum(commits for _, _, commits in expected)
 
 
 @pytest.mark.parametrize("seconds", [5, START + 900 * DAY, 2**40], ids=["unset", "in hindsight", "future"])
@@ -131,7 +142,8 @@ def test_an_update_follows_moved_tags_and_a_manifest_does_not(maintained, mine, 
         return mine(rm.study("releases", source), out, debug=True, **options)
 
     before = run(maintained.url, "out")
-    (saved := tmp_path / "manifest.json").write_bytes((tmp_path / "out/manifest.json").read_bytes())
+    saved = tmp_path / "manifest.json"
+    saved.write_bytes((tmp_path / "out/manifest.json").read_bytes())
     forgotten = (maintained.path / "refs/tags/v1").read_text().strip()
     tag(maintained, "v1", maintained.commits[0], START + 2 * DAY)
     maintained.object_file(forgotten).unlink()
