@@ -13,7 +13,11 @@ TEXT = "".join(f"line {number}\n" for number in range(20))
 def counted(commit):
     """Each path's old path, added lines and deleted lines."""
     return {
-        change.path_bytes: (change.before.path_bytes if change.old_path else None, change.added, change.deleted)
+        change.path_bytes: (
+            change.before.path_bytes if change.old_path else None,
+            change.added,
+            change.deleted,
+        )
         for change in commit.changes()
         if change.kind != "submodule"
     }

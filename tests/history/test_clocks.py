@@ -2,7 +2,7 @@
 
 import random
 from datetime import UTC, datetime
-from itertools import combinations, pairwise
+from itertools import combinations
 
 import pytest
 

@@ -19,7 +19,9 @@ def answers(path, cache):
         found = []
         for commit in repo.commits():
             found.append((commit.id, commit.parents, commit.time, commit.raw))
-            found += [(change.path, change.old_path, change.added, change.hunks) for change in commit.changes()]
+            found += [
+                (change.path, change.old_path, change.added, change.hunks) for change in commit.changes()
+            ]
         return found
 
 

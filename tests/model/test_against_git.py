@@ -108,7 +108,9 @@ def test_odd_histories(tmp_path, mine):
     assert first["time"].timestamp() == 1_600_000_000
     assert second["author_name"] == ""
     assert third["time"] is None
-    sizes = [(row["language"], row["files"], row["lines"]) for row in tables["lines"] if row["repo"] == str(odd)]
+    sizes = [
+        (row["language"], row["files"], row["lines"]) for row in tables["lines"] if row["repo"] == str(odd)
+    ]
     assert sizes == [("PHP", 1, 2), ("Other", 1, 1), ("PHP", 1, 0), (None, 0, 0), ("Other", 1, 1)]
     kinds = {row["path"]: (row["kind"], row["added"]) for row in tables["changes"]}
     assert (kinds["lib.js"], kinds["i.png"]) == (("submodule", None), ("binary", None))
@@ -120,7 +122,10 @@ def test_a_shallow_repository_says_so_and_invents_no_changes(tmp_path, mine):
     git("clone", "--bare", "--depth=2", repo.url, tmp_path / "cut")
     cut = rm.repos(tmp_path / "cut")
     tables = mine(all_three(cut) | {"total": cut.commits().aggregate(n=rm.Count())})
-    assert [(row["commit"], row["parents"]) for row in tables["commits"]] == [(second, [first]), (third, [second])]
+    assert [(row["commit"], row["parents"]) for row in tables["commits"]] == [
+        (second, [first]),
+        (third, [second]),
+    ]
     assert [(row["commit"], row["path"]) for row in tables["changes"]] == [(third, "2.py")]
     assert tables["total"] == [{"n": 2, "incomplete": True}]
     assert {failure["commit"] for failure in tables["failures"]} == {second}

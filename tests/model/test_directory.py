@@ -10,9 +10,7 @@ from repomine.git.store import Store
 from repomine.history import changes
 from repomine.model import directory
 from repomine.model.directory import Directories, Directory
-from tests.repos import Executable, Repository, Symlink, random_history
-
-
+from tests.repos import Executable, Symlink, random_history
 
 
 @pytest.fixture
@@ -60,7 +58,9 @@ def test_it_holds_each_commits_regular_files_in_any_order(tmp_path, view):
     for commit in repo.commits + repo.commits[::-3]:
         left_out = view.at(commit)
         assert all("file system" in reason for reason in left_out.values())  # macOS refuses some names.
-        assert on_disk(view.path) == {path: file for path, file in in_git(repo, commit).items() if path not in left_out}
+        assert on_disk(view.path) == {
+            path: file for path, file in in_git(repo, commit).items() if path not in left_out
+        }
 
 
 def test_only_the_difference_is_written(repo, view):

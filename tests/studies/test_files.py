@@ -9,7 +9,9 @@ BO = "Bo <BO@example.org>"
 
 
 def text(*changed, lines=40):
-    return "".join(f"line {number} changed\n" if number in changed else f"line {number}\n" for number in range(lines))
+    return "".join(
+        f"line {number} changed\n" if number in changed else f"line {number}\n" for number in range(lines)
+    )
 
 
 def by_path(found, *columns):

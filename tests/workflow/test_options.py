@@ -36,7 +36,9 @@ def test_commit_options(repo, mine):
         rm.CommitOptions(skip_bots=True, skip_merges=True, sample=3): "root vendor last",
     }
     repos = rm.repos(repo.url)
-    found = mine({f"t{number}": commits.study(repos, options)["commits"] for number, options in enumerate(cases)})
+    found = mine(
+        {f"t{number}": commits.study(repos, options)["commits"] for number, options in enumerate(cases)}
+    )
     assert not found.pop("failures")
     assert [" ".join(row["message"] for row in rows) for rows in found.values()] == list(cases.values())
 
