@@ -1,4 +1,9 @@
-"""One repository's index in the cache: facts by tier and key, worked out when they are first asked for."""
+"""One repository's index in the cache: facts by tier and key, worked out when they are first asked for.
+
+A tier is one kind of fact, and a key is a hash of the question. New facts wait in memory until there are
+enough, and are then appended to the file `facts-FORMAT` as one segment (see `segments`), whose data is a list
+of them in MessagePack. A segment that cannot be read counts as absent, so its facts are worked out again.
+"""
 
 import hashlib
 import threading
@@ -18,7 +23,9 @@ from repomine.history.segments import KEY, Segments
 
 FORMAT = 2
 """Raise it whenever a tier's records, or their meaning, change."""
-_SEGMENT_RECORDS, _SEGMENT_BYTES = 256, 2**21
+_SEGMENT_RECORDS = 256
+_SEGMENT_BYTES = 2**21
+_TEXT_SHRINKS_BY = 5
 _BULKY_SHARE = 1 / 16
 """Of the clone's size, for each bulky tier."""
 
@@ -31,7 +38,11 @@ class Tier(Generic[Fact]):
     def __init__(
         self, number: int, kind: Any, bulky: bool = False, lasts: Callable[[Fact], bool] = lambda fact: True
     ) -> None:
-        self.number, self.kind, self.bulky, self.lasts = number, kind, bulky, lasts
+        self.number = number
+        self.kind = kind
+        self.bulky = bulky
+        self.lasts = lasts
+        """Whether a fact may be kept. One that comes from a damaged object may not."""
         self.decode: Callable[[bytes], list[Fact]] = msgspec.msgpack.Decoder(list[kind]).decode
 
 
@@ -51,14 +62,17 @@ class Index:
     """
 
     def __init__(self, cache: Cache, repo: str) -> None:
-        self.repo, self.folder = repo, cache.index_of(repo)
-        self._cache, self._stack = cache, ExitStack()
+        self.repo = repo
+        self.folder = cache.index_of(repo)
+        self._cache = cache
+        self._stack = ExitStack()
         self._stack.enter_context(using(self.folder))
         if not (self.folder / "name").exists():
             (self.folder / "name").write_text(repo, "utf-8", "backslashreplace")
         self._segments = self._stack.enter_context(closing(Segments(self.folder / f"facts-{FORMAT}")))
         self._unsaved: dict[int, dict[bytes, Any]] = defaultdict(dict)
-        self._unsaved_bytes = self._grown = 0
+        self._unsaved_bulky_bytes = 0
+        self._grown = 0
         self._room: float | None = None
         self._lock = threading.RLock()
         self._segment = lru_cache(8)(self._load)
@@ -72,23 +86,26 @@ class Index:
     ) -> list[Fact | GitError]:
         """The fact for each key. `work_out` gets the places of the unknown ones. Errors are not kept."""
         found = self.known(tier, keys)
-        if unknown := list({keys[at]: at for at in range(len(keys)) if keys[at] not in found}.values()):
-            made = dict(zip([keys[at] for at in unknown], work_out(unknown), strict=True))
-            sound = {key: fact for key, fact in made.items() if not isinstance(fact, GitError)}
-            with self._lock:
-                self._keep(store, tier, sound)
-            return [made[key] if key in made else found[key] for key in keys]
-        return [found[key] for key in keys]
+        unknown_places = {key: place for place, key in enumerate(keys) if key not in found}
+        if not unknown_places:
+            return [found[key] for key in keys]
+        made = dict(zip(unknown_places, work_out(list(unknown_places.values())), strict=True))
+        sound = {key: fact for key, fact in made.items() if not isinstance(fact, GitError)}
+        with self._lock:
+            self._keep(store, tier, sound)
+        return [made[key] if key in made else found[key] for key in keys]
 
     def known(self, tier: Tier[Fact], keys: Sequence[bytes]) -> dict[bytes, Fact]:
         with self._lock:
-            unsaved, wanted = self._unsaved[tier.number], defaultdict[int | None, list[bytes]](list)
-            for key, place in zip(keys, self._segments.places(tier.number, keys), strict=True):
-                wanted[place].append(key)
+            unsaved = self._unsaved[tier.number]
             found = {key: unsaved[key] for key in keys if key in unsaved} if unsaved else {}
-            for place, some in wanted.items():
-                segment = {} if place is None else self._segment(tier, place)
-                found.update((key, segment[key]) for key in some if key in segment)
+            keys_by_segment = defaultdict(list)
+            for key, place in zip(keys, self._segments.places(tier.number, keys), strict=True):
+                if place is not None:
+                    keys_by_segment[place].append(key)
+            for place, wanted in keys_by_segment.items():
+                segment = self._segment(tier, place)
+                found.update((key, segment[key]) for key in wanted if key in segment)
         return found
 
     def lacking(self, tier: Tier[Any], keys: Sequence[bytes]) -> set[bytes]:
@@ -117,27 +134,29 @@ class Index:
     def _load(self, tier: Tier[Any], place: int) -> dict[bytes, Any]:
         with suppress(msgspec.DecodeError, ValueError):
             if segment := self._segments.read(place):
-                return dict(zip(segment[0], tier.decode(segment[1]), strict=True))
+                keys, data = segment
+                return dict(zip(keys, tier.decode(data), strict=True))
         return {}
 
     def _keep(self, store: Store, tier: Tier[Fact], facts: dict[bytes, Fact]) -> None:
         if tier.bulky:
             if self._room is None:
                 self._room = packs.weight(store.git_dir) * _BULKY_SHARE
-            size = len(msgspec.msgpack.encode(list(facts.values())))
-            # Text shrinks to about a fifth.
-            if self._segments.sizes[tier.number] + (self._unsaved_bytes + size) / 5 > self._room:
+            unsaved_bytes = self._unsaved_bulky_bytes + len(msgspec.msgpack.encode(list(facts.values())))
+            if self._segments.sizes[tier.number] + unsaved_bytes / _TEXT_SHRINKS_BY > self._room:
                 return
-            self._unsaved_bytes += size
+            self._unsaved_bulky_bytes = unsaved_bytes
         unsaved = self._unsaved[tier.number]
         unsaved.update((key, fact) for key, fact in facts.items() if tier.lasts(fact))
-        if len(unsaved) >= _SEGMENT_RECORDS / 2 or (tier.bulky and self._unsaved_bytes > _SEGMENT_BYTES):
+        is_large = tier.bulky and self._unsaved_bulky_bytes > _SEGMENT_BYTES
+        if is_large or len(unsaved) >= _SEGMENT_RECORDS / 2:
             self._save(tier.number)
-            self._unsaved_bytes *= not tier.bulky
+            if tier.bulky:
+                self._unsaved_bulky_bytes = 0
 
     def _save(self, number: int) -> None:
-        if facts := self._unsaved.pop(number):
+        facts = self._unsaved.pop(number)
+        if facts:
+            data = msgspec.msgpack.encode(list(facts.values()))
             with suppress(OSError):
-                self._grown += self._segments.append(
-                    number, list(facts), msgspec.msgpack.encode(list(facts.values()))
-                )
+                self._grown += self._segments.append(number, list(facts), data)

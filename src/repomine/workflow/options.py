@@ -198,7 +198,7 @@ class PeopleOptions:
 
     mailmap: Path | None = None
 
-    def corrections(self) -> Any:
+    def corrections(self) -> Corrections:
         """Read what these options say, as one value for `Repo.people`.
 
         Call it in `study` and not in a task, so that the value reaches the workers and an edit is noticed.
