@@ -28,7 +28,7 @@ from repomine.model.people import People as People
 from repomine.model.releases import Release as Release
 from repomine.model.repo import Repo as Repo
 from repomine.model.snapshot import Snapshot as Snapshot
-from repomine.report import write_report as write_report
+from repomine.report.kit.drawing import Page as Page
 from repomine.results.tables import Results as Results
 from repomine.results.tables import Table as Table
 from repomine.results.tables import load as load
@@ -42,6 +42,7 @@ from repomine.sources.forges.trackers.records import Review as Review
 from repomine.sources.lists.columns import read_names as read_names
 from repomine.sources.lists.columns import read_table as read_table
 from repomine.studies import study as study
+from repomine.studies import write_report as write_report
 from repomine.studies.dependencies.declarations import DeclaredDependency as DeclaredDependency
 from repomine.studies.dependencies.declarations import DependencyEvent as DependencyEvent
 from repomine.studies.dependencies.declarations import dependencies_in as dependencies_in

@@ -5,10 +5,18 @@ import json
 import zlib
 from datetime import UTC, datetime
 from html.parser import HTMLParser
+from typing import NamedTuple
 
 from repomine import write_report
 from repomine.results import formats, manifest
 from repomine.results.trace import TraceWriter
+
+
+class Made(NamedTuple):
+    """For `results`: a table that a built-in study gave."""
+
+    study: str
+    query: str
 
 
 class Shown(HTMLParser):
@@ -16,20 +24,22 @@ class Shown(HTMLParser):
 
     def __init__(self, markup):
         super().__init__()
-        self.charts, self.tables, self.figures, self.commands, self.findings, self.text = (
-            {},
-            {},
-            {},
-            [],
-            [],
-            "",
-        )
-        self.choices, self._packed = {}, {}
-        self._data, self._title, self._attributes = "", "", {}
+        self.charts = {}
+        self.tables = {}
+        self.figures = {}
+        self.commands = []
+        self.findings = []
+        self.text = ""
+        self.choices = {}
+        self._packed = {}
+        self._data = ""
+        self._title = ""
+        self._attributes = {}
         self.feed(markup)
 
     def handle_starttag(self, tag, attributes):
-        self._data, self._attributes = "", dict(attributes)
+        self._data = ""
+        self._attributes = dict(attributes)
         if tag == "tr":
             self.tables.setdefault(self._title, []).append([])
 
@@ -37,7 +47,8 @@ class Shown(HTMLParser):
         self._data += data
 
     def handle_endtag(self, tag):
-        data, given = self._data, self._attributes
+        data = self._data
+        given = self._attributes
         if tag in ("h3", "summary", "dt"):
             self._title = data
         elif tag == "script" and given.get("type") == "application/json":
@@ -68,7 +79,10 @@ class Shown(HTMLParser):
     def series(self, title):
         """Each trace's values by x."""
         view = self.charts[title]
-        return {t["name"]: dict(zip(t.get("x", view["x"]), t["y"], strict=True)) for t in view["traces"]}
+        return {
+            trace["name"]: dict(zip(trace.get("x", view["x"]), trace["y"], strict=True))
+            for trace in view["traces"]
+        }
 
     def bars(self, title):
         (trace,) = self.charts[title]["traces"]
@@ -93,10 +107,14 @@ def results(folder, repositories=("r",), study=None, options=None, **queries):
     tables = {}
     with formats.connect(threads=1) as db:
         for name, query in ({"failures": f"SELECT {nothing} LIMIT 0"} | queries).items():
+            made_by = []
+            if isinstance(query, Made):
+                made_by = [manifest.Maker(query.study, name, built_in=True)]
+                query = query.query
             path = folder / f"{name}.parquet"
             ((rows,),) = db.execute(f"COPY ({query}) TO {formats.literal(path)}").fetchall()
-            columns = {row[0]: row[1] for row in db.execute(f"DESCRIBE {query}").fetchall()}
-            tables[name] = manifest.TableFile(path.name, rows, columns)
+            columns = {column: sql for column, sql, *_ in db.execute(f"DESCRIBE {query}").fetchall()}
+            tables[name] = manifest.TableFile(path.name, rows, columns, made_by=made_by)
     record = manifest.Manifest(
         repomine="0",
         study=study,

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from repomine.cli import flags, mining, report
 from repomine.errors import UsageError
-from repomine.studies import BUILT_IN, Study
+from repomine.studies import BUILT_IN, Study, report_of
 
 
 def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
@@ -65,10 +65,8 @@ def _add_options_of(study: Study | None, parser: argparse.ArgumentParser) -> Non
 
 
 def _write_report(folder: str, quiet: bool) -> Path:
-    from repomine.report.writing import write
-
     try:
-        written = write(folder, quiet=quiet)
+        written = report_of(folder, quiet=quiet)
     except UsageError as error:  # Its advice is about the options of the other command.
         raise UsageError(
             f"the tables are written, but not their page. `repomine report` says: {error}"

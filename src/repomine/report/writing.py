@@ -11,100 +11,105 @@ from typing import NamedTuple
 
 from repomine.errors import UsageError
 from repomine.report import labels
-from repomine.report.html.page import render
-from repomine.report.html.parts import Page, Section, Subject
-from repomine.report.pages import comparison, run, study
+from repomine.report.html.document import render
+from repomine.report.pages import run_page, simulation_page, study_page
+from repomine.report.pages.study_calls import FindBuiltIn
+from repomine.report.parts import Document, Section, Subject
 from repomine.results import manifest
+from repomine.results.makers import Drawer
 from repomine.results.tables import Results
 from repomine.results.trace import read_traces
 from repomine.simulation import findings
 
-_SEAL = "<!-- repomine report, format 1, sha256 {} -->\n"
-_MANY = 100
-_LARGEST = 100_000_000
+_SEAL_START = b"<!-- repomine report, format 1, sha256 "
+_MANY_REPOSITORIES = 100
+_LARGER_THAN_ANY_REPORT = 100_000_000
+_ADVICE = "choose another file with --out"
 
 
-class Written(NamedTuple):
+class WrittenReport(NamedTuple):
     path: Path
     findings: list[str]
     """The sentences with which the page opens."""
 
 
-def write_report(
-    folder: str | os.PathLike[str], out: str | os.PathLike[str] | None = None, *, repo: str | None = None
-) -> Path:
-    """Draw what `repomine run` or `repomine simulate --out` left in a folder, and give the file's path.
-
-    `out` is the file, or a folder for it. By default it is `report.html` in `folder`. With `repo`, which is
-    a repository's name or the end of it, the page is about that one alone, and the file is named after it.
-    """
-    return write(folder, out, repo, quiet=True).path
-
-
 def write(
     folder: str | os.PathLike[str],
-    out: str | os.PathLike[str] | None = None,
+    out: str | os.PathLike[str] | None,
+    find_built_in: FindBuiltIn,
+    *,
     repo: str | None = None,
+    again: Drawer | None = None,
     quiet: bool = False,
-) -> Written:
+) -> WrittenReport:
+    """`again` is a study whose page is drawn anew."""
     source = Path(folder).expanduser()
-    target = source if out is None else Path(out).expanduser()
     if os.path.isfile(source):
         raise UsageError(f"{source} is a file; give the folder of a run or of a simulation")
     if not os.path.isdir(source):
         raise UsageError(f"there is no folder {source}")
     only = None if repo is None else _repository(source, repo)
-    if os.path.isdir(target) or str(out).endswith(os.sep):
-        target /= "-".join(["report", *re.findall(r"[\w.]+", (only or "")[-60:])]) + ".html"
+    target = _target(source if out is None else out, only)
     _check(target)
     try:
-        with _page(source, only) as page:
-            if page.chooser and page.chooser.repositories > _MANY and not quiet:
+        with _document(source, only, find_built_in, again) as document:
+            if document.chooser and document.chooser.repositories > _MANY_REPOSITORIES and not quiet:
                 print("Drawing the repositories' pages, which can take a minute or two.", file=sys.stderr)
-            text = render(page).encode()
+            text = render(document).encode()
     except OSError as error:
         raise UsageError(f"cannot read {error.filename or source}: {error.strerror}") from None
     _check(target)
     _save(target, text + _seal(text))
-    return Written(target, list(map(labels.name, page.subject.findings)))
+    return WrittenReport(target, list(map(labels.name, document.subject.findings)))
+
+
+def _target(out: str | os.PathLike[str], only: str | None) -> Path:
+    path = Path(out).expanduser()
+    if not (os.path.isdir(path) or str(out).endswith(os.sep)):
+        return path
+    words = re.findall(r"[\w.]+", only[-60:]) if only else []
+    return path / f"{'-'.join(['report', *words])}.html"
 
 
 def _repository(folder: Path, typed: str) -> str:
     """The one that has this name or address, or else whose name ends so."""
-
-    def plain(name: str) -> str:
-        return "/" + re.sub(r"^\w+://|(\.git)?/*$", "", name.strip().lower()).lstrip("/")
-
-    listed, end = manifest.read(folder).repositories, plain(typed)
-    exact = {it.name for it in listed if typed in (it.name, it.location)}
-    found = sorted(exact or {it.name for it in listed if plain(it.name).endswith(end)})
+    repos = manifest.read(folder).repositories
+    names = [repo.name for repo in repos]
+    end = _as_path(typed)
+    exact = {repo.name for repo in repos if typed in (repo.name, repo.location)}
+    found = sorted(exact or {name for name in names if _as_path(name).endswith(end)})
     if len(found) > 1:
-        raise UsageError(
-            f"{typed!r} fits several repositories, so give more of the name: {labels.listed(found, 5)}"
-        )
+        several = labels.listed(found, 5)
+        raise UsageError(f"{typed!r} fits several repositories, so give more of the name: {several}")
     if not found:
-        near = [it.name for it in listed if end[1:] in it.name.lower()] or [it.name for it in listed]
-        raise UsageError(
-            f"the run in {folder} has no repository {typed!r}; it has {labels.listed(near or ['none'], 5)}"
-        )
+        near = [name for name in names if end.removeprefix("/") in name.lower()]
+        known = labels.listed(near or names or ["none"], 5)
+        raise UsageError(f"the run in {folder} has no repository {typed!r}; it has {known}")
     return found[0]
 
 
+def _as_path(name: str) -> str:
+    """`https://Host/a/b.git/` is `/host/a/b`."""
+    return "/" + re.sub(r"^\w+://|(\.git)?/*$", "", name.strip().lower()).lstrip("/")
+
+
 @contextmanager
-def _page(folder: Path, only: str | None) -> Iterator[Page]:
+def _document(
+    folder: Path, only: str | None, find_built_in: FindBuiltIn, again: Drawer | None
+) -> Iterator[Document]:
     # A run and its replay are about all of the repositories.
     traces = [] if only else read_traces(folder)
-    ran = [run.section(folder, traces)] if traces else []
+    run = [run_page.section(folder, traces)] if traces else []
     simulated = None
     if (folder / findings.FILE).exists() and not only:
-        simulated = comparison.page(findings.read_comparison(folder))
-    if (folder / manifest.FILE).exists():
-        with study.page(Results(folder), only, ran) as page:
-            yield _with(page, simulated)
-    elif ran:
+        simulated = simulation_page.document(findings.read_comparison(folder))
+    if again or (folder / manifest.FILE).exists():
+        with study_page.document(Results(folder), only, run, find_built_in, again) as document:
+            yield _with_simulation(document, simulated)
+    elif run:
         warning = "There are no tables yet. Run its command again."
-        subject = Subject(folder.resolve().name, "A run that has not finished", ran, [warning])
-        yield _with(Page("run", subject, []), simulated)
+        subject = Subject(folder.resolve().name, "A run that has not finished", run, [warning])
+        yield _with_simulation(Document("run", subject, []), simulated)
     elif simulated:
         yield simulated
     else:
@@ -114,32 +119,33 @@ def _page(folder: Path, only: str | None) -> Iterator[Page]:
         )
 
 
-def _with(page: Page, simulated: Page | None) -> Page:
+def _with_simulation(document: Document, simulated: Document | None) -> Document:
     if simulated:
         parts = [part for section in simulated.subject.sections for part in section.parts]
-        page.subject.sections.append(Section("Simulation", parts))
-        page.details += simulated.details
-    return page
+        document.subject.sections.append(Section("Simulation", parts))
+        document.details += simulated.details
+    return document
 
 
 def _seal(text: bytes) -> bytes:
     """The last line. It tells a report from the user's own page, and from a report that they edited."""
-    return _SEAL.format(hashlib.sha256(text).hexdigest()).encode()
+    return _SEAL_START + hashlib.sha256(text).hexdigest().encode() + b" -->\n"
 
 
 def _check(path: Path) -> None:
     if not os.path.lexists(path):
         return
     try:
-        plain = path.is_file() and not path.is_symlink() and path.stat().st_size < _LARGEST
-        found = path.read_bytes() if plain else b""
+        may_be_ours = (
+            path.is_file() and not path.is_symlink() and path.stat().st_size < _LARGER_THAN_ANY_REPORT
+        )
+        found = path.read_bytes() if may_be_ours else b""
     except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}; choose another file with --out") from None
+        raise UsageError(f"cannot read {path}: {error.strerror}; {_ADVICE}") from None
     text = found[: -len(_seal(b""))]
     if found != text + _seal(text):
-        edited = _SEAL.partition("{")[0].encode() in found
-        how = "was changed after repomine wrote it" if edited else "was not written by repomine"
-        raise UsageError(f"{path} {how}, so it is not replaced: move it, or choose another file with --out")
+        how = "was changed after repomine wrote it" if _SEAL_START in found else "was not written by repomine"
+        raise UsageError(f"{path} {how}, so it is not replaced: move it, or {_ADVICE}")
 
 
 def _save(path: Path, content: bytes) -> None:
@@ -152,4 +158,4 @@ def _save(path: Path, content: bytes) -> None:
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}; choose another file with --out") from None
+        raise UsageError(f"cannot write {path}: {error.strerror}; {_ADVICE}") from None

@@ -30,6 +30,19 @@ class Reuse(Struct):
     calls_reused: int = 0
 
 
+class Maker(Struct, omit_defaults=True):
+    """A study that gave a table."""
+
+    study: str
+    table: str
+    """What the study calls it."""
+    built_in: bool
+    call: int = 0
+    """Tells apart the calls of one study with different options or repositories."""
+    has_page: bool = True
+    """False for a user's study without one."""
+
+
 class TableFile(Struct, omit_defaults=True):
     file: str
     rows: int
@@ -39,6 +52,8 @@ class TableFile(Struct, omit_defaults=True):
     """Bytes that hold any row, for a large CSV or JSONL file."""
     first_parent: bool = False
     """Its commits were chosen on the first-parent line, where a merge stands for its branch."""
+    made_by: list[Maker] = []
+    """The study that made it, and then each study that passed it on."""
 
 
 class TrackerRead(Struct):

@@ -72,6 +72,10 @@ def _columns(plan: Plan, node: int) -> dict[str, str]:
     return {column.name: column.sql for column in plan.columns(node)}
 
 
+def _types(db: duckdb.DuckDBPyConnection, query: str) -> dict[str, str]:
+    return {name: sql for name, sql, *_ in db.execute(f"DESCRIBE {query}").fetchall()}
+
+
 def _query_error(name: str, error: duckdb.Error) -> _QueryError:
     cause = str(error)
     if isinstance(error, duckdb.OutOfMemoryException):  # The rest is advice on settings that users lack.
@@ -85,25 +89,30 @@ class _Queries:
     def __init__(
         self, plan: Plan, db: duckdb.DuckDBPyConnection, stored: Callable[[int], str], failures: str
     ) -> None:
-        self._db, self._stored, self._failures = db, stored, failures
-        self._names = {t.query: name for name, t in plan.tables.items() if isinstance(t, Derived)}
+        self._db = db
+        self._stored = stored
+        self._failures = failures
+        self._names = {table.query: name for name, table in plan.tables.items() if isinstance(table, Derived)}
         self._made: dict[str, str | _QueryError] = {}
 
     def of(self, name: str, table: int | Derived) -> str:
-        if (key := repr(table)) not in self._made:
+        key = repr(table)
+        if key not in self._made:
             try:
                 self._made[key] = self._stored(table) if isinstance(table, int) else self._derive(name, table)
             except _QueryError as error:
                 self._made[key] = error
-        if isinstance(made := self._made[key], _QueryError):
+        made = self._made[key]
+        if isinstance(made, _QueryError):
             raise made
         return made
 
     def _derive(self, name: str, table: Derived) -> str:
-        views = {"failures": self._failures} | {
-            view: self.of(self._names.get(given.query, view) if isinstance(given, Derived) else view, given)
-            for view, given in table.inputs.items()
-        }
+        views = {"failures": self._failures}
+        for view, given in table.inputs.items():
+            # An error names the input as the run does, if it is one of the run's tables.
+            its_name = self._names.get(given.query, view) if isinstance(given, Derived) else view
+            views[view] = self.of(its_name, given)
         made = quote(f"derived {len(self._made)}")
         try:
             for view, query in views.items():
@@ -112,16 +121,21 @@ class _Queries:
         except duckdb.Error as error:
             raise _query_error(name, error) from None
         # DuckDB sums integers in 128 bits, which Parquet could hold only as floats.
-        described = self._db.execute(f"DESCRIBE {made}").fetchall()
-        cells = (f"{quote(n)}{'::BIGINT' * (sql == 'HUGEINT')} AS {quote(n)}" for n, sql, *_ in described)
+        cells = (
+            f"{quote(column)}::BIGINT AS {quote(column)}" if sql == "HUGEINT" else quote(column)
+            for column, sql in _types(self._db, made).items()
+        )
         return f"SELECT {', '.join(cells)} FROM {made}"
 
 
 class _Writer:
     def __init__(self, plan: Plan, stored: Stored, db: duckdb.DuckDBPyConnection, folder: Path) -> None:
-        self._plan, self._stored, self._db, self._folder = plan, stored, db, folder
+        self._plan = plan
+        self._stored = stored
+        self._db = db
+        self._folder = folder
         self._numbers = itertools.count()
-        self._longest = 0
+        self._largest_piece = 0
         self._memory = _LEAST_MEMORY
         self._gaps: dict[int, set[Origin]] = defaultdict(set)
         for node, origin in stored.gaps():
@@ -131,25 +145,17 @@ class _Writer:
         self._allow(min(memory, _STREAMING_MEMORY))
         failures = self._load_failures(self._stored.failures())
         queries = _Queries(self._plan, self._db, self._rows, failures)
-        tables, lost = {}, []
-        for name, table in self._plan.tables.items():
-            if isinstance(table, int):
-                try:
-                    tables[name] = self._copy(name, queries.of(name, table), format)
-                except duckdb.ConversionException as error:
-                    raise UsageError(
-                        f"the table {name} cannot be written: {str(error).splitlines()[0]}"
-                    ) from None
+        tables = self._write_stored(queries, format)
         self._allow(memory)
+        lost = []
         for name, table in self._plan.tables.items():
             if isinstance(table, Derived):
                 try:
                     tables[name] = self._copy_derived(name, queries.of(name, table), format)
                 except _QueryError as error:
-                    cause = str(error).partition("\n\nLINE ")[0]
-                    lost.append(
-                        FailureRow(None, None, None, "sql", f"the table {name} is not written: {cause}")
-                    )
+                    cause, _, _ = str(error).partition("\n\nLINE ")
+                    reason = f"the table {name} is not written: {cause}"
+                    lost.append(FailureRow(repo=None, commit=None, path=None, step="sql", reason=reason))
         for name, written in tables.items():
             written.first_parent = self._plan.first_parent(self._plan.tables[name])
         if lost:
@@ -157,9 +163,21 @@ class _Writer:
         tables["failures"] = self._copy("failures", failures, format)
         return {name: tables[name] for name in (*self._plan.tables, "failures") if name in tables}
 
+    def _write_stored(self, queries: _Queries, format: str) -> dict[str, TableFile]:
+        tables = {}
+        for name, table in self._plan.tables.items():
+            if isinstance(table, int):
+                try:
+                    tables[name] = self._copy(name, queries.of(name, table), format)
+                except duckdb.ConversionException as error:
+                    cause = str(error).splitlines()[0]
+                    raise UsageError(f"the table {name} cannot be written: {cause}") from None
+        return tables
+
     def _allow(self, memory: int) -> None:
+        """Raised where the largest piece could not otherwise be read."""
         self._memory = memory
-        reading = min(memory, _STREAMING_MEMORY) + 16 * self._longest
+        reading = min(memory, _STREAMING_MEMORY) + 16 * self._largest_piece
         self._db.execute(f"SET memory_limit = '{max(memory, reading)}B'")
 
     def _load_failures(self, failure_rows: Iterable[FailureRow]) -> str:
@@ -186,13 +204,15 @@ class _Writer:
             raise _query_error(name, error) from None
 
     def _copy(self, name: str, query: str, format: str) -> TableFile:
-        columns = {row[0]: row[1] for row in self._db.execute(f"DESCRIBE {query}").fetchall()}
+        columns = _types(self._db, query)
         path = self._folder / f"{name}.{format}"
-        options = formats.FORMATS[format] + (", ROW_GROUP_SIZE_BYTES '32MB'" if format == "parquet" else "")
+        options = formats.FORMATS[format]
+        if format == "parquet":
+            options += ", ROW_GROUP_SIZE_BYTES '32MB'"
         selection = f"SELECT {formats.to_file(format, columns)} FROM ({query})"
         copy = f"COPY ({selection}) TO {formats.literal(path.absolute())} ({options})"
         ((rows,),) = self._db.execute(copy).fetchall()
-        return TableFile(path.name, rows, columns, formats.row_limit(path))
+        return TableFile(file=path.name, rows=rows, columns=columns, row_limit=formats.row_limit(path))
 
     def _rows(self, node: int) -> str:
         pieces = self._stored.pieces(node)
@@ -211,14 +231,16 @@ class _Writer:
             yield from (msgspec.json.decode(partial) for (partial,) in rows)
 
     def _load(self, pieces: Iterable[bytes], columns: Mapping[str, str], listed: Sequence[int] = ()) -> str:
-        path, longest = self._folder / f"{next(self._numbers)}.rows.gz", 1
+        path = self._folder / f"{next(self._numbers)}.rows.gz"
+        largest = 1
         with path.open("wb") as file:
             for piece in pieces:
                 file.write(piece)
-                longest = max(longest, int.from_bytes(piece[-4:], "little"))  # Gzip ends with the raw size.
+                raw_size = int.from_bytes(piece[-4:], "little")  # Gzip ends with it.
+                largest = max(largest, raw_size)
             if not file.tell():
                 file.write(output.compress(b""))
-        self._longest = max(self._longest, longest)
+        self._largest_piece = max(self._largest_piece, largest)
         self._allow(self._memory)
         # DuckDB cuts row groups by its buffers. Those must not depend on how the work was split.
-        return formats.from_file(path, columns, max(longest, 2 * output.PIECE_BYTES), stored=listed)
+        return formats.from_file(path, columns, max(largest, 2 * output.PIECE_BYTES), stored=listed)

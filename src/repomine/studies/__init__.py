@@ -7,6 +7,7 @@ that a copy of it is a whole study of the user's.
 
 from repomine.studies._flags import REQUIRED, Flag, flags_of_fields
 from repomine.studies._loading import BUILT_IN
+from repomine.studies._reports import report_of, write_report
 from repomine.studies._study import Study, study
 
-__all__ = ["BUILT_IN", "REQUIRED", "Flag", "Study", "flags_of_fields", "study"]
+__all__ = ["BUILT_IN", "REQUIRED", "Flag", "Study", "flags_of_fields", "report_of", "study", "write_report"]

@@ -6,9 +6,10 @@ import inspect
 import os
 import re
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import repomine
@@ -18,6 +19,7 @@ from repomine.studies._flags import REQUIRED, arguments, flags_of
 from repomine.studies._loading import BUILT_IN, load
 
 if TYPE_CHECKING:
+    from repomine.report.kit.drawing import Page
     from repomine.workflow.streams import Aggregated, Sql, Stream
 
 
@@ -50,7 +52,7 @@ class Study:
     @property
     def source(self) -> Path:
         """The file or folder that holds all of it."""
-        file = Path(inspect.getfile(self._module))
+        file = Path(str(self._module.__file__))
         return file.parent if file.name == "__init__.py" else file
 
     @property
@@ -63,11 +65,49 @@ class Study:
         """A study that cannot be built without an input or a tool states its columns in `TABLES`."""
         return {name: columns.split() for name, columns in getattr(self._module, "TABLES", {}).items()}
 
+    @property
+    def is_built_in(self) -> bool:
+        return self.own_path is None
+
+    @property
+    def has_page(self) -> bool:
+        """Asking does not import a folder's `page.py`."""
+        return self._has_page_beside_it or (self.source / "page.py").is_file()
+
+    @property
+    def source_options(self) -> Sequence[str]:
+        """The flags that find further repositories, which its page's module lists in `SOURCE_OPTIONS`."""
+        return getattr(self._page_module(), "SOURCE_OPTIONS", ()) if self.has_page else ()
+
+    def draw(self, report: "Page") -> None:
+        with self._own_errors():
+            self._page_module().page(report)
+
     def tables(self, repos: Any, values: Mapping[str, Any]) -> Any:
+        from repomine.results import makers
+        from repomine.workflow.streams import Aggregated, Sql, Stream
+
         masked_options({flag.name: flag.default for flag in self.flags if flag.default is not REQUIRED})
         masked_options(values)
         with self._own_errors():
-            return self.function(repos, **arguments(self.flags, values))
+            tables = self.function(repos, **arguments(self.flags, values))
+        if isinstance(tables, Mapping):  # The plan refuses whatever else a study may return.
+            given = {
+                name: table for name, table in tables.items() if isinstance(table, Stream | Aggregated | Sql)
+            }
+            makers.remember(makers.StudyCall(self, (self.source, repos, repr(sorted(values.items())))), given)
+        return tables
+
+    @property
+    def _has_page_beside_it(self) -> bool:
+        """A task of that name is no page."""
+        page = getattr(self._module, "page", None)
+        return callable(page) and not inspect.isgeneratorfunction(page)
+
+    def _page_module(self) -> ModuleType:
+        if self._has_page_beside_it:
+            return self._module
+        return importlib.import_module(f"{self._module.__name__}.page")
 
     @contextmanager
     def _own_errors(self) -> Iterator[None]:

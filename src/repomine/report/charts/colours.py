@@ -6,23 +6,33 @@ from collections.abc import Sequence
 
 import numpy as np
 
-BLUE, ORANGE, GREEN, RED, BROWN = "#4478dc", "#f0993a", "#2fa58b", "#dd5a63", "#9a7860"
-GREY, SLATE = "#aab2c0", "#7c8698"
+BLUE = "#4478dc"
+ORANGE = "#f0993a"
+GREEN = "#2fa58b"
+RED = "#dd5a63"
+BROWN = "#9a7860"
+GREY = "#aab2c0"
+SLATE = "#7c8698"
 _FIRST = (BLUE, ORANGE, GREEN, RED, "#8f6bd1", "#5cbfe0", "#d9bd3c", "#e58bbd", BROWN, "#7fb956")
-_AGES = ((84, 62, 168), (56, 112, 204), (45, 168, 160), (160, 208, 96), (250, 204, 72), (238, 116, 72))
-_GOLDEN = 0.381966
+_COLD_TO_WARM = (
+    (84, 62, 168),
+    (56, 112, 204),
+    (45, 168, 160),
+    (160, 208, 96),
+    (250, 204, 72),
+    (238, 116, 72),
+)
+_GOLDEN_ANGLE = 0.381966
+_LIGHTNESS = (0.4, 0.72, 0.56)
 
 
 def nth(place: int) -> str:
     """After the first ten, each hue lies far from those just before it."""
     if place < len(_FIRST):
         return _FIRST[place]
-    parts = colorsys.hls_to_rgb(place * _GOLDEN % 1, (0.4, 0.72, 0.56)[place % 3], 0.5)
-    return _written([255 * part for part in parts])
-
-
-def _written(parts: Sequence[float]) -> str:
-    return "#" + "".join(f"{round(part):02x}" for part in parts)
+    hue = place * _GOLDEN_ANGLE % 1
+    channels = colorsys.hls_to_rgb(hue, _LIGHTNESS[place % len(_LIGHTNESS)], 0.5)
+    return _written([255 * channel for channel in channels])
 
 
 class Palette:
@@ -41,11 +51,15 @@ class Palette:
         years = {name: int(name) for name in names if name.isdecimal()}
         if years and not self._years:
             self._years = min(years.values()), max(years.values())
-        first, last = self._years or (0, 0)
-        stops = np.linspace(first, max(last, first + 1), len(_AGES))
-        return [
-            _written([float(np.interp(years[name], stops, part)) for part in zip(*_AGES, strict=True)])
-            if name in years
-            else SLATE
-            for name in names
-        ]
+        return [self._of_year(years[name]) if name in years else SLATE for name in names]
+
+    def _of_year(self, year: int) -> str:
+        assert self._years
+        first, last = self._years
+        stops = np.linspace(first, max(last, first + 1), len(_COLD_TO_WARM))
+        channels = zip(*_COLD_TO_WARM, strict=True)
+        return _written([float(np.interp(year, stops, channel)) for channel in channels])
+
+
+def _written(channels: Sequence[float]) -> str:
+    return "#" + "".join(f"{round(channel):02x}" for channel in channels)

@@ -1,23 +1,227 @@
-"""The kinds of chart, as plotly.js figures. Names come in as plain text, and are escaped here."""
+"""The kinds of chart. Each holds plain names and numbers, and escapes them as it makes its plotly.js view."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from msgspec import Meta, Struct
 
 from repomine.report.charts.colours import BLUE, RED
-from repomine.report.html.parts import View
 from repomine.report.labels import label, name, wrapped
 
 REST = "all the rest"
 """The series that gathers the small ones."""
 
+Colour = Annotated[str, Meta(pattern=r"\A#[0-9a-f]{6}\Z")]
+DateFormat = Annotated[str, Meta(pattern=r"\A[-%A-Za-z]*\Z")]
+Numbers = Sequence[float | int | None]
+Shape = Literal["layers", "lines", "columns"]
 
-class Series(NamedTuple):
+
+@dataclass
+class View:
+    """A plotly.js figure."""
+
+    traces: list[dict[str, Any]]
+    layout: dict[str, Any]
+    x: Sequence[Any] | None = None
+    """Stored once for the traces that have none of their own."""
+
+
+class Series(Struct):
     name: str
-    values: Sequence[float | None]
+    values: Numbers
     """Along an axis that it shares with the others."""
-    colour: str
+    colour: Colour
+
+    def __post_init__(self) -> None:
+        self.values = rounded(self.values)
+
+
+class OverTime(Struct, tag=True):
+    """Stacked areas, lines, or stacked columns, of which the negative ones hang below the axis."""
+
+    shape: Shape
+    times: Sequence[float]
+    """Seconds since 1970."""
+    series: Sequence[Series]
+    unit: str
+    dates: DateFormat
+
+    def view(self) -> View:
+        traces = [
+            self._look(series) | {"name": wrapped(series.name), "y": series.values} for series in self.series
+        ]
+        layout = {
+            "xaxis": axis(type="date", hoverformat=self.dates, showgrid=False),
+            "yaxis": axis(self.unit, rangemode="tozero", hoverformat=",~f"),
+            "hovermode": "x unified",
+            "showlegend": any(series.name != self.unit for series in self.series),
+            "height": max(320, 70 + 19 * len(self.series)),  # The hover lists them all, and must fit.
+        }
+        if self.shape == "columns":
+            layout |= {"barmode": "relative", "bargap": 0.1}
+        return View(traces, layout, _instants(self.times))
+
+    def _look(self, series: Series) -> dict[str, Any]:
+        colour = series.colour
+        if self.shape == "columns":
+            return {"type": "bar", "marker": {"color": colour}}
+        if self.shape == "layers":
+            line = {"width": 0, "color": colour}
+            return {"stackgroup": "all", "mode": "lines", "fillcolor": colour, "line": line}
+        points = len(series.values) - series.values.count(None)
+        return {
+            "mode": "lines" if points > 20 else "lines+markers",
+            "connectgaps": True,
+            "line": {"color": colour, "width": 2},
+        }
+
+
+class Bars(Struct, tag=True):
+    """The first is on top."""
+
+    names: Sequence[str]
+    values: Numbers
+    unit: str
+    colours: Sequence[Colour] = ()
+
+    @classmethod
+    def of(cls, ranking: Iterable[Sequence[Any]], unit: str, colours: Sequence[str] = ()) -> "Bars":
+        """From pairs of a name and a value."""
+        names, values = zip(*ranking, strict=True)
+        return cls(list(map(name, names)), rounded(values), unit, colours)
+
+    def view(self) -> View:
+        trace = {
+            "type": "bar",
+            "orientation": "h",
+            "x": self.values,
+            "y": list(range(len(self.names))),
+            "marker": {"color": self.colours or BLUE},
+            "hovertext": list(map(wrapped, self.names)),
+            "hovertemplate": "%{hovertext}<br><b>%{x:,~f}</b><extra></extra>",
+            "texttemplate": "%{x:,.2~f}",
+            "textposition": "outside",
+            "cliponaxis": False,
+        }
+        layout = {
+            "xaxis": axis(self.unit, showticklabels=False, showgrid=False, showline=False, ticks=""),
+            "yaxis": named_axis(self.names, autorange="reversed"),
+            "height": 50 + 26 * max(len(self.names), 3),
+            "margin": {"r": 50},
+            "bargap": 0.25,
+        }
+        return View([trace], layout)
+
+
+class Histogram(Struct, tag=True):
+    bins: dict[str, float]
+    """From left to right."""
+    across: str
+    unit: str
+
+    def view(self) -> View:
+        trace = {
+            "type": "bar",
+            "y": rounded(list(self.bins.values())),
+            "x": list(range(len(self.bins))),
+            "marker": {"color": BLUE},
+            "hovertemplate": "%{x}<br><b>%{y:,}</b><extra></extra>",
+        }
+        across = named_axis(list(self.bins)) | axis(self.across)
+        return View([trace], {"xaxis": across, "yaxis": axis(self.unit), "bargap": 0.08})
+
+
+class Scatter(Struct, tag=True):
+    """On logarithmic axes, so all values are above zero."""
+
+    names: Sequence[str]
+    xs: Sequence[float]
+    ys: Sequence[float]
+    across: str
+    up: str
+    marked: int
+    """So many of the first points stand out."""
+
+    def view(self) -> View:
+        is_marked = [place < self.marked for place in range(len(self.names))]
+        file_names = [path.rpartition("/")[2] for path in self.names[: min(self.marked, 3)]]
+        values = f"{label(self.across)}: %{{x:,}}, {label(self.up)}: %{{y:,}}"
+        trace = {
+            "mode": "markers+text",
+            "text": [label(file_name[-24:]) for file_name in file_names],
+            "textposition": ["top center", "middle left", "bottom center"],
+            "textfont": {"size": 11},
+            "x": rounded(self.xs),
+            "y": rounded(self.ys),
+            "hovertext": list(map(wrapped, self.names)),
+            "hovertemplate": f"<b>%{{hovertext}}</b><br>{values}<extra></extra>",
+            "marker": {
+                "color": [RED if marked else BLUE for marked in is_marked],
+                "size": [11 if marked else 7 for marked in is_marked],
+                "line": {"width": 0},
+            },
+        }
+        layout = {
+            "xaxis": log_axis(self.across, min(self.xs), max(self.xs)),
+            "yaxis": log_axis(self.up, min(self.ys), max(self.ys)),
+        }
+        return View([trace], layout)
+
+
+class HeatMap(Struct, tag=True):
+    rows: Sequence[str]
+    columns: Sequence[str]
+    cells: Sequence[Numbers]
+    unit: str
+
+    def __post_init__(self) -> None:
+        self.cells = [rounded(row) for row in self.cells]
+
+    def view(self) -> View:
+        values = [cell for row in self.cells for cell in row if cell is not None]
+        trace = {
+            "type": "heatmap",
+            "z": self.cells,
+            "customdata": self._names_of_cells(),
+            "zmin": min(0, *values),
+            "zmax": max(values),
+            "xgap": 1,
+            "ygap": 1,
+            "hoverongaps": False,
+            "hovertemplate": "%{customdata[0]}<br>%{customdata[1]}<br><b>%{z:,~f}</b><extra></extra>",
+            "colorbar": {
+                "title": {"text": label(self.unit), "side": "right"},
+                "thickness": 10,
+                "outlinewidth": 0,
+            },
+        }
+        if len(self.columns) <= 8:
+            trace |= {"texttemplate": "%{z:,.2~f}", "showscale": False}
+        rows = self.rows
+        columns = self.columns
+        # Names that would not fit side by side are numbered, so that they need no room below the cells.
+        if rows == columns and len(columns) * max(len(name(column)) for column in columns) > 32:
+            columns = [str(number) for number in range(1, len(rows) + 1)]
+            rows = [f"{name(row)} · {number}" for row, number in zip(rows, columns, strict=True)]
+        layout = {
+            "xaxis": named_axis(columns, tickangle=0, tickfont={"size": 11}),
+            "yaxis": named_axis(rows, autorange="reversed"),
+            "height": max(min(340, 60 + 50 * len(rows)), 60 + 20 * len(rows)),
+        }
+        return View([trace], layout)
+
+    def _names_of_cells(self) -> list[list[tuple[str, str] | None]]:
+        columns = list(map(wrapped, self.columns))
+        return [
+            [None if cell is None else (row, column) for column, cell in zip(columns, cells, strict=True)]
+            for row, cells in zip(map(wrapped, self.rows), self.cells, strict=True)
+        ]
+
+
+Plot = OverTime | Bars | Histogram | Scatter | HeatMap
 
 
 def axis(title: str = "", **settings: Any) -> dict[str, Any]:
@@ -26,8 +230,12 @@ def axis(title: str = "", **settings: Any) -> dict[str, Any]:
 
 def log_axis(title: str, low: float, high: float) -> dict[str, Any]:
     """For values from `low` to `high`, both above zero."""
-    ticks = {} if high < 4 * low else {"dtick": "D2" if high < 1000 * low else 1}
-    return axis(title, type="log", tickformat=",~r", hoverformat=",.3~r", minorloglabels="complete", **ticks)
+    found = axis(title, type="log", tickformat=",~r", hoverformat=",.3~r", minorloglabels="complete")
+    if high >= 1000 * low:
+        found["dtick"] = 1
+    elif high >= 4 * low:
+        found["dtick"] = "D2"  # At 1, 2 and 5.
+    return found
 
 
 def named_axis(names: Sequence[object], **settings: Any) -> dict[str, Any]:
@@ -38,147 +246,16 @@ def named_axis(names: Sequence[object], **settings: Any) -> dict[str, Any]:
 
 def rounded(values: Any) -> list[float | None]:
     """Whole numbers exactly, others to five digits, which keeps the page small."""
-    return [
-        None if not np.isfinite(value) else int(value) if value.is_integer() else float(f"{value:.5g}")
-        for value in np.asarray(values, float).tolist()
-    ]
+    return [_rounded(value) for value in np.asarray(values, float).tolist()]
 
 
-def _over_time(
-    times: Sequence[float], series: Sequence[Series], looks: list[dict[str, Any]], unit: str, dates: str
-) -> View:
-    """`times` are seconds since 1970, and `dates` is their format."""
-    traces = [
-        look | {"name": wrapped(one.name), "y": rounded(one.values)}
-        for one, look in zip(series, looks, strict=True)
-    ]
-    layout = {
-        "xaxis": axis(type="date", hoverformat=dates, showgrid=False),
-        "yaxis": axis(unit, rangemode="tozero", hoverformat=",~f"),
-        "hovermode": "x unified",
-        "showlegend": any(one.name != unit for one in series),
-        "height": max(320, 70 + 19 * len(series)),  # The hover lists them all, and must fit.
-    }
-    return View(traces, layout, _instants(times))
-
-
-def layers(times: Sequence[float], series: Sequence[Series], unit: str, dates: str) -> View:
-    """Stacked areas."""
-    looks = [
-        {"stackgroup": "all", "mode": "lines", "fillcolor": colour, "line": {"width": 0, "color": colour}}
-        for *_, colour in series
-    ]
-    return _over_time(times, series, looks, unit, dates)
-
-
-def curves(times: Sequence[float], series: Sequence[Series], unit: str, dates: str) -> View:
-    looks = [
-        {
-            "mode": "lines" if len(values) - values.count(None) > 20 else "lines+markers",
-            "connectgaps": True,
-            "line": {"color": colour, "width": 2},
-        }
-        for _, values, colour in series
-    ]
-    return _over_time(times, series, looks, unit, dates)
-
-
-def columns(times: Sequence[float], series: Sequence[Series], unit: str, dates: str) -> View:
-    """Stacked bars over time. What is negative hangs below the axis."""
-    looks = [{"type": "bar", "marker": {"color": colour}} for *_, colour in series]
-    view = _over_time(times, series, looks, unit, dates)
-    view.layout |= {"barmode": "relative", "bargap": 0.1}
-    return view
+def _rounded(value: float) -> float | None:
+    if not np.isfinite(value):
+        return None
+    return int(value) if value.is_integer() else float(f"{value:.5g}")
 
 
 def _instants(times: Sequence[float]) -> list[str]:
     # As numbers, plotly.js would show them in the reader's time zone.
     texts = np.datetime_as_string(np.array(times, "int64").astype("datetime64[s]")).tolist()
     return [text.removesuffix("T00:00:00") for text in texts]
-
-
-def bars(ranking: Sequence[tuple[Any, ...]], unit: str, colours: Sequence[str] = BLUE) -> View:
-    """From (name, value) pairs, the first on top."""
-    names, values = zip(*ranking, strict=True)
-    trace = {
-        "type": "bar",
-        "orientation": "h",
-        "x": rounded(values),
-        "y": list(range(len(names))),
-        "marker": {"color": colours},
-        "hovertext": list(map(wrapped, names)),
-        "hovertemplate": "%{hovertext}<br><b>%{x:,~f}</b><extra></extra>",
-        "texttemplate": "%{x:,.2~f}",
-        "textposition": "outside",
-        "cliponaxis": False,
-    }
-    layout = {
-        "xaxis": axis(unit, showticklabels=False, showgrid=False, showline=False, ticks=""),
-        "yaxis": named_axis(names, autorange="reversed"),
-        "height": 50 + 26 * max(len(names), 3),
-        "margin": {"r": 50},
-        "bargap": 0.25,
-    }
-    return View([trace], layout)
-
-
-def histogram(bins: Sequence[tuple[Any, ...]], across: str, unit: str) -> View:
-    """From (name, count) pairs, left to right."""
-    names, counts = zip(*bins, strict=True)
-    trace = {"type": "bar", "y": rounded(counts), "x": list(range(len(bins))), "marker": {"color": BLUE}}
-    layout = {"xaxis": named_axis(names) | axis(across), "yaxis": axis(unit), "bargap": 0.08}
-    return View([trace | {"hovertemplate": "%{x}<br><b>%{y:,}</b><extra></extra>"}], layout)
-
-
-def scatter(points: Sequence[tuple[Any, ...]], across: str, down: str, marked: int) -> View:
-    """From (name, x, y), with both above zero. The first points stand out."""
-    names, xs, ys = zip(*points, strict=True)
-    trace = {
-        "mode": "markers+text",
-        "text": [label(it.rpartition("/")[2][-24:]) for it in names[: min(marked, 3)]],
-        "textposition": ["top center", "middle left", "bottom center"],
-        "textfont": {"size": 11},
-        "x": rounded(xs),
-        "y": rounded(ys),
-        "hovertext": list(map(wrapped, names)),
-        "hovertemplate": f"<b>%{{hovertext}}</b><br>{across}: %{{x:,}}, {down}: %{{y:,}}<extra></extra>",
-        "marker": {
-            "color": [RED if place < marked else BLUE for place in range(len(points))],
-            "size": [11 if place < marked else 7 for place in range(len(points))],
-            "line": {"width": 0},
-        },
-    }
-    axes = {"xaxis": log_axis(across, min(xs), max(xs)), "yaxis": log_axis(down, min(ys), max(ys))}
-    return View([trace], axes)
-
-
-def heat(rows: Sequence[object], across: Sequence[object], values: Any, unit: str) -> View:
-    cells = [rounded(row) for row in values]
-    down, along = list(map(wrapped, rows)), list(map(wrapped, across))
-    trace = {
-        "type": "heatmap",
-        "z": cells,
-        "customdata": [
-            [None if cell is None else (one, other) for other, cell in zip(along, row, strict=True)]
-            for one, row in zip(down, cells, strict=True)
-        ],
-        "zmin": min(0.0, float(np.nanmin(values))),
-        "zmax": float(np.nanmax(values)),
-        "xgap": 1,
-        "ygap": 1,
-        "hoverongaps": False,
-        "hovertemplate": "%{customdata[0]}<br>%{customdata[1]}<br><b>%{z:,~f}</b><extra></extra>",
-        "colorbar": {"title": {"text": label(unit), "side": "right"}, "thickness": 10, "outlinewidth": 0},
-    }
-    if len(across) <= 8:
-        trace |= {"texttemplate": "%{z:,.2~f}", "showscale": False}
-    # Names that would not fit side by side are numbered, so that they need no room below the cells.
-    if rows == across and len(across) * max(len(name(it)) for it in across) > 32:
-        across = range(1, len(rows) + 1)
-        rows = [f"{name(it)} · {number}" for it, number in zip(rows, across, strict=True)]
-    layout = {
-        "xaxis": named_axis(across, tickangle=0, tickfont={"size": 11}),
-        "yaxis": named_axis(rows, autorange="reversed"),
-        "height": max(min(340, 60 + 50 * len(rows)), 60 + 20 * len(rows)),
-    }
-    return View([trace], layout)

@@ -1,8 +1,12 @@
-"""What each worker did and when, from one pass over a run's traces. Only open jobs are held whole."""
+"""What each worker did and when, from one pass over a run's traces. Only open jobs are held whole.
+
+A large run has millions of spans and estimates, so those are gathered as bare numbers and given as columns.
+"""
 
 from array import array
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,12 +22,46 @@ DETAILED = 3000
 
 
 class Occupation(IntEnum):
-    """Work is even, and fetching is odd. What is lost failed, was cancelled, or was cut short."""
+    """What is lost failed, was cancelled, or was cut short."""
 
     WORK = 0
     FETCH = 1
     LOST_WORK = 2
     LOST_FETCH = 3
+
+
+class Spans(NamedTuple):
+    """Each stretch of work or of fetching."""
+
+    worker: np.ndarray
+    """Its number."""
+    occupation: np.ndarray
+    start: np.ndarray
+    end: np.ndarray
+
+    @property
+    def side(self) -> np.ndarray:
+        """`WORK` or `FETCH`, whether or not it was lost."""
+        is_fetch = np.isin(self.occupation, (Occupation.FETCH, Occupation.LOST_FETCH))
+        return np.where(is_fetch, Occupation.FETCH, Occupation.WORK)
+
+    @property
+    def seconds(self) -> np.ndarray:
+        seconds: np.ndarray = self.end - self.start
+        return seconds
+
+
+class JobEstimates(NamedTuple):
+    """When each job ended, with its seconds as predicted and as they were."""
+
+    time: np.ndarray
+    predicted: np.ndarray
+    actual: np.ndarray
+
+
+class _StartedJob(NamedTuple):
+    job: Job
+    predicted: float
 
 
 @dataclass
@@ -48,85 +86,102 @@ class RunActivity:
 
     def __init__(self, traces: list[Trace]) -> None:
         self.submitted = 0
-        self.machines: dict[str, WorkerActivity] = {}
+        self.workers: dict[str, WorkerActivity] = {}
         self.invocations: list[Invocation] = []
         self.names: list[str] = []
         """Of the first spans."""
-        self._spans, self._estimates = array("d"), array("d")
-        self._timeline, self._estimator = Timeline(), Estimator()
-        self._started: dict[tuple[str, int | str], tuple[Job, float]] = {}
-        """Each running job, with its predicted seconds."""
-        self._jobs: dict[int, Job] = {}
+        self._spans = array("d")
+        self._estimates = array("d")
+        self._timeline = Timeline()
+        self._estimator = Estimator()
+        self._started: dict[tuple[str, int | str], _StartedJob] = {}
+        self._open_jobs: dict[int, Job] = {}
         self._arrived: dict[int, float] = {}
         self._completed: dict[int, float] = {}
-        self._mining = True
+        self._is_first_pass = True
+        """Until an invocation has ended with all repositories mined."""
         for trace in traces:
             self._read(trace)
-        for job in self._jobs.values() if self._mining else ():
-            self._completed.pop(job.batch, None)
-        self.now, self.metrics = self._timeline.now, self._timeline.metrics.summary()
-        self.spans = np.asarray(self._spans).reshape(-1, 4)
-        """Rows of the machine's number, the kind, the start and the end."""
-        self.estimates = np.asarray(self._estimates).reshape(-1, 3)
-        """Rows of the time, and of a job's predicted and actual seconds."""
-        self.batches = np.array([(self._arrived[batch], end) for batch, end in self._completed.items()])
-        """When each repository came and went, in the first run through them."""
+        if self._is_first_pass:
+            for job in self._open_jobs.values():
+                self._completed.pop(job.batch, None)
+
+        self.now = self._timeline.now
+        self.metrics = self._timeline.metrics.summary()
+        worker, occupation, start, end = np.asarray(self._spans).reshape(-1, 4).T
+        self.spans = Spans(worker.astype(int), occupation.astype(int), start, end)
+        self.estimates = JobEstimates(*np.asarray(self._estimates).reshape(-1, 3).T)
+        self.arrived = np.array([self._arrived[batch] for batch in self._completed])
+        """When each repository came, in the first pass through them."""
+        self.completed = np.array(list(self._completed.values()))
 
     def _read(self, trace: Trace) -> None:
-        start, own = self._timeline.now, Metrics()
+        start = self._timeline.now
+        metrics = Metrics()
         for event, ended in self._timeline.read(trace):
             if event:
-                own.observe(event, self._timeline.now)
+                metrics.observe(event, self._timeline.now)
                 self._estimator.observe(event)
                 self._observe(event, self._timeline.now)
             for interval in ended:
                 self._add(interval)
-        self.invocations.append(Invocation(trace, start, own.summary()))
-        self._mining &= bool(self._jobs or not self._completed)
+        self.invocations.append(Invocation(trace, start, metrics.summary()))
+        if self._completed and not self._open_jobs:
+            self._is_first_pass = False
 
     def _observe(self, event: ev.Event, now: float) -> None:
         if isinstance(event, ev.Submitted):
             self.submitted += len(event.jobs)
             for job in event.jobs:
-                self._jobs[job.id] = job
+                self._open_jobs[job.id] = job
                 self._arrived.setdefault(job.batch, now)
         elif isinstance(event, ev.Joined):
-            machine = self.machines.setdefault(event.worker.name, WorkerActivity(len(self.machines)))
-            machine.slots = max(machine.slots, event.worker.slots)
-            machine.lanes = max(machine.lanes, event.worker.lanes)
+            worker = self.workers.setdefault(event.worker.name, WorkerActivity(len(self.workers)))
+            worker.slots = max(worker.slots, event.worker.slots)
+            worker.lanes = max(worker.lanes, event.worker.lanes)
         elif not isinstance(event, ev.Woke) and event.worker in self._timeline.under_way:
             self._on_worker(event, event.worker, now)
 
-    def _on_worker(self, event: ev.Event, worker: str, now: float) -> None:
-        machine = self.machines[worker]
+    def _on_worker(self, event: ev.Event, name: str, now: float) -> None:
+        worker = self.workers[name]
         match event:
-            case ev.Started() if job := self._jobs.get(event.job):
-                self._started[worker, job.id] = job, self._estimator.work_time(worker, job)
+            case ev.Started() if event.job in self._open_jobs:
+                job = self._open_jobs[event.job]
+                self._started[name, job.id] = _StartedJob(job, self._estimator.work_time(name, job))
             case ev.Finished():
-                machine.jobs += 1
-                if started := self._started.get((worker, event.job)):
-                    self._estimates.extend((now, started[1], event.seconds))
+                worker.jobs += 1
+                started = self._started.get((name, event.job))
+                if started:
+                    self._estimates.extend((now, started.predicted, event.seconds))
                 self._end(event.job, now)
             case ev.Failed() if not event.retry:
                 self._end(event.job, now)
             case ev.Fetched():
-                machine.fetched += event.transferred
-                machine.misses += event.miss
+                worker.fetched += event.transferred
+                if event.miss:
+                    worker.misses += 1
             case ev.Grew() | ev.FetchFailed():
-                machine.fetched += event.transferred
+                worker.fetched += event.transferred
 
-    def _end(self, id: int, now: float) -> None:
-        if (job := self._jobs.pop(id, None)) and self._mining:
+    def _end(self, job_id: int, now: float) -> None:
+        job = self._open_jobs.pop(job_id, None)
+        if job and self._is_first_pass:
             self._completed[job.batch] = now
 
     def _add(self, interval: Interval) -> None:
         worker, subject, start, end, completed = interval
-        kind = Occupation(isinstance(subject, str) + 2 * (not completed))
-        self._spans.extend((self.machines[worker].number, kind, start, end))
-        job, _ = self._started.pop((worker, subject), (Job(0), 0.0))
+        if isinstance(subject, str):
+            occupation = Occupation.FETCH if completed else Occupation.LOST_FETCH
+            name = f"fetch: {subject}"
+        else:
+            occupation = Occupation.WORK if completed else Occupation.LOST_WORK
+            started = self._started.pop((worker, subject), None)
+            name = _name_of(started.job) if started else ""
+        self._spans.extend((self.workers[worker].number, occupation, start, end))
         if len(self.names) < DETAILED:
-            # A task's name ends with the workflow's fingerprint.
-            task, resource = job.task.partition(" (")[0], job.resource
-            if isinstance(subject, str):
-                task, resource = "fetch", subject
-            self.names.append(f"{task}: {resource}" if resource else task)
+            self.names.append(name)
+
+
+def _name_of(job: Job) -> str:
+    task, _, _ = job.task.partition(" (")  # It ends with the workflow's fingerprint.
+    return f"{task}: {job.resource}" if job.resource else task

@@ -1,55 +1,71 @@
-"""What a run could not mine."""
+"""What a run could not mine. Each function takes the table of failures."""
 
 from collections.abc import Iterator
 
 from repomine.formatting import count
-from repomine.report.charts.table_queries import Sheet
-from repomine.report.html.parts import Part, TablePart
+from repomine.report.kit.sheets import Sheet
+from repomine.report.parts import Part, TablePart
 
-_REASONS, _FAILURES, _OWN_FAILURES = 20, 300, 30
+_MOST_REASONS = 20
+_MOST_FAILURES = 300
+_MOST_OF_A_REPOSITORY = 30
+_CAUSE = r"""regexp_replace(left(reason, 200), '''[^'']*''|"[^"]*"|\S*[/\d]\S*', '', 'g')"""
+"""A reason without its quotations, paths and numbers. Reasons that differ only in those have one cause."""
 
 
 def mined(sheet: Sheet) -> int:
     """How many of the page's repositories did not fail as a whole."""
-    listed = 1 if sheet.repository else len(sheet.book.results.manifest.repositories)
-    return listed - int(sheet.totals("count(DISTINCT repo) FILTER (step = 'repository')")[0])
+    listed = 1 if sheet.repository else len(sheet.book.manifest.repositories)
+    return listed - int(sheet.total("count(DISTINCT repo) FILTER (step = 'repository')"))
 
 
 def warnings(sheet: Sheet) -> Iterator[str]:
-    if total := sheet.totals("count(*)")[0]:
+    total = sheet.total("count(*)")
+    if total:
         yield f"The run had {count(total, 'failure')}, listed below. The findings lack what failed."
-    if sheet.book.results.manifest.gaps and sheet.repository is None:
+    if sheet.book.manifest.gaps and sheet.repository is None:
         yield "A search could not list some repositories, for the reasons below."
 
 
 def parts(sheet: Sheet) -> Iterator[Part]:
-    if total := sheet.totals("count(*)")[0]:
-        # Reasons that differ only in names and numbers have one cause.
-        cause = r"""regexp_replace(left(reason, 200), '''[^'']*''|"[^"]*"|\S*[/\d]\S*', '', 'g')"""
+    total = sheet.total("count(*)")
+    if total:
         causes = sheet.rows(
             "SELECT min(left(reason, 2000)), count(*), count(DISTINCT repo), step "
-            f"FROM {sheet.source} GROUP BY step, {cause} ORDER BY 2 DESC, 4, 1 LIMIT {_REASONS}"
+            f"FROM {sheet.source} GROUP BY step, {_CAUSE} ORDER BY 2 DESC, 4, 1 LIMIT {_MOST_REASONS}"
         )
         if total > len(causes):
             header = "for example", "failures", "repositories", "step"
             yield TablePart("The most common causes", header, causes, order="failures")
-        most = _FAILURES if sheet.repository is None else _OWN_FAILURES
-        cells = "left(reason, 2000), repo, left(commit, 10), path, step"
-        rows = sheet.rows(f"SELECT {cells} FROM {sheet.source} LIMIT {most}")
-        note = f"These are the first {most}, and {sheet.entry.file} has all. " * (total > most)
-        note += _outlook(sheet, total)
-        yield TablePart(
-            count(total, "failure"), ("reason", "repository", "commit", "path", "step"), rows, note
-        )
-    if (gaps := sheet.book.results.manifest.gaps) and sheet.repository is None:
-        rows = [(gap.search, gap.reason) for gap in gaps[:_REASONS]]
-        note = f"These are the first {_REASONS} of {len(gaps):,} in the manifest." * (len(gaps) > _REASONS)
+        yield _listed(sheet, total)
+    gaps = sheet.book.manifest.gaps
+    if gaps and sheet.repository is None:
+        rows = [(gap.search, gap.reason) for gap in gaps[:_MOST_REASONS]]
+        note = ""
+        if len(gaps) > _MOST_REASONS:
+            note = f"These are the first {_MOST_REASONS} of {len(gaps):,} in the manifest."
         yield TablePart("Repositories that a search could not list", ("search", "reason"), rows, note)
+
+
+def _listed(sheet: Sheet, total: int) -> TablePart:
+    most = _MOST_FAILURES if sheet.repository is None else _MOST_OF_A_REPOSITORY
+    columns = {
+        "reason": "left(reason, 2000)",
+        "repository": "repo",
+        "commit": "left(commit, 10)",
+        "path": "path",
+        "step": "step",
+    }
+    rows = sheet.rows(f"SELECT {', '.join(columns.values())} FROM {sheet.source} LIMIT {most}")
+    note = _outlook(sheet, total)
+    if total > most:
+        note = f"These are the first {most}, and {sheet.entry.file} has all. {note}"
+    return TablePart(count(total, "failure"), list(columns), rows, note)
 
 
 def _outlook(sheet: Sheet, total: int) -> str:
     # Earlier releases lack the column.
-    lasting = sheet.totals("count(*) FILTER (lasting)")[0] if "lasting" in sheet.entry.columns else 0
+    lasting = sheet.total("count(*) FILTER (lasting)") if sheet.has("lasting") else 0
     if not lasting:
         return "Running the command again retries them."
     if lasting == total:

@@ -1,69 +1,109 @@
-"""What a study's tables show of all repositories, or of one."""
+"""What a run's tables show of all repositories, or of one.
+
+Users' pages come from what the run stored, and built-in ones are drawn now. A study draws before those that
+it builds on, and no table is described twice. A table that no page answers for is judged by its columns.
+"""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
-import duckdb
-
-from repomine import formatting
+from repomine.errors import UsageError
+from repomine.formatting import clipped, count
 from repomine.report import labels
-from repomine.report.charts.table_queries import Sheet, Workbook
-from repomine.report.findings import any_table
-from repomine.report.findings.known import KNOWN, Known
-from repomine.report.html.parts import Finding, Part, Section, Subject, Text
-from repomine.report.pages import failures
+from repomine.report.kit.drawing import Drawing, Page
+from repomine.report.kit.sheets import Workbook
+from repomine.report.pages import any_table, failures
+from repomine.report.pages.stored import StoredPage
+from repomine.report.pages.study_calls import FindBuiltIn, StudyTables
+from repomine.report.parts import Paragraph, Part, Section, Subject
 
-_TABLES = 12
+_MOST_TABLES = 12
+"""Of those that are judged by their columns."""
+_ADVICE = "`repomine report DIR --study FILE` draws it again."
 
 
 class Subjects:
-    def __init__(self, book: Workbook) -> None:
+    def __init__(
+        self, book: Workbook, calls: list[StudyTables], stored: list[StoredPage], find_built_in: FindBuiltIn
+    ) -> None:
         self._book = book
-        fitting = {
-            name: next((it for it in KNOWN if it.fits(book.sheet(name))), None) for name in book.results
-        }
-        # A user's own tables come first, since those that they built on are not their question.
-        self._tables = [
-            Known(name, name, "", "", any_table.describe) for name, it in fitting.items() if not it
+        self._stored = stored
+        studies = ((call, find_built_in(call.study)) for call in calls if call.built_in)
+        self._built_in = [(call, study) for call, study in studies if study and study.has_page]
+        in_stored_pages = {name for page in stored for name in page.tables.values()}
+        self._missing = [
+            call.study
+            for call in calls
+            if call.has_page and not call.built_in and in_stored_pages.isdisjoint(call.tables.values())
         ]
-        self._tables += [known for known in KNOWN if known.describe and known in fitting.values()]
 
     def of(self, repository: str | None) -> Subject:
         failed = self._book.sheet("failures", repository)
-        warnings, mined = list(failures.warnings(failed)), failures.mined(failed)
-        whole = not warnings
-        topics: dict[str, list[Part]] = defaultdict(list)
-        for known in self._tables[:_TABLES]:
-            if sheet := self._book.sheet_of(known.table, repository):
-                try:
-                    topics[known.topic] += _parts(known, sheet, whole, warnings)
-                except duckdb.Error as error:
-                    warnings.append(
-                        f"The table {sheet.name} could not be drawn ({str(error).splitlines()[0]})."
-                    )
-        if len(self._tables) > _TABLES:
-            warnings.append(f"Only the first {_TABLES} tables are drawn.")
-        sections = [Section(topic, parts) for topic, parts in topics.items() if parts]
-        sections = sections or [Section("Results", [Text("The tables hold nothing to draw.")])]
+        warnings = [*failures.warnings(failed), *self._incomplete(repository)]
+        warnings += [f"The page of {study} is not in this folder. {_ADVICE}" for study in self._missing]
+        by_heading: dict[str, list[Part]] = defaultdict(list)
+        for drawing in self._drawings(repository):
+            warnings += drawing.warnings
+            for heading, parts in drawing.sections.items():
+                by_heading[heading] += parts
+        sections = [Section(heading, parts) for heading, parts in by_heading.items() if parts]
+        sections = sections or [Section("Results", [Paragraph("The tables hold nothing to draw.")])]
         sections.append(Section("Failures", list(failures.parts(failed))))
-        return Subject(*self._heading(repository, mined), sections, warnings)
+        name, caption = self._heading(repository, failures.mined(failed))
+        return Subject(name, caption, sections, warnings)
+
+    def _drawings(self, repository: str | None) -> list[Drawing]:
+        """The user's own come first, since what they built on is not their question."""
+        answered_for: set[str] = set()
+        own = []
+        for page in self._stored:
+            try:
+                own.append(page.drawing(repository))
+            except UsageError as error:
+                own.append(Drawing(warnings=[f"The page of {page.study} {error}. {_ADVICE}"]))
+            else:
+                answered_for.update(page.tables.values())
+        for call, _ in self._built_in:
+            answered_for.update(call.tables.values())
+        others = [name for name in self._book.results if name not in answered_for]
+        drawings = [*own, self._by_their_columns(others, repository)]
+        for call, study in self._built_in:
+            described = {name for drawing in drawings for name in drawing.described}
+            try:
+                drawings.append(call.drawn(study, self._book, repository, described))
+            except (TypeError, ValueError, LookupError, ArithmeticError) as error:
+                # A table is not what the manifest says that it is.
+                drawings.append(
+                    Drawing(warnings=[f"The page of {call.study} could not be drawn ({error!r})."])
+                )
+        return drawings
+
+    def _by_their_columns(self, tables: list[str], repository: str | None) -> Drawing:
+        drawing = Drawing()
+        report = Page(self._book, repository, drawing, "", {name: name for name in tables})
+        for name in tables[:_MOST_TABLES]:
+            report.describe(name, name, any_table.describe)
+        if len(tables) > _MOST_TABLES:
+            drawing.warnings.append(f"Only the first {_MOST_TABLES} tables are drawn.")
+        return drawing
+
+    def _incomplete(self, repository: str | None) -> Iterator[str]:
+        for name in self._book.results:
+            if self._book.manifest.tables[name].columns.get("incomplete") != "BOOLEAN":
+                continue
+            sheet = self._book.sheet_of(name, repository)
+            rows = sheet.total("count(*) FILTER (incomplete)") if sheet else 0
+            if rows:
+                yield f"The table {name} has {count(rows, 'incomplete row')}."
 
     def _heading(self, repository: str | None, mined: int) -> tuple[str, str]:
-        record = self._book.results.manifest
-        names = [repository] if repository else [repo.name for repo in record.repositories]
-        day = f"{record.finished:%Y-%m-%d}"
+        manifest = self._book.manifest
+        names = [repository] if repository else [repo.name for repo in manifest.repositories]
+        day = f"{manifest.finished:%Y-%m-%d}"
         if len(names) == 1:
             return names[0], f"Mined on {day}" if mined else f"It could not be mined on {day}"
-        some = labels.listed([formatting.clipped(it, 80) for it in names] or ["Nothing"])
-        return f"{mined:,} of " * (mined < len(names)) + labels.repositories(len(names)), f"{some} · {day}"
-
-
-def _parts(known: Known, sheet: Sheet, whole: bool, warnings: list[str]) -> list[Part]:
-    """Having no rows means something only where nothing failed."""
-    assert known.describe
-    marked = sheet.columns.get("incomplete") == "BOOLEAN"
-    rows, incomplete = sheet.totals("count(*)", "count(*) FILTER (incomplete)" if marked else "0")
-    if incomplete:
-        warnings.append(f"The table {sheet.name} has {formatting.count(incomplete, 'incomplete row')}.")
-    if rows or (whole and known.nothing is None):
-        return list(known.describe(sheet))
-    return [Finding(known.nothing)] if whole and known.nothing else []
+        heading = labels.repositories(len(names))
+        if mined < len(names):
+            heading = f"{mined:,} of {heading}"
+        some = labels.listed([clipped(name, 80) for name in names] or ["Nothing"])
+        return heading, f"{some} · {day}"

@@ -5,6 +5,7 @@ import hashlib
 import msgspec
 
 from repomine.results import manifest
+from repomine.results.makers import Makers
 from repomine.runtime import machine
 from repomine.runtime.run.folder import Folder
 from repomine.runtime.run.outbox import Outbox
@@ -16,6 +17,7 @@ def publish(
     plan: planning.Plan,
     outbox: Outbox,
     record: manifest.Manifest,
+    makers: Makers,
     files: list[str],
     memory: int | None,
 ) -> None:
@@ -23,26 +25,31 @@ def publish(
 
     `memory` is what the user allowed all slots together. They have ended, so the queries may use it.
     """
-    ledger, format = folder.ledger, record.run["format"]
-    rows = hashlib.sha256(repr((outbox.digest(), plan.tables)).encode()).hexdigest()
+    ledger = folder.ledger
+    format = record.run["format"]
+    rows_digest = hashlib.sha256(repr((outbox.digest(), plan.tables)).encode()).hexdigest()
     written = ledger.get("written", {})
-    same = written.get("rows") == rows
-    folder.scratch.mkdir()
-    derived = any(isinstance(table, planning.Derived) for table in plan.tables.values())
+    has_same_rows = written.get("rows") == rows_digest
     # SQL can read files of the user's, which may have changed.
-    if same and not derived and written["format"] == format and folder.check(files):
-        record.tables, files = msgspec.convert(written["tables"], dict[str, manifest.TableFile]), []
+    has_queries = any(isinstance(table, planning.Derived) for table in plan.tables.values())
+    folder.scratch.mkdir()
+    if has_same_rows and not has_queries and written["format"] == format and folder.check(files):
+        record.tables = msgspec.convert(written["tables"], dict[str, manifest.TableFile])
+        new_files = []
     else:
         from repomine.results.writer import write_tables
 
         share = int(0.7 * machine.memory())  # DuckDB does not count all that it allocates.
         record.tables = write_tables(plan, outbox, format, folder.scratch, min(memory or share, share))
-        files = [table.file for table in record.tables.values()]
+        new_files = [table.file for table in record.tables.values()]
         if plan.tables.keys() - record.tables.keys():  # No earlier file of a failed table may stay.
-            same, rows = False, ""
+            has_same_rows = False
+            rows_digest = ""
         ledger.set("written", {})
+    for name, table in record.tables.items():
+        table.made_by = makers.by_table.get(name, [])
     manifest.write(record, folder.scratch)
-    folder.publish([*files, manifest.FILE], drop_others=not same)
-    ledger.set("written", {"rows": rows, "format": format, "tables": record.tables})
+    folder.publish([*new_files, manifest.FILE], drop_others=not has_same_rows)
+    ledger.set("written", {"rows": rows_digest, "format": format, "tables": record.tables})
     ledger.set("finished", True)
     ledger.commit()

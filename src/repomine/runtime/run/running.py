@@ -22,8 +22,10 @@ from repomine.cache.manager import CloneManager
 from repomine.errors import RunError, UsageError
 from repomine.execution import bundle
 from repomine.execution.output import Quota
+from repomine.formatting import printable
 from repomine.git import process
 from repomine.results import manifest
+from repomine.results.makers import Makers
 from repomine.results.tables import Results
 from repomine.results.trace import TraceWriter
 from repomine.reuse.code import fingerprint, holders
@@ -87,21 +89,27 @@ def run(
     """
     began = time.monotonic()
     settings = Settings(
-        format,
-        slots,
-        cache,
-        cache_budget,
-        policy,
-        timeout,
-        memory,
-        cluster,
-        fresh,
-        keep_rows,
-        debug,
-        quiet,
-        has,
+        format=format,
+        slots=slots,
+        cache=cache,
+        cache_budget=cache_budget,
+        policy=policy,
+        timeout=timeout,
+        memory=memory,
+        cluster=cluster,
+        fresh=fresh,
+        keep_rows=keep_rows,
+        debug=debug,
+        quiet=quiet,
+        has=has,
     )
-    results = Mining(tables, settings, study, options).into(out)
+    mining = Mining(tables, settings, study, options)
+    results = mining.into(out)
+    if mining.makers.have_own_page:
+        from repomine.report.pages.stored import draw_during_run
+
+        for mistake in draw_during_run(results.path, mining.makers.calls):
+            print(printable(f"repomine: {mistake}"), file=sys.stderr)
     if not quiet:
         print(summary.of(results, time.monotonic() - began, files=out is not None), file=sys.stderr)
     return results
@@ -126,7 +134,9 @@ class Mining:
             self._policy = catalog.policy(settings.policy or catalog.DEFAULT, real=True)
         except (process.GitError, PolicyError) as error:
             raise UsageError(str(error)) from None
-        self.plan, roots = plan, _ = planning.make(tables)
+        plan, roots = planning.make(tables)
+        self.plan = plan
+        self.makers = Makers(tables)
         self._works_here = settings.needs_worker_here(plan)
         self._corpora = {root: resolve(specs, settings.quiet) for root, specs in roots.items()}
         if not any(corpus.sources or corpus.searches for corpus in self._corpora.values()):
@@ -166,22 +176,25 @@ class Mining:
                         stack.enter_context(holders.emptied())
                 self._mine(folder, progress, packed, has_folder=out is not None)
         except (OSError, sqlite3.Error) as error:
-            if isinstance(error, sqlite3.DatabaseError) and is_damage(error):
-                raise UsageError(
-                    f"the ledger in {out or path} is damaged ({error}). Its tables can still be read. Add "
-                    "--fresh (fresh=True) to mine it all again, or choose another --out"
-                ) from error
-            cause = getattr(error, "strerror", None) or str(error)
-            message = f"the run in {out or path} had to stop: {cause}."
-            if out is not None:
-                again = "run it again without --fresh" if settings.fresh else "run it again"
-                message += f" Nothing is lost: {again} to go on"
-            raise RunError(message) from error
+            raise self._stopped(error, out or path, can_go_on=out is not None) from error
         except TaskRaised as carrier:
             raised = carrier.error
         else:
             return Results(path)
-        raise raised
+        raise raised  # Outside the handler, so that its traceback is the task's alone.
+
+    def _stopped(self, error: Exception, folder: str | os.PathLike[str], can_go_on: bool) -> Exception:
+        if isinstance(error, sqlite3.DatabaseError) and is_damage(error):
+            return UsageError(
+                f"the ledger in {folder} is damaged ({error}). Its tables can still be read. Add "
+                "--fresh (fresh=True) to mine it all again, or choose another --out"
+            )
+        cause = getattr(error, "strerror", None) or str(error)
+        message = f"the run in {folder} had to stop: {cause}."
+        if can_go_on:
+            again = "run it again without --fresh" if self._settings.fresh else "run it again"
+            message += f" Nothing is lost: {again} to go on"
+        return RunError(message)
 
     @property
     def _is_inline(self) -> bool:
@@ -228,8 +241,8 @@ class Mining:
         with holders.emptied():
             provenance, config = self._prepare(folder, progress, packed, has_folder)
         ledger = folder.ledger
-        label = catalog.label(settings.policy or catalog.DEFAULT)
-        driver, finished = self._driver(config, progress), False
+        driver = self._driver(config, progress)
+        finished = False
         with ExitStack() as stack:
             stack.callback(lambda: driver.close(finished))
             inbox = Inbox(
@@ -242,7 +255,7 @@ class Mining:
                 stack.callback(inbox.tracking.close)
             searching = self._sources(inbox, folder, driver)
             stack.callback(searching.stop)
-            trace = stack.enter_context(closing(TraceWriter(folder.path, label, plan.divisible)))
+            trace = stack.enter_context(closing(TraceWriter(folder.path, self._policy_label, plan.divisible)))
             learning.recall(self._policy, settings.cache_folder)
             coordinator = Coordinator(inbox, ledger, driver, self._policy, trace, progress, provenance.judge)
             learning.recall(coordinator.costs, settings.cache_folder)
@@ -252,13 +265,14 @@ class Mining:
         if not self._is_inline:
             for learner in self._policy, coordinator.costs:
                 learning.remember(learner, settings.cache_folder)
-        if unlisted := ledger.count_mined(other_than=inbox.repos):
+        unlisted = ledger.count_mined(other_than=inbox.repos)
+        if unlisted:
             progress.say(
                 f"Earlier repositories that are not listed now, and so not in the tables: {unlisted:,}. "
                 "Their rows come back when you list them again."
             )
         progress.writing()
-        outbox, limit = Outbox(plan, ledger, inbox.repos.values(), searching.errors), settings.memory_bytes
+        outbox = Outbox(plan, ledger, inbox.repos.values(), searching.errors)
         record = manifest.Manifest(
             repomine=__version__,
             study=self._identity.study,
@@ -266,13 +280,7 @@ class Mining:
             fingerprint=self._identity.fingerprint,
             finished=datetime.now(UTC),
             versions={"git": self._git, "python": platform.python_version()},
-            run={
-                "format": settings.format,
-                "policy": label,
-                "slots": settings.slots,
-                "timeout": settings.timeout,
-                "memory": limit,
-            },
+            run=self._recorded_settings,
             metrics=msgspec.to_builtins(coordinator.metrics.summary()),
             work=outbox.work(inbox.attempts),
             mixed=provenance.mixed,
@@ -281,12 +289,36 @@ class Mining:
             trackers=trackers,
             pinned=plan.need(0).whole,
         )
-        allowed = limit * (settings.slots or cores()) if limit and settings.cluster is None else None
-        publish(folder, plan, outbox, record, files, allowed)
+        publish(folder, plan, outbox, record, self.makers, files, self._memory_of_all_slots)
+
+    @property
+    def _policy_label(self) -> str:
+        return catalog.label(self._settings.policy or catalog.DEFAULT)
+
+    @property
+    def _recorded_settings(self) -> dict[str, Any]:
+        settings = self._settings
+        return {
+            "format": settings.format,
+            "policy": self._policy_label,
+            "slots": settings.slots,
+            "timeout": settings.timeout,
+            "memory": settings.memory_bytes,
+        }
+
+    @property
+    def _memory_of_all_slots(self) -> int | None:
+        """On this machine, where the user has set a limit."""
+        settings = self._settings
+        if not settings.memory_bytes or settings.cluster is not None:
+            return None
+        return settings.memory_bytes * (settings.slots or cores())
 
     def _driver(self, config: RunConfig, progress: Progress) -> Driver:
-        settings, corpora = self._settings, self._corpora.values()
-        cache, budget = settings.cache_folder, settings.budget_bytes
+        settings = self._settings
+        corpora = self._corpora.values()
+        cache = settings.cache_folder
+        budget = settings.budget_bytes
         logins = {key: login for corpus in corpora for key, login in corpus.logins.items()}
         has = settings.capabilities
         if self._is_inline:

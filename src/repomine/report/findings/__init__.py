@@ -1,1 +1,0 @@
-"""What each table shows: its figures, its findings in words, its leading rows and its charts."""

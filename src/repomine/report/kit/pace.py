@@ -1,0 +1,25 @@
+"""How often something happened, in all and lately."""
+
+from repomine.formatting import count
+from repomine.report.kit.drawing import Page
+from repomine.report.kit.sheets import Sheet
+
+
+def pace(report: Page, sheet: Sheet, what: str, measure: str = "count(*)", time: str = "time") -> None:
+    """`measure` is one aggregate, and `what` takes an s."""
+    month = '"report month"'
+    dated = sheet.select(f"*, date_trunc('month', {sheet.credible(time)}) AS {month}")
+    first, last, total = dated.totals(f"min({month})", f"max({month})", measure)
+    if last is None:
+        return
+    span = f"In {last:%B %Y}" if first == last else f"From {first:%B %Y} to {last:%B %Y}"
+    text = f"{span} there {'was' if total == 1 else 'were'} {count(total or 0, what)}."
+    months = 12 * (last.year - first.year) + last.month - first.month + 1
+    if months >= 24:
+        years_ago = f"date_diff('month', {month}, DATE '{last:%Y-%m-%d}') // 12"
+        recent, before = dated.totals(
+            f"coalesce({measure} FILTER ({years_ago} = 0), 0)",
+            f"coalesce({measure} FILTER ({years_ago} = 1), 0)",
+        )
+        text += f" The last twelve of those months had {recent:,}, and the twelve before had {before:,}."
+    report.sentence(text)

@@ -1,0 +1,171 @@
+"""A result table, and the small answers that a page needs from it. DuckDB does the work, out of core."""
+
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Any
+
+import duckdb
+
+from repomine.errors import UsageError
+from repomine.history.clocks import UNSET
+from repomine.report.charts.colours import Palette
+from repomine.results.formats import literal
+from repomine.results.manifest import TableFile
+from repomine.results.tables import Results
+from repomine.workflow.columns import quote
+
+NUMBER = r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|DOUBLE|FLOAT|DECIMAL\(.*\)"
+TIME = r"DATE|TIMESTAMP(_\w+| WITH TIME ZONE)?"
+_MOST_PAGES = 1000
+"""The most repositories that can each have a page."""
+_PAGES_OF_A_CORPUS = 20
+"""How many of a larger corpus have one."""
+
+
+class Workbook:
+    """A run's tables, whole or for one of the `chosen` repositories."""
+
+    def __init__(self, results: Results, chosen: Sequence[str]) -> None:
+        self.results = results
+        self.manifest = results.manifest
+        self.palette = Palette()
+        self.chosen = {name: number for number, name in enumerate(chosen)}
+        self._copied: set[str] = set()
+
+    def sheet_of(self, name: str, repository: str | None) -> "Sheet | None":
+        """A table without the column `repo` says nothing of one repository."""
+        if repository is None or self.sheet(name).has("repo"):
+            return self.sheet(name, repository)
+        return None
+
+    def sheet(self, name: str, repository: str | None = None) -> "Sheet":
+        if repository is None:
+            return Sheet(self, name, f"main.{quote(name)}", None)
+        rows = f'FROM {self._copy(name)} WHERE "report page" = {self.chosen[repository]}'
+        return Sheet(self, name, f'(SELECT * EXCLUDE ("report page") {rows})', repository)
+
+    def _copy(self, name: str) -> str:
+        """One pass over the file serves all pages. In the copy, DuckDB finds a number without a scan."""
+        copy = quote(f"{name} by repository")
+        if name not in self._copied:
+            number = f"enum_code(try_cast(repo::VARCHAR AS ENUM({', '.join(map(literal, self.chosen))})))"
+            self.results.database.execute(
+                f"CREATE TEMP TABLE {copy} AS "
+                f'FROM (SELECT *, {number} AS "report page" FROM {quote(name)}) WHERE "report page" NOT NULL'
+            )
+            self._copied.add(name)
+        return copy
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A query on one table. `where` and `select` make further ones, and nothing is read until it is asked."""
+
+    book: Workbook
+    name: str
+    """The table's, in the run."""
+    source: str
+    """What follows FROM."""
+    repository: str | None
+    """The one to which it is narrowed."""
+
+    @property
+    def entry(self) -> TableFile:
+        return self.book.manifest.tables[self.name]
+
+    @property
+    def columns(self) -> dict[str, str]:
+        return self.entry.columns
+
+    @property
+    def several(self) -> bool:
+        """Whether its page is about more than one repository."""
+        return self.repository is None and len(self.book.manifest.repositories) > 1
+
+    @property
+    def spans_repositories(self) -> bool:
+        """Whether its rows must be told apart by their column `repo`."""
+        return self.several and self.has("repo")
+
+    @property
+    def repo(self) -> str:
+        """SQL for a row's repository, which is empty where there is only one."""
+        return "repo::VARCHAR" if self.spans_repositories else "''"
+
+    def has(self, *columns: str) -> bool:
+        return all(column in self.columns for column in columns)
+
+    def of_type(self, pattern: str) -> list[str]:
+        return [name for name, sql in self.columns.items() if re.fullmatch(pattern, sql)]
+
+    def where(self, condition: str) -> "Sheet":
+        return self.select("*", f"WHERE {condition}")
+
+    def select(self, cells: str, clauses: str = "") -> "Sheet":
+        return replace(self, source=f"(SELECT {cells} FROM {self.source} {clauses})")
+
+    def rows(self, query: str, *parameters: object) -> list[tuple[Any, ...]]:
+        return self.book.results.database.execute(query, parameters).fetchall()
+
+    def values(self, query: str, *parameters: object) -> list[Any]:
+        return [value for (value,) in self.rows(query, *parameters)]
+
+    def total(self, measure: str) -> Any:
+        (value,) = self.totals(measure)
+        return value
+
+    def totals(self, *measures: str) -> tuple[Any, ...]:
+        (row,) = self.rows(f"SELECT {', '.join(measures)} FROM {self.source}")
+        return row
+
+    def top(self, key: str, measure: str, most: int) -> list[tuple[Any, ...]]:
+        """The keys with the largest measure, and that measure."""
+        return self.rows(
+            f"FROM (SELECT {key} AS key, ({measure})::DOUBLE AS measure FROM {self.source} GROUP BY 1) "
+            f"WHERE isfinite(measure) AND measure <> 0 ORDER BY abs(measure) DESC, key LIMIT {most}"
+        )
+
+    def credible(self, time: str) -> str:
+        """The time, or null if it lies in 1970 or after the run. One such would squash a whole axis."""
+        last = (self.book.manifest.finished + timedelta(days=2)).timestamp()
+        return f"CASE WHEN epoch({time}) BETWEEN {UNSET} AND {last} THEN ({time})::TIMESTAMP END"
+
+    def day(self, time: str) -> str:
+        return f"({self.credible(time)})::DATE"
+
+    def placed(self, path: str) -> str:
+        """The same path in two repositories is two files."""
+        return f"concat(repo, ': ', {path})" if self.spans_repositories else path
+
+
+@contextmanager
+def workbook(results: Results, only: str | None = None) -> Iterator[Workbook]:
+    """For the pages of the largest repositories, or for that of `only`. It closes the results' database."""
+    with tempfile.TemporaryDirectory(prefix="repomine-") as spill, closing(results.database) as db:
+        db.execute(f"SET memory_limit = '400MB'; SET threads = 2; SET temp_directory = {literal(spill)}")
+        try:
+            if len(results.manifest.repositories) <= 1:  # The whole tables are then its own.
+                yield Workbook(results, [])
+            else:
+                yield Workbook(results, [only] if only else _largest(results))
+        except duckdb.Error as error:
+            cause = str(error).splitlines()[0]
+            raise UsageError(f"cannot read the tables in {results.path}: {cause}") from None
+
+
+def _largest(results: Results) -> list[str]:
+    """The repositories that may get a page, those with the most rows first."""
+    rows: Counter[str] = Counter()
+    for name in results:
+        if "repo" in results[name].columns:
+            counted = results.sql(f"SELECT repo::VARCHAR, count(*) FROM {quote(name)} GROUP BY 1")
+            rows.update(dict(counted.fetchall()))
+    names = sorted(
+        {repo.name for repo in results.manifest.repositories}, key=lambda name: (-rows[name], name)
+    )
+    return names if len(names) <= _MOST_PAGES else names[:_PAGES_OF_A_CORPUS]

@@ -1,0 +1,132 @@
+"""What a report is made of.
+
+A `StudyPart` holds only plain text and numbers, which are escaped when they are written. So such parts can
+be stored in a run's folder, and read back from a folder that nobody vouches for.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from msgspec import Struct
+
+from repomine.report import labels
+from repomine.report.charts.plots import Plot, View
+
+
+class Amount(Struct):
+    """A cell that shows one thing and is sorted by another."""
+
+    text: str
+    value: float
+
+    def __str__(self) -> str:
+        return self.text
+
+
+Cell = str | int | float | bool | Amount | None
+
+
+class Chart(Struct, tag=True):
+    title: str
+    plot: Plot | None
+    """A chart without one is left out."""
+    note: str = ""
+    wide: bool = True
+
+
+class TablePart(Struct, tag=True):
+    """A table without rows is left out."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    note: str = ""
+    left: int | None = None
+    """How many columns are set left, where the figures after them are given as text."""
+    folded: bool = False
+    order: str | None = None
+    """The column by which the rows fall. If it holds numbers, they get bars."""
+
+    def __post_init__(self) -> None:
+        self.rows = [[_as_cell(value) for value in row] for row in self.rows]
+
+
+class Figures(Struct, tag=True):
+    values: dict[str, str]
+
+
+class Sentence(Struct, tag=True):
+    """A finding, which needs no table or chart beside it."""
+
+    text: str
+
+
+class Paragraph(Struct):
+    text: str
+    warning: bool = False
+
+
+class PlotlyChart(Struct):
+    """A chart of a run or a simulation, in plotly.js's own terms. It is never stored."""
+
+    title: str
+    view: View | None
+    note: str = ""
+    wide: bool = True
+
+
+class CommandLine(Struct):
+    text: str
+    note: str
+
+
+StudyPart = Chart | TablePart | Figures | Sentence
+Part = StudyPart | Paragraph | PlotlyChart | CommandLine
+
+
+@dataclass
+class Section:
+    title: str
+    parts: list[Part]
+
+
+@dataclass
+class Subject:
+    """What is said of one repository, of all of them, or of a simulation.
+
+    Its warnings open the page, and then come the figures and findings of all its sections.
+    """
+
+    name: str
+    caption: str
+    sections: list[Section]
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def findings(self) -> list[str]:
+        parts = (part for section in self.sections for part in section.parts)
+        return [part.text for part in parts if isinstance(part, Sentence)]
+
+
+@dataclass
+class Chooser:
+    repositories: int
+    subjects: Iterable[Subject]
+    """The most important first. Each is worked out only while the file has room."""
+    command: str
+    """What makes the page of a repository that has none here."""
+
+
+@dataclass
+class Document:
+    title: str
+    subject: Subject
+    details: list[Section]
+    """They are folded away, and stay the same whichever repository is chosen."""
+    chooser: Chooser | None = None
+
+
+def _as_cell(value: object) -> Cell:
+    if value is None or isinstance(value, Amount) or type(value) in (str, int, float, bool):
+        return value  # type: ignore[return-value]
+    return labels.cell(value)

@@ -1,0 +1,51 @@
+"""The page of `commits`: how many there were, by whom, and when."""
+
+import numpy as np
+
+from repomine.report.charts.counts import Calendar
+from repomine.report.charts.plots import HeatMap
+from repomine.report.kit.drawing import Page
+from repomine.report.kit.leaders import Headings, leaders, named, share_of_all
+from repomine.report.kit.pace import pace
+from repomine.report.kit.sheets import Sheet
+from repomine.report.parts import Chart
+
+_DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_HOURS = [str(hour) for hour in range(24)]
+
+
+def page(report: Page) -> None:
+    report.describe("commits", "Activity", _commits)
+
+
+def _commits(report: Page, sheet: Sheet) -> None:
+    by_author = sheet.select(
+        f"author_name, count(*) AS commits, max({sheet.day('time')}) AS last", "GROUP BY ALL"
+    )
+    columns: Headings = {
+        "author": "author_name",
+        "commits": "commits",
+        "share": share_of_all("commits"),
+        "last commit": "last",
+    }
+    authors = leaders(by_author, "Authors with the most commits", columns, "commits", pooled=True)
+    report.figure("Commits", sheet.total("count(*)"))
+    report.figure("Authors' names", authors.total)
+    pace(report, sheet, "commit")
+    if authors.first:
+        made = f"{authors.first['commits']:,}, or {authors.first['share']} of all"
+        report.sentence(authors.lead(f"{named(authors.first)} made the most commits: {made}."))
+    calendar = Calendar(sheet)
+    report.add(calendar.by_repository(f"Commits per {calendar.period}", "commits"))
+    report.add(authors.table)
+    report.add(_week(sheet))
+
+
+def _week(sheet: Sheet) -> Chart:
+    local = "author_time::TIMESTAMP + to_minutes(author_offset::BIGINT)"
+    query = f"SELECT isodow({local}) AS day, hour({local}), count(*) FROM {sheet.source} WHERE day > 0"
+    cells = np.zeros((len(_DAYS), len(_HOURS)))
+    for day, hour, commits in sheet.rows(f"{query} GROUP BY ALL"):
+        cells[day - 1, hour] = commits
+    plot = HeatMap(_DAYS, _HOURS, cells.tolist(), "commits") if cells.any() else None
+    return Chart("When commits are written", plot, "The hours are by each author's own clock.", wide=False)

@@ -1,0 +1,57 @@
+"""The page of `survival`: how old today's lines are, and who wrote them."""
+
+from repomine.formatting import count
+from repomine.report import labels
+from repomine.report.charts.growth import Levels
+from repomine.report.kit import sizes
+from repomine.report.kit.drawing import Page
+from repomine.report.kit.leaders import named
+from repomine.report.kit.sheets import Sheet
+
+
+def page(report: Page) -> None:
+    report.describe("by_year", sizes.SIZE_AND_GROWTH, _by_year)
+    report.describe("by_author", "Authors", _by_author)
+
+
+def _by_year(report: Page, sheet: Sheet) -> None:
+    levels = Levels(sheet)
+    years = levels.standing("lines", "year")
+    now, before = years.totals("coalesce(sum(now), 0)", "coalesce(sum(before), 0)")
+    if not report.sheet("sloc"):  # That table gives the size already.
+        report.figure("Lines alive", labels.number(now))
+    sizes.change(report, levels, "lines of text", now, before)
+    query = f"SELECT name, now FROM {years.source} WHERE name IS NOT NULL AND now <> 0 ORDER BY name DESC"
+    newest_first = dict(sheet.rows(query))
+    if newest_first:
+        report.sentence(_age(newest_first))
+    report.add(levels.layers("Lines alive, by the year they were written", "lines", "lines", "year"))
+
+
+def _age(newest_first: dict[str, float]) -> str:
+    """Names the year that, with the later ones, has half of the lines."""
+    years = list(newest_first)
+    total = sum(newest_first.values())
+    younger = 0.0
+    for middle in years:
+        younger += newest_first[middle]
+        if 2 * younger >= total:
+            break
+    text = f"Of the {count(total, 'line')} alive today, {labels.percent(younger / total)} date from {middle}"
+    if middle != years[0]:
+        text += " or later"
+    if middle != years[-1]:
+        text += f", and the oldest from {years[-1]}"
+    return f"{text}."
+
+
+def _by_author(report: Page, sheet: Sheet) -> None:
+    levels = Levels(sheet)
+    sums = levels.standing("lines", "author")
+    authors = sizes.largest(levels, sums, "Who wrote today's lines", "author", "lines")
+    if authors.total:
+        report.figure("Authors of today's lines", authors.total)
+        shares = [f"{named(row)} wrote {row['share']}" for row in authors.top]
+        report.sentence(f"Of today's lines, {labels.listed(shares)}.")
+    report.add(authors.table)
+    report.add(levels.layers("Lines alive, by their author", "lines", "lines", "author"))
