@@ -3,6 +3,7 @@
 from array import array
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from typing import Any
 
 import msgspec
@@ -11,7 +12,9 @@ from repomine.dates import time_of
 from repomine.execution.context import JobContext
 from repomine.execution.sinks import JobSinks
 from repomine.git.diffs import MODES, Diff
+from repomine.git.history import CommitRef
 from repomine.git.process import GitError, text
+from repomine.history.changes import LineCounts
 from repomine.history.identities import is_bot
 from repomine.model import globs
 from repomine.model.batch import WINDOW, Batch
@@ -22,42 +25,45 @@ from repomine.workflow.columns import Origin
 from repomine.workflow.plan import Plan
 from repomine.workflow.tasks import Failure
 
-_BOTH_MODES = {array("H", bytes([a, b]))[0]: (a, b) for a in range(len(MODES)) for b in range(len(MODES))}
+_BOTH_MODES = {array("H", bytes(modes))[0]: modes for modes in product(range(len(MODES)), repeat=2)}
+"""A diff has two bytes for each file, its old mode and its new one. Here they are read as one number."""
 _STATUSES = {code: status_of(*modes) for code, modes in _BOTH_MODES.items()}
 _KINDS = {code: kind_of(*modes) for code, modes in _BOTH_MODES.items()}
 
 
 def writers(job: JobContext, sinks: JobSinks, walk: int) -> dict[int, Callable[[Batch], None]]:
     """For each step after a walk of commits that does nothing but fill such a table."""
-    plan, found = job.plan, dict[int, Callable[[Batch], None]]()
+    plan = job.plan
+    by_step: dict[int, Callable[[Batch], None]] = {}
     for node in plan.children[walk]:
-        step, children = plan.nodes[node].step, plan.children[node]
+        step = plan.nodes[node].step
+        has_only_tables = all(_is_table(plan, child, Change) for child in plan.children[node])
         if _is_table(plan, node, Commit):
-            found[node] = partial(_commits, job, node)
-        elif isinstance(step, steps.ListChanges) and all(_is_table(plan, it, Change) for it in children):
-            found[node] = partial(_changes, job, sinks, node, step)
-    return found
+            by_step[node] = partial(_commits, job, node)
+        elif isinstance(step, steps.ListChanges) and has_only_tables:
+            by_step[node] = _ChangesWriter(job, sinks, node, step).write
+    return by_step
 
 
 def _is_table(plan: Plan, node: int, item: type[Commit] | type[Change]) -> bool:
-    it = plan.nodes[node]
-    whole = isinstance(it.step, steps.Pick) and [column.name for column in it.columns] == [*item.COLUMNS]
-    return whole and not plan.children[node]
+    names = [column.name for column in plan.nodes[node].columns]
+    picks_all = isinstance(plan.nodes[node].step, steps.Pick) and names == list(item.COLUMNS)
+    return picks_all and not plan.children[node]
 
 
 def _line(plan: Plan, node: int) -> Callable[..., object]:
     """Makes a stored line from values by column name."""
-    names = [column.name for column in plan.columns(node)]
-    return msgspec.defstruct(
-        "Line", names, rename={name: f"c{at}" for at, name in enumerate(names)}, gc=False
-    )
+    stored_names = {column.name: f"c{place}" for place, column in enumerate(plan.columns(node))}
+    return msgspec.defstruct("Line", list(stored_names), rename=stored_names, gc=False)
 
 
 def _commits(job: JobContext, node: int, batch: Batch) -> None:
-    access, line, write = job.access, _line(job.plan, node), job.output.write
-    for ref, it in zip(batch.commits, batch.recorded, strict=True):
-        author = access.person(it.author_name, it.author_email)
-        committer = access.person(it.committer_name, it.committer_email)
+    access = job.access
+    line = _line(job.plan, node)
+    for ref, recorded in zip(batch.commits, batch.recorded, strict=True):
+        author = access.person(recorded.author_name, recorded.author_email)
+        committer = access.person(recorded.committer_name, recorded.committer_email)
+        message = text(recorded.message).rstrip("\n")
         row = line(
             repo=access.source.name,
             commit=ref.id,
@@ -65,55 +71,96 @@ def _commits(job: JobContext, node: int, batch: Batch) -> None:
             parents=ref.parents,
             author_name=author.name,
             author_email=author.email,
-            author_time=None if it.author_time is None else time_of(it.author_time),
-            author_offset=it.author_offset,
+            author_time=None if recorded.author_time is None else time_of(recorded.author_time),
+            author_offset=recorded.author_offset,
             committer_name=committer.name,
             committer_email=committer.email,
-            committer_offset=it.committer_offset,
-            message=(message := text(it.message).rstrip("\n")),
+            committer_offset=recorded.committer_offset,
+            message=message,
             is_merge=len(ref.parents) > 1,
-            author_name_recorded=text(it.author_name),
-            author_email_recorded=text(it.author_email),
-            committer_name_recorded=text(it.committer_name),
-            committer_email_recorded=text(it.committer_email),
+            author_name_recorded=text(recorded.author_name),
+            author_email_recorded=text(recorded.author_email),
+            committer_name_recorded=text(recorded.committer_name),
+            committer_email_recorded=text(recorded.committer_email),
             co_authors=[other._asdict() for other in co_authors(message)],
             is_bot=is_bot(author.name, author.email),
         )
-        write(node, row)
+        job.output.write(node, row)
 
 
-def _changes(job: JobContext, sinks: JobSinks, node: int, step: steps.ListChanges, batch: Batch) -> None:
-    tables, repo = job.plan.children[node], job.access.source.name
-    line = _line(job.plan, tables[0])
-    for start in range(0, len(batch.commits), WINDOW):
-        window = batch.window(start, step.renames)
-        diffs = {at: diff for at, diff in enumerate(window.diffs) if isinstance(diff, Diff)}
-        chosen = {at: globs.changed(diff, step.glob) for at, diff in diffs.items()} if step.glob else {}
-        counts = window.count(filter(chosen.get, diffs) if step.glob else diffs)
-        for at, (ref, diff) in enumerate(zip(batch.commits[start:], window.diffs, strict=False)):
-            if isinstance(diff, GitError):
-                sinks.fail(node, Origin(repo, ref.id, time_of(ref.time)), Failure.of(diff))
-            if isinstance(diff, GitError) or at not in counts:
-                continue
-            counted, codes, rows = counts[at], memoryview(diff.modes).cast("H"), len(diff.paths)
-            paths, old_paths = text(b"\0".join(diff.paths)).split("\0"), list[str | None]([None]) * rows
-            statuses, kinds = list(map(_STATUSES.__getitem__, codes)), list(map(_KINDS.__getitem__, codes))
-            for place, old in diff.old_paths.items():
-                old_paths[place], statuses[place] = text(old), "renamed"
-            if None in counted.added:
-                both = zip(kinds, counted.added, strict=True)
-                kinds = ["binary" if added is None and kind == "text" else kind for kind, added in both]
-            columns: list[list[Any]] = [paths, old_paths, statuses, kinds, counted.added, counted.deleted]
-            if step.glob or counted.failed:
-                places = chosen[at] if step.glob else list(range(rows))
-                for place in counted.failed.keys() & places:
-                    sinks.fail(
-                        node,
-                        Origin(repo, ref.id, time_of(ref.time), None, paths[place]),
-                        Failure(counted.failed[place], lasting=not counted.damaged),
-                    )
-                    places.remove(place)
-                columns, rows = [[column[place] for place in places] for column in columns], len(places)
-            flags = [len(ref.parents) > 1] * rows, [diff.rename_limit_hit] * rows
-            for table in tables:
-                job.output.write(table, line(repo, ref.id, time_of(ref.time), *columns, *flags), rows)
+class _ChangesWriter:
+    """Writes one line for each commit, with a list for each column of its changes."""
+
+    def __init__(self, job: JobContext, sinks: JobSinks, node: int, step: steps.ListChanges) -> None:
+        self._output = job.output
+        self._repo = job.access.source.name
+        self._sinks = sinks
+        self._node = node
+        self._step = step
+        self._tables = job.plan.children[node]
+        self._line = _line(job.plan, self._tables[0])
+
+    def write(self, batch: Batch) -> None:
+        glob = self._step.glob
+        for start in range(0, len(batch.commits), WINDOW):
+            window = batch.window(start, self._step.renames)
+            readable = {place: diff for place, diff in enumerate(window.diffs) if isinstance(diff, Diff)}
+            chosen = {place: globs.changed(diff, glob) for place, diff in readable.items()} if glob else {}
+            counts = window.count(place for place in readable if not glob or chosen[place])
+            for place, diff in enumerate(window.diffs):
+                commit = batch.commits[start + place]
+                if isinstance(diff, GitError):
+                    origin = Origin(self._repo, commit.id, time_of(commit.time))
+                    self._sinks.fail(self._node, origin, Failure.of(diff))
+                elif place in counts:
+                    self._write_commit(commit, diff, counts[place], chosen.get(place))
+
+    def _write_commit(
+        self, commit: CommitRef, diff: Diff, counts: LineCounts, chosen: list[int] | None
+    ) -> None:
+        """`chosen` are the places of the files that are wanted, unless all are."""
+        time = time_of(commit.time)
+        columns = _columns(diff, counts)
+        if chosen is not None or counts.failed:
+            wanted = range(len(diff.paths)) if chosen is None else chosen
+            for place in counts.failed.keys() & wanted:
+                origin = Origin(self._repo, commit.id, time, path=columns["path"][place])
+                self._sinks.fail(
+                    self._node, origin, Failure(counts.failed[place], lasting=not counts.damaged)
+                )
+            places = [place for place in wanted if place not in counts.failed]
+            columns = {name: [values[place] for place in places] for name, values in columns.items()}
+        rows = len(columns["path"])
+        line = self._line(
+            repo=self._repo,
+            commit=commit.id,
+            time=time,
+            **columns,
+            is_merge=[len(commit.parents) > 1] * rows,
+            rename_limit_hit=[diff.rename_limit_hit] * rows,
+        )
+        for table in self._tables:
+            self._output.write(table, line, rows)
+
+
+def _columns(diff: Diff, counts: LineCounts) -> dict[str, list[Any]]:
+    """Those that differ among the changes of one commit."""
+    both_modes = memoryview(diff.modes).cast("H")
+    statuses = list(map(_STATUSES.__getitem__, both_modes))
+    kinds = list(map(_KINDS.__getitem__, both_modes))
+    old_paths: list[str | None] = [None] * len(diff.paths)
+    for place, old_path in diff.old_paths.items():
+        old_paths[place] = text(old_path)
+        statuses[place] = "renamed"
+    if None in counts.added:
+        for place, added in enumerate(counts.added):
+            if added is None and kinds[place] == "text":
+                kinds[place] = "binary"
+    return {
+        "path": text(b"\0".join(diff.paths)).split("\0"),  # One decoding is far quicker than one for each.
+        "old_path": old_paths,
+        "status": statuses,
+        "kind": kinds,
+        "added": counts.added,
+        "deleted": counts.deleted,
+    }

@@ -46,7 +46,8 @@ def pack(plan: Plan) -> bytes:
             return reduced if reduced is NotImplemented else _mended(thing, reduced)
 
     def dumps() -> bytes:
-        Pickler(file := io.BytesIO()).dump(plan)
+        file = io.BytesIO()
+        Pickler(file).dump(plan)
         return file.getvalue()
 
     description = Description.of_plan(plan)
@@ -92,11 +93,15 @@ def _mended(thing: Any, reduced: Any) -> Any:
     if isinstance(thing, enum.EnumType):
         *making, state, _, _, fill = reduced
         members: list[Any] = list(thing)
-        extras = [{name: value for name, value in vars(it).items() if name[-1] != "_"} for it in members]
+        extras = [_own_attributes(member) for member in members]
         return *making, (fill, state, extras), None, None, _fill_enum
     if isinstance(thing, FunctionType) and {"dispatch", "registry"} <= vars(thing).keys():
         return _dispatching, (dict(vars(thing)["registry"]),)
     return reduced
+
+
+def _own_attributes(member: enum.Enum) -> dict[str, Any]:
+    return {name: value for name, value in vars(member).items() if not name.endswith("_")}
 
 
 def _fill_enum(kind: Any, given: Any) -> None:
@@ -117,19 +122,24 @@ def _reduce_struct(kind: Any) -> Any:
     """Cloudpickle fills a class after making it, which is too late for a msgspec Struct's fields."""
     own = [field for field in msgspec.structs.fields(kind) if field.name in inspect.get_annotations(kind)]
     fields = {
-        it.name: {"default": it.default, "default_factory": it.default_factory, "name": it.encode_name}
-        for it in own
+        field.name: {
+            "default": field.default,
+            "default_factory": field.default_factory,
+            "name": field.encode_name,
+        }
+        for field in own
     }
-    config, parameters = kind.__struct_config__, inspect.signature(kind).parameters
-    options = {name: getattr(config, name) for name in dir(config) if name[0] != "_"}
-    options["kw_only"] = any(parameters[it.name].kind is inspect.Parameter.KEYWORD_ONLY for it in own)
+    config = kind.__struct_config__
+    options = {name: getattr(config, name) for name in dir(config) if not name.startswith("_")}
+    parameters = inspect.signature(kind).parameters
+    options["kw_only"] = any(parameters[field.name].kind is inspect.Parameter.KEYWORD_ONLY for field in own)
     options["namespace"] = {
         name: value
         for name, value in vars(kind).items()
         if not (isinstance(value, MemberDescriptorType) or name.startswith(_MADE_BY_MSGSPEC))
     }
     # The types come last, because they may lead back to the class.
-    types = {"__annotations__": {it.name: it.type for it in own}}
+    types = {"__annotations__": {field.name: field.type for field in own}}
     return _struct, (kind.__name__, kind.__bases__, fields, options), (None, types)
 
 
@@ -145,7 +155,7 @@ class _Importer(importlib.abc.Loader):
     def find_spec(self, name: str, path: Sequence[str] | None, target: Any = None) -> ModuleSpec | None:
         if name not in self._sources:
             return None
-        file = self._sources[name][0]
+        file, _ = self._sources[name]
         folders = [os.path.dirname(file)] if os.path.basename(file) == "__init__.py" else None
         return importlib.util.spec_from_file_location(
             name, file, loader=self, submodule_search_locations=folders

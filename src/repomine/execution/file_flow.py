@@ -1,4 +1,10 @@
-"""The steps that follow `files`. They see a file only when it changes, and a content only once."""
+"""The steps that follow `files`. They see a file only when it changes, and a content only once.
+
+Such a step cannot see the snapshot, so what one content at one path gives holds for every snapshot that has
+it. The flow first *learns* that for the new files of several snapshots together, taking each task's results
+from the cache where they are kept. It then *applies* one snapshot's difference, by which rows enter and leave
+the `Standing`s of tables and aggregates, and *shows* those the snapshot.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 
@@ -36,18 +42,14 @@ class _Holder:
 
     def __init__(self, job: JobContext, sinks: JobSinks) -> None:
         self.standings: list[Standing] = []
-        self._plan, self._sinks, self._output = job.plan, sinks, job.output
+        self._plan = job.plan
+        self._sinks = sinks
+        self._output = job.output
         self._rows: list[tuple[Standing, Row]] = []
         self._failures: list[tuple[int, Failure]] = []
 
     def rows(self, node: int) -> Callable[[Row], None]:
-        standing: Standing
-        if not isinstance(self._plan.nodes[node].step, steps.GroupBy):
-            standing = Writing(self._plan, node, self._output)
-        elif (fold := self._sinks.fold(node)).shape.reads_snapshot:
-            standing = Repeating(fold.add)
-        else:
-            standing = (Running if fold.shape.by_snapshot else Weighing)(fold)
+        standing = self._standing(node)
         self.standings.append(standing)
         return lambda row: self._rows.append((standing, row))
 
@@ -61,16 +63,27 @@ class _Holder:
             given.failures += self._failures
             self._failures.clear()
 
+    def _standing(self, node: int) -> Standing:
+        if not isinstance(self._plan.nodes[node].step, steps.GroupBy):
+            return Writing(self._plan, node, self._output)
+        fold = self._sinks.fold(node)
+        if fold.shape.reads_snapshot:
+            return Repeating(fold.add)
+        return Running(fold) if fold.shape.by_snapshot else Weighing(fold)
+
 
 class FileFlow:
     """Learns what files give, ahead and in bulk; then applies that snapshot by snapshot."""
 
     def __init__(self, job: JobContext, sinks: JobSinks, node: int) -> None:
-        self._job, self._plan, self._sinks = job, job.plan, sinks
+        self._job = job
+        self._plan = job.plan
+        self._sinks = sinks
         self._holder = _Holder(job, sinks)
         self._flow = Flow(job, sinks, {}, self._holder)
         self._learned: dict[PathBlob, _Given] = {}
         self._present: dict[bytes, tuple[_Given, int]] = {}
+        """By path: what its file gives, and how many snapshots had been shown when it came."""
         self._broken: dict[bytes, _Given] = {}
         self._unreported: set[bytes] = set()
         self._shown = 0
@@ -79,24 +92,25 @@ class FileFlow:
     def learn(self, files: Iterable[PathBlob]) -> None:
         repo = self._job.access.source.name
         self._learned = {
-            it: _Given(Origin(repo, None, None, None, text(it[0]), it[1]), [], []) for it in files
+            (path, id): _Given(Origin(repo, path=text(path), blob=id), rows=[], failures=[])
+            for path, id in files
         }
         self._work(self._learned)
 
     def apply(self, changes: Iterable[tuple[bytes, str | None]]) -> None:
         """Give each path its new blob, which must have been learned, or none."""
-        present, shown = self._present, self._shown
+        present = self._present
         for path, id in changes:
             if path in present:
                 old, since = present.pop(path)
                 for standing, row in old.rows:
-                    standing.leave(path, row, shown - since)
+                    standing.leave(path, row, self._shown - since)
                 if old.failures:
                     del self._broken[path]
                     self._unreported.discard(path)
             if id is not None:
                 new = self._learned[path, id]
-                present[path] = new, shown
+                present[path] = new, self._shown
                 for standing, row in new.rows:
                     standing.enter(path, row)
                 if new.failures:
@@ -134,8 +148,8 @@ class FileFlow:
         works = [self._step(child) for child in self._plan.children[node]]
 
         def work(files: dict[PathBlob, _Given]) -> None:
-            for one in works:
-                one(files)
+            for do_step in works:
+                do_step(files)
 
         return work
 
@@ -147,7 +161,8 @@ class FileFlow:
             consume = self._flow.consumer(node)
             assert consume
             return lambda files: self._visit(files, consume)
-        caller, onward = Caller(step.task, self._job), self._work_of(node)
+        caller = Caller(step.task, self._job)
+        onward = self._work_of(node)
 
         def where(files: dict[PathBlob, _Given]) -> None:
             kept = {}
@@ -174,49 +189,62 @@ class FileFlow:
         reader.expect(())
 
     def _memoised(self, node: int, step: steps.Each) -> _Work:
-        caller, deliver = Caller(step.task, self._job, is_kept=True), self._flow.deliverer(node)
-        by_path, release = step.task.by_path, self._holder.release
-        kind = File if by_path else Blob
+        caller = Caller(step.task, self._job, is_kept=True)
+        deliver = self._flow.deliverer(node)
+        by_path = step.task.by_path
+        calls = self._job.calls
 
         def work(files: dict[PathBlob, _Given]) -> None:
-            kept = self._job.keeper.of(node)
             # The name comes first: a file's versions then lie together, and a batch writes few pages.
             keys = [
                 (path if by_path else path.rpartition(b"/")[2]) + b"\0" + bytes.fromhex(id)
                 for path, id in files
             ]
-            sample = dict(zip(keys, files, strict=True))
-            made_before = self._job.calls.made
-            results = {key: found.value for key, found in kept.get(list(sample)).items()}
-            if lacking := [key for key in reversed(sample) if key not in results]:
-                if not step.batch:  # Each file's versions from new to old, which is how packs store them.
-                    lacking.sort(key=lambda key: sample[key][0])
-                reader = BlobReader(self._job.access, lambda: [sample[key][1] for key in lacking])
-
-                def compute(some: list[bytes]) -> list[list[Made]]:
-                    wanted = [sample[key] for key in some]
-                    reader.expect([id for _, id in wanted])
-                    blobs = (kind.stored(id, path, reader) for path, id in wanted)
-                    if step.batch:
-                        computed = self._in_batches(node, caller, list(blobs))
-                    else:
-                        computed = [list(caller.call(_label(node, blob), blob)) for blob in blobs]
-                    for key, made in zip(some, computed, strict=True):
-                        if is_final(made):
-                            kept.keep(key, made)
-                    return computed
-
-                if step.task.declared.cheap and not step.batch:
-                    results |= kept.compute(lacking, compute)
-                else:
-                    results |= kept.fill(lacking, compute, step.batch)
-                reader.expect(())
-            self._job.calls.reused += max(0, len(sample) - (self._job.calls.made - made_before))
+            file_by_key = dict(zip(keys, files, strict=True))
+            made_before = calls.made
+            kept = self._job.keeper.of(node).get(list(file_by_key))
+            results = {key: result.value for key, result in kept.items()}
+            lacking = {key: file for key, file in reversed(file_by_key.items()) if key not in results}
+            if lacking:
+                results |= self._computed(node, step, caller, lacking)
+            calls.reused += max(0, len(file_by_key) - (calls.made - made_before))
             for key, given in zip(keys, files.values(), strict=True):
                 deliver(results[key], given.origin)
-                release(given)
+                self._holder.release(given)
 
         return work
+
+    def _computed(
+        self, node: int, step: steps.Each, caller: Caller, newest_first: dict[bytes, PathBlob]
+    ) -> dict[bytes, list[Made]]:
+        """The task's results for these files by key, unless another slot gives them meanwhile."""
+        kept = self._job.keeper.of(node)
+        file_type = File if step.task.by_path else Blob
+        paths = {key: path for key, (path, _) in newest_first.items()}
+        ids = {key: id for key, (_, id) in newest_first.items()}
+        keys = list(newest_first)
+        if not step.batch:  # Each file's versions from new to old, which is how packs store them.
+            keys.sort(key=paths.__getitem__)
+        reader = BlobReader(self._job.access, lambda: [ids[key] for key in keys])
+
+        def compute(some: list[bytes]) -> list[list[Made]]:
+            reader.expect([ids[key] for key in some])
+            files = (file_type.stored(ids[key], paths[key], reader) for key in some)
+            if step.batch:
+                computed = self._in_batches(node, caller, list(files))
+            else:
+                computed = [list(caller.call(_label(node, file), file)) for file in files]
+            for key, made in zip(some, computed, strict=True):
+                if is_final(made):
+                    kept.keep(key, made)
+            return computed
+
+        if step.task.declared.cheap and not step.batch:
+            results = kept.compute(keys, compute)
+        else:
+            results = kept.fill(keys, compute, step.batch)
+        reader.expect(())
+        return results
 
     def _in_batches(self, node: int, caller: Caller, files: Sequence[Blob]) -> list[list[Made]]:
         """Halve a batch that fails, until the failure is one file's."""

@@ -25,7 +25,7 @@ from repomine.execution.ranges import Range
 from repomine.git.history import CommitRef
 from repomine.git.process import GitError
 from repomine.history import ancestry
-from repomine.history.filling import CommitTier
+from repomine.history.commit_tiers import CommitTier
 from repomine.history.reader import HistoryReader
 
 TIERS: dict[str, CommitTier[Any]] = {tier.name: tier for tier in (ancestry.EXACT, ancestry.BUT_WHITESPACE)}

@@ -37,13 +37,16 @@ class Flow:
         handlers: Mapping[int, Consumer | None],
         target: Target | None = None,
     ) -> None:
-        self._job, self._plan, self._sinks = job, job.plan, sinks
-        self._handlers, self._target = handlers, target or sinks
+        self._job = job
+        self._plan = job.plan
+        self._sinks = sinks
+        self._handlers = handlers
+        self._target = target or sinks
         self._reusing: list[Reusing] = []
 
     def feed(self, node: int) -> Consumer:
         plan = self._plan
-        consumers = [it for child in plan.children[node] if (it := self.consumer(child))]
+        consumers = list(filter(None, map(self.consumer, plan.children[node])))
         if node in plan.stored or node in plan.gathered:
             consumers.append(_as_rows(self._target.rows(node)))
         if plan.nodes[node].item is Snapshot:
@@ -82,10 +85,14 @@ class Flow:
         """Hands what one call of a task yielded to the steps for each kind."""
         targets: dict[int, Consumer] = {}
         for child in self._plan.children[node]:
-            it = self._plan.nodes[child]
-            assert isinstance(it.step, steps.Only)
-            fan_out = {Repo: self._sinks.new_repo, Snapshot: self._sinks.new_snapshot}.get(it.item or object)
-            targets[it.step.kind] = partial(fan_out, child) if fan_out else self.feed(child)
+            chosen = self._plan.nodes[child]
+            assert isinstance(chosen.step, steps.Only)
+            if chosen.item is Repo:
+                targets[chosen.step.kind] = partial(self._sinks.new_repo, child)
+            elif chosen.item is Snapshot:
+                targets[chosen.step.kind] = partial(self._sinks.new_snapshot, child)
+            else:
+                targets[chosen.step.kind] = self.feed(child)
 
         def deliver(made: Iterable[Made], origin: Origin) -> None:
             for kind, values in made:
@@ -103,12 +110,15 @@ class Flow:
     def _zeroed(self, node: int) -> list[int]:
         """The aggregates for which this is the last step that gives snapshots."""
         plan = self._plan
-        return [
-            fold
-            for fold in plan.below(node)
-            if isinstance(plan.nodes[fold].step, steps.GroupBy)
-            and node == next(n for n in plan.lineage(fold) if plan.nodes[n].item in (Snapshot, Repo))
-        ]
+        folds = []
+        for below in plan.below(node):
+            if isinstance(plan.nodes[below].step, steps.GroupBy):
+                givers = (
+                    above for above in plan.lineage(below) if plan.nodes[above].item in (Snapshot, Repo)
+                )
+                if next(givers) == node:
+                    folds.append(below)
+        return folds
 
     def _marker(self, node: int) -> Consumer:
         fold = self._sinks.fold(node)
@@ -126,7 +136,8 @@ class Flow:
         return reading
 
     def _calling(self, node: int, step: steps.Each | steps.Where) -> Consumer:
-        job, given = self._job, self._plan.nodes[self._plan.parents[node] or 0]
+        job = self._job
+        given = self._plan.nodes[self._plan.parent(node)]
         # Rows flow as their stored values, and become objects again for a task.
         prepare = columns.rebuilder(given.item, given.columns) if given.columns else None
         is_kept = job.keeper.keeps(node) and self._target is self._sinks
@@ -135,24 +146,27 @@ class Flow:
         reusing = Reusing(job, node, call) if is_kept else None
         if reusing:
             self._reusing.append(reusing)
-        deliver = self.deliverer(node) if isinstance(step, steps.Each) else None
-        onward = None if deliver else self.feed(node)
 
-        def calling(item: Any, origin: Origin) -> None:
+        def made_of(item: Any, origin: Origin) -> Iterable[Made]:
             name = label(node, origin)
             made = reusing.call(name, item, origin) if reusing else call(name, item)
             if job.access.problems:
                 report_problems(job, self._target, node, origin)
-            if deliver:
-                deliver(made, origin)
-            elif onward:
-                for kind, values in made:
-                    if kind == FAILED:
-                        self._target.fail(node, origin, Failure(*values))
-                    else:
-                        onward(item, origin)
+            return made
 
-        return calling
+        if isinstance(step, steps.Each):
+            deliver = self.deliverer(node)
+            return lambda item, origin: deliver(made_of(item, origin), origin)
+        onward = self.feed(node)
+
+        def filtering(item: Any, origin: Origin) -> None:
+            for kind, values in made_of(item, origin):
+                if kind == FAILED:
+                    self._target.fail(node, origin, Failure(*values))
+                else:
+                    onward(item, origin)
+
+        return filtering
 
 
 def _as_rows(sink: Callable[[Row], None]) -> Consumer:

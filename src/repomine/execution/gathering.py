@@ -18,7 +18,7 @@ from repomine.execution.filling import Filler
 from repomine.execution.flow import Flow, label
 from repomine.execution.ranges import Range
 from repomine.execution.sinks import JobSinks, report_problems
-from repomine.history.filling import listening
+from repomine.history.commit_tiers import listening
 from repomine.model.repo import Repo
 from repomine.workflow import columns, steps
 from repomine.workflow.columns import Origin

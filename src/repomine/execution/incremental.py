@@ -1,7 +1,6 @@
 """The rows of the files that stand in the current snapshot, kept up to date by difference."""
 
 from collections.abc import Callable
-from typing import Any
 
 import msgspec
 
@@ -42,36 +41,43 @@ class Repeating(Standing):
         self._rows.pop(path, None)
 
     def show(self, origin: Origin) -> None:
-        head, sink = origin[:_OF_THE_FILE], self._sink
+        head = origin[:_OF_THE_FILE]
         for path in sorted(self._rows):
             for tail in self._rows[path]:
-                sink(head + tail)
+                self._sink(head + tail)
 
 
 class Writing(Standing):
-    """For a table: a file's rows are encoded once, and each snapshot puts its own columns before them."""
+    """For a table: a file's rows are encoded once, and each snapshot puts its own columns before them.
+
+    The head `{"c0":"repo","c1":"commit",` and a tail such as `"c2":"a.py","c3":7}` make one line.
+    """
 
     def __init__(self, plan: Plan, node: int, output: Output) -> None:
-        at = columns.places(plan.nodes[node].columns)
-        places = [at[column.name] for column in plan.columns(node)]
-        split = sum(place < _OF_THE_FILE for place in places)
-        self._head = row_type(range(split)), getter(places[:split])
-        self._tail = row_type(range(split, len(places))), getter(places[split:])
-        self._node, self._output = node, output
-        self._lines: dict[bytes, list[bytes]] = {}
+        place_of = columns.places(plan.nodes[node].columns)
+        places = [place_of[column.name] for column in plan.columns(node)]
+        of_snapshot = [place for place in places if place < _OF_THE_FILE]
+        split = len(of_snapshot)
+        self._pick_head = getter(of_snapshot)
+        self._pick_tail = getter(places[split:])
+        self._head_type = row_type(range(split))
+        self._tail_type = row_type(range(split, len(places)))
+        self._node = node
+        self._output = output
+        self._tails: dict[bytes, list[bytes]] = {}
+        """By path. Each list starts with an empty one, so that joining it puts a head before every tail."""
 
     def enter(self, path: bytes, row: Row) -> None:
-        make, pick = self._tail
-        self._lines.setdefault(path, [b""]).append(msgspec.json.encode(make(*pick(row)))[1:] + b"\n")
+        tail = msgspec.json.encode(self._tail_type(*self._pick_tail(row))).removeprefix(b"{")
+        self._tails.setdefault(path, [b""]).append(tail + b"\n")
 
     def leave(self, path: bytes, row: Row, snapshots: int) -> None:
-        self._lines.pop(path, None)
+        self._tails.pop(path, None)
 
     def show(self, origin: Origin) -> None:
-        make, pick = self._head
-        head = msgspec.json.encode(make(*pick(origin)))[:-1] + b","
-        for _, lines in sorted(self._lines.items()):
-            self._output.write_lines(self._node, head.join(lines), len(lines) - 1)
+        head = msgspec.json.encode(self._head_type(*self._pick_head(origin))).removesuffix(b"}") + b","
+        for _, tails in sorted(self._tails.items()):
+            self._output.write_lines(self._node, head.join(tails), rows=len(tails) - 1)
 
 
 class Weighing(Standing):
@@ -85,37 +91,44 @@ class Weighing(Standing):
             self._fold.add(row, snapshots)
 
 
+class _NetRow(msgspec.Struct, gc=False):
+    row: Row
+    weight: int
+
+
 class Running(Standing):
     """For an aggregate by snapshot: the last one's groups, plus what entered, minus what left."""
 
     def __init__(self, fold: Fold) -> None:
-        self._fold, self._shape = fold, fold.shape
+        self._fold = fold
+        self._shape = fold.shape
         self._groups: dict[Key, Group] = {}
-        self._sorted = True
-        self._due: dict[Key, list[Any]] = {}
-        """A row and its net weight, by what the aggregate reads. Most rows of an edited file cancel out."""
+        self._is_sorted = True
+        self._due: dict[Key, _NetRow] = {}
+        """By what the aggregate reads of a row. Most rows of an edited file cancel out."""
 
     def enter(self, path: bytes, row: Row) -> None:
-        self._due.setdefault(self._shape.used(row), [row, 0])[1] += 1
+        self._due.setdefault(self._shape.used(row), _NetRow(row, 0)).weight += 1
 
     def leave(self, path: bytes, row: Row, snapshots: int) -> None:
-        self._due.setdefault(self._shape.used(row), [row, 0])[1] -= 1
+        self._due.setdefault(self._shape.used(row), _NetRow(row, 0)).weight -= 1
+
+    def show(self, origin: Origin) -> None:
+        for due in self._due.values():
+            if due.weight:
+                self._add(due.row, due.weight)
+        self._due.clear()
+        if not self._is_sorted:
+            self._groups = {key: self._groups[key] for key in sorted(self._groups, key=self._shape.order)}
+            self._is_sorted = True
+        self._fold.write_snapshot(self._shape.outer(origin), self._groups)
 
     def _add(self, row: Row, weight: int) -> None:
         key = self._shape.inner(row)
-        if (group := self._groups.get(key)) is None:
+        group = self._groups.get(key)
+        if group is None:
             group = self._groups[key] = Group(self._shape.makers, live=True)
-            self._sorted = False
+            self._is_sorted = False
         group.add(self._shape.readers, row, weight)
         if not group.rows:
             del self._groups[key]
-
-    def show(self, origin: Origin) -> None:
-        for row, weight in self._due.values():
-            if weight:
-                self._add(row, weight)
-        self._due.clear()
-        if not self._sorted:
-            self._groups = {key: self._groups[key] for key in sorted(self._groups, key=self._shape.order)}
-            self._sorted = True
-        self._fold.write_snapshot(self._shape.outer(origin), self._groups)

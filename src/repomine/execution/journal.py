@@ -1,32 +1,41 @@
-"""What the calls of a job have given so far, so that a fresh slot can go on where a lost one stood."""
+"""What the calls of a job have given so far, so that a fresh slot can go on where a lost one stood.
+
+The file is a series of records: two 32-bit sizes, a label in UTF-8, and a pickle. A record without a label is
+a chunk of one call's many rows, and the call's own record then has the places of its chunks.
+"""
 
 import pickle
 import struct
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from os import SEEK_CUR
 from pathlib import Path
 from typing import Any
 
-_HEAD = struct.Struct("II")
+_SIZES = struct.Struct("II")
 _CHUNK = 10_000
 
 
-class Journal:
-    """Each record is a label and a pickle. One without a label is a chunk of a call's many rows."""
+class Spooled(tuple[int, ...]):
+    """The places of a call's chunks."""
 
+
+class Journal:
     def __init__(self, path: Path, resume: bool) -> None:
         self.resumed = resume
         self._file = path.open("r+b" if resume else "w+b", buffering=0)
         self._earlier: dict[str, deque[int]] = defaultdict(deque)
-        self._end, size = 0, path.stat().st_size
-        while self._end + _HEAD.size <= size:
-            self._file.seek(self._end)
-            label, data = _HEAD.unpack(self._file.read(_HEAD.size))
-            if (end := self._end + _HEAD.size + label + data) > size:
+        self._end = 0
+        file_size = path.stat().st_size
+        while self._end + _SIZES.size <= file_size:
+            label_size, value_size = self._sizes_at(self._end)
+            record_end = self._end + _SIZES.size + label_size + value_size
+            if record_end > file_size:
                 break  # The slot was lost as it wrote this.
-            self._earlier[self._file.read(label).decode("utf-8", "surrogatepass")].append(self._end)
-            self._end = end
+            label = self._file.read(label_size).decode("utf-8", "surrogatepass")
+            self._earlier[label].append(self._end)
+            self._end = record_end
         self._file.truncate(self._end)
         self._file.seek(self._end)
 
@@ -36,11 +45,13 @@ class Journal:
 
     def write(self, label: str, value: Any) -> int:
         """Returns the record's place."""
-        name, data = label.encode("utf-8", "surrogatepass"), pickle.dumps(value)
-        place, record = self._end, memoryview(_HEAD.pack(len(name), len(data)) + name + data)
-        self._end += len(record)
-        while record:
-            record = record[self._file.write(record) :]
+        encoded_label = label.encode("utf-8", "surrogatepass")
+        pickled = pickle.dumps(value)
+        unwritten = memoryview(_SIZES.pack(len(encoded_label), len(pickled)) + encoded_label + pickled)
+        place = self._end
+        self._end += len(unwritten)
+        while unwritten:
+            unwritten = unwritten[self._file.write(unwritten) :]
         return place
 
     def replay(self, label: str) -> Any:
@@ -48,9 +59,10 @@ class Journal:
         places = self._earlier.get(label)
         return self._read(places.popleft()) if places else None
 
-    def spool(self, rows: Iterator[Any]) -> "list[Any] | Spooled":
+    def spool(self, rows: Iterator[Any]) -> list[Any] | Spooled:
         """A call's rows. Many of them wait on the disk."""
-        if len(chunk := list(islice(rows, _CHUNK))) < _CHUNK:
+        chunk = list(islice(rows, _CHUNK))
+        if len(chunk) < _CHUNK:
             return chunk
         places = []
         while chunk:
@@ -58,17 +70,18 @@ class Journal:
             chunk = list(islice(rows, _CHUNK))
         return Spooled(places)
 
-    def rows(self, spooled: "list[Any] | Spooled") -> Iterable[Any]:
-        return spooled if isinstance(spooled, list) else (row for at in spooled for row in self._read(at))
+    def rows(self, spooled: list[Any] | Spooled) -> Iterable[Any]:
+        if isinstance(spooled, list):
+            return spooled
+        return (row for place in spooled for row in self._read(place))
 
     def _read(self, place: int) -> Any:
-        self._file.seek(place)
-        label, data = _HEAD.unpack(self._file.read(_HEAD.size))
-        self._file.seek(label, 1)
-        value = pickle.loads(self._file.read(data))
+        label_size, value_size = self._sizes_at(place)
+        self._file.seek(label_size, SEEK_CUR)
+        value = pickle.loads(self._file.read(value_size))
         self._file.seek(self._end)
         return value
 
-
-class Spooled(tuple[int, ...]):
-    """The places of a call's chunks."""
+    def _sizes_at(self, place: int) -> tuple[int, int]:
+        self._file.seek(place)
+        return _SIZES.unpack(self._file.read(_SIZES.size))

@@ -108,7 +108,8 @@ class Output:
         self._send(stream, self._piece(stream, self._buffers.pop(stream)))
 
     def _piece(self, stream: int, lines: bytearray) -> bytes:
-        if stream >= 0:
+        is_table = stream >= 0
+        if is_table:
             for secret in self._secrets:
                 lines = lines.replace(secret, MASK.encode())
         return compress(lines)

@@ -30,7 +30,8 @@ class JobSinks:
         self.lasting_failures = 0
         self.snapshots: dict[int, list[SnapshotRef]] = {}
         """Those that tasks have yielded, by walk."""
-        self._job, self._plan, self._output = job, job.plan, job.output
+        self._plan = job.plan
+        self._output = job.output
         self._folds: dict[int, Fold] = {}
         self._yielded: set[tuple[int, str]] = set()
 
@@ -40,17 +41,24 @@ class JobSinks:
         return self._folds[node]
 
     def rows(self, node: int) -> Callable[[Row], None]:
-        it, write = self._plan.nodes[node], self._output.write
-        if isinstance(it.step, steps.GroupBy):
+        plan = self._plan
+        if isinstance(plan.nodes[node].step, steps.GroupBy):
             return self.fold(node).add
-        places, listed = columns.places(it.columns), self._plan.listed(node)
-        pick = getter([places[column.name] for column in self._plan.columns(node)])
-        make = row_type(range(len(it.origin) + len(it.columns)))
-        if listed:
-            return lambda row: write(
-                node, make(*([v] if at in listed else v for at, v in enumerate(pick(row))))
-            )
-        return lambda row: write(node, make(*pick(row)))
+        place_of = columns.places(plan.nodes[node].columns)
+        stored = plan.columns(node)
+        pick = getter([place_of[column.name] for column in stored])
+        line = row_type(range(len(stored)))
+        listed = plan.listed(node)
+        write = self._output.write
+
+        def write_plain(row: Row) -> None:
+            write(node, line(*pick(row)))
+
+        def write_listed(row: Row) -> None:
+            cells = ([value] if place in listed else value for place, value in enumerate(pick(row)))
+            write(node, line(*cells))
+
+        return write_listed if listed else write_plain
 
     def fail(self, node: int, origin: Origin, failure: Failure) -> None:
         row = FailureRow(

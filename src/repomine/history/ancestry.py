@@ -20,7 +20,7 @@ from repomine.git.line_diffs import Edits
 from repomine.git.process import GitError, LimitError
 from repomine.git.remote import FetchError
 from repomine.history import changes
-from repomine.history.filling import CommitTier
+from repomine.history.commit_tiers import CommitTier
 from repomine.history.index import Tier
 from repomine.history.reader import HistoryReader, sure
 
@@ -54,7 +54,7 @@ class Inheritance(Struct, array_like=True, omit_defaults=True, gc=False):
     damaged: bool = False
 
 
-class _Candidate(NamedTuple):
+class _ChangedFile(NamedTuple):
     """A file that no parent has, with this content, at this path."""
 
     path: bytes
@@ -96,15 +96,15 @@ def work_out(
     for commit, diff in zip(commits, first_parent_diffs, strict=True):
         inheritance = Inheritance()
         try:
-            candidates = _sort_files(reader, commit, sure(diff), sure(own_paths.get(commit, [])), inheritance)
-            renames = _renames_by_parent(reader, commit, sure(diff), candidates)
+            changed = _sort_files(reader, commit, sure(diff), sure(own_paths.get(commit, [])), inheritance)
+            renames = _renames_by_parent(reader, commit, sure(diff), changed)
         except FetchError:
             raise
         except GitError as error:
             inheritances.append(error)
             continue
-        for candidate in candidates:
-            comparisons += _trace(candidate, renames, inheritance)
+        for file in changed:
+            comparisons += _trace(file, renames, inheritance)
         inheritances.append(inheritance)
     _compare(reader, comparisons, whitespace)
     return inheritances
@@ -121,7 +121,7 @@ def _sort_files(
     diff: Diff,
     own_paths: list[MergedPath],
     inheritance: Inheritance,
-) -> list[_Candidate]:
+) -> list[_ChangedFile]:
     """Note the files that are gone, or that a parent has as they are. Return the others.
 
     `own_paths` are those in which a merge differs from every parent, if only by the mode.
@@ -134,7 +134,7 @@ def _sort_files(
     differing_in_middle = [set(sure(middle).paths) for middle in middle_diffs]
     ids = list(diff.hex_ids())
     files = zip(diff.paths, diff.modes[::2], diff.modes[1::2], ids[::2], ids[1::2], strict=True)
-    candidates = []
+    changed = []
     for path, old_mode, mode, old_blob, blob in files:
         was_regular = old_mode in REGULAR
         if mode not in REGULAR:
@@ -143,9 +143,9 @@ def _sort_files(
         elif was_regular and old_blob == blob:
             continue
         elif len(commit.parents) < 2:
-            candidates.append(_Candidate(path, [old_blob if was_regular else None], blob))
+            changed.append(_ChangedFile(path, [old_blob if was_regular else None], blob))
         elif path in blobs_in_parents and blob not in blobs_in_parents[path]:
-            candidates.append(_Candidate(path, blobs_in_parents[path], blob))
+            changed.append(_ChangedFile(path, blobs_in_parents[path], blob))
         elif len(commit.parents) == 2:
             inheritance.merged.append(path)
         elif path in blobs_in_parents:
@@ -154,15 +154,15 @@ def _sort_files(
             alike = (number for number, paths in enumerate(differing_in_middle, 1) if path not in paths)
             last_parent = len(commit.parents) - 1
             inheritance.moved.append((path, next(alike, last_parent), path))
-    return candidates
+    return changed
 
 
 def _renames_by_parent(
-    reader: HistoryReader, commit: CommitRef, first_parent_diff: Diff, candidates: list[_Candidate]
+    reader: HistoryReader, commit: CommitRef, first_parent_diff: Diff, changed: list[_ChangedFile]
 ) -> list[_Renames]:
     renames: list[_Renames] = []
     for number, parent in enumerate(commit.parents):
-        new_paths = {candidate.path for candidate in candidates if candidate.old_blobs[number] is None}
+        new_paths = {file.path for file in changed if file.old_blobs[number] is None}
         if not new_paths:
             renames.append({})
         elif number == 0:
@@ -191,23 +191,21 @@ def _renames(reader: HistoryReader, diff: Diff, new_paths: set[bytes]) -> _Renam
     }
 
 
-def _trace(candidate: _Candidate, renames: list[_Renames], inheritance: Inheritance) -> list[_Comparison]:
+def _trace(file: _ChangedFile, renames: list[_Renames], inheritance: Inheritance) -> list[_Comparison]:
     """Note a file as moved or as written. Return the comparisons that it still needs."""
-    written = WrittenFile(candidate.path, descents=[])
+    written = WrittenFile(file.path, descents=[])
     sources: list[tuple[Descent, str | None]] = []
     for number, renamed in enumerate(renames):
-        former = renamed.get(candidate.path)
-        if candidate.old_blobs[number]:
-            sources.append((Descent(parent=number), candidate.old_blobs[number]))
+        former = renamed.get(file.path)
+        if file.old_blobs[number]:
+            sources.append((Descent(parent=number), file.old_blobs[number]))
         elif isinstance(former, LimitError):
             written.failure = str(former)
         elif former:
             sources.append((Descent(parent=number, old_path=former.path), former.blob))
     for descent, old_blob in sources:
-        if old_blob == candidate.blob:
-            inheritance.moved.append(
-                (candidate.path, descent.parent or 0, descent.old_path or candidate.path)
-            )
+        if old_blob == file.blob:
+            inheritance.moved.append((file.path, descent.parent or 0, descent.old_path or file.path))
             return []
     inheritance.written.append(written)
     if written.failure:
@@ -215,9 +213,7 @@ def _trace(candidate: _Candidate, renames: list[_Renames], inheritance: Inherita
     if not sources:
         sources.append((Descent(parent=None), None))
     written.descents = [descent for descent, _ in sources]
-    return [
-        _Comparison(old_blob, candidate.blob, descent, written, inheritance) for descent, old_blob in sources
-    ]
+    return [_Comparison(old_blob, file.blob, descent, written, inheritance) for descent, old_blob in sources]
 
 
 def _compare(reader: HistoryReader, oldest_first: list[_Comparison], whitespace: bool) -> None:

@@ -18,7 +18,7 @@ from repomine.git.blame import Span
 from repomine.git.history import CommitRef
 from repomine.git.line_diffs import Edits
 from repomine.git.process import GitError, text
-from repomine.history import ancestry, filling
+from repomine.history import ancestry, commit_tiers
 from repomine.history.ancestry import Inheritance, WrittenFile
 from repomine.history.index import Tier, key
 from repomine.history.reader import HistoryReader, sure
@@ -148,7 +148,7 @@ class Lineage:
         self._marks = marks
         self._options = options
         self._ancestry = ancestry.EXACT if options.whitespace else ancestry.BUT_WHITESPACE
-        filling.announce(reader, [self._ancestry], commits)
+        commit_tiers.announce(reader, [self._ancestry], commits)
 
     def visit(self, wanted: Container[str]) -> Iterator[tuple[str, FileVersions | GitError]]:
         """The files of a wanted commit hold until the next is asked for."""

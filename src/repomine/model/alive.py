@@ -38,7 +38,7 @@ class Alive(Generic[Label]):
     """Whether those failures are lasting, as `Failure` means it."""
 
 
-class _Tally(NamedTuple):
+class _LineTally(NamedTuple):
     lines_by_mark: dict[int, int]
     failed: dict[str, str]
 
@@ -54,9 +54,9 @@ class _Census:
         self._files: FileVersions = {}
         self._counted: dict[bytes, Lines] = {}
 
-    def tally(self, files: FileVersions | GitError) -> _Tally:
+    def tally(self, files: FileVersions | GitError) -> _LineTally:
         if isinstance(files, GitError):
-            return _Tally({}, failed={"": str(files)})
+            return _LineTally({}, failed={"": str(files)})
         before = self._files
         differing = [path for path, version in files.items() if before.get(path) is not version]
         differing += before.keys() - files.keys()
@@ -73,7 +73,7 @@ class _Census:
         self._add([self._counted[path] for path in differing if path in self._counted], sign=1)
         self._files = files.copy()
         failed = {text(path): str(self._failed[path]) for path in sorted(self._failed)}
-        return _Tally(dict(self._totals), failed)
+        return _LineTally(dict(self._totals), failed)
 
     def _add(self, files: list[Lines], sign: int) -> None:
         import numpy as np
@@ -112,7 +112,7 @@ def alive(
     census = _Census(lineage, globs.matcher(globs.patterns(glob)))
     visits = lineage.visit(set(snapshots_to_come))
     # Tallies come parents first, which need not be the order of the snapshots.
-    tallies: dict[str, _Tally] = {}
+    tallies: dict[str, _LineTally] = {}
     for snapshot in snapshots:
         with access.off_the_clock():
             while snapshot.commit not in tallies:

@@ -1,4 +1,4 @@
-"""The nodes of a workflow's tree. Equal steps on equal parents are one node, and so run once."""
+"""The nodes of a workflow's tree. Equal steps on equal parents become one in the plan, and run once."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -81,8 +81,19 @@ class GroupBy:
     aggregates: tuple[tuple[str, Aggregate], ...]
 
 
-Listing = CommitChoice | SnapshotChoice | ListChanges | ListFiles | Tracked
-Step = Root | Listing | Where | Each | Only | Pick | GroupBy
+Step = (
+    Root
+    | CommitChoice
+    | SnapshotChoice
+    | ListChanges
+    | ListFiles
+    | Tracked
+    | Where
+    | Each
+    | Only
+    | Pick
+    | GroupBy
+)
 
 
 @dataclass(frozen=True)

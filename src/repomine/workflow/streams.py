@@ -1,7 +1,7 @@
 """The workflow API. A stream only describes work: nothing is read until `rm.run`."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
@@ -80,20 +80,27 @@ class Stream(_Source):
                 raise UsageError(f"{name} must be an aggregate such as rm.Sum('lines'), not {aggregate!r}")
         if not (by or aggregates) or not all(isinstance(name, str) for name in by):
             raise UsageError("aggregate() takes column names, then aggregates: ('repo', n=rm.Count())")
-        compared = [*by, *(n for a in aggregates.values() if not isinstance(a, Count) for n in a.inputs())]
-        used = [*by, *(name for aggregate in aggregates.values() for name in aggregate.inputs())]
-        known = {name: ORIGIN[name] for name in self.origin} | {c.name: c for c in self.rows().columns}
+        known = {name: ORIGIN[name] for name in self.origin}
+        known |= {own.name: own for own in self.rows().columns}
+        used = list(by)
+        compared = set(by)
+        for aggregate in aggregates.values():
+            used += aggregate.inputs()
+            if not isinstance(aggregate, Count):
+                compared.update(aggregate.inputs())
         for name in used:
             if name not in known:
                 raise UsageError(f"aggregate() finds no column {name!r}; there are {', '.join(known)}")
             if name in compared and known[name].nested:
                 raise UsageError(f"aggregate() cannot compare {name}, which is {known[name].sql}")
-        made = [Column(name, aggregate.bind(known)[0], repr) for name, aggregate in aggregates.items()]
-        columns = (*(known[name] for name in by), *made, INCOMPLETE)
-        _check_distinct("aggregate()", [c.name for c in columns])
-        return Aggregated(
-            Node(self.rows(used), steps.GroupBy(by, tuple(aggregates.items())), None, (), columns)
-        )
+        columns = [known[name] for name in by]
+        for name, aggregate in aggregates.items():
+            sql_type, _ = aggregate.bind(known)
+            columns.append(Column(name, sql_type, convert=repr))
+        columns.append(INCOMPLETE)
+        _check_distinct("aggregate()", columns)
+        step = steps.GroupBy(by, tuple(aggregates.items()))
+        return Aggregated(Node(self.rows(used), step, origin=(), columns=tuple(columns)))
 
     def rows(self, only: Iterable[str] | None = None) -> Node:
         """The node that gives this stream as rows. Attributes that are not asked for are never read."""
@@ -101,13 +108,13 @@ class Stream(_Source):
         if own is None or self.node.columns:
             return self.node
         columns = tuple(column(name, hint) for name, hint in own.items() if only is None or name in only)
-        return Node(self.node, steps.Pick(columns), None, self.origin, columns)
+        return Node(self.node, steps.Pick(columns), origin=self.origin, columns=columns)
 
     def _checked(self, task: tasks.Task) -> tasks.Task:
         item = self.node.item
-        wanted = next(
-            (kind for kind in _ITEMS if isinstance(task.takes, type) and issubclass(task.takes, kind)), None
-        )
+        if not isinstance(task.takes, type):
+            return task
+        wanted = next((kind for kind in _ITEMS if issubclass(task.takes, kind)), None)
         if wanted and item and wanted is not item:
             raise UsageError(
                 f"the task {task.name} takes a {wanted.__name__}, but this step gives {item.__name__}s: "
@@ -116,7 +123,7 @@ class Stream(_Source):
         return task
 
     def _each(self, step: steps.Each) -> Any:
-        yielded = Mixed(Node(self.node, step, None, self.origin))
+        yielded = Mixed(Node(self.node, step, origin=self.origin))
         return yielded.only(step.task.kinds[0].type) if len(step.task.kinds) == 1 else yielded
 
     def __iter__(self) -> Any:
@@ -141,23 +148,24 @@ class Mixed:
     def only(self, kind: type) -> Any:
         """The items of one type. The task still runs once."""
         assert isinstance(self.node.step, steps.Each)
-        task, origin = self.node.step.task, self.node.origin
+        task = self.node.step.task
+        origin = self.node.origin
         place = next((place for place, known in enumerate(task.kinds) if known.type is kind), None)
         if place is None:
-            raise UsageError(
-                f"the task {task.name} yields only {', '.join(k.type.__name__ for k in task.kinds)}"
-            )
+            names = ", ".join(known.type.__name__ for known in task.kinds)
+            raise UsageError(f"the task {task.name} yields only {names}")
         if kind is Repo:
             return Repos(Node(self.node, steps.Only(place), Repo))
         if kind is Snapshot:
             return Snapshots(Node(self.node, steps.Only(place), Snapshot, (*_AT_COMMIT, "period")))
         columns = task.kinds[place].columns
-        if taken := [c.name for c in columns if c.name.lower() in origin]:
+        taken = [own.name for own in columns if own.name.lower() in origin]
+        if taken:
             raise UsageError(
                 f"{kind.__name__} has a field {taken[0]}, but repomine adds that column to the rows of "
                 f"{task.name}: rename the field, or drop it"
             )
-        _check_distinct(kind.__name__, [c.name for c in columns])
+        _check_distinct(kind.__name__, columns)
         return Rows(Node(self.node, steps.Only(place), kind, origin, columns))
 
 
@@ -246,7 +254,8 @@ class Repos(Stream):
         since, until, range, branch: as in `commits`.
         """
         step = SnapshotChoice.of(every, **options)
-        return Snapshots(Node(self.node, step, Snapshot, (*_AT_COMMIT, "period")[: 3 + step.has_period]))
+        origin = (*_AT_COMMIT, "period") if step.has_period else _AT_COMMIT
+        return Snapshots(Node(self.node, step, Snapshot, origin))
 
     def in_order(self, task: Callable[..., Iterable[Any]], /, **inputs: Stream) -> Any:
         """Call `task(repo, name=rows, ...)` once for each repository, with its rows of each input stream.
@@ -258,7 +267,8 @@ class Repos(Stream):
         if not all(isinstance(stream, Stream) for stream in inputs.values()):
             raise UsageError("in_order() takes a task and streams by name: (task, edits=commits.each(edit))")
         nodes = tuple((name, stream.rows()) for name, stream in inputs.items())
-        return self._each(steps.InOrder(self._checked(tasks.generator(task, inputs=inputs)), inputs=nodes))
+        checked = self._checked(tasks.generator(task, inputs=inputs))
+        return self._each(steps.InOrder(checked, inputs=nodes))
 
     def issues(
         self, columns: Iterable[str] | None = None, *, pulls: bool = False, confidential: bool = False
@@ -313,17 +323,19 @@ def repos(*sources: Any) -> Repos:
 
     sources: URLs, `owner/name`, folders, list files, manifests or searches, or lists of those.
     """
-    specs: list[Any] = []
+    return Repos(Node(None, steps.Root(tuple(_specs(sources))), Repo))
+
+
+def _specs(sources: Iterable[Any]) -> Iterator[Any]:
     for source in sources:
         if isinstance(source, Stream):
             if not isinstance(source.node.step, steps.Root):
                 raise UsageError("sources can be joined only before their first step")
-            specs += source.node.step.specs
+            yield from source.node.step.specs
         elif isinstance(source, Iterable) and not isinstance(source, str | bytes | os.PathLike):
-            specs += repos(*source).node.step.specs  # type: ignore[union-attr]
+            yield from _specs(source)
         else:
-            specs.append(source)
-    return Repos(Node(None, steps.Root(tuple(specs)), Repo))
+            yield source
 
 
 def github(query: str) -> Repos:
@@ -341,7 +353,8 @@ def gitlab(group: str) -> Repos:
     return repos(f"gitlab:{group}")
 
 
-def _check_distinct(owner: str, names: list[str]) -> None:
-    folded = [name.lower() for name in names]
-    if twice := [name for name in names if folded.count(name.lower()) > 1]:
-        raise UsageError(f"{owner} would give two columns named {twice[0]}: rename one")
+def _check_distinct(owner: str, columns: Sequence[Column]) -> None:
+    lowered = [own.name.lower() for own in columns]
+    for own in columns:
+        if lowered.count(own.name.lower()) > 1:
+            raise UsageError(f"{owner} would give two columns named {own.name}: rename one")

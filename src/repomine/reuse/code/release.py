@@ -6,7 +6,7 @@ from functools import cache
 
 import repomine
 
-_MAKES_NO_ROWS = {"__pycache__", "cli", "report", "simulation", "scheduling"}
+_MAKES_NO_ROWS = {"__pycache__", "cli", "report", "simulation", "scheduling", "page.py"}
 
 
 @cache
@@ -15,7 +15,7 @@ def this_build() -> str:
     digest = hashlib.sha256()
     for folder, folders, files in os.walk(repomine.__path__[0]):
         folders[:] = sorted(set(folders) - _MAKES_NO_ROWS)
-        for name in sorted(files):
+        for name in sorted(set(files) - _MAKES_NO_ROWS):
             with open(os.path.join(folder, name), "rb", buffering=0) as file:
                 digest.update(file.read())
     return f"{repomine.__version__}+{digest.hexdigest()[:12]}"

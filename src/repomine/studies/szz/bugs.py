@@ -1,4 +1,9 @@
-"""The commits that fixed the issues which a tracker calls bugs."""
+"""The commits that fixed the issues which a tracker calls bugs.
+
+A bug is an issue that was closed as done, and whose label or type says so. Its fixes are the commits with the
+best evidence that it has: those that closed it, or else those that the tracker links to it, or else those
+whose message names it after a word such as "fixes".
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -6,21 +11,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
+from typing import cast
 
-from repomine.errors import UsageError
-from repomine.model.repo import Repo
-from repomine.sources.forges.trackers.records import Issue, Link
+import repomine as rm
+from repomine.sources.forges.trackers.records import Link
 from repomine.sources.lists.exports import Exported, read_export
 from repomine.studies.issues.links import Home, named
 from repomine.studies.issues.references import Reference
-from repomine.workflow.options import CommitOptions
-from repomine.workflow.ordered import Ordered
-from repomine.workflow.streams import Repos, Rows
-from repomine.workflow.tasks import Failure, task
 
 from .fixes import Fix
 
 _BUG = re.compile(r"(?i)(?!.*\b(not?|non)[\W_])(.*[\W_])?(bugs?|defect|regression)([\W_].*)?")
+"""Matches `bug`, `Type: Bug` and `kind/regression`, but neither `debug` nor `not a bug`."""
+_BEST_EVIDENCE_FIRST = ("closed", "linked", "keyword")
 _UNFIXED = ("not_planned", "duplicate", "moved")
 
 
@@ -36,29 +39,37 @@ class BugReport:
     links: list[Link]
 
 
-def bug_fixes(repos: Repos, exports: Sequence[str], labels: Sequence[str], options: CommitOptions) -> Rows:
+def bug_fixes(
+    repos: rm.Repos, exports: Sequence[str], labels: Sequence[str], options: rm.CommitOptions
+) -> rm.Rows:
     """Each repository's `Fix` rows, by the files that its tracker exported, or else by the service."""
-    wanted = frozenset(it.casefold() for it in labels)
-    # A merge mostly repeats what the commits on its branch say, and they would count twice.
-    merges, first_parent = None if options.first_parent else False, options.first_parent
+    wanted = frozenset(label.casefold() for label in labels)
     commits = repos.commits(
-        range=options.range, branch=options.branch, merges=merges, first_parent=first_parent
+        range=options.range,
+        branch=options.branch,
+        # A merge mostly repeats what the commits on its branch say, and they would count twice.
+        merges=None if options.first_parent else False,
+        first_parent=options.first_parent,
     )
+    said = commits.each(named)
     if exports:
-        issues = [issue for path in exports for issue in read_export(path)]
-        if not (bugs := tuple(it for it in issues if it.is_fixed and _is_bug(it.labels, wanted))):
-            raise UsageError(
-                f"{', '.join(exports)}: {_no_bugs(Counter(n for it in issues for n in it.labels))}"
-            )
-        found: Rows = repos.in_order(partial(exported_fixes, bugs), said=commits.each(named))
-    else:
-        tracked = repos.issues(["labels", "links"], pulls=True).each(report)
-        found = repos.in_order(partial(closing_fixes, wanted), tracked=tracked, said=commits.each(named))
-    return found
+        bugs = _exported_bugs(exports, wanted)
+        return cast(rm.Rows, repos.in_order(partial(exported_fixes, bugs), said=said))
+    tracked = repos.issues(["labels", "links"], pulls=True).each(report)
+    return cast(rm.Rows, repos.in_order(partial(closing_fixes, wanted), tracked=tracked, said=said))
 
 
-@task(cheap=True)
-def report(issue: Issue) -> Iterator[BugReport]:
+def _exported_bugs(exports: Sequence[str], wanted: frozenset[str]) -> tuple[Exported, ...]:
+    issues = [issue for path in exports for issue in read_export(path)]
+    bugs = tuple(issue for issue in issues if issue.is_fixed and _is_bug(issue.labels, wanted))
+    if not bugs:
+        labels = Counter(label for issue in issues for label in issue.labels)
+        raise rm.UsageError(f"{', '.join(exports)}: {_no_bugs(labels)}")
+    return bugs
+
+
+@rm.task(cheap=True)
+def report(issue: rm.Issue) -> Iterator[BugReport]:
     yield BugReport(
         kind=issue.kind,
         number=issue.number,
@@ -71,53 +82,63 @@ def report(issue: Issue) -> Iterator[BugReport]:
 
 
 def closing_fixes(
-    wanted: frozenset[str], repo: Repo, tracked: Ordered[BugReport], said: Ordered[Reference]
-) -> Iterator[Fix | Failure]:
-    """For each bug, the commits with the best evidence that it has."""
-    home, bugs, labels = Home(repo), dict[int, datetime](), Counter[str]()
-    commits: dict[tuple[int, str], set[str]] = defaultdict(set)
-    for it in tracked.rows():
-        home.learn(it.kind, it.number, it.url)
-        if it.kind == "issue":
-            labels.update(it.labels)
-            if it.is_fixed and _is_bug(it.labels, wanted):
-                bugs[it.number] = it.created
-        for link in it.links:
+    wanted: frozenset[str], repo: rm.Repo, tracked: rm.Ordered[BugReport], said: rm.Ordered[Reference]
+) -> Iterator[Fix | rm.Failure]:
+    home = Home(repo)
+    reported: dict[int, datetime] = {}
+    labels: Counter[str] = Counter()
+    commits: dict[tuple[int, str], set[str]] = defaultdict(set)  # By issue and evidence.
+    for item in tracked.rows():
+        home.learn(item.kind, item.number, item.url)
+        if item.kind == "issue":
+            labels.update(item.labels)
+            if item.is_fixed and _is_bug(item.labels, wanted):
+                reported[item.number] = item.created
+        for link in item.links:
             if link.kind == "issue" and link.commit:
                 commits[link.number, link.evidence].add(link.commit)
-    for at, reference in said:
-        if (row := home.link(at.commit, reference)) and row.kind == "issue" and at.commit:
-            commits[row.number, row.evidence].add(at.commit)
-    if not (bugs or tracked.gaps):
-        yield Failure(_no_bugs(labels))
-    for number, created in bugs.items():
-        found = (commits.get((number, evidence)) for evidence in ("closed", "linked", "keyword"))
-        yield from (Fix(id, created) for id in sorted(next(filter(None, found), ())))
+    for position, reference in said:
+        mention = home.link(position.commit, reference)
+        if mention and mention.kind == "issue" and position.commit:
+            commits[mention.number, mention.evidence].add(position.commit)
+    if not (reported or tracked.gaps):
+        yield rm.Failure(_no_bugs(labels))
+    for number, time in reported.items():
+        best = next((evidence for evidence in _BEST_EVIDENCE_FIRST if (number, evidence) in commits), None)
+        if best:
+            yield from (Fix(commit, time) for commit in sorted(commits[number, best]))
 
 
 def exported_fixes(
-    bugs: tuple[Exported, ...], repo: Repo, said: Ordered[Reference]
-) -> Iterator[Fix | Failure]:
+    bugs: tuple[Exported, ...], repo: rm.Repo, said: rm.Ordered[Reference]
+) -> Iterator[Fix | rm.Failure]:
     """A Jira key is all that links a commit, so any mention of one counts. A number needs a keyword."""
-    home, reported, is_found = Home(repo), dict[str | int, datetime | None](), False
-    for it in bugs:
-        if it.project:
-            reported[f"{it.project}-{it.number}"] = it.created
-        elif not it.url or home.has_page(it.url):
-            reported[it.number] = it.created
-            home.learn("issue", it.number, it.url)
-    for at, reference in said:
-        row = home.link(at.commit, reference)
-        name = row and (row.key or (row.number if reference.closes and row.kind == "issue" else None))
-        if at.commit and name and name in reported:
-            is_found = True
-            yield Fix(at.commit, reported[name])
-    if not is_found:
-        yield Failure("no commit's message names a bug of this repository that is in the export")
+    home = Home(repo)
+    reported: dict[str | int, datetime | None] = {}  # By Jira key or by number.
+    for bug in bugs:
+        if bug.project:
+            reported[f"{bug.project}-{bug.number}"] = bug.created
+        elif not bug.url or home.has_page(bug.url):
+            reported[bug.number] = bug.created
+            home.learn("issue", bug.number, bug.url)
+    has_fixes = False
+    for position, reference in said:
+        mention = home.link(position.commit, reference)
+        if not (mention and position.commit):
+            continue
+        counts = mention.key or (reference.closes and mention.kind == "issue")
+        name = mention.key or mention.number
+        if counts and name in reported:
+            has_fixes = True
+            yield Fix(position.commit, reported[name])
+    if not has_fixes:
+        yield rm.Failure("no commit's message names a bug of this repository that is in the export")
 
 
 def _is_bug(labels: Iterable[str], wanted: frozenset[str]) -> bool:
-    return any(it.casefold() in wanted if wanted else _BUG.fullmatch(it) for it in labels)
+    if wanted:
+        return any(label.casefold() in wanted for label in labels)
+    return any(map(_BUG.fullmatch, labels))
 
 
 def _no_bugs(labels: Counter[str]) -> str:

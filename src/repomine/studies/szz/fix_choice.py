@@ -19,7 +19,8 @@ def choose_fixes(
     labels: the labels or issue types that mark bugs. By default, any with the word bug, defect or regression.
     """
     exports = list(filter(_is_export, given))
-    if not exports and all(it.lower() != "issues" for it in given):
+    names_service = any(entry.lower() == "issues" for entry in given)
+    if not (exports or names_service):
         if labels:
             raise UsageError("--bug-label needs --fixes issues, or a tracker's export in --fixes")
         return read_fixes(given)

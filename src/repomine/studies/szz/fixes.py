@@ -1,4 +1,8 @@
-"""Lists of fixing commits, each with the time at which its bug was reported."""
+"""Lists of fixing commits, each with the time at which its bug was reported.
+
+A list may be any table, as published data sets are. Its columns are known by their headings, which the
+patterns below see in lower case and without spaces or punctuation.
+"""
 
 import os
 import re
@@ -14,14 +18,21 @@ _HEADINGS = (
     "(?!.*(induc|introduc|prefix|before|parent)).*fix.*",
     "commit(hash|id|sha|url)?|sha1?|hash|revision",
 )
+"""Of the column of fixes, the surest first."""
 _REPORTED = (
     "(?!.*(fix|clos|resol|updat|induc|introduc|commit))"
     "((.*(report|issue|ticket)(ed|ing)?|bug)(date|time)|dateof(bug)?report"
     "|((bug|issue|ticket|report|date)?(reported|opened)|(bug|issue|ticket|report)created)"
     "(at|on|date|time)?)(utc)?"
 )
-# An id, its page, or its line in `git log --oneline`.
-_LISTED = r"(?i)(?:\S+/commits?/)?([0-9a-f]{7,64})(?:/|/?[#?]\S*|\.patch|\.diff| (?![0-9a-f]{7,}$|[ ,;|]).*)?"
+"""The heading of a report's date, such as `Date reported`, but not `Fix date`."""
+_LIKE_A_DATE = r"\d{1,4}([-/.])\d\d?\1\d\d"
+_NO_DATE = r"(?i)|-|#?n/?a|n[ao]ne?|nat|null"
+_LISTED = (
+    r"(?i)(?:\S+/commits?/)?(?P<id>[0-9a-f]{7,64})"
+    r"(?:/|/?[#?]\S*|\.patch|\.diff| (?![0-9a-f]{7,}$|[ ,;|]).*)?"
+)
+"""An id, its page, or its line in `git log --oneline`."""
 
 
 @dataclass(frozen=True)
@@ -38,20 +49,17 @@ class Fix:
 
 def read_fixes(given: Iterable[str]) -> tuple[Fix, ...]:
     """Read fixing commits. Each entry is a file that lists them, or ids with commas between them."""
-    found: list[Fix] = []
+    fixes: list[Fix] = []
     for entry in given:
-        if os.path.exists(entry) or os.path.exists(entry.partition("#")[0]):
-            if not (listed := list(_read_file(entry))):
+        path, _, _ = entry.partition("#")  # What follows chooses a column or rows.
+        if os.path.exists(entry) or os.path.exists(path):
+            listed = list(_read_file(entry))
+            if not listed:
                 raise UsageError(f"{entry} lists no fix_commit")
-            found += listed
-            continue
-        for name in entry.split(","):
-            if not (id := _identify(name.strip())) or " " in name.strip():
-                raise UsageError(
-                    f"--fixes {entry}: {name!r} is neither a file nor a commit id of 7 digits or more"
-                )
-            found.append(Fix(id))
-    return tuple(Fix(*it) for it in sorted(report_times(found).items()))
+            fixes += listed
+        else:
+            fixes += _read_ids(entry)
+    return tuple(Fix(id, reported) for id, reported in sorted(report_times(fixes).items()))
 
 
 def report_times(fixes: Iterable[Fix]) -> dict[str, datetime | None]:
@@ -63,7 +71,18 @@ def report_times(fixes: Iterable[Fix]) -> dict[str, datetime | None]:
 
 
 def _identify(text: str) -> str | None:
-    return found[1].lower() if (found := re.fullmatch(_LISTED, text)) else None
+    listed = re.fullmatch(_LISTED, text)
+    return listed["id"].lower() if listed else None
+
+
+def _read_ids(entry: str) -> Iterator[Fix]:
+    for name in entry.split(","):
+        id = _identify(name.strip())
+        if not id or " " in name.strip():
+            raise UsageError(
+                f"--fixes {entry}: {name!r} is neither a file nor a commit id of 7 digits or more"
+            )
+        yield Fix(id)
 
 
 def _read_file(path: str) -> Iterator[Fix]:
@@ -74,24 +93,29 @@ def _read_file(path: str) -> Iterator[Fix]:
 
     kind = Kind(_HEADINGS, _identify)
     with open_table(path, kind) as table:
-        dated = table.find(_REPORTED)
-        cells = [cell for row in table.sample for cell in row.cells]
-        if not (dated or table.filters) and any(re.match(r"\d{1,4}([-/.])\d\d?\1\d\d", it) for it in cells):
+        date_columns = table.find(_REPORTED)
+        has_dates = any(re.match(_LIKE_A_DATE, cell) for row in table.sample for cell in row.cells)
+        if has_dates and not (date_columns or table.filters):
             say(f"{table.name}: its dates are not used. Head those of bug reports 'reported'.")
-        for row, column in entries(table, kind, choose(table, kind, "fix_commit"), dated):
-            if not (text := row.cell(column).replace("\xa0", " ")):
+        for row, column in entries(table, kind, choose(table, kind, "fix_commit"), date_columns):
+            text = row.cell(column).replace("\N{NO-BREAK SPACE}", " ")
+            if not text:
                 continue
-            if not (id := _identify(text)):
+            id = _identify(text)
+            if not id:
                 raise UsageError(f"{table.where(row)}: {shown(text)} is not one fix_commit")
-            if dated and len(row.cells) > len(table.header):
+            if date_columns and len(row.cells) > len(table.header):
                 raise UsageError(
                     f"{table.where(row)}: it has more cells than headings; put quotes around each"
                 )
-            typed = [
-                it for at in dated if not re.fullmatch(r"(?i)|-|#?n/?a|n[ao]ne?|nat|null", it := row.cell(at))
-            ]
             try:
-                # A day without a time of day lasts to its end.
-                yield Fix(id, dates.moment(min((dates.span(it)[1] for it in typed), default=None)))
+                reported = _earliest(row.cell(place) for place in date_columns)
             except UsageError as error:
                 raise UsageError(f"{table.where(row)}: {error}") from None
+            yield Fix(id, reported)
+
+
+def _earliest(cells: Iterable[str]) -> datetime | None:
+    """A day without a time of day lasts to its end."""
+    spans = [dates.span(cell) for cell in cells if not re.fullmatch(_NO_DATE, cell)]
+    return dates.moment(min((end for _, end in spans), default=None))
