@@ -8,12 +8,14 @@ from repomine.workflow.tasks import predicate
 
 def test_a_call_that_is_replayed_after_a_crash_still_depends_on_the_mailmap(repo, opened, tmp_path):
     repo.commit(author="Ann <a@example.org>")
-    task, seen = predicate(lambda commit: commit.author_name == "Ann"), []
+    task = predicate(lambda commit: commit.author_name == "Ann")
+    seen = []
     for resume in (False, True):
-        mined, journal = opened(repo), Journal(tmp_path / "journal", resume)
+        mined = opened(repo)
+        journal = Journal(tmp_path / "journal", resume)
         watch = SimpleNamespace(journal=journal, skip={}, begin=seen.append, end=lambda succeeded: None)
-        caller = Caller(task, SimpleNamespace(watch=watch, access=mined._access, calls=CallCounts()))
+        caller = Caller(task, SimpleNamespace(watch=watch, access=mined.access, calls=CallCounts()))
         assert caller.test("call", mined.commit("main")) == [(0, None)]
-        assert "person" in {fact.kind for fact in mined._access.consulted}
+        assert "person" in {fact.kind for fact in mined.access.consulted}
         journal._file.close()  # As when its slot dies.
     assert seen == ["call"]

@@ -50,6 +50,11 @@ def jobs(out):
     ]
 
 
+def range_lengths(out):
+    _, *ranges = jobs(out)
+    return [job.features["commits"] for job in ranges]
+
+
 def stored(out):
     return {path.name: path.read_bytes() for path in out.glob("*.parquet")}
 
@@ -62,7 +67,10 @@ def restless(monkeypatch):
     def ends(stint, done):
         if len(stint._units) - done < 2 or chance.random() < 0.6:
             return False
-        stint.done, stint.rest = done, stint._cutter.cut(stint._walk, stint._units[done:], 2, 0, 5, 2000)
+        stint.done = done
+        stint.rest = stint._cutter.cut(
+            stint._walk, stint._units[done:], slots=2, others=0, floor=5, ceiling=2000
+        )
         return True
 
     def begin():
@@ -73,7 +81,8 @@ def restless(monkeypatch):
 
 
 def test_tables_are_the_same_wherever_jobs_stop(tmp_path, restless):
-    repos, task = rm.repos(random_history(tmp_path / "r", 1, 30)), partial(see, tmp_path / "log")
+    repos = rm.repos(random_history(tmp_path / "r", 1, 30))
+    task = partial(see, tmp_path / "log")
     commits = repos.commits()
     tables = {
         "seen": commits.each(task),
@@ -110,9 +119,8 @@ def test_slow_commits_are_shared_out_and_the_next_run_knows_it(repo, tmp_path, m
     study = {"t": rm.repos(repo).commits().each(partial(nap, 0.25))}
     for out in ("first", "second"):
         assert [row["what"] for row in mine(study, out, slots=2)["t"]] == repo.commits
-    found_out, foreseen = (
-        [job.features["commits"] for job in jobs(tmp_path / it)[1:]] for it in ("first", "second")
-    )
+    found_out = range_lengths(tmp_path / "first")
+    foreseen = range_lengths(tmp_path / "second")
     assert len(found_out) > 2 and sum(found_out) < 8
     assert foreseen == [1] * 8
     mine({"t": rm.repos(repo).commits()}, "cheap", slots=2)
@@ -121,15 +129,17 @@ def test_slow_commits_are_shared_out_and_the_next_run_knows_it(repo, tmp_path, m
 
 def test_ranges_carry_what_the_index_knows(repo, tmp_path, mine):
     for number in range(64):
-        repo.commit({f"{number}-{it}": "a\nb\n" for it in range(20 if number < 8 else 1)})
+        files = 20 if number < 8 else 1
+        repo.commit({f"{number}-{file}": "a\nb\n" for file in range(files)})
     study = {"t": rm.repos(repo).commits().each(partial(nap, 0))}
     mine({"changes": rm.repos(repo).changes()}, "index", debug=True)
     mine(study, slots=2)
     first, *ranges = jobs(tmp_path / "out")
     assert first.size and ranges[0].features["commits"] < 8 < ranges[-1].features["commits"]
     own = [job.features for job in ranges if job.parent == first.id]
-    assert [sum(it[name] for it in own) for name in ("commits", "files", "lines")] == [64, 216, 432]
-    assert sum(it["bytes"] for it in own) == pytest.approx(first.size, abs=len(own))
+    totals = {name: sum(features[name] for features in own) for name in ("commits", "files", "lines")}
+    assert totals == {"commits": 64, "files": 216, "lines": 432}
+    assert sum(features["bytes"] for features in own) == pytest.approx(first.size, abs=len(own))
 
 
 def test_one_machine_must_have_what_a_task_needs(repo, mine):

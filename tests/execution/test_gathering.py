@@ -32,7 +32,8 @@ def running_total(pause, repo: rm.Repo, sizes: rm.Ordered[Size]) -> Iterator[Tot
     total = 0
     for position, row in sizes:
         time.sleep(pause)
-        yield Total(position.commit, total := total + row.files, len(sizes.gaps))
+        total += row.files
+        yield Total(position.commit, so_far=total, gaps=len(sizes.gaps))
 
 
 def test_rows_come_in_history_order_and_a_failure_costs_only_itself(tmp_path, mine, opened):
@@ -41,9 +42,11 @@ def test_rows_come_in_history_order_and_a_failure_costs_only_itself(tmp_path, mi
     totals = repos.in_order(partial(running_total, 0), sizes=repos.commits().each(partial(size, tmp_path)))
     study = {"totals": totals, "count": totals.aggregate("repo", n=rm.Count())}
     commits = [commit for repo in built for commit in opened(repo).commits()]
-    (broken := tmp_path / commits[5].id).touch()
+    broken = tmp_path / commits[5].id
+    broken.touch()
     tables = mine(study, slots=3)
-    assert [row["commit"] for row in tables["totals"]] == [it.id for it in commits if it != commits[5]]
+    sound = [commit.id for commit in commits if commit.id != broken.name]
+    assert [row["commit"] for row in tables["totals"]] == sound
     assert [row["incomplete"] for row in tables["count"]] == [True, False]
     assert tables["totals"][0]["gaps"] == len(tables["failures"]) == 1
     broken.unlink()
@@ -57,10 +60,8 @@ def test_the_time_limit_holds_for_each_row(repo, tmp_path, mine):
     for _ in range(20):
         repo.commit()
     sizes = rm.repos(repo).commits().each(partial(size, tmp_path))
-    assert (
-        len(mine({"t": rm.repos(repo).in_order(partial(running_total, 0.1), sizes=sizes)}, timeout=1)["t"])
-        == 20
-    )
+    totals = rm.repos(repo).in_order(partial(running_total, 0.1), sizes=sizes)
+    assert len(mine({"t": totals}, timeout=1)["t"]) == 20
 
 
 def test_built_in_streams_are_inputs_too(repo, mine):

@@ -11,23 +11,27 @@ TEXT = "".join(f"line {number}\n" for number in range(20))
 
 
 def per_line(spans):
-    return {span.line + at: (span.commit, span.first + at) for span in spans for at in range(span.length)}
+    return {
+        span.line + step: (span.commit, span.first + step) for span in spans for step in range(span.length)
+    }
 
 
 def census(repo, commits):
-    found = repo.alive([repo.commit(id).snapshot for id in commits], lambda commit: commit.id)
-    return {it.snapshot.commit: it.lines for it in found}
+    snapshots = [repo.commit(id).snapshot for id in commits]
+    return {alive.snapshot.commit: alive.lines for alive in repo.alive(snapshots, lambda commit: commit.id)}
 
 
 def test_commits_are_labelled_once_each_and_in_history_order(tmp_path, opened):
-    mined, asked = opened(random_history(tmp_path / "r", 5, 40)), []
+    mined = opened(random_history(tmp_path / "r", 5, 40))
+    asked = []
     list(mined.alive([mined.tip], lambda commit: asked.append(commit.id)))
     assert asked == [commit.id for commit in mined.commits()]
 
 
 def test_chosen_lines_are_blamed_as_in_the_whole_file(tmp_path, open_store):
     repo = random_history(tmp_path / "r", 3, 60)
-    store, chance = open_store(repo), random.Random(0)
+    store = open_store(repo)
+    chance = random.Random(0)
     for path in oracles.text_files(repo, repo.tip):
         expected = dict(enumerate(oracles.origins(repo, repo.tip, path), 1))
         spans = blame.blame(store, repo.tip, path)
@@ -74,11 +78,12 @@ def test_a_census_follows_renames_as_blame_does(repo, opened):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_many_similar_files_are_renamed_as_blame_sees_it(repo, opened, seed):
-    chance, lines = random.Random(seed), [f"some line {number}\n" for number in range(30)]
+    chance = random.Random(seed)
+    lines = [f"some line {number}\n" for number in range(30)]
 
     def files(folder):
         names = chance.sample([f"{folder}/{sub}/{name}" for sub in "ab" for name in "uvwxyz"], 6)
-        return {name: "".join(it for it in lines if chance.random() < 0.8) for name in names}
+        return {name: "".join(line for line in lines if chance.random() < 0.8) for name in names}
 
     olds = files("old")
     for path, content in olds.items():
@@ -100,9 +105,12 @@ def test_answers_equal_blame_that_ignores_commits(tmp_path, opened, monkeypatch,
     repo = random_history(tmp_path / "r", seed, 70)
     paths = oracles.text_files(repo, repo.tip)
     repo.commit({path: repo.contents[repo.files[repo.tip][path][1]].replace(b" = ", b"=") for path in paths})
-    ignore, commits = repo.commits[1:-1:3], [repo.commits[40], repo.tip]
+    ignore = repo.commits[1:-1:3]
+    commits = [repo.commits[40], repo.tip]
     repo.commit({blame.IGNORE_FILE: "\n".join(ignore)})
-    options = [f"--ignore-rev={id}" for id in ignore] + ([] if whitespace else ["-w"])
+    options = [f"--ignore-rev={id}" for id in ignore]
+    if not whitespace:
+        options.append("-w")
     asked = [(id, path, None) for id in commits for path in oracles.text_files(repo, id)]
     answers = opened(repo).blame(asked, ignore_revs=True, ignore_whitespace=not whitespace)
     for (commit, path, _), lines in zip(asked, answers, strict=True):
@@ -113,6 +121,7 @@ def test_answers_equal_blame_that_ignores_commits(tmp_path, opened, monkeypatch,
 def test_a_task_that_blames_every_change_gets_gits_answers(tmp_path, opened, monkeypatch):
     monkeypatch.setattr(blaming, "_FEW", 3)
     repo = random_history(tmp_path / "r", 7, 40, odd=False)
-    for change in (it for commit in opened(repo).commits() for it in commit.changes() if it.before):
+    changes = (change for commit in opened(repo).commits() for change in commit.changes() if change.before)
+    for change in changes:
         found = [(line.commit.id, line.original_line) for line in change.blame()]
         assert found == oracles.origins(repo, change.commit.parents[0], change.before.path_bytes)

@@ -44,7 +44,8 @@ def test_szz_and_jit_take_the_fixes_of_bugs_and_nothing_after_the_report(hosted,
     assert [row["commit"] for row in jit if row["buggy"]] == [early]
     assert [row["commit"] for row in jit if row["fix"]] == [closer, keyword, merged]
     repos = rm.repos("team/app")
-    assert [it["id"] for it in rm.choose_fixes(repos, ["issues"], ["Crash"]).collect(debug=True)] == [other]
+    of_crashes = rm.choose_fixes(repos, ["issues"], ["Crash"]).collect(debug=True)
+    assert [fix["id"] for fix in of_crashes] == [other]
     (failure,) = rm.choose_fixes(repos, ["issues"], ["fault"]).collect(debug=True).failures
     assert "choose among 'bug'" in failure["reason"]
 
@@ -65,20 +66,21 @@ def test_an_export_serves_in_place_of_the_service(repo, mine, tmp_path):
     commit(repo, 5, {"a.py": "a = 1\nb = 2\nc = 1\n"})
     fix = commit(repo, 6, {"a.py": "a = 3\nb = 3\nc = 1\n"}, "[LANG-1] Mend it")
     last = commit(repo, 7, {"a.py": "a = 3\nb = 3\nc = 3\n"}, "LANG-2 LANG-3 IO-1, fixes #1 and #2, see #3")
-    (jira := tmp_path / "jira.csv").write_text(JIRA)
+    jira = tmp_path / "jira.csv"
+    jira.write_text(JIRA)
     found = mine(rm.study("szz", repo, fixes=str(jira)), debug=True)
     assert [(row["commit"], row["line"], row["introduced_by"]) for row in found["szz"]] == [(fix, 1, early)]
 
     rows = [(1, "repo", "ui,bug"), (2, "other", "bug"), (3, "repo", "bug")]
     lines = (
-        f'{n},https://gitlab.com/a/{to}/-/issues/{n},Closed,2020-09-1{n} 10:00:00,"{it}"\n'
-        for n, to, it in rows
+        f"{number},https://gitlab.com/a/{project}/-/issues/{number},Closed,"
+        f'2020-09-1{number} 10:00:00,"{labels}"\n'
+        for number, project, labels in rows
     )
-    (gitlab := tmp_path / "gitlab.csv").write_text(
-        "Issue ID,URL,State,Created At (UTC),Labels\n" + "".join(lines)
-    )
+    gitlab = tmp_path / "gitlab.csv"
+    gitlab.write_text("Issue ID,URL,State,Created At (UTC),Labels\n" + "".join(lines))
     fixes = rm.choose_fixes(rm.repos(repo), [str(gitlab)]).collect(debug=True)
-    assert [(it["id"], it["reported"].day) for it in fixes] == [(last, 11)]
+    assert [(row["id"], row["reported"].day) for row in fixes] == [(last, 11)]
 
 
 @pytest.mark.parametrize(
@@ -90,14 +92,16 @@ def test_an_export_serves_in_place_of_the_service(repo, mine, tmp_path):
     ],
 )
 def test_an_export_is_read_as_people_save_it(text, tmp_path):
-    (path := tmp_path / "export.csv").write_text(text)
+    path = tmp_path / "export.csv"
+    path.write_text(text)
     first = read_export(str(path))[0]
     assert is_export(str(path)) and (first.project, first.number, first.labels) == ("LANG", 1, ("Bug",))
     assert first.is_fixed and f"{first.created:%F %R}" == "2020-09-15 15:45"
 
 
 def test_a_list_of_commits_with_their_issues_is_no_export(tmp_path):
-    (path := tmp_path / "fixes.csv").write_text("issue key,type,commit\nLANG-1,Bug,abcdef12\n")
+    path = tmp_path / "fixes.csv"
+    path.write_text("issue key,type,commit\nLANG-1,Bug,abcdef12\n")
     assert rm.choose_fixes(rm.repos("."), [str(path)]) == (rm.Fix("abcdef12"),)
 
 
@@ -111,6 +115,7 @@ def test_a_list_of_commits_with_their_issues_is_no_export(tmp_path):
     ],
 )
 def test_an_export_that_cannot_serve_is_refused(text, others, cause, tmp_path):
-    (path := tmp_path / "export.csv").write_text(text)
+    path = tmp_path / "export.csv"
+    path.write_text(text)
     with pytest.raises(rm.UsageError, match=cause):
         rm.choose_fixes(rm.repos("."), [str(path), *others])

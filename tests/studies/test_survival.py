@@ -53,7 +53,8 @@ def test_tags_may_be_on_any_branch(tmp_path, mine):
 
 
 def test_what_cannot_be_traced_is_marked(tmp_path, mine):
-    repo, broken = Repository(tmp_path / "r"), Repository(tmp_path / "broken")
+    repo = Repository(tmp_path / "r")
+    broken = Repository(tmp_path / "broken")
     for number in range(3):
         repo.commit({str(number): "line\n"})
     git("clone", "-q", "--bare", "--depth=2", repo.url, tmp_path / "shallow")
@@ -61,12 +62,22 @@ def test_what_cannot_be_traced_is_marked(tmp_path, mine):
     broken.commit(tree=broken.bomb())
     Repository(tmp_path / "empty")
     found = mine(survival.study(rm.repos(broken, tmp_path / "empty", tmp_path / "shallow"), every="commit"))
-    assert cells(found["by_year"], "year", "lines", "incomplete") == [
-        *[(2020, 1, False), (None, 0, True)],
-        *[(None, 2, True), (None, 2, True), (2020, 1, True)],
-    ]
+    of_broken = [(2020, 1, False), (None, 0, True)]
+    of_shallow = [(None, 2, True), (None, 2, True), (2020, 1, True)]
+    assert cells(found["by_year"], "year", "lines", "incomplete") == of_broken + of_shallow
     reasons = {(row["repo"].rpartition("/")[2], row["reason"][:35]) for row in found["failures"]}
     assert reasons == {
         ("broken", "the tree expands to more than 1,000"),
         ("shallow", "the repository is shallow: its hist"),
     }
+
+
+def test_another_branch_is_not_said_to_be_the_one_that_is_checked_out(repo, tmp_path):
+    repo.commit({"a": "1\n"})
+    repo.commit({"a": "1\n2\n"}, branch="side")
+    git("clone", "-q", repo.url, tmp_path / "work")
+    for branch, lines, checked_out in [(None, 1, "main"), ("side", 2, None)]:
+        tables = rm.study("survival", tmp_path / "work", every="tip", branch=branch)
+        results = rm.run(tables, tmp_path / f"out-{branch}", quiet=True, debug=True)
+        assert cells(results["by_year"], "lines") == [(lines,)]
+        assert [mined.branch for mined in results.manifest.repositories] == [checked_out]

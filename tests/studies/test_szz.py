@@ -11,6 +11,10 @@ from tests.repos import Repository, git, random_history
 TEXT = "".join(f"v{number} = {number}\n" for number in range(20))
 
 
+def cells(rows, *columns):
+    return [tuple(row[column] for column in columns) for row in rows]
+
+
 def test_every_changed_line_is_blamed_as_git_does(tmp_path, mine):
     repo = random_history(tmp_path / "r", 2, 160)
     found = mine(rm.study("szz", repo, message=".", skip_merges=True, all_files=True))
@@ -19,14 +23,11 @@ def test_every_changed_line_is_blamed_as_git_does(tmp_path, mine):
         if row["introduced_by"]:
             files.setdefault((row["commit"], row["path"]), []).append(row)
     assert len(files) > 50 and not found["failures"]
-    assert {row["commit"] for row in found["szz"]} == set(
-        repo.git("rev-list", "--no-merges", "main").decode().split()
-    )
+    plain_commits = repo.git("rev-list", "--no-merges", "main").decode().split()
+    assert {row["commit"] for row in found["szz"]} == set(plain_commits)
     for (fix, path), rows in files.items():
         origins = oracles.origins(repo, f"{fix}^", path.encode().replace(rb"\xe9", b"\xe9"))
-        assert [(row["introduced_by"], row["introduced_line"]) for row in rows] == [
-            origins[row["line"] - 1] for row in rows
-        ]
+        assert cells(rows, "introduced_by", "introduced_line") == [origins[row["line"] - 1] for row in rows]
 
 
 def test_evidence_through_a_rename_and_a_listed_reformat(tmp_path, mine):
@@ -82,16 +83,13 @@ def test_a_wrong_list_is_refused(wrong):
 def test_a_shallow_boundary_is_never_a_suspect(tmp_path, mine):
     repo = Repository(tmp_path / "r")
     repo.commit({"a.py": "a = 0\n"})
-    bug = [repo.commit({"b.py": f"b = {number}\n"}) for number in range(2)][-1]
+    repo.commit({"b.py": "b = 0\n"})
+    bug = repo.commit({"b.py": "b = 1\n"})
     repo.commit({"a.py": "a = 1\n", "b.py": "b = 2\n"}, "fix")
     git("clone", "-q", "--bare", "--depth=3", repo.url, tmp_path / "shallow")
     found = mine(szz.study(rm.repos(tmp_path / "shallow")))
     assert [(row["path"], row["introduced_by"]) for row in found["szz"]] == [("b.py", bug)]
     assert {row["path"] for row in found["failures"] if "shallow" in row["reason"]} == {"a.py", None}
-
-
-def cells(rows, *columns):
-    return [tuple(row[column] for column in columns) for row in rows]
 
 
 @pytest.mark.parametrize(
@@ -115,22 +113,25 @@ def test_which_files_give_evidence_and_which_origin_is_the_latest(repo, mine, fl
 
 
 def test_source_that_is_not_text_is_a_failure(repo, mine):
-    for number in range(2):
-        repo.commit({"a.cs": f"int a = {number};\n".encode("utf-16")}, "fix" if number else "start")
+    repo.commit({"a.cs": "int a = 0;\n".encode("utf-16")}, "start")
+    repo.commit({"a.cs": "int a = 1;\n".encode("utf-16")}, "fix")
     found = mine(rm.study("szz", repo), debug=True)
-    assert not found["szz"] and ["UTF-16" in row["reason"] for row in found["failures"]] == [True]
+    (failure,) = found["failures"]
+    assert "UTF-16" in failure["reason"]
+    assert not found["szz"]
 
 
 @pytest.mark.parametrize("others", [0, 60])  # With many files, all are blamed in one pass.
 def test_a_revert_is_looked_through(repo, mine, others):
-    bug = repo.commit({"a.py": TEXT + "x = 1\ny = 1\n"} | {f"o{n}.py": "o = 1\n" for n in range(others)})
+    other_paths = [f"other{number}.py" for number in range(others)]
+    bug = repo.commit({"a.py": TEXT + "x = 1\ny = 1\n"} | dict.fromkeys(other_paths, "o = 1\n"))
     undone = repo.commit({"a.py": None, "b.py": TEXT + "z = 0\n"})
     for files in ({"b.py": None, "a.py": TEXT + "x = 1\ny = 1\n"}, {"a.py": None, "b.py": TEXT + "z = 0\n"}):
         undone = repo.commit(files, f"Revert\n\nThis reverts commit {undone}.")
     repo.commit({"b.py": "import os\n" + TEXT + "z = 0\n"})
     back = {"b.py": None, "a.py": "import os\n" + TEXT + "own = 1\nx = 1\ny = 1\n"}
     revert = repo.commit(back, f"This reverts commit {undone[:9]}.\nThis reverts commit {'0' * 40}.")
-    repo.commit({"a.py": "import os\n" + TEXT + "x = 1\n"} | {f"o{n}.py": "" for n in range(others)}, "fix")
+    repo.commit({"a.py": "import os\n" + TEXT + "x = 1\n"} | dict.fromkeys(other_paths, ""), "fix")
     rows = mine(rm.study("szz", repo), debug=True)["szz"][:2]
     assert cells(rows, "line", "introduced_by", "introduced_line") == [(22, revert, 22), (24, bug, 22)]
     plain = mine(rm.study("szz", repo, all_files=True), out="plain", debug=True)["szz"][:2]
@@ -141,8 +142,10 @@ def test_a_report_rules_out_what_was_written_later(repo, tmp_path, mine):
     bug = repo.commit({"a.py": "a = 0\n"}, time="2020-03-14T23:00")
     later = repo.commit({"b.py": "b = 0\n", "c.py": "c = 0\n", "d.py": "d = 0\n"}, time="2020-03-15T01:00")
     both = repo.commit({"a.py": "a = 1\n", "b.py": "b = 1\n"})
-    too_new, undated = repo.commit({"c.py": ""}), repo.commit({"d.py": ""})
-    (listed := tmp_path / "fixes.csv").write_text(
+    too_new = repo.commit({"c.py": ""})
+    undated = repo.commit({"d.py": ""})
+    listed = tmp_path / "fixes.csv"
+    listed.write_text(
         f"Fix;Date reported;Fix date\n{both[:8]};14.03.2020;x\n{too_new};Mar 14, 2020;x\n{undated};NA;x\n"
     )
     rows = mine(rm.study("szz", repo, fixes=listed), debug=True)["szz"]
@@ -163,12 +166,14 @@ def test_a_report_rules_out_what_was_written_later(repo, tmp_path, mine):
 
 @pytest.mark.parametrize("header", ["", "fix,date\n", "commit,created_at\n"])
 def test_dates_that_may_be_others_are_said_to_be_unused(tmp_path, capsys, header):
-    (listed := tmp_path / "fixes.csv").write_text(f"{header}abcdef1,2020-09-13\n")
+    listed = tmp_path / "fixes.csv"
+    listed.write_text(f"{header}abcdef1,2020-09-13\n")
     assert rm.read_fixes([str(listed)]) == (rm.Fix("abcdef1"),)
     assert "dates are not used" in capsys.readouterr().err
 
 
-FIXED, BUGGY = "abc1234" * 5 + "abcde", "def5678" * 5 + "defab"
+FIXED = "abc1234" * 5 + "abcde"
+BUGGY = "def5678" * 5 + "defab"
 
 
 @pytest.mark.parametrize(
@@ -184,7 +189,8 @@ FIXED, BUGGY = "abc1234" * 5 + "abcde", "def5678" * 5 + "defab"
     ],
 )
 def test_lists_of_fixes(tmp_path, choice, text):
-    (path := tmp_path / "fixes").write_text(text)
+    path = tmp_path / "fixes"
+    path.write_text(text)
     assert rm.read_fixes([f"{path}{choice}"]) == (rm.Fix(FIXED),)
     if choice:
         with pytest.raises(rm.UsageError, match="fixes#"):
