@@ -26,7 +26,10 @@ class Browser:
             stdout=subprocess.PIPE,
             bufsize=0,
         )
-        self._received, self._number, self._session, self.events = b"", 0, {}, []
+        self.events = []
+        self._received = b""
+        self._number = 0
+        self._session = {}
         self._url = "about:blank"
         target = self.call("Target.createTarget", url="about:blank")
         self._session = self.call("Target.attachToTarget", **target, flatten=True)
@@ -46,8 +49,9 @@ class Browser:
         self._number += 1
         message = {"id": self._number, "method": method, "params": params, **self._session}
         self._process.stdin.write(json.dumps(message).encode() + b"\0")
-        while (answer := self._next()).get("id") != self._number:
-            pass
+        answer = self._next()
+        while answer.get("id") != self._number:
+            answer = self._next()
         assert "error" not in answer, answer
         return answer["result"]
 

@@ -37,7 +37,8 @@ def test_it_never_replaces_another_file(folder, content, capsys):
 
 def test_it_keeps_an_edited_report_and_follows_no_link(folder, tmp_path):
     path = rm.write_report(folder)
-    path.write_bytes(edited := path.read_bytes().replace(b"<h1>", b"<h1>Our "))
+    edited = path.read_bytes().replace(b"<h1>", b"<h1>Our ")
+    path.write_bytes(edited)
     with pytest.raises(rm.UsageError, match="was changed"):
         rm.write_report(folder)
     assert path.read_bytes() == edited
@@ -85,8 +86,14 @@ def test_repo_takes_the_end_of_a_name(tmp_path):
 
 def test_overview_prints_what_its_page_says_and_open_shows_it(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(webbrowser, "open", lambda url: opened.append(url) or len(opened) == 1)
-    opened, page = [], tmp_path / "overview-results" / "report.html"
+    opened = []
+
+    def open_only_once(url):
+        opened.append(url)
+        return len(opened) == 1
+
+    monkeypatch.setattr(webbrowser, "open", open_only_once)
+    page = tmp_path / "overview-results" / "report.html"
     Repository("r").commit({"a\x1b[2J\n.py": "def f(): pass\n"})
     assert main(["run", "overview", "r", "--debug"]) == 0
     printed = capsys.readouterr().out

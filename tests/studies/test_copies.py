@@ -1,6 +1,7 @@
 """A built-in study, copied, is a user's own, and a user's folder is a study like any file."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -73,6 +74,17 @@ def run(study, *arguments):
 
 def totals(out):
     return [row["total"] for row in rm.load(out)["measures"]]
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_a_copy_would_use_none_of_the_original(name):
+    package = f"repomine.studies.{name}"
+    for file in Study(name).source.rglob("*.py"):
+        source = file.read_text()
+        assert not re.search(rf"(from|import) {package}\b", source), file
+        public_names = set(re.findall(r"\brm\.(\w+)", source)) & set(rm.__all__)
+        homes = {getattr(getattr(rm, public), "__module__", "") for public in public_names}
+        assert not any(f"{home}.".startswith(f"{package}.") for home in homes), file
 
 
 @pytest.mark.parametrize("name", [name for name in BUILT_IN if name != "issues"])  # Its own tests try it.

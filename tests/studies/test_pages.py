@@ -55,7 +55,7 @@ def drawn(study, *repos, **options):
     return Report(study)
 
 
-@pytest.mark.parametrize("study", [name for name in BUILT_IN if name != "issues"])  # It needs a tracker.
+@pytest.mark.parametrize("study", SHOWN)  # The tests of `issues` try its page, since it needs a tracker.
 def test_each_built_in_study_has_findings_and_a_picture(study, tmp_path):
     forks = [Repository(tmp_path / name) for name in ("one", "two")]
     for repo in forks:
@@ -65,7 +65,8 @@ def test_each_built_in_study_has_findings_and_a_picture(study, tmp_path):
             repo.commit(files, "Fix it", time=f"2020-0{month}-15", author="Ann <ann@example.org>")
         repo.tag("v1")
     (tmp_path / "signs.csv").write_text("technology,keyword,extension\nOS,import os,py\nX,x =,py\n")
-    report, (chart, sentence) = drawn(study, *forks, **OPTIONS.get(study, {})), SHOWN[study]
+    report = drawn(study, *forks, **OPTIONS.get(study, {}))
+    chart, sentence = SHOWN[study]
     own = report.of(str(forks[1]))
     assert chart in report.charts and report.findings
     assert sentence in " ".join(own.findings)
@@ -90,7 +91,8 @@ def test_a_repository_with_next_to_nothing_has_a_page(study, tmp_path):
 
 
 def test_deleted_and_renamed_files_are_told_apart(tmp_path):
-    repo, text = Repository(tmp_path / "r"), "".join(f"{line}\n" for line in range(20))
+    repo = Repository(tmp_path / "r")
+    text = "".join(f"{line}\n" for line in range(20))
     for turn in range(5):
         repo.commit(
             {"gone.py": f"x = {turn}\n", "old.py": f"{text}{turn}\n", "back.py": f"y = {turn // 4}\n"}
@@ -102,17 +104,16 @@ def test_deleted_and_renamed_files_are_told_apart(tmp_path):
     assert {row["path"]: row["since then"] for row in paths} == fates
     report = drawn("files", repo)
     ranked = [(row["file"], row["commits"]) for row in report.rows("Files changed most often")]
-    assert ranked[0] == (
-        "new.py",
-        str(len(repo.git("log", "--follow", "--oneline", "--", "new.py").splitlines())),
-    )
+    followed = repo.git("log", "--follow", "--oneline", "--", "new.py").splitlines()
+    assert ranked[0] == ("new.py", str(len(followed)))
     assert "gone.py" not in str(
         [ranked, report.findings, report.tables["The strongest couplings"], report.charts]
     )
 
 
 def test_hot_spots_name_their_owners_and_leave_tests_out(tmp_path):
-    repo, branches = Repository(tmp_path / "r"), "def f(x):\n" + "    if x: x += 1\n" * 9
+    repo = Repository(tmp_path / "r")
+    branches = "def f(x):\n" + "    if x: x += 1\n" * 9
     for turn in range(4):
         files = {"tests/test_a.py": 3 * branches + f"# {turn}\n", "easy.py": f"def g(): return {turn}\n"}
         repo.commit(files, author="Ann Lee <ann@example.org>")
@@ -134,7 +135,8 @@ def test_hot_spots_name_their_owners_and_leave_tests_out(tmp_path):
     ],
 )
 def test_growth_is_over_the_last_year_and_counts_quiet_repositories(tmp_path, every, sentence):
-    busy, quiet = Repository(tmp_path / "busy"), Repository(tmp_path / "quiet")
+    busy = Repository(tmp_path / "busy")
+    quiet = Repository(tmp_path / "quiet")
     days = {"2019-01-01": 10, "2020-06-19": 20, "2020-06-21": 30, "2020-12-01": 50, "2021-06-20": 40}
     for day, lines in days.items():
         busy.commit({"a.py": "x\n" * lines}, time=day)

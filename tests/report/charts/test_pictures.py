@@ -18,7 +18,8 @@ def here(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("format", ["parquet", "csv", "jsonl"])
 def test_growth_carries_a_finished_repository_forward(tmp_path, format):
-    old, new = Repository(tmp_path / "old"), Repository(tmp_path / "new")
+    old = Repository(tmp_path / "old")
+    new = Repository(tmp_path / "new")
     old.commit({"a.py": "1\n" * 10, "b.c": "1\n" * 5}, time="2020-01-01")
     old.commit({"b.c": None}, time="2020-02-01")
     new.commit({"a.py": "1\n" * 100}, time="2020-03-01")
@@ -120,5 +121,7 @@ def test_a_name_has_one_colour_on_every_page(tmp_path):
     )
     for title in "Lines by language", "Lines alive, by the year they were written":
         pages = [report, *map(report.of, report.choices)]
-        used = {(it["name"], it["fillcolor"]) for page in pages for it in page.charts[title]["traces"]}
+        used = {
+            (layer["name"], layer["fillcolor"]) for page in pages for layer in page.charts[title]["traces"]
+        }
         assert len(used) == len(dict(used)) == len({colour for _, colour in used}) > 11

@@ -19,13 +19,13 @@ FOLDER = "src/" + "a-folder-with-a-long-name/" * 7
 YEARS = "Lines alive, by the year"
 LABELS = """[...document.querySelectorAll("figure")].map(
     (figure) => [...figure.querySelectorAll("text, .keys button")].map((text) => text.textContent))"""
-UNFOLD = "document.querySelectorAll('main details').forEach((it) => (it.open = true)); drawAll()"
+UNFOLD = "document.querySelectorAll('main details').forEach((part) => (part.open = true)); drawAll()"
 
 
 @pytest.fixture(scope="module")
 def chromium(tmp_path_factory):
-    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
-    if not (program := next(found, None)):
+    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if not program:
         pytest.skip("there is no Chromium on PATH")
     started = Browser(program, tmp_path_factory.mktemp("profile"))
     yield started
@@ -114,7 +114,7 @@ def hover(browser, title, down=1 / 12):
 
 
 def card(title):
-    return f"[...document.querySelectorAll('div.card')].find((it) => it.innerText.startsWith({title!r}))"
+    return f"[...document.querySelectorAll('div.card')].find((card) => card.innerText.startsWith({title!r}))"
 
 
 def until_drawn(browser, subject):
@@ -200,7 +200,7 @@ def test_a_saved_chart_has_its_whole_legend_and_a_hover_its_whole_path(browser, 
     picture = ElementTree.parse(saved(browser, YEARS, "svg", tmp_path))
     entries = picture.findall(".//{*}g[@class='traces']")
     (box,) = picture.iterfind(".//{*}g[@class='legend']/{*}rect[@class='bg']")
-    lowest = max(float(it.get("transform").strip(")").split(",")[1]) for it in entries)
+    lowest = max(float(entry.get("transform").strip(")").split(",")[1]) for entry in entries)
     assert len(entries) == 30 and lowest < float(box.get("height"))
     size = struct.unpack(">II", saved(browser, YEARS, "png", tmp_path).read_bytes()[16:24])
     assert size == tuple(3 * int(picture.getroot().get(side)) for side in ("width", "height"))
@@ -209,7 +209,7 @@ def test_a_saved_chart_has_its_whole_legend_and_a_hover_its_whole_path(browser, 
 def test_tables_sort_filter_and_unfold_and_a_legend_hides(browser, corpus):
     def commits(action=""):
         return browser.run(f"""{{ const card = {card("The strongest")}; {action};
-            [...card.querySelectorAll("tr:not([hidden]) td:nth-child(3)")].map((it) => +it.textContent) }}""")
+            [...card.querySelectorAll("tr:not([hidden]) td:nth-child(3)")].map((td) => +td.textContent) }}""")
 
     browser.open(corpus, "#repo=host%2Fbig")
     strongest = sorted((a * b + 1 for a in range(24) for b in range(a)), reverse=True)[:40]
@@ -233,17 +233,17 @@ def test_a_dark_phone_shows_everything_and_scrolls(browser, corpus):
     browser.open(corpus)
     browser.run(UNFOLD)
     outside = """[...document.querySelectorAll("td, th, .keys button, li, dd, h1, .plot, nav > *")].filter(
-        (it) => it.getBoundingClientRect().right > 390).map((it) => it.textContent)"""
+        (part) => part.getBoundingClientRect().right > 390).map((part) => part.textContent)"""
     assert browser.run(outside) == [] and browser.run("document.documentElement.scrollWidth") == 390
     assert (
         browser.run(f"{figure('Files that')}.querySelector('.nsewdrag').getBoundingClientRect().width") > 180
     )
     keys = (
-        f"[...{figure(YEARS)}.querySelectorAll('.keys button')].filter((it) => it.checkVisibility()).length"
+        f"[...{figure(YEARS)}.querySelectorAll('.keys button')].filter((key) => key.checkVisibility()).length"
     )
     assert browser.run(keys) == 30
     card_colour, chart_colour = browser.run(f"""[{figure(YEARS)}, {figure(YEARS)}.querySelector("svg")].map(
-        (it) => getComputedStyle(it).backgroundColor)""")
+        (part) => getComputedStyle(part).backgroundColor)""")
     assert card_colour == chart_colour == "rgb(24, 29, 39)"
     before = browser.run(
         f"{figure(YEARS)}.querySelector('.plot').scrollIntoView({{block: 'center'}}); scrollY"
@@ -261,7 +261,9 @@ def test_a_dark_phone_shows_everything_and_scrolls(browser, corpus):
 def test_a_simulation_is_drawn_and_fits_a_phone(browser, tmp_path):
     found = compare(load("mmk", {"arrivals.batches": 200}), ["pull"], 2)
     found.sweep = sweep(load("mmk", {"arrivals.batches": 200}), ["pull"], [0.3, 0.6], 2)
-    found.scenario = found.rows[0].label = found.sweep[0].policy = NAMES[0]
+    found.scenario = NAMES[0]
+    found.rows[0].label = NAMES[0]
+    found.sweep[0].policy = NAMES[0]
     found.latencies = {NAMES[0]: found.latencies["pull"]}
     found.save(tmp_path)
     browser.resize(400, 800)

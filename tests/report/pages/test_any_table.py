@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from repomine.workflow.columns import quote
 from tests.report.reading import Report, results
 
 
@@ -98,9 +99,7 @@ def test_any_mix_of_columns_can_be_drawn(tmp_path):
         for table in ["lines", "commits", "a table", *map(str, range(9))]:
             chosen = dict.fromkeys(draw.sample(names[:5], draw.randint(0, 4)) + draw.sample(names, 3))
             cells = {name: draw.choice([usual.get(name), None]) or draw.choice(values) for name in chosen}
-            listed = ", ".join(
-                f'{cell} AS "{name.replace(chr(34), 2 * chr(34))}"' for name, cell in cells.items()
-            )
+            listed = ", ".join(f"{cell} AS {quote(name)}" for name, cell in cells.items())
             queries[table] = f"SELECT {listed} FROM range({draw.choice([0, 1, 20, 20, 20])}) t(i)"
         report = Report(results(tmp_path / "out", repos, **queries))
         assert report.charts

@@ -19,7 +19,7 @@ def work(job, start, end, worker="w"):
 
 def spans(report):
     traces = report.charts[TIMELINE]["traces"]
-    return {t["name"]: list(zip(t["base"], t["x"], t["y"], strict=True)) for t in traces}
+    return {bars["name"]: list(zip(bars["base"], bars["x"], bars["y"], strict=True)) for bars in traces}
 
 
 def test_fetching_and_work_stand_apart_and_the_metrics_add_up(tmp_path):
@@ -52,11 +52,7 @@ def test_a_resumed_run_is_one_timeline(tmp_path, monkeypatch, modelled):
     report = Report(tmp_path)
     assert [span[:2] for span in spans(report)["work"]] == [(0, 3), (3, 4), (7, 1), (7, 1)]
     assert [span[:2] for span in spans(report)["work that failed or was stopped"]] == [(0, 3)]
-    assert [row[2] for row in report.tables["Each time the command ran"][1:]] == [
-        "3 s",
-        "4 s",
-        "1 s",
-    ]
+    assert [row["time"] for row in report.rows("Each time the command ran")] == ["3 s", "4 s", "1 s"]
     assert (report.figures["Time"], report.figures["Mean latency"]) == ("8 s", "5 s")
 
 
@@ -84,7 +80,8 @@ def test_a_run_that_was_killed_at_once(tmp_path, events):
 def test_a_real_run_shows_the_metrics_of_its_manifest(tmp_path):
     repo = random_history(tmp_path / "repo", seed=1)
     results = rm.run({"commits": rm.repos(repo.url).commits()}, tmp_path / "out", slots=1, quiet=True)
-    report, metrics = Report(results.path), results.manifest.metrics
+    report = Report(results.path)
+    metrics = results.manifest.metrics
     assert float(report.figures["Time"].removesuffix(" s")) == pytest.approx(metrics["makespan"], rel=0.01)
     assert report.figures["Cache misses"] == "1"
     assert spans(report).keys() == {"work", "fetching"}

@@ -120,6 +120,11 @@ def test_a_chart_takes_any_period(period, start, repos):
     assert Report("out").series("c") == {"a": {start: 1}, "b": {start: 2}}
 
 
+def test_a_year_takes_no_comma(repos):
+    run(f"{STUDY}\ndef page(report):\n    report.table('t', [dict(year=2020, lines=2020)])", repos)
+    assert Report("out").rows("t") == [{"year": "2020", "lines": "2,020"}]
+
+
 def test_stored_text_stays_text(repos):
     run(STUDY + PAGE, repos)
     STORED.write_text(STORED.read_text().replace("Ann", "<a href=x>Ann</a>"))

@@ -1,4 +1,5 @@
 import os
+import shlex
 import subprocess
 import sys
 from datetime import UTC, datetime
@@ -40,18 +41,7 @@ def test_the_command_reproduces_the_tables_through_a_shell(tmp_path, monkeypatch
     repo.commit({"a": "1"})
     Path("my study.py").write_text(STUDY)
     words = ["--word", 'it\'s $(touch x) * "q"\n<b>', "--word=-x", "--word", ""]
-    flags = [
-        *words,
-        "--no-loud",
-        "--at-most",
-        "-3",
-        "--day",
-        "2020-02",
-        "--format",
-        "jsonl",
-        "--timeout",
-        "60",
-    ]
+    flags = [*words, *shlex.split("--no-loud --at-most -3 --day 2020-02 --format jsonl --timeout 60")]
     assert main(["run", "my study.py", str(repo), *flags, "--out", "the results", "--quiet"]) == 0
     repo.commit({"a": "2"})
     (command,) = Report("the results").commands
@@ -64,7 +54,8 @@ def test_the_command_reproduces_the_tables_through_a_shell(tmp_path, monkeypatch
 
 def test_a_run_from_python_is_reproduced_in_python(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (repo := Repository(tmp_path / "repo")).commit({"a": "1"})
+    repo = Repository(tmp_path / "repo")
+    repo.commit({"a": "1"})
 
     def study(repos):
         return {"commits": repos.commits()}
@@ -99,7 +90,8 @@ def test_a_run_in_which_everything_failed(tmp_path):
 
 
 def test_a_failed_repository_is_neither_counted_nor_promised(tmp_path):
-    (repo := Repository(tmp_path / "repo")).commit({"a": "1"})
+    repo = Repository(tmp_path / "repo")
+    repo.commit({"a": "1"})
     missing = (tmp_path / "missing").as_uri()
     whole = Report(rm.run({"commits": rm.repos(repo).commits()}, tmp_path / "a", debug=True).path)
     assert "gives the same tables" in whole.text
@@ -107,9 +99,11 @@ def test_a_failed_repository_is_neither_counted_nor_promised(tmp_path):
     report = Report(tmp_path / "b")
     assert "1 of 2 repositories\n" in report.text
     assert "same tables" not in report.text and "no pin for 1 repository" in report.text
-    (lost, _), (found, pin) = pins = report.tables["Repositories and their pinned commits"][1:]
-    assert (pins[0][1], found, pin) == ("no pin", str(repo), repo.tip)
-    assert "1 failure" in report.of(lost).tables and "1 failure" not in report.of(found).tables
+    lost, found = report.rows("Repositories and their pinned commits")
+    assert lost["commit"] == "no pin"
+    assert found == {"repository": str(repo), "commit": repo.tip}
+    assert "1 failure" in report.of(lost["repository"]).tables
+    assert "1 failure" not in report.of(str(repo)).tables
 
 
 @pytest.mark.parametrize(
@@ -128,7 +122,8 @@ def test_the_same_tables_are_not_promised_of_what_no_pin_holds(tmp_path, doubt):
 @pytest.mark.parametrize("format", ["csv", "jsonl"])
 def test_a_large_text_table_is_read_without_buffering_all_of_it(tmp_path, monkeypatch, format):
     monkeypatch.setattr(formats, "_SMALL_FILE", 1000)
-    (repo := Repository(tmp_path / "repo")).commit({"a": "1"})
+    repo = Repository(tmp_path / "repo")
+    repo.commit({"a": "1"})
     lines = "repeat('\"x\"' || chr(10) || repeat('y', 996), if(i = 9, 2000, 5))"
     query = f"SELECT {lines} AS text FROM commits, range(1000) t(i)"
     tables = {"texts": rm.sql(query, commits=rm.repos(repo).commits())}
@@ -175,7 +170,8 @@ def test_the_chooser_reaches_each_repository_that_there_is_room_for(tmp_path, mo
     report = Report(results(tmp_path / "out", names, technologies=Made("technologies", query)))
     assert list(report.choices) == sorted(names) and "no room" not in report.text
     assert report.of(names[9]).rows("The most used technologies") == [{"technology": "f", "files": "90"}]
-    monkeypatch.setattr(document, "_LARGEST", limit := report.path.stat().st_size - 80_000)
+    limit = report.path.stat().st_size - 80_000
+    monkeypatch.setattr(document, "_LARGEST", limit)
     report = Report(tmp_path / "out")
     kept = len(report.choices)
     assert report.path.stat().st_size < limit

@@ -10,7 +10,8 @@ const THEMES = {
 };
 const NARROW = 480;
 const SAVED_WIDTH = 1000;
-const LETTER = 6.5;
+const LETTER_WIDTH = 6.5;
+const TICK_WIDTH = 30;
 
 function template({ paper, ink, grid, line, heat }) {
   const axis = {
@@ -48,17 +49,26 @@ function shortened(label, most) {
   return [...letters.slice(0, start), "…", ...letters.slice(start + 1 - most)].join("");
 }
 
+function fitLabels({ xaxis, yaxis }, width) {
+  if (yaxis?.ticktext) {
+    const mostLetters = Math.floor((0.36 * width) / LETTER_WIDTH);
+    yaxis.ticktext = yaxis.ticktext.map((label) => shortened(label, mostLetters));
+  }
+  // Labels that may not be tilted are thinned out.
+  if (xaxis?.tickangle === 0 && xaxis.ticktext.length > 8) {
+    const step = Math.ceil((TICK_WIDTH * xaxis.ticktext.length) / width);
+    xaxis.ticktext = xaxis.ticktext.map((label, place) => (place % step === 0 ? label : ""));
+  }
+}
+
 function laidOut(figure, width, theme) {
   const view = JSON.parse(figure.querySelector("script").textContent);
   const layout = { height: 340, ...view.layout, template: template(theme) };
+  fitLabels(layout, width);
   const data = view.traces.map((trace) => (view.x ? { x: view.x, ...trace } : trace));
   for (const key of figure.querySelectorAll(".keys [aria-pressed=false]")) data[key.value].visible = false;
-  const { xaxis, yaxis } = layout;
-  if (yaxis?.ticktext) yaxis.ticktext = yaxis.ticktext.map((it) => shortened(it, Math.floor((0.36 * width) / LETTER)));
-  for (const trace of data) if (trace.type === "heatmap" && width < NARROW) trace.showscale = false;
-  if (xaxis?.tickangle === 0 && xaxis.ticktext.length > 8) {
-    const step = Math.ceil((30 * xaxis.ticktext.length) / width);
-    xaxis.ticktext = xaxis.ticktext.map((it, place) => (place % step ? "" : it));
+  for (const trace of data) {
+    if (trace.type === "heatmap" && width < NARROW) trace.showscale = false;
   }
   return { data, layout };
 }
@@ -72,9 +82,9 @@ async function draw(figure) {
   plot.style.minHeight = `${layout.height}px`;
   plot.style.maxHeight = `${layout.yaxis?.ticktext ? layout.height : Math.max(layout.height, 440)}px`;
   const height = plot.clientHeight;
-  const state = String([width, height, DARK.matches, data.map((trace) => trace.visible)]);
-  if (plot.state === state) return;
-  plot.state = state;
+  const looks = String([width, height, DARK.matches, data.map((trace) => trace.visible)]);
+  if (plot.drawnLooks === looks) return;
+  plot.drawnLooks = looks;
   // Without dragging, a swipe scrolls the page.
   const dragmode = TOUCH.matches || width < NARROW ? false : "zoom";
   // The library's own tool bar offers to upload the chart.
@@ -82,28 +92,43 @@ async function draw(figure) {
   await Plotly.react(plot, data, { ...layout, width, height, dragmode, showlegend: false, uirevision: 1 }, config);
 }
 
+// Up to 100 letters each, broken between words, and escaped for plotly.js.
+function headingLines(text) {
+  const lines = text.match(/.{1,100}(?= |$)|.{100}/gsu) ?? [];
+  return lines.map((line) => line.replaceAll("&", "&amp;").replaceAll("<", "&lt;"));
+}
+
+function fileName(text) {
+  const words = text.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? ["chart"];
+  return words.join("-").slice(-120);
+}
+
+function keepZoom(layout, shownLayout) {
+  for (const axis of ["xaxis", "yaxis"]) {
+    const shown = shownLayout[axis];
+    if (shown?.autorange === false) layout[axis] = { ...layout[axis], range: shown.range, autorange: false };
+  }
+}
+
 // A saved chart stands alone: it is light, and has its title, its subject and all of its legend.
 function save(figure, format) {
   const title = figure.querySelector("h3").textContent;
   const { subject, caption } = figure.closest("[data-subject]").dataset;
   const { data, layout } = laidOut(figure, SAVED_WIDTH, THEMES.light);
-  const shown = figure.querySelector(".plot").layout;
-  for (const axis of ["xaxis", "yaxis"]) {
-    if (shown[axis]?.autorange === false) layout[axis] = { ...layout[axis], range: shown[axis].range, autorange: false };
-  }
-  const lines = (text) => text.match(/.{1,100}(?= |$)|.{100}/gsu).map((it) => it.replaceAll("&", "&amp;").replaceAll("<", "&lt;"));
-  const heading = [...lines(title).map((it) => `<b>${it}</b>`), ...lines(`${subject} · ${caption}`)];
-  const top = 30 + 19 * heading.length;
-  const legend = layout.showlegend ? data.flatMap((trace) => trace.name?.split("<br>") ?? []).length : 0;
+  keepZoom(layout, figure.querySelector(".plot").layout);
+  const boldTitle = headingLines(title).map((line) => `<b>${line}</b>`);
+  const heading = [...boldTitle, ...headingLines(`${subject} · ${caption}`)];
+  const headingHeight = 30 + 19 * heading.length;
+  const legendLines = layout.showlegend ? data.flatMap((trace) => trace.name?.split("<br>") ?? []) : [];
   layout.title = { text: heading.join("<br>"), font: { size: 14 }, x: 0.015, y: 1, yanchor: "top", pad: { t: 26 } };
-  layout.margin = { ...layout.margin, t: top };
+  layout.margin = { ...layout.margin, t: headingHeight };
   return Plotly.downloadImage(
     { data, layout },
     {
       format,
-      filename: (`${title} ${subject}`.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? ["chart"]).join("-").slice(-120),
+      filename: fileName(`${title} ${subject}`),
       width: SAVED_WIDTH,
-      height: top + Math.max(layout.height, 100 + 20 * legend),
+      height: headingHeight + Math.max(layout.height, 100 + 20 * legendLines.length),
       scale: format === "png" ? 3 : 1,
     },
   );
@@ -118,7 +143,7 @@ function prepareChart(figure) {
   }
   for (const key of figure.querySelectorAll(".keys button")) {
     key.addEventListener("click", () => {
-      key.ariaPressed = key.ariaPressed === "false";
+      key.ariaPressed = key.ariaPressed === "true" ? "false" : "true";
       draw(figure);
     });
   }
@@ -126,9 +151,13 @@ function prepareChart(figure) {
 }
 
 function releaseChart(figure) {
-  widths.unobserve(figure.querySelector(".plot"));
-  window.Plotly?.purge(figure.querySelector(".plot"));
+  const plot = figure.querySelector(".plot");
+  widths.unobserve(plot);
+  window.Plotly?.purge(plot);
 }
 
-const drawAll = () => Promise.all([...document.querySelectorAll("figure")].map(draw));
+function drawAll() {
+  return Promise.all([...document.querySelectorAll("figure")].map(draw));
+}
+
 DARK.addEventListener("change", drawAll);

@@ -3,57 +3,92 @@
 const FIRST_ROWS = innerWidth > 720 ? 10 : 5;
 const COLLATOR = new Intl.Collator("en", { numeric: true });
 
-const create = (name, properties) => Object.assign(document.createElement(name), properties);
-const words = (text) => text.toLowerCase().split(/\s+/);
-const holds = (text, wanted) => words(wanted).every((word) => text.toLowerCase().includes(word));
-
-function sort(table, head) {
-  const numeric = head.classList.contains("number");
-  const falling = head.ariaSort ? head.ariaSort === "ascending" : numeric;
-  const key = (row) => {
-    const cell = row.cells[head.cellIndex];
-    const value = numeric ? parseFloat(cell.dataset.order ?? cell.textContent.replace(/^\D* |,/g, "")) : cell.textContent;
-    return value === "" || Number.isNaN(value) ? null : value;
-  };
-  const compare = (a, b) => (falling ? -1 : 1) * (numeric ? a - b : COLLATOR.compare(a, b));
-  const rows = [...table.tBodies[0].rows].map((row) => [key(row), row]);
-  rows.sort(([a], [b]) => (a === null || b === null ? (a === null) - (b === null) : compare(a, b)));
-  table.tBodies[0].append(...rows.map(([, row]) => row));
-  for (const other of head.parentElement.cells) other.ariaSort = null;
-  head.ariaSort = falling ? "descending" : "ascending";
+function create(name, properties) {
+  return Object.assign(document.createElement(name), properties);
 }
 
-// `address` gives the link to a repository's page, if it has one.
-function prepareTable(table, address) {
+function hasEveryWord(text, typed) {
+  const words = typed.toLowerCase().split(/\s+/);
+  return words.every((word) => text.toLowerCase().includes(word));
+}
+
+// Null for an empty cell. A figure such as "at least 1,200" counts as 1200.
+function sortKey(cell, isNumeric) {
+  if (!isNumeric) return cell.textContent || null;
+  const number = parseFloat(cell.dataset.order ?? cell.textContent.replace(/^\D* |,/g, ""));
+  return Number.isNaN(number) ? null : number;
+}
+
+// Numbers first fall and texts first rise, and another click turns them round. Empty cells stay last.
+function sortBy(table, head) {
+  const isNumeric = head.classList.contains("number");
+  const isFalling = head.ariaSort ? head.ariaSort === "ascending" : isNumeric;
+  const body = table.tBodies[0];
+  const entries = [...body.rows].map((row) => ({ row, key: sortKey(row.cells[head.cellIndex], isNumeric) }));
+  const filled = entries.filter(({ key }) => key !== null);
+  const empty = entries.filter(({ key }) => key === null);
+  filled.sort((one, other) => {
+    const order = isNumeric ? one.key - other.key : COLLATOR.compare(one.key, other.key);
+    return isFalling ? -order : order;
+  });
+  body.append(...[...filled, ...empty].map(({ row }) => row));
+  for (const other of head.parentElement.cells) other.ariaSort = null;
+  head.ariaSort = isFalling ? "descending" : "ascending";
+}
+
+function prepareCell(cell, column, addressOf) {
+  // On a narrow screen, each cell stands under the name of its column.
+  cell.dataset.name = column;
+  const text = cell.textContent;
+  if (cell.matches(".long")) {
+    // A path that must wrap does so after a folder.
+    const pieces = text.split(/(?<=\/)/);
+    cell.replaceChildren(...pieces.flatMap((piece) => [piece, create("wbr")]));
+  }
+  const href = column === "repository" && addressOf(text);
+  if (href) {
+    const link = create("a", { href });
+    link.append(...cell.childNodes);
+    cell.append(link);
+  }
+}
+
+// `addressOf` gives the link to a repository's page, if it has one.
+function prepareTable(table, addressOf) {
   const heads = [...table.tHead.rows[0].cells];
   const rows = table.tBodies[0].rows;
   for (const cell of table.querySelectorAll("td")) {
-    // On a narrow screen, each cell stands under the name of its column.
-    const name = (cell.dataset.name = heads[cell.cellIndex].textContent);
-    const href = name === "repository" && address(cell.textContent);
-    if (cell.matches(".long")) {
-      // A path that must wrap does so after a folder.
-      cell.replaceChildren(...cell.textContent.split(/(?<=\/)/).flatMap((piece) => [piece, create("wbr")]));
-    }
-    if (href) cell.appendChild(create("a", { href })).append(...[...cell.childNodes].slice(0, -1));
+    prepareCell(cell, heads[cell.cellIndex].textContent, addressOf);
   }
   const filter = create("input", { type: "search", placeholder: "Filter", ariaLabel: "Filter these rows" });
-  const more = create("button", { className: "all" });
-  let most = rows.length > FIRST_ROWS + 2 ? FIRST_ROWS : Infinity;
+  const showMore = create("button", { className: "all" });
+  const isLong = rows.length > FIRST_ROWS + 2;
+  let mostShown = isLong ? FIRST_ROWS : Infinity;
 
   function update() {
     let matches = 0;
     for (const row of rows) {
-      row.hidden = !holds([...row.cells].map((cell) => cell.textContent).join("\n"), filter.value) || ++matches > most;
+      const text = [...row.cells].map((cell) => cell.textContent).join("\n");
+      const isMatch = hasEveryWord(text, filter.value);
+      if (isMatch) matches += 1;
+      row.hidden = !isMatch || matches > mostShown;
     }
-    more.hidden = matches <= most;
-    more.textContent = `Show ${matches - most} more`;
+    showMore.hidden = matches <= mostShown;
+    showMore.textContent = `Show ${matches - mostShown} more`;
   }
 
-  for (const head of heads) head.addEventListener("click", () => (sort(table, head), update()));
+  for (const head of heads) {
+    head.addEventListener("click", () => {
+      sortBy(table, head);
+      update();
+    });
+  }
   filter.addEventListener("input", update);
-  more.addEventListener("click", () => ((most = Infinity), update()));
-  if (most < Infinity) table.parentElement.before(filter);
-  table.parentElement.after(more);
+  showMore.addEventListener("click", () => {
+    mostShown = Infinity;
+    update();
+  });
+  if (isLong) table.parentElement.before(filter);
+  table.parentElement.after(showMore);
   update();
 }

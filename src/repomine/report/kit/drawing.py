@@ -1,5 +1,6 @@
 """`rm.Page`, on which a study's `page` function draws."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Set
 from typing import Any, Literal, get_args
 
@@ -10,11 +11,12 @@ from repomine.errors import UsageError
 from repomine.report import labels
 from repomine.report.charts import from_rows
 from repomine.report.kit.sheets import Sheet, Workbook
-from repomine.report.parts import Figures, Sentence, StudyPart, TablePart
+from repomine.report.parts import Amount, Figures, Sentence, StudyPart, TablePart
 from repomine.workflow.columns import quote
 
 ChartKind = Literal["bars", "lines", "layers", "columns"]
 _MOST_ROWS = 100
+_NOT_AN_AMOUNT = re.compile(r"(.*[_ ])?(year|id|line|number)", re.IGNORECASE)
 
 
 class Drawing(Struct):
@@ -93,7 +95,7 @@ class Page:
         if not rows:
             return
         header = list(rows[0])
-        cells = [[row.get(column) for column in header] for row in rows[:_MOST_ROWS]]
+        cells = [[_cell(str(column), row.get(column)) for column in header] for row in rows[:_MOST_ROWS]]
         if len(rows) > _MOST_ROWS:
             note = f"{note} These are the first {_MOST_ROWS} of {len(rows):,}.".strip()
         self.add(TablePart(str(title), list(map(str, header)), cells, str(note)))
@@ -173,6 +175,13 @@ class Page:
     def _is_complete(self) -> bool:
         has_gaps = self.repository is None and self._book.manifest.gaps
         return not has_gaps and not self._book.sheet("failures", self.repository).total("count(*)")
+
+
+def _cell(column: str, value: Any) -> Any:
+    """The year 2020 takes no comma."""
+    if type(value) is int and _NOT_AN_AMOUNT.fullmatch(column):
+        return Amount(str(value), value)
+    return value
 
 
 def _checked(rows: Iterable[Mapping[str, Any]]) -> list[Mapping[str, Any]]:

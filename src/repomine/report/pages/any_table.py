@@ -4,7 +4,7 @@ import re
 
 from repomine.formatting import count
 from repomine.report.charts import counts, growth
-from repomine.report.kit import sizes
+from repomine.report.kit import amounts
 from repomine.report.kit.drawing import Page
 from repomine.report.kit.leaders import Formatted, Headings, leaders, named
 from repomine.report.kit.pace import pace
@@ -61,7 +61,7 @@ def _snapshots(report: Page, sheet: Sheet, measures: list[str], kind: str | None
             _rank(report, sheet, [name] if measures else [], ["period"])
             report.add(levels.curves(f"{title} by repo", name, value))
         else:
-            sizes.standing(report, levels, value=value, unit=name, by=kind, title=title)
+            amounts.standing(report, levels, value=value, unit=name, by=kind, title=title)
 
 
 def _events(report: Page, sheet: Sheet, time: str, measures: list[str], kind: str | None) -> None:

@@ -8,7 +8,7 @@ from repomine.code.languages import is_programming
 from repomine.formatting import count
 from repomine.report import labels
 from repomine.report.charts.growth import Levels
-from repomine.report.kit import sizes
+from repomine.report.kit import amounts
 from repomine.report.kit.drawing import Page
 from repomine.report.kit.leaders import named
 from repomine.report.kit.sheets import Sheet
@@ -16,7 +16,7 @@ from repomine.results.formats import literal
 
 
 def page(report: Page) -> None:
-    report.describe("sloc", sizes.SIZE_AND_GROWTH, _sloc)
+    report.describe("sloc", amounts.SIZE_AND_GROWTH, _sloc)
 
 
 def _sloc(report: Page, sheet: Sheet) -> None:
@@ -24,7 +24,7 @@ def _sloc(report: Page, sheet: Sheet) -> None:
     programming = ["", *filter(is_programming, languages)]  # SQL has no empty list.
     is_source = f"language IN ({', '.join(map(literal, programming))})"
     levels = Levels(sheet)
-    sizes.standing(
+    amounts.standing(
         report,
         levels,
         value=f"if({is_source}, code, 0)",
@@ -45,7 +45,7 @@ def _prose_and_data(report: Page, levels: Levels, value: str) -> None:
     lines = sums.total("sum(now)")
     if not lines:
         return
-    languages = sizes.largest(levels, sums, "Prose and data today, by language", "language", "lines")
+    languages = amounts.largest(levels, sums, "Prose and data today, by language", "language", "lines")
     shares = labels.listed([f"{row['share']} {named(row)}" for row in languages.top])
     report.sentence(f"Prose, data and files of no known language have {count(lines, 'line')}: {shares}.")
     report.add(languages.table)

@@ -3,14 +3,14 @@
 from repomine.formatting import count
 from repomine.report import labels
 from repomine.report.charts.growth import Levels
-from repomine.report.kit import sizes
+from repomine.report.kit import amounts
 from repomine.report.kit.drawing import Page
 from repomine.report.kit.leaders import named
 from repomine.report.kit.sheets import Sheet
 
 
 def page(report: Page) -> None:
-    report.describe("by_year", sizes.SIZE_AND_GROWTH, _by_year)
+    report.describe("by_year", amounts.SIZE_AND_GROWTH, _by_year)
     report.describe("by_author", "Authors", _by_author)
 
 
@@ -20,7 +20,7 @@ def _by_year(report: Page, sheet: Sheet) -> None:
     now, before = years.totals("coalesce(sum(now), 0)", "coalesce(sum(before), 0)")
     if not report.sheet("sloc"):  # That table gives the size already.
         report.figure("Lines alive", labels.number(now))
-    sizes.change(report, levels, "lines of text", now, before)
+    amounts.change(report, levels, "lines of text", now, before)
     query = f"SELECT name, now FROM {years.source} WHERE name IS NOT NULL AND now <> 0 ORDER BY name DESC"
     newest_first = dict(sheet.rows(query))
     if newest_first:
@@ -48,7 +48,7 @@ def _age(newest_first: dict[str, float]) -> str:
 def _by_author(report: Page, sheet: Sheet) -> None:
     levels = Levels(sheet)
     sums = levels.standing("lines", "author")
-    authors = sizes.largest(levels, sums, "Who wrote today's lines", "author", "lines")
+    authors = amounts.largest(levels, sums, "Who wrote today's lines", "author", "lines")
     if authors.total:
         report.figure("Authors of today's lines", authors.total)
         shares = [f"{named(row)} wrote {row['share']}" for row in authors.top]

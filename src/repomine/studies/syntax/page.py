@@ -3,15 +3,17 @@
 from functools import partial
 
 from repomine.report.charts.growth import Levels
-from repomine.report.kit import sizes
+from repomine.report.kit import amounts
 from repomine.report.kit.drawing import Page
 from repomine.report.kit.sheets import Sheet
 
 
 def page(report: Page) -> None:
     report.describe("syntax", "Matches", _captures)
-    report.describe("matches", "Matches", partial(sizes.files_with_the_most, totals="syntax", unit="matches"))
+    report.describe(
+        "matches", "Matches", partial(amounts.files_with_the_most, totals="syntax", unit="matches")
+    )
 
 
 def _captures(report: Page, sheet: Sheet) -> None:
-    sizes.standing(report, Levels(sheet), value="matches", unit="matches", by="capture", title="Matches")
+    amounts.standing(report, Levels(sheet), value="matches", unit="matches", by="capture", title="Matches")

@@ -3,7 +3,7 @@
 from functools import partial
 
 from repomine.report.charts.growth import Levels
-from repomine.report.kit import sizes
+from repomine.report.kit import amounts
 from repomine.report.kit.drawing import Page
 from repomine.report.kit.sheets import Sheet
 
@@ -11,9 +11,9 @@ from repomine.report.kit.sheets import Sheet
 def page(report: Page) -> None:
     report.describe("warnings", "Warnings", _rules)
     report.describe(
-        "findings", "Warnings", partial(sizes.files_with_the_most, totals="warnings", unit="warnings")
+        "findings", "Warnings", partial(amounts.files_with_the_most, totals="warnings", unit="warnings")
     )
 
 
 def _rules(report: Page, sheet: Sheet) -> None:
-    sizes.standing(report, Levels(sheet), value="warnings", unit="warnings", by="rule", title="Warnings")
+    amounts.standing(report, Levels(sheet), value="warnings", unit="warnings", by="rule", title="Warnings")
