@@ -34,7 +34,7 @@ from repomine.scheduling import events as ev
 from repomine.scheduling.controller import Controller
 from repomine.simulation.scenarios.schema import Noise
 from repomine.simulation.scenarios.workload import listed
-from repomine.sources.model import Source
+from repomine.sources.source import Source
 from repomine.workflow import plan as planning
 from tests.gitserver import GitServer
 from tests.repos import Repository

@@ -22,7 +22,7 @@ from repomine.execution.ranges import Range
 from repomine.runtime.protocol import Dispatch, JobSpec, RunConfig
 from repomine.runtime.run.ledger import Ledger
 from repomine.scheduling.model import Job
-from repomine.scheduling.ranges import CEILING
+from repomine.scheduling.range_sizes import CEILING
 from repomine.studies import Study
 from repomine.workflow import plan as planning
 from tests.gitserver import GitServer

@@ -8,7 +8,7 @@ import csv
 from pathlib import Path
 from random import Random
 
-from repomine.scheduling.ranges import cut
+from repomine.scheduling.range_sizes import cut
 from repomine.simulation import load
 from repomine.simulation.analysis.demand import Demand
 from repomine.simulation.scenarios.generator import CLUSTERS, WORKLOADS, as_toml

@@ -39,8 +39,8 @@ from repomine.sources.forges.trackers.records import Issue as Issue
 from repomine.sources.forges.trackers.records import Link as Link
 from repomine.sources.forges.trackers.records import Pull as Pull
 from repomine.sources.forges.trackers.records import Review as Review
-from repomine.sources.lists.columns import read_names as read_names
-from repomine.sources.lists.columns import read_table as read_table
+from repomine.sources.lists.list_columns import read_names as read_names
+from repomine.sources.lists.list_columns import read_table as read_table
 from repomine.studies import study as study
 from repomine.studies import write_report as write_report
 from repomine.studies.dependencies.declarations import DeclaredDependency as DeclaredDependency

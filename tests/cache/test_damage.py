@@ -9,7 +9,7 @@ import repomine as rm
 from repomine.cache.manager import CloneManager
 from repomine.git.process import GitError
 from repomine.git.refs import Need
-from repomine.sources.model import Source
+from repomine.sources.source import Source
 from tests.repos import git
 
 EVERYTHING = Need(history=True, blobs=True, tags=True, revisions=("main~1",))

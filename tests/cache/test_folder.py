@@ -8,7 +8,7 @@ from repomine.cache.folder import Cache
 from repomine.cache.manager import CloneManager, default_cache, parse_size, using
 from repomine.errors import UsageError
 from repomine.git.refs import Need
-from repomine.sources.model import Source
+from repomine.sources.source import Source
 from tests.repos import Repository
 
 

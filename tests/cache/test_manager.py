@@ -14,7 +14,7 @@ from repomine.cache.manager import CloneManager
 from repomine.git import history, packs
 from repomine.git.process import GitError
 from repomine.git.refs import Need
-from repomine.sources.model import Source
+from repomine.sources.source import Source
 from tests.gitserver import GitServer
 from tests.repos import Repository, git
 
@@ -279,7 +279,7 @@ FETCH = """
 import sys, pathlib
 from repomine.git.refs import Need
 from repomine.cache.manager import CloneManager
-from repomine.sources.model import Source
+from repomine.sources.source import Source
 clones = CloneManager(pathlib.Path(sys.argv[1]))
 url = sys.argv[2]
 print(clones.fetch(Source(url, url, url), Need(blobs=True), None, "x").miss)

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from repomine.git import blame, diffs, history, refs
+from repomine.git import blame_command, diffs, history, refs
 from repomine.git.process import GitError
 from tests.git import oracles
 from tests.repos import random_history
@@ -23,7 +23,7 @@ def outputs(tmp_path_factory):
     return {
         diffs.parse: repo.git("diff-tree", "-r", "--raw", "-z", "main~9", "main"),
         history.parse: repo.git("log", "-3", "-z", "--date=raw", fields),
-        blame.parse: spans + b'\nfilename "a\\351"\n',
+        blame_command.parse: spans + b'\nfilename "a\\351"\n',
         refs.parse: repo.git("ls-remote", repo),
     }
 
@@ -39,7 +39,7 @@ def damaged(output, chance):
 
 
 @pytest.mark.filterwarnings("ignore:.*invalid .*escape sequence")
-@pytest.mark.parametrize("parse", [diffs.parse, history.parse, blame.parse, refs.parse])
+@pytest.mark.parametrize("parse", [diffs.parse, history.parse, blame_command.parse, refs.parse])
 def test_damaged_output(outputs, parse):
     sound = parse(outputs[parse])
     assert len(getattr(sound, "paths", sound)) > 2

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from repomine.git import blame
+from repomine.git import blame_command
 from repomine.git.process import GitError
 from tests.repos import git, random_history
 
@@ -130,7 +130,7 @@ def test_a_partial_clone_is_never_completed_behind_the_users_back(repo, tmp_path
     with pytest.raises(GitError, match="absent"):
         store.read(change.after.id)
     with pytest.raises(GitError):
-        blame.blame(store, repo.tip, b".gitattributes")
+        blame_command.blame(store, repo.tip, b".gitattributes")
     assert on_disk(partial) == before
 
 

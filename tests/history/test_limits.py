@@ -2,7 +2,7 @@
 
 import pytest
 
-from repomine.git import blame, diff_tree, history, line_diffs, store
+from repomine.git import blame_command, diff_tree, history, line_diffs, store
 from repomine.git.process import GitError, LimitError
 from repomine.history import changes
 
@@ -81,11 +81,11 @@ def test_a_bomb_in_a_merge_is_refused(repo, opened):
 
 
 def test_blame_gives_up_on_a_bomb_in_its_way(repo, open_store, monkeypatch):
-    monkeypatch.setattr(blame, "MAX_BLAME", 50 * 2**20)
+    monkeypatch.setattr(blame_command, "MAX_BLAME", 50 * 2**20)
     repo.commit(tree=repo.bomb())
     repo.commit({"a": "1\n"})
     with pytest.raises(LimitError, match="50 MiB"):
-        blame.blame(open_store(repo), repo.tip, b"a")
+        blame_command.blame(open_store(repo), repo.tip, b"a")
 
 
 def test_a_file_beyond_the_limit_is_named_not_called_binary(repo, opened):

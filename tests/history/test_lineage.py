@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from repomine.git import blame
+from repomine.git import blame_command
 from repomine.model import blame as blaming
 from tests.git import oracles
 from tests.repos import Symlink, random_history
@@ -34,11 +34,13 @@ def test_chosen_lines_are_blamed_as_in_the_whole_file(tmp_path, open_store):
     chance = random.Random(0)
     for path in oracles.text_files(repo, repo.tip):
         expected = dict(enumerate(oracles.origins(repo, repo.tip, path), 1))
-        spans = blame.blame(store, repo.tip, path)
+        spans = blame_command.blame(store, repo.tip, path)
         assert per_line(spans) == expected
         assert all(span.path in repo.files[span.commit] for span in spans)
         lines = chance.sample(sorted(expected), len(expected) // 2)
-        assert per_line(blame.blame(store, repo.tip, path, lines=lines)) == {n: expected[n] for n in lines}
+        assert per_line(blame_command.blame(store, repo.tip, path, lines=lines)) == {
+            n: expected[n] for n in lines
+        }
 
 
 def test_formatting_is_looked_through(repo, open_store):
@@ -46,12 +48,12 @@ def test_formatting_is_looked_through(repo, open_store):
     quotes = repo.commit({"a.py": 'x = "bad"\n'})
     repo.commit({"a.py": 'x  =  "bad"\n'})
     repo.commit(
-        {blame.IGNORE_FILE: f"\ufeff{quotes.upper()} # quotes\r\n\r\n# {bug}\n{'f' * 40}\nnonsense\n"}
+        {blame_command.IGNORE_FILE: f"\ufeff{quotes.upper()} # quotes\r\n\r\n# {bug}\n{'f' * 40}\nnonsense\n"}
     )
     store = open_store(repo)
-    assert blame.ignored(store, store.read(f"{repo.tip}:{blame.IGNORE_FILE}")) == [quotes]
-    assert blame.blame(store, repo.tip, b"a.py", whitespace=False)[0].commit == quotes
-    assert blame.blame(store, repo.tip, b"a.py", whitespace=False, ignore=[quotes])[0].commit == bug
+    assert blame_command.ignored(store, store.read(f"{repo.tip}:{blame_command.IGNORE_FILE}")) == [quotes]
+    assert blame_command.blame(store, repo.tip, b"a.py", whitespace=False)[0].commit == quotes
+    assert blame_command.blame(store, repo.tip, b"a.py", whitespace=False, ignore=[quotes])[0].commit == bug
 
 
 @pytest.mark.parametrize("seed, object_format", [(0, "sha1"), (1, "sha1"), (2, "sha1"), (3, "sha256")])
@@ -107,7 +109,7 @@ def test_answers_equal_blame_that_ignores_commits(tmp_path, opened, monkeypatch,
     repo.commit({path: repo.contents[repo.files[repo.tip][path][1]].replace(b" = ", b"=") for path in paths})
     ignore = repo.commits[1:-1:3]
     commits = [repo.commits[40], repo.tip]
-    repo.commit({blame.IGNORE_FILE: "\n".join(ignore)})
+    repo.commit({blame_command.IGNORE_FILE: "\n".join(ignore)})
     options = [f"--ignore-rev={id}" for id in ignore]
     if not whitespace:
         options.append("-w")

@@ -5,12 +5,12 @@ from repomine.scheduling import events as ev
 from repomine.scheduling.commands import Accept, Assign, Cancel, GiveUp
 from repomine.scheduling.controller import TRIES, Controller, FlowError
 from repomine.scheduling.model import Job, Worker
-from repomine.scheduling.policies.pull import Pull
+from repomine.scheduling.policies.pull import PullPolicy
 
 
 def started(*jobs, workers="ab"):
     """A controller whose workers have joined and whose jobs are submitted, and its first commands."""
-    controller = Controller(Pull())
+    controller = Controller(PullPolicy())
     joins = [ev.Joined(Worker(name)) for name in workers]
     commands = controller.handle([*joins, ev.Submitted(list(jobs))], now=0)
     return controller, commands

@@ -6,7 +6,7 @@ from repomine.scheduling import events as ev
 from repomine.scheduling.controller import Controller
 from repomine.scheduling.countdown import Countdown
 from repomine.scheduling.model import Job, Worker
-from repomine.scheduling.policies.pull import Pull
+from repomine.scheduling.policies.pull import PullPolicy
 from repomine.simulation import load
 from tests.scheduling.watcher import watched
 from tests.simulation.worlds import hostile
@@ -34,7 +34,7 @@ def history(name, commits, random):
 
 
 def seconds_left_after(events, now, slots=1):
-    controller = Controller(Pull())
+    controller = Controller(PullPolicy())
     countdown = Countdown(controller)
     for event in [ev.Joined(Worker("w", slots)), *events]:
         countdown.observe(event)

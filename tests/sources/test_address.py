@@ -4,7 +4,7 @@ import pytest
 
 from repomine.errors import UsageError
 from repomine.sources.address import parse
-from repomine.sources.model import Login, Source
+from repomine.sources.source import Login, Source
 
 
 def source_of(text, base=None):

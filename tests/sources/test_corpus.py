@@ -8,7 +8,7 @@ from repomine.errors import UsageError
 from repomine.sources.corpus import resolve
 from repomine.sources.forges.searches import github
 from repomine.sources.lists import documents
-from repomine.sources.model import Login, Source
+from repomine.sources.source import Login, Source
 
 TIP = "a" * 40
 TAG = "b" * 64

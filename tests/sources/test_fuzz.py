@@ -12,7 +12,7 @@ from repomine.errors import UsageError
 from repomine.sources.address import local, parse
 from repomine.sources.corpus import resolve
 from repomine.sources.forges.slices import CREATED
-from repomine.sources.lists.columns import read_table
+from repomine.sources.lists.list_columns import read_table
 
 CHARACTERS = '/:@.-~#?%[]{}",;|\\ \t\n\r\0é\ufeff\udce9*<>09'
 ESCAPES = ["%2e", "%2F", "%00", "%ff", "\\ud800"]

@@ -21,7 +21,7 @@ from repomine.git.remote import Remote
 from repomine.git.store import Store
 from repomine.git.throttle import HostThrottle
 from repomine.git.transfer import OnProgress
-from repomine.sources.model import Login, Source
+from repomine.sources.source import Login, Source
 from repomine.sources.tokens import login_for
 
 __all__ = ["Arrival", "CloneManager", "default_cache", "parse_size", "using"]

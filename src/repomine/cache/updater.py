@@ -43,7 +43,7 @@ _BROKEN = re.compile(
 """Complaints that can come from the clone's own state, and so may be cured by a new copy."""
 
 
-class _Listing(msgspec.Struct, array_like=True):
+class _ListedRefs(msgspec.Struct, array_like=True):
     """The content of `listed.json`."""
 
     run: str
@@ -170,14 +170,14 @@ class CloneUpdater:
         """The remote's refs, asked for once in a run."""
         file = self.folder / "listed.json"
         with suppress(FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError):
-            listing = msgspec.json.decode(file.read_bytes(), type=_Listing)
+            listing = msgspec.json.decode(file.read_bytes(), type=_ListedRefs)
             if listing.run == self.run and (listing.is_complete or not need.beyond_head):
                 return listing.refs
         head = None if need.beyond_head else self._follow_head(need)
         if head:
-            listing = _Listing(run=self.run, is_complete=False, refs={"HEAD": head})
+            listing = _ListedRefs(run=self.run, is_complete=False, refs={"HEAD": head})
         else:
-            listing = _Listing(run=self.run, is_complete=True, refs=self.remote.list_refs())
+            listing = _ListedRefs(run=self.run, is_complete=True, refs=self.remote.list_refs())
         file.write_bytes(msgspec.json.encode(listing))
         return listing.refs
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from repomine.formatting import count, figure, size
-from repomine.simulation import tables
+from repomine.simulation import text_columns
 from repomine.simulation.findings import Capacity, Comparison, Point, PolicyResult
 
 
@@ -51,7 +51,7 @@ def _print_metrics(rows: list[PolicyResult]) -> None:
 
 def _print_latencies(comparison: Comparison) -> None:
     rows = comparison.rows
-    _print_table(tables.latencies(rows, "latency of a batch"))
+    _print_table(text_columns.latencies(rows, "latency of a batch"))
     print()
     if not all(row.stable for row in rows):
         print("Unstable: the queue was still growing when the arrivals ended, so there is no mean to give.")
@@ -75,10 +75,10 @@ def _print_sweep(sweep: list[Capacity]) -> None:
         throughputs[capacity.policy] = [figure(point.throughput) for point in capacity.points]
     _print_table(latencies, "Mean latency")
     _print_table(throughputs, "Batches a second")
-    _print_table(tables.capacities(sweep, "capacity"))
+    _print_table(text_columns.capacities(sweep, "capacity"))
 
 
-def _print_table(columns: tables.Columns, title: str = "") -> None:
+def _print_table(columns: text_columns.Columns, title: str = "") -> None:
     """The first column is set left. An empty one is left out."""
     filled = [[heading, *_aligned(cells)] for heading, cells in columns.items() if any(cells)]
     first_width, *other_widths = [max(map(len, cells)) for cells in filled]

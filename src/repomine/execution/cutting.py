@@ -18,7 +18,7 @@ from repomine.git.history import CommitRef
 from repomine.git.process import GitError
 from repomine.history import amounts, changes
 from repomine.model.selection import CommitChoice, SnapshotRef
-from repomine.scheduling.ranges import CEILING, FLOOR, cut
+from repomine.scheduling.range_sizes import CEILING, FLOOR, cut
 from repomine.workflow import steps
 
 FEWEST_FILES = 16
@@ -150,7 +150,7 @@ class Cutter:
         return amounts.known(self.job.access.history.index, commits)
 
 
-class _Progress(NamedTuple):
+class _Milestone(NamedTuple):
     units: int
     seconds: float
 
@@ -171,7 +171,7 @@ class Stint:
         predicted = cost.seconds * len(units) if cost and not self._is_trial else 0.0
         self._late_after = min(CEILING, _LATE * max(FLOOR, predicted))
         self._began = time.monotonic()
-        self._warm_up: _Progress | None = None
+        self._warm_up: _Milestone | None = None
         """The first units pay for what is read ahead, so they give no rate."""
 
     @property
@@ -182,7 +182,7 @@ class Stint:
         """Whether to stop after so many units, and leave the others as `rest`."""
         seconds = self.seconds
         if self._warm_up is None:
-            self._warm_up = _Progress(done, seconds)
+            self._warm_up = _Milestone(done, seconds)
             return False
         if seconds < FLOOR / 2:
             return False

@@ -37,7 +37,7 @@ class _Given(Struct, gc=False):
 _Work = Callable[[dict[PathBlob, _Given]], None]
 
 
-class _Holder:
+class _HeldBack:
     """A flow's target that holds rows and failures back, for each snapshot that has their file."""
 
     def __init__(self, job: JobContext, sinks: JobSinks) -> None:
@@ -79,7 +79,7 @@ class FileFlow:
         self._job = job
         self._plan = job.plan
         self._sinks = sinks
-        self._holder = _Holder(job, sinks)
+        self._holder = _HeldBack(job, sinks)
         self._flow = Flow(job, sinks, {}, self._holder)
         self._learned: dict[PathBlob, _Given] = {}
         self._present: dict[bytes, tuple[_Given, int]] = {}

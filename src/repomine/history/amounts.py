@@ -14,7 +14,7 @@ _SAMPLE = 16
 _CHUNK = 2048
 
 
-class _Amount(NamedTuple):
+class _CommitSize(NamedTuple):
     """What one commit changed. What the index lacks is None."""
 
     files: int | None = None
@@ -32,7 +32,7 @@ def known(index: Index, commits: Sequence[CommitRef]) -> dict[str, list[float]]:
     return _filled(amounts)
 
 
-def _look_up(index: Index, commits: Sequence[CommitRef]) -> list[_Amount]:
+def _look_up(index: Index, commits: Sequence[CommitRef]) -> list[_CommitSize]:
     keys = commit_keys([commit.step for commit in commits])
     diffs = index.known(PATHS, keys)
     content_keys = {commit_key: key(diff.modes + diff.ids) for commit_key, diff in diffs.items()}
@@ -40,20 +40,20 @@ def _look_up(index: Index, commits: Sequence[CommitRef]) -> list[_Amount]:
     amounts = []
     for commit, commit_key in zip(commits, keys, strict=True):
         if len(commit.parents) > 1:  # A merge seldom has changes of its own.
-            amounts.append(_Amount(files=0, lines=0))
+            amounts.append(_CommitSize(files=0, lines=0))
         elif commit_key in diffs:
             counts = line_counts.get(content_keys[commit_key])
             lines = sum(filter(None, counts.added + counts.deleted)) if counts else None
-            amounts.append(_Amount(files=len(diffs[commit_key].paths), lines=lines))
+            amounts.append(_CommitSize(files=len(diffs[commit_key].paths), lines=lines))
         else:
-            amounts.append(_Amount())
+            amounts.append(_CommitSize())
     return amounts
 
 
-def _filled(amounts: list[_Amount]) -> dict[str, list[float]]:
+def _filled(amounts: list[_CommitSize]) -> dict[str, list[float]]:
     """The columns in which more commits are known to change something than are unknown."""
     found = {}
-    for name in _Amount._fields:
+    for name in _CommitSize._fields:
         column = [getattr(amount, name) for amount in amounts]
         unknown = column.count(None)
         positive = [value for value in column if value]

@@ -13,8 +13,8 @@ from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-from repomine.git import blame, line_diffs
-from repomine.git.blame import Span
+from repomine.git import blame_command, line_diffs
+from repomine.git.blame_command import Span
 from repomine.git.history import CommitRef
 from repomine.git.line_diffs import Edits
 from repomine.git.process import GitError, text
@@ -97,7 +97,7 @@ class BlameCall(NamedTuple):
 def git_blame(reader: HistoryReader, calls: Sequence[BlameCall]) -> list[list[Span] | GitError]:
     def ask(call: BlameCall) -> list[Span] | GitError:
         try:
-            return blame.blame(
+            return blame_command.blame(
                 reader.store,
                 call.commit,
                 call.path,

@@ -16,7 +16,7 @@ from functools import cached_property
 from sys import getsizeof
 from typing import Any, NamedTuple, TypeVar
 
-from repomine.git import blame, refs
+from repomine.git import blame_command, refs
 from repomine.git.process import GitError, text
 from repomine.git.refs import Refs
 from repomine.git.store import Store
@@ -24,7 +24,7 @@ from repomine.history.mailmap import Mailmap
 from repomine.history.reader import HistoryReader
 from repomine.model.directory import Directories
 from repomine.model.pin_facts import IGNORED, PinFact
-from repomine.sources.model import Source
+from repomine.sources.source import Source
 
 BATCH = 2048
 _RECENT_BYTES = 2**24
@@ -186,11 +186,11 @@ class Access:
 
     @cached_property
     def _ignored(self) -> frozenset[str]:
-        return frozenset(blame.ignored(self.store, self._read_at_the_top(blame.IGNORE_FILE)))
+        return frozenset(blame_command.ignored(self.store, self._read_at_the_top(blame_command.IGNORE_FILE)))
 
     @cached_property
     def _at_the_top(self) -> dict[str, str]:
-        listed = self.store.run("ls-tree", self.refs["HEAD"], ".mailmap", blame.IGNORE_FILE).decode()
+        listed = self.store.run("ls-tree", self.refs["HEAD"], ".mailmap", blame_command.IGNORE_FILE).decode()
         return {name: id for id, name in re.findall(r"(?m)^\d+ blob (\w+)\t(.*)", listed)}
 
     def _read_at_the_top(self, name: str) -> bytes:

@@ -26,7 +26,7 @@ from repomine.model.selection import (
     check_options,
 )
 from repomine.model.snapshot import Snapshot
-from repomine.sources.model import Source
+from repomine.sources.source import Source
 
 __all__ = ["Repo", "Snapshot"]
 

@@ -8,9 +8,9 @@ import msgspec
 from msgspec import Struct
 
 from repomine.errors import UsageError
-from repomine.sources.manifest import Pins, checked
-from repomine.sources.manifest import Repository as Repository
-from repomine.sources.model import Gap
+from repomine.sources.pins import Pins, checked
+from repomine.sources.pins import Repository as Repository
+from repomine.sources.source import Gap
 
 FILE = "manifest.json"
 

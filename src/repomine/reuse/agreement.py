@@ -24,14 +24,14 @@ class InputReport(Struct):
     """False where the worker only looked, as it joined."""
 
 
-class Reading(NamedTuple):
+class InputReading(NamedTuple):
     premise: Premise
     worker: str
     state: str
 
 
 class Agreement:
-    def __init__(self, readings: Iterable[Reading], outputs: Iterable[Premise]) -> None:
+    def __init__(self, readings: Iterable[InputReading], outputs: Iterable[Premise]) -> None:
         self.outputs = Outputs(outputs)
         self._states: dict[Premise, dict[str, str]] = defaultdict(dict)
         """By worker."""
@@ -57,7 +57,7 @@ class Agreement:
         """All in which the rows so far have found an input."""
         return set(self._states[premise].values())
 
-    def accept(self, reading: Reading) -> None:
+    def accept(self, reading: InputReading) -> None:
         self._states[reading.premise][reading.worker] = reading.state
 
     def _has_changed(self, premise: Premise, state: str, report: InputReport) -> bool:

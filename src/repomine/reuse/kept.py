@@ -16,11 +16,11 @@ import msgspec
 
 from repomine.cache.folder import using
 from repomine.model.pin_facts import FactKind, PinFact
-from repomine.reuse import store
+from repomine.reuse import result_store
 from repomine.reuse.basis import Basis, Premise, States, Waived
 from repomine.reuse.inputs.recorder import Recorder
+from repomine.reuse.result_store import ResultStore, StoredResult
 from repomine.reuse.shelves import Shelf
-from repomine.reuse.store import ResultStore, StoredResult
 
 Compute = Callable[[list[bytes]], list[Any]]
 """Gives the result for each key."""
@@ -141,7 +141,7 @@ class KeptResults:
         waited = 0.0
         while waiting:
             try:
-                claimed = self._claim(waiting, batch or self._appetite, insist=waited > store.PATIENCE)
+                claimed = self._claim(waiting, batch or self._appetite, insist=waited > result_store.PATIENCE)
                 found |= {key: kept.value for key, kept in self.get(claimed).items()}
                 lacking = [key for key in claimed if key not in found]
                 if lacking:
@@ -152,7 +152,7 @@ class KeptResults:
                 pause = 0.002 + waited / 10
                 time.sleep(pause)
                 waited += pause
-            elif waited <= store.PATIENCE:
+            elif waited <= result_store.PATIENCE:
                 waited = 0.0
         return found
 
@@ -180,21 +180,21 @@ class KeptResults:
 
     def _verified(self, look_up: Callable[[ResultStore], Iterable[StoredResult]]) -> dict[bytes, Kept]:
         found = {}
-        for result_store in self._stores:
-            for key, basis, value in look_up(result_store):
-                facts = frozenset() if basis in self._sound_inputs else self._verdict(result_store, basis)
+        for store in self._stores:
+            for key, basis, value in look_up(store):
+                facts = frozenset() if basis in self._sound_inputs else self._verdict(store, basis)
                 if facts is not None and key not in found:
                     found[key] = Kept(self._decode(value), facts)
         return found
 
-    def _verdict(self, result_store: ResultStore, last: bytes) -> frozenset[PinFact] | None:
+    def _verdict(self, store: ResultStore, last: bytes) -> frozenset[PinFact] | None:
         """Verify a chain from its last known link on. Give its facts if it holds."""
         if last in self._verdicts:
             return self._verdicts[last]
         unverified = []
         id = last
         while id not in self._sound_inputs:
-            data = None if id in self._outdated_inputs else result_store.basis(id)
+            data = None if id in self._outdated_inputs else store.basis(id)
             if data is None:
                 self._verdicts[last] = None
                 return None
@@ -245,7 +245,7 @@ class KeptResults:
     def _add_link(self, basis: Basis) -> bytes:
         data = msgspec.msgpack.encode(_BasisLink(self._last_link, basis))
         self._unsaved_links.append(data)
-        return store.basis_id(data)
+        return result_store.basis_id(data)
 
 
 class Keeper:

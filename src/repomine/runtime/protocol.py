@@ -18,7 +18,7 @@ from repomine.reuse.shelves import Shelf
 from repomine.scheduling import events as ev
 from repomine.scheduling.commands import Abandon, Cancel, Tell
 from repomine.scheduling.model import Job
-from repomine.sources.model import Source
+from repomine.sources.source import Source
 
 
 class RunConfig(Struct, frozen=True):

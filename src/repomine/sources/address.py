@@ -11,7 +11,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from repomine.errors import UsageError
-from repomine.sources.model import Login, Source
+from repomine.sources.source import Login, Source
 
 MAX_ADDRESS = 4096
 SEARCH_PREFIXES = ("github:", "github-code:", "gitlab:")

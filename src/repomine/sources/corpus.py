@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from repomine.errors import UsageError
 from repomine.sources.address import SEARCH_PREFIXES, is_repository, local, page_revision, parse, shown
 from repomine.sources.lists.text import split_choices
-from repomine.sources.model import Corpus, Login, Mention, Search, Source
 from repomine.sources.notes import say, silenced
+from repomine.sources.source import Corpus, Login, Mention, Search, Source
 
 _LIST_NAME = re.compile(r"\.(txt|csv|tsv|json|jsonl|ndjson|lst|list|gz|xlsx?|ods|parquet)$", re.IGNORECASE)
 

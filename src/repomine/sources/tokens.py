@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from repomine.errors import UsageError
 from repomine.git.http import Origin, origin
-from repomine.sources.model import Login, Source
+from repomine.sources.source import Login, Source
 
 _GITHUB: Origin = ("https", "github.com", 443)
 _GITLAB: Origin = ("https", "gitlab.com", 443)

@@ -55,7 +55,7 @@ class _Total:
         return to_integer(self.total)
 
 
-class _Count(_Total):
+class _RunningCount(_Total):
     def add(self, value: Any, weight: int) -> None:
         if value is not None:
             self.total += weight
@@ -182,7 +182,7 @@ class _Extreme(_Bag):
         return value
 
 
-class _Top:
+class _RunningTop:
     """Takes pairs of a value and its amount."""
 
     def __init__(self, n: int, sql: str, total: Callable[[], _Total], live: bool) -> None:
@@ -257,7 +257,7 @@ class Count(Aggregate):
     column: str | None = None
 
     def bind(self, columns: Mapping[str, Column]) -> tuple[str, Maker]:
-        return "BIGINT", lambda live: _Count()
+        return "BIGINT", lambda live: _RunningCount()
 
 
 @dataclass(frozen=True)
@@ -346,10 +346,10 @@ class Top(Aggregate):
         total_sql = self._number_type(columns[self.by]) if self.by else "BIGINT"
         total: Callable[[], _Total]
         if not self.by:
-            total = _Count
+            total = _RunningCount
         elif total_sql == "DOUBLE":
             total = partial(_Real, mean=False)
         else:
             total = _Total
         result = f'STRUCT("value" {sql}, total {total_sql})[]'
-        return result, lambda live: _Top(self.n, sql, total, live)
+        return result, lambda live: _RunningTop(self.n, sql, total, live)

@@ -26,7 +26,7 @@ _AT_COMMIT = ("repo", "commit", "time")
 _ITEMS = {Repo: "repos", Commit: "commits()", Change: "changes()", Snapshot: "snapshots()", Blob: "files()"}
 
 
-class _Source:
+class _Minable:
     """What can be a table."""
 
     def collect(self, **options: Any) -> "Table":
@@ -49,7 +49,7 @@ def _mine(source: Any, rows: int | None, options: dict[str, Any]) -> "Table":
     return mine(source, rows, options)
 
 
-class Stream(_Source):
+class Stream(_Minable):
     """Any stream can be a table. It then has its origin and its items' own columns."""
 
     def __init__(self, node: Node) -> None:
@@ -169,7 +169,7 @@ class Mixed:
         return Rows(Node(self.node, steps.Only(place), kind, origin, columns))
 
 
-class Aggregated(_Source):
+class Aggregated(_Minable):
     """An aggregate's table. To go on from it, use `rm.sql`."""
 
     def __init__(self, node: Node) -> None:
@@ -300,7 +300,7 @@ class Repos(Stream):
 
 
 @dataclass(frozen=True, repr=False)
-class Sql(_Source):
+class Sql(_Minable):
     query: str
     parameters: tuple[Any, ...]
     inputs: Mapping[str, "Stream | Aggregated | Sql"]

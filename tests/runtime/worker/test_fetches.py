@@ -5,12 +5,12 @@ from random import Random
 import repomine as rm
 from repomine.results.trace import read_traces
 from repomine.scheduling import events as ev
-from repomine.scheduling.policies.pull import Pull
+from repomine.scheduling.policies.pull import PullPolicy
 from tests.gitserver import GitServer
 from tests.repos import Repository
 
 
-class Fickle(Pull):
+class Fickle(PullPolicy):
     """Takes its job back at the first word of its fetch, and then gives it again."""
 
     report = None

@@ -1,6 +1,6 @@
 import pytest
 
-from repomine.scheduling.ranges import cut
+from repomine.scheduling.range_sizes import cut
 from repomine.simulation.replay.recutting import recut
 from repomine.simulation.scenarios.schema import JobRow
 

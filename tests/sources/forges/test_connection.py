@@ -11,7 +11,7 @@ import pytest
 from repomine.errors import UsageError
 from repomine.sources.forges.connection import proxy_for
 from repomine.sources.forges.searches import github
-from repomine.sources.model import SearchPage, Wait
+from repomine.sources.source import SearchPage, Wait
 from tests.sources.hosts import Host, Project
 
 

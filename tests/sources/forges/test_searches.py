@@ -10,7 +10,7 @@ from repomine.sources.forges import api
 from repomine.sources.forges.hits import listed
 from repomine.sources.forges.searches import github, github_code, gitlab
 from repomine.sources.forges.slices import CREATED
-from repomine.sources.model import Gap, SearchPage, Wait
+from repomine.sources.source import Gap, SearchPage, Wait
 from repomine.sources.tokens import github_service
 from tests.sources.hosts import Project, with_fields
 

@@ -9,8 +9,8 @@ import pytest
 
 from repomine.errors import UsageError
 from repomine.sources.corpus import resolve
-from repomine.sources.lists import formats
-from repomine.sources.lists.columns import read_names, read_table
+from repomine.sources.lists import list_formats
+from repomine.sources.lists.list_columns import read_names, read_table
 
 OFFICE = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
 
@@ -103,7 +103,7 @@ def test_a_workbook():
 def test_a_file_over_a_limit_is_refused(monkeypatch, limit, file):
     workbook(one=[["a/b", "x" * 5000]] + [[1] * 100] * 100)
     Path("a.md").write_text("- a/b\n" * 2000)
-    monkeypatch.setattr(formats, limit, 9000)
+    monkeypatch.setattr(list_formats, limit, 9000)
     with pytest.raises(UsageError, match="the limit of"):
         names(file)
 

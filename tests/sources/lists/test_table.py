@@ -1,7 +1,7 @@
 import pytest
 
 from repomine.errors import UsageError
-from repomine.sources.lists.columns import read_names, read_table
+from repomine.sources.lists.list_columns import read_names, read_table
 
 
 @pytest.fixture

@@ -21,7 +21,7 @@ from repomine.report.parts import (
     Subject,
     TablePart,
 )
-from repomine.simulation import tables
+from repomine.simulation import text_columns
 from repomine.simulation.findings import Capacity, Comparison, Latency, PolicyResult
 
 _INTERVALS = "± is the 95% confidence interval."
@@ -233,7 +233,7 @@ def _latencies(comparison: Comparison) -> Iterator[Part]:
     note = _INTERVALS
     if not all(row.stable for row in rows):
         note += " Unstable: the queue still grew when the arrivals ended."
-    yield _table("Latency in seconds", tables.latencies(rows, "policy"), note)
+    yield _table("Latency in seconds", text_columns.latencies(rows, "policy"), note)
     orders = [[str(order)] for order in comparison.orders[:1000]]
     title = "Which distribution is smaller, beyond sampling error"
     yield TablePart(title, ["pair by pair"], orders, folded=len(orders) > 6)
@@ -253,7 +253,7 @@ def _capacity(comparison: Comparison) -> Iterator[Part]:
     yield Sentence(_carries_the_most(sweep))
     yield _latency_against_load(sweep, lines)
     yield _throughput_against_load(sweep, lines)
-    yield _table("Capacity", tables.capacities(sweep, "policy"), "")
+    yield _table("Capacity", text_columns.capacities(sweep, "policy"), "")
 
 
 def _carries_the_most(sweep: list[Capacity]) -> str:

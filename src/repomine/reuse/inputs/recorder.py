@@ -20,7 +20,7 @@ from msgspec import Struct
 
 from repomine.reuse.basis import ABSENT, InputKind, Premise, States
 from repomine.reuse.code.own import is_own
-from repomine.reuse.inputs import commands, exempt, hooks, states
+from repomine.reuse.inputs import command_lines, exempt, hooks, states
 from repomine.reuse.inputs.askers import STANDARD_LIBRARY, Asker, asker_of
 from repomine.reuse.inputs.outputs import Outputs
 from repomine.reuse.places import Places
@@ -374,7 +374,7 @@ class Recorder:
         self._start(asker, ["sh", "-c", script], "")
 
     def _start(self, asker: Asker, command: list[Any], folder: str) -> None:
-        mentioned = commands.mentions([os.fsdecode(word) for word in command])
+        mentioned = command_lines.mentions([os.fsdecode(word) for word in command])
         for program in mentioned.programs:
             if os.sep not in program:
                 self._note_once(Premise.of("program", program))

@@ -18,7 +18,7 @@ from repomine.runtime.cluster.messages import WINDOW, Offer, Taken
 from repomine.runtime.cluster.paths import LocalRepos, path_of
 from repomine.runtime.protocol import Backlog, Down, Notice, RunConfig, Up
 from repomine.scheduling import events as ev
-from repomine.sources.model import Source
+from repomine.sources.source import Source
 from repomine.workflow.plan import Plan
 
 _STRAGGLERS = 5.0

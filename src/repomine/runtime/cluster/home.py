@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from repomine.runtime.protocol import Backlog, Down, Driver, Up
 from repomine.runtime.worker.local import LocalWorker
 from repomine.scheduling import events as ev
-from repomine.sources.model import Source
+from repomine.sources.source import Source
 from repomine.workflow.tasks import CLUSTER
 
 

@@ -30,7 +30,7 @@ class _Lobby(NamedTuple):
     card: dict[str, Any]
 
 
-class _Call(NamedTuple):
+class _PendingRequest(NamedTuple):
     caller: Comm
     answer: asyncio.Future[Comm]
 
@@ -49,7 +49,7 @@ class Hub(SchedulerPlugin):
         self._scheduler = scheduler
         self._ours = ours
         self._lobbies: dict[str, _Lobby] = {}
-        self._calls: dict[str, _Call] = {}
+        self._calls: dict[str, _PendingRequest] = {}
         """By ticket."""
         self._changed = asyncio.Event()
         self._backlogs: dict[Comm, dict[str, Any]] = {}
@@ -150,7 +150,7 @@ class Hub(SchedulerPlugin):
         if worker not in self._lobbies:
             return
         ticket = uuid.uuid4().hex
-        call = _Call(caller=comm, answer=asyncio.Future())
+        call = _PendingRequest(caller=comm, answer=asyncio.Future())
         self._calls[ticket] = call
         try:
             await self._lobbies[worker].comm.write(ticket)

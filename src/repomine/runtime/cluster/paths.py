@@ -6,7 +6,7 @@ from collections.abc import Container, Sequence
 from repomine.runtime.cluster.link import Gate
 from repomine.runtime.cluster.members import Members
 from repomine.runtime.cluster.messages import UNREADABLE, Probe, mark
-from repomine.sources.model import Source
+from repomine.sources.source import Source
 
 
 def path_of(source: Source) -> str | None:

@@ -26,7 +26,7 @@ from repomine.reuse.code.release import this_build
 from repomine.runtime.protocol import Done, JobSpec, Outcome
 from repomine.runtime.run.ledger import JobRecord, Ledger, RepoState
 from repomine.scheduling.model import Job
-from repomine.sources.model import Source
+from repomine.sources.source import Source
 from repomine.workflow import steps
 from repomine.workflow.columns import Origin
 from repomine.workflow.plan import Plan

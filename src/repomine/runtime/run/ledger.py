@@ -21,10 +21,10 @@ from repomine.errors import UsageError
 from repomine.execution.output import RANGES
 from repomine.execution.ranges import EarlierRange, RangeSummary
 from repomine.git.refs import Refs
-from repomine.reuse.agreement import Reading
+from repomine.reuse.agreement import InputReading
 from repomine.reuse.basis import Basis, Premise, joined
 from repomine.runtime.protocol import Done, Piece, Pinning
-from repomine.sources.model import Source
+from repomine.sources.source import Source
 
 _MIGRATIONS = (
     """
@@ -176,11 +176,11 @@ class Ledger:
         read = "SELECT data FROM pieces WHERE rowid = ?"
         return {stream: self._db.execute(read, [row]).fetchone()[0] for stream, row in rows}
 
-    def readings(self) -> list[Reading]:
+    def readings(self) -> list[InputReading]:
         rows = self._db.execute("SELECT kind, name, worker, state FROM inputs")
-        return [Reading(Premise(kind, name), worker, state) for kind, name, worker, state in rows]
+        return [InputReading(Premise(kind, name), worker, state) for kind, name, worker, state in rows]
 
-    def note_reading(self, reading: Reading) -> None:
+    def note_reading(self, reading: InputReading) -> None:
         values = [*reading.premise, reading.worker, reading.state]
         self._db.execute("REPLACE INTO inputs VALUES (?, ?, ?, ?)", values)
 

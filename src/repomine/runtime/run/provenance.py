@@ -17,13 +17,13 @@ import msgspec
 from repomine.errors import UsageError
 from repomine.masking import masked_options
 from repomine.results import manifest
-from repomine.reuse.agreement import Agreement, InputReport, Reading
+from repomine.reuse.agreement import Agreement, InputReading, InputReport
 from repomine.reuse.basis import Basis, Premise, States, have_changed
 from repomine.reuse.code import fingerprint
 from repomine.reuse.places import Places
 from repomine.reuse.shelves import Shelf
 from repomine.runtime.run import layouts
-from repomine.runtime.run.folder import Folder
+from repomine.runtime.run.run_folder import Folder
 from repomine.workflow.plan import Plan
 
 _FIRST_RELEASE = "0.1.0"
@@ -125,7 +125,7 @@ class Provenance:
             }
             self._ledger.set("waived", sorted(self.waived))
         for premise in report.states if report.read else changed:
-            reading = Reading(premise, report.worker, report.states[premise])
+            reading = InputReading(premise, report.worker, report.states[premise])
             self._agreement.accept(reading)
             self._ledger.note_reading(reading)
 

@@ -7,8 +7,8 @@ import msgspec
 from repomine.results import manifest
 from repomine.results.makers import Makers
 from repomine.runtime import machine
-from repomine.runtime.run.folder import Folder
 from repomine.runtime.run.outbox import Outbox
+from repomine.runtime.run.run_folder import Folder
 from repomine.workflow import plan as planning
 
 

@@ -33,18 +33,18 @@ from repomine.reuse.code.description import Description
 from repomine.reuse.code.expecting import expected
 from repomine.reuse.code.release import this_build
 from repomine.reuse.places import Places
+from repomine.reuse.result_store import is_damage
 from repomine.reuse.shelves import shelves
-from repomine.reuse.store import is_damage
 from repomine.runtime.machine import cores
 from repomine.runtime.protocol import Driver, RunConfig
 from repomine.runtime.run import learning, summary
 from repomine.runtime.run.coordinator import Coordinator
-from repomine.runtime.run.folder import Folder
 from repomine.runtime.run.inbox import Inbox
 from repomine.runtime.run.outbox import Outbox
 from repomine.runtime.run.progress import Progress
 from repomine.runtime.run.provenance import Provenance, WorkflowIdentity
 from repomine.runtime.run.publishing import publish
+from repomine.runtime.run.run_folder import Folder
 from repomine.runtime.run.sampling import Sampling
 from repomine.runtime.run.searching import Searching
 from repomine.runtime.run.settings import Settings

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from repomine.execution.output import Quota
 from repomine.runtime.run.inbox import Inbox
-from repomine.sources.model import Corpus, Gap, Source, Wait
+from repomine.sources.source import Corpus, Gap, Source, Wait
 
 
 class Sampling:

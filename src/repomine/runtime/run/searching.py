@@ -10,7 +10,7 @@ import msgspec
 from repomine.errors import UsageError
 from repomine.runtime.run.inbox import Inbox
 from repomine.runtime.run.ledger import Ledger
-from repomine.sources.model import Gap, Search, SearchPage, Wait
+from repomine.sources.source import Gap, Search, SearchPage, Wait
 
 
 class _SearchPlace(msgspec.Struct):

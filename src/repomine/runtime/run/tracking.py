@@ -24,9 +24,9 @@ from repomine.execution.ranges import Range
 from repomine.execution.tracked import Handout, place
 from repomine.results.manifest import TrackerRead
 from repomine.reuse.code.tracker_parts import parts_read
-from repomine.runtime.run.folder import Folder
 from repomine.runtime.run.inbox import Inbox
 from repomine.runtime.run.ledger import JobRecord, RepoState
+from repomine.runtime.run.run_folder import Folder
 from repomine.runtime.run.sampling import Sampling
 from repomine.runtime.run.searching import Searching
 from repomine.sources.forges.trackers import locating
@@ -34,7 +34,7 @@ from repomine.sources.forges.trackers.copies import Copy, TrackerStore
 from repomine.sources.forges.trackers.interface import TrackerSubject
 from repomine.sources.forges.trackers.reading import CANNOT, Reading, TrackerReader
 from repomine.sources.forges.trackers.records import NOUNS, PARTS, RECORDS
-from repomine.sources.model import Source, Wait
+from repomine.sources.source import Source, Wait
 from repomine.workflow import steps
 from repomine.workflow.plan import Plan
 
@@ -48,7 +48,7 @@ _Share = list[tuple[Copy, list[int]]]
 _Say = Callable[[str], None]
 
 
-class _Demand(NamedTuple):
+class _StepReads(NamedTuple):
     """What one step reads."""
 
     subjects: list[TrackerSubject]
@@ -331,13 +331,13 @@ class Tracking:
         return self._shares[repo.id, node]
 
 
-def _demands(plan: Plan) -> dict[int, _Demand]:
+def _demands(plan: Plan) -> dict[int, _StepReads]:
     """By the number of each step that reads a tracker."""
     demands = {}
     for number, node in enumerate(plan.nodes):
         if isinstance(node.step, steps.Tracked):
             subjects = [TrackerSubject(kind, node.step.confidential) for kind in node.step.kinds]
-            demands[number] = _Demand(subjects, parts_read(plan, number), node.step.columns)
+            demands[number] = _StepReads(subjects, parts_read(plan, number), node.step.columns)
     return demands
 
 

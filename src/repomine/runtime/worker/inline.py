@@ -12,7 +12,7 @@ from repomine.runtime.protocol import JobFailure, RunConfig
 from repomine.runtime.worker.jobs import Executor
 from repomine.runtime.worker.station_driver import Duty, StationDriver
 from repomine.scheduling import model
-from repomine.sources.model import Login
+from repomine.sources.source import Login
 from repomine.workflow.plan import Plan
 
 

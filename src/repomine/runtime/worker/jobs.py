@@ -29,7 +29,7 @@ from repomine.reuse.inputs.recorder import Recorder
 from repomine.reuse.kept import Keeper, Verifier
 from repomine.runtime.protocol import JobFailure, JobSpec, Notice, Outcome, Pinning, RunConfig
 from repomine.runtime.worker.current_call import CurrentCall
-from repomine.sources.model import Login
+from repomine.sources.source import Login
 from repomine.workflow.plan import Plan
 
 STALL = 120.0
@@ -82,7 +82,7 @@ class _UnwantedError(Exception):
     pass
 
 
-class _Watch:
+class _SlotWatch:
     """What a job's calls tell their slot, and ask of it."""
 
     journal: Journal
@@ -180,7 +180,7 @@ class Executor(Fetcher):
         if setup.first and config.earlier_inputs:
             states = {premise: self._recorder.state_of(premise) for premise in config.earlier_inputs}
             report(states, outputs=[], read=False)
-        self._watch = _Watch(CurrentCall(folder), self._recorder, send, raised)
+        self._watch = _SlotWatch(CurrentCall(folder), self._recorder, send, raised)
         verifier = Verifier(self._recorder, config.salt, config.waived)
         self._keeper = Keeper(setup.cache / "results", config.shelves, verifier)
         self._index: Index | None = None

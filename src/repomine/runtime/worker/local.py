@@ -27,7 +27,7 @@ from repomine.runtime.worker.child import Child
 from repomine.runtime.worker.jobs import Stopped
 from repomine.runtime.worker.station_driver import Duty, StationDriver
 from repomine.scheduling import model
-from repomine.sources.model import Login
+from repomine.sources.source import Login
 
 MOST_CRASHES = 25
 """How many calls of one job may end their slot before the whole job is given up."""

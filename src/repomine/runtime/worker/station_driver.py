@@ -35,7 +35,7 @@ from repomine.scheduling import events as ev
 from repomine.scheduling import model
 from repomine.scheduling.commands import Assign, Wake
 from repomine.scheduling.station import Action, Fetch, Station, Stop, StopFetch, Work
-from repomine.sources.model import Login, Source
+from repomine.sources.source import Login, Source
 
 
 @dataclass

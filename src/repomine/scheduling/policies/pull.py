@@ -8,7 +8,7 @@ from repomine.scheduling.model import Job
 from repomine.scheduling.policy import Policy
 
 
-class Pull(Policy):
+class PullPolicy(Policy):
     """An idle slot takes the next job, and an idle lane takes one to fetch for."""
 
     def __init__(self) -> None:

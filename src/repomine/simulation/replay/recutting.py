@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from repomine.scheduling.ranges import cut
+from repomine.scheduling.range_sizes import cut
 from repomine.simulation.scenarios.schema import JobRow
 
 _UNCOUNTED = 1000

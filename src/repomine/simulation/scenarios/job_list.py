@@ -19,7 +19,7 @@ from repomine.dates import instant
 from repomine.errors import UsageError
 from repomine.scheduling.estimators.estimator import FEATURES
 from repomine.simulation.scenarios.schema import JobRow
-from repomine.sources.lists.formats import Row
+from repomine.sources.lists.list_formats import Row
 from repomine.sources.lists.table import Kind, ListTable, heading, is_sum, open_table
 
 _FIELDS_BY_HEADING = {

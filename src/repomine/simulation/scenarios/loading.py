@@ -109,14 +109,14 @@ def resized(scenario: Scenario, count: int) -> Scenario:
     return _with_workers(scenario, [kind for kind in kinds if kind.count > 0])
 
 
-class _ClusterFile(msgspec.Struct):
+class _WorkersFile(msgspec.Struct):
     workers: list[Workers]
 
 
 def moved(scenario: Scenario, path: Path) -> Scenario:
     """The scenario on the `[[workers]]` of another file."""
     try:
-        cluster = msgspec.convert(_read_toml(path), _ClusterFile, strict=False)
+        cluster = msgspec.convert(_read_toml(path), _WorkersFile, strict=False)
         return _with_workers(scenario, cluster.workers, str(path))
     except ValueError as error:
         raise UsageError(f"{path}: {_explain(error)}") from None

@@ -22,7 +22,7 @@ from repomine.git.http import MAX_WAIT, REDIRECTS, origin, quota_reset, retry_af
 from repomine.git.redaction import redact
 from repomine.sources.address import shown
 from repomine.sources.forges import connection
-from repomine.sources.model import Wait
+from repomine.sources.source import Wait
 from repomine.sources.tokens import Forge
 
 MAX_ANSWER = 64 << 20

@@ -18,7 +18,7 @@ from msgspec import Struct
 from repomine.sources.forges.api import Api
 from repomine.sources.forges.hits import listed, read_cursor, search_page
 from repomine.sources.forges.slices import CREATED, SIZE, Axis, Bounds
-from repomine.sources.model import Gap, SearchPage, Wait
+from repomine.sources.source import Gap, SearchPage, Wait
 from repomine.sources.tokens import Forge
 
 CAP = 1000

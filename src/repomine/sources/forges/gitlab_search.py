@@ -16,7 +16,7 @@ from msgspec import Struct
 from repomine.errors import UsageError
 from repomine.sources.forges.api import Api, Reply
 from repomine.sources.forges.hits import listed, read_cursor, search_page
-from repomine.sources.model import Gap, SearchPage, Source, Wait
+from repomine.sources.source import Gap, SearchPage, Source, Wait
 from repomine.sources.tokens import Forge
 
 PER_PAGE = 100

@@ -9,7 +9,7 @@ from repomine.errors import UsageError
 from repomine.git.http import origin
 from repomine.git.redaction import redact
 from repomine.sources.address import PORTS, remote, shown
-from repomine.sources.model import Gap, SearchPage, Source
+from repomine.sources.source import Gap, SearchPage, Source
 from repomine.sources.tokens import Forge
 
 T = TypeVar("T")

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from repomine.errors import UsageError
 from repomine.sources.address import shown
-from repomine.sources.model import Search, SearchPage, Wait
+from repomine.sources.source import Search, SearchPage, Wait
 from repomine.sources.tokens import github_service, gitlab_service
 
 # GitHub takes `filename:` in place of a term.

@@ -12,7 +12,7 @@ from typing import Any, TextIO
 
 from repomine.errors import UsageError
 from repomine.sources.address import shown
-from repomine.sources.manifest import is_manifest
+from repomine.sources.pins import is_manifest
 
 MAX_RECORD = 8 << 20
 MAX_DEPTH = 16

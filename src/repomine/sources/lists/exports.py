@@ -8,7 +8,7 @@ from typing import NamedTuple
 from repomine import dates
 from repomine.errors import UsageError
 from repomine.sources.address import shown
-from repomine.sources.lists.formats import Row
+from repomine.sources.lists.list_formats import Row
 from repomine.sources.lists.table import Kind, ListTable, is_sum, open_table
 from repomine.sources.notes import say
 

@@ -14,8 +14,8 @@ from shlex import quote
 from typing import Any, NamedTuple, TextIO
 
 from repomine.errors import UsageError
-from repomine.sources.lists import documents, formats
-from repomine.sources.lists.formats import Row
+from repomine.sources.lists import documents, list_formats
+from repomine.sources.lists.list_formats import Row
 from repomine.sources.lists.text import ZIP, lines
 
 SAMPLE = 100
@@ -108,7 +108,7 @@ def layout_of(file: TextIO, start: str, name: str, choices: list[str], kind: Kin
     """`file` and `start` are as `open_text` gives them."""
     _, _, suffix = name.lower().removesuffix(".gz").rpartition(".")
     if start.startswith(ZIP):
-        return _of_workbook(file.buffer.read(formats.MAX_WORKBOOK + 1), name, choices, kind)
+        return _of_workbook(file.buffer.read(list_formats.MAX_WORKBOOK + 1), name, choices, kind)
     if suffix in ("json", "jsonl", "ndjson") or _JSON_START.match(start):
         return _of_json(file, name)
     return _of_text(lines(file, name), name, suffix, kind)
@@ -118,15 +118,17 @@ def _of_text(rest: Iterator[str], name: str, suffix: str, kind: Kind) -> FileLay
     start = _first_lines(rest, characters=1 << 16)
     is_named_as_table = suffix in ("csv", "tsv")
     if suffix in ("md", "markdown") or (not is_named_as_table and _MARKDOWN.search("".join(start))):
-        start += _first_lines(rest, characters=formats.MAX_MARKDOWN)
-        rows = formats.markdown("".join(start), name, kind.is_entry)
+        start += _first_lines(rest, characters=list_formats.MAX_MARKDOWN)
+        rows = list_formats.markdown("".join(start), name, kind.is_entry)
         if rows:
             return _with_header(rows, kind)
     # MySQL's dumps, such as GHTorrent's, write \N for nothing and \" for a quote.
     escape = "\\" if re.search(r",\\N[,\n]", "".join(start)) else None
 
     def read(text: Iterable[str], separator: str) -> Iterator[Row]:
-        return formats.separated(text, name, separator, escape) if separator else formats.plain(text)
+        return (
+            list_formats.separated(text, name, separator, escape) if separator else list_formats.plain(text)
+        )
 
     def tried(separator: str) -> FileLayout:
         sample: list[Row] = []
@@ -172,7 +174,7 @@ def _first_lines(rest: Iterator[str], characters: int) -> list[str]:
 
 
 def _of_workbook(data: bytes, name: str, choices: list[str], kind: Kind) -> FileLayout:
-    rows_by_title = formats.sheets(data, name, kind.is_entry)
+    rows_by_title = list_formats.sheets(data, name, kind.is_entry)
     sheets = {title: _with_header(rows, kind) for title, rows in rows_by_title.items()}
     asked = [choice.removeprefix("sheet=").casefold() for choice in choices if choice.startswith("sheet=")]
     if asked:
@@ -203,7 +205,7 @@ def _of_json(file: TextIO, name: str) -> FileLayout:
         return Row(number, cells=[text.strip() for text in typed], typed=typed)
 
     rows = (as_row(number, record) for number, record in enumerate(chain(first, rest), 1))
-    return FileLayout(rows, formats.row(0, header), unit="entry", records=first)
+    return FileLayout(rows, list_formats.row(0, header), unit="entry", records=first)
 
 
 def _with_header(rows: list[Row], kind: Kind, expects_header: bool = True) -> FileLayout:
@@ -222,7 +224,7 @@ def _with_header(rows: list[Row], kind: Kind, expects_header: bool = True) -> Fi
             header = as_wide[0]
         elif header is None and candidates and (expects_header or width > 1):
             header = candidates[-1]
-    header = header or formats.row(0, [])
+    header = header or list_formats.row(0, [])
     entries = len([columns for columns in entry_columns if columns])
     return FileLayout(rows, header, entries=entries, headings=_count_headings(header, kind))
 

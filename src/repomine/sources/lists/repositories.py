@@ -11,13 +11,13 @@ from msgspec.structs import replace
 
 from repomine.errors import UsageError
 from repomine.sources.address import is_repository, parse, remote, shown
-from repomine.sources.lists.columns import abbreviates, candidates, choose, entries, rank
 from repomine.sources.lists.file_layout import Kind
-from repomine.sources.lists.formats import Row
+from repomine.sources.lists.list_columns import abbreviates, candidates, choose, entries, rank
+from repomine.sources.lists.list_formats import Row
 from repomine.sources.lists.table import ListTable, open_table
 from repomine.sources.lists.text import split_choices
-from repomine.sources.manifest import is_manifest, pinned
-from repomine.sources.model import Mention
+from repomine.sources.pins import is_manifest, pinned
+from repomine.sources.source import Mention
 
 MAX_ENTRIES = 5_000_000
 

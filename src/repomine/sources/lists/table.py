@@ -17,7 +17,7 @@ from repomine.sources.address import shown
 from repomine.sources.lists.file_layout import SAMPLE, FileLayout, filled, layout_of
 from repomine.sources.lists.file_layout import Kind as Kind
 from repomine.sources.lists.file_layout import heading as heading
-from repomine.sources.lists.formats import Row
+from repomine.sources.lists.list_formats import Row
 from repomine.sources.lists.text import open_text, split_choices
 
 _TRUE = frozenset(("true", "t", "yes", "y", "1", "x", "✓", "include", "included", "keep"))

@@ -43,19 +43,19 @@ class Seen:
 
 
 @dataclass
-class Version:
+class FileContent:
     path: str
     blob: str
 
 
 @rm.task(reads="history")
-def objects(globs: tuple[str, ...], commit: rm.Commit) -> Iterator[Seen | Version | rm.Failure]:
+def objects(globs: tuple[str, ...], commit: rm.Commit) -> Iterator[Seen | FileContent | rm.Failure]:
     yield Seen(is_merge=commit.is_merge)
     try:
         for change in commit.changes(globs, renames=False):
             is_regular_file = change.mode.startswith("100")
             if is_regular_file and change.after and change.after.id not in EMPTY:
-                yield Version(path=change.path, blob=change.after.id)
+                yield FileContent(path=change.path, blob=change.after.id)
     except rm.GitError as error:
         yield rm.Failure.of(error)
 
@@ -67,6 +67,6 @@ def study(repos: rm.Repos, common: int = 100, options: rm.CommitOptions = rm.Com
     """
     found = options.commits(repos).each(partial(objects, options.globs))
     commits = rm.sql(COMMITS, seen=found.only(Seen))
-    blobs = rm.sql(BLOBS, versions=found.only(Version))
+    blobs = rm.sql(BLOBS, versions=found.only(FileContent))
     pairs = rm.sql(PAIRS, common, commits=commits, blobs=blobs)
     return {"pairs": pairs, "commits": commits, "blobs": blobs}

@@ -36,7 +36,7 @@ class OfAuthor:
     person: str | None
 
 
-class Authorship(NamedTuple):
+class LineLabel(NamedTuple):
     """When a line was written, and by whom."""
 
     year: int | None
@@ -45,7 +45,7 @@ class Authorship(NamedTuple):
     is_bot: bool
 
 
-UNTRACED = Authorship(year=None, author=None, person=None, is_bot=False)
+UNTRACED = LineLabel(year=None, author=None, person=None, is_bot=False)
 
 
 @dataclass(frozen=True)
@@ -70,11 +70,11 @@ def count_alive(
     def people() -> rm.People:
         return repo.people(counting.corrections, **counting.scope_of_people)
 
-    def authorship(commit: rm.Commit) -> Authorship:
+    def authorship(commit: rm.Commit) -> LineLabel:
         written = commit.author_time if counting.clock == "author" else commit.time
         person = people()[commit.id]
         year = written.year if written else None
-        return Authorship(year, author=person.name, person=person.id, is_bot=person.is_bot)
+        return LineLabel(year, author=person.name, person=person.id, is_bot=person.is_bot)
 
     snapshots = repo.snapshots(counting.every, **counting.options.scope)
     failed_before: dict[str, str] = {}
@@ -85,7 +85,7 @@ def count_alive(
         yield from rows_of(alive, counting.skip_bots)
 
 
-def rows_of(alive: rm.Alive[Authorship], skip_bots: bool) -> Iterator[OfYear | OfAuthor]:
+def rows_of(alive: rm.Alive[LineLabel], skip_bots: bool) -> Iterator[OfYear | OfAuthor]:
     years: Counter[int | None] = Counter()
     authors: Counter[tuple[str | None, str | None]] = Counter()
     for label, lines in alive.lines.items():

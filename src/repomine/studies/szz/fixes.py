@@ -87,7 +87,7 @@ def _read_ids(entry: str) -> Iterator[Fix]:
 
 def _read_file(path: str) -> Iterator[Fix]:
     from repomine.sources.address import shown
-    from repomine.sources.lists.columns import choose, entries
+    from repomine.sources.lists.list_columns import choose, entries
     from repomine.sources.lists.table import Kind, open_table
     from repomine.sources.notes import say
 

@@ -115,7 +115,7 @@ class _ToolRules:
         return ToolComponent()
 
 
-class _Levels:
+class _Severities:
     """The level of each result of one run."""
 
     def __init__(self, run: SarifRun, rules: _ToolRules) -> None:
@@ -153,7 +153,7 @@ def _findings(run: SarifRun, folder: str) -> Iterator[tuple[str | None, Finding]
     if run.results is None:  # 3.14.23: a tool that ran and found nothing gives an empty list.
         raise SarifError("its log has no list of results")
     rules = _ToolRules(run.tool)
-    levels = _Levels(run, rules)
+    levels = _Severities(run, rules)
     path_of = cache(partial(_path, run, folder))
     for result in run.results:
         if not _is_reported(result):

@@ -11,7 +11,7 @@ from repomine.sources.forges.trackers.interface import TrackerSubject
 from repomine.sources.forges.trackers.locating import locate
 from repomine.sources.forges.trackers.records import PARTS, RECORDS
 from repomine.sources.forges.trackers.updating import update
-from repomine.sources.model import Wait
+from repomine.sources.source import Wait
 from tests.sources.trackers.host import Tracker, TrackerHost
 
 EVERY_PART = frozenset(PARTS.values())

@@ -26,7 +26,7 @@ RESTART = 0.25
 """The seconds that a copy of a running job must save at least, since stopping the loser costs a process."""
 
 
-class _Offer(NamedTuple):
+class _Volunteer(NamedTuple):
     helper: Agenda
     end: float
     wins: bool
@@ -144,7 +144,7 @@ class SecondCopies:
             begun=begun,
         )
 
-    def _offer(self, helper: Agenda, holder: Agenda, job: Job, terms: _Terms) -> _Offer | None:
+    def _offer(self, helper: Agenda, holder: Agenda, job: Job, terms: _Terms) -> _Volunteer | None:
         estimator = self._plan.estimator
         start, fetch = self._start(helper, job, holder.growth.get(job.resource, 1.0))
         usual_work = estimator.work_time(helper.name, job) * helper.pace_drag
@@ -157,12 +157,12 @@ class SecondCopies:
         cold = helper.next_cold()
         sure = not cold or estimator.sizes.known(cold.job) or terms.deadline > HOPELESS * own_end
         if sure and max(end, own_end) < terms.deadline:
-            return _Offer(helper, end, wins=True)
+            return _Volunteer(helper, end, wins=True)
 
         idle = not (helper.counts or helper.slot_free or helper.coming)
         end_with_luck = start + usual_work if terms.begun else end
         if idle and end_with_luck < terms.chance:
-            return _Offer(helper, end, wins=False)
+            return _Volunteer(helper, end, wins=False)
         return None
 
     def _start(self, helper: Agenda, job: Job, growth: float) -> tuple[float, float]:

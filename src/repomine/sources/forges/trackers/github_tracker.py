@@ -33,7 +33,7 @@ from repomine.sources.forges.trackers.github_records import record_of
 from repomine.sources.forges.trackers.interface import FetchedRecord, Stub, StubPage
 from repomine.sources.forges.trackers.pacing import Losses, Pace
 from repomine.sources.forges.trackers.records import NOUNS, RECORDS, RecordKind
-from repomine.sources.model import Wait
+from repomine.sources.source import Wait
 
 _SMALLEST_DEPTH = 12
 _PERMISSIONS = {"issue": "Issues", "pull": "Pull requests"}
@@ -68,7 +68,7 @@ class _GraphError(NamedTuple):
     message: str
 
 
-class _Answer(NamedTuple):
+class _GraphReply(NamedTuple):
     data: GraphNode
     errors: list[_GraphError]
 
@@ -166,7 +166,7 @@ class GitHubTracker:
             yield from self._await_service()
             is_retry = True
 
-    def _check_access(self, answer: _Answer) -> None:
+    def _check_access(self, answer: _GraphReply) -> None:
         """Raises for the errors of a listing that no other try would mend."""
         for error in answer.errors:
             if "nodes" in error.path:
@@ -221,7 +221,7 @@ class GitHubTracker:
             self._depth.note_success()
         return again + rest + further
 
-    def _after_failure(self, want: Want, answer: _Answer) -> Generator[Wait, None, list[Want]]:
+    def _after_failure(self, want: Want, answer: _GraphReply) -> Generator[Wait, None, list[Want]]:
         """What to ask for in place of a want that failed alone, with the smallest pages."""
         for pace in (self._node_pace, self._page_pace, self._depth):
             pace.recover()
@@ -317,18 +317,18 @@ class GitHubTracker:
                 for thread in entries:
                     yield Want(want.stub, thread, "PullRequestReviewThread", THREAD_COMMENTS)
 
-    def _ask(self, query: GraphQuery) -> Generator[Wait, None, _Answer]:
+    def _ask(self, query: GraphQuery) -> Generator[Wait, None, _GraphReply]:
         try:
             reply = yield from self._api.graphql(query.text, query.variables, patient=False)
         except FaultError as error:
-            return _Answer({}, [_GraphError(None, [], self._api.cause(error))])
+            return _GraphReply({}, [_GraphError(None, [], self._api.cause(error))])
         self._time = reply.time
         document = self._api.decode(reply, GraphNode)
         errors = [
             _GraphError(error.get("type"), error.get("path") or [], str(error.get("message")))
             for error in document.get("errors") or ()
         ]
-        answer = _Answer(document.get("data") or {}, errors)
+        answer = _GraphReply(document.get("data") or {}, errors)
         is_lasting = _unknown_fields(answer) or any(error.type in _DENIALS for error in errors)
         if answer.has_failed and not is_lasting:
             yield Wait(1, f"GitHub answered: {self._said(errors)}")
@@ -339,7 +339,7 @@ class GitHubTracker:
         return self._api.clean("; ".join(messages)) or "an empty answer"
 
 
-def _unknown_fields(answer: _Answer) -> list[str]:
+def _unknown_fields(answer: _GraphReply) -> list[str]:
     """Those that the server's schema lacks."""
     if answer.data:
         return []

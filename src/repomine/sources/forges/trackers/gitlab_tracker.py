@@ -16,7 +16,7 @@ from repomine.sources.forges.trackers.gitlab_records import Entity, GitLabFields
 from repomine.sources.forges.trackers.interface import FetchedRecord, Stub, StubPage, TrackerSubject
 from repomine.sources.forges.trackers.pacing import Losses, Pace
 from repomine.sources.forges.trackers.records import NOUNS, RECORDS
-from repomine.sources.model import Wait
+from repomine.sources.source import Wait
 
 _LISTS = {"issue": "issues", "pull": "merge_requests"}
 _SMALLEST_PART_PAGE = 12

@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterator
 from typing import NamedTuple, Protocol
 
 from repomine.sources.forges.trackers.records import Issue, RecordKind
-from repomine.sources.model import Wait
+from repomine.sources.source import Wait
 
 PAGE = 100
 """The most that either service gives in one page."""

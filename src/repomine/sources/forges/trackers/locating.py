@@ -12,7 +12,7 @@ from repomine.sources.forges.api import Api
 from repomine.sources.forges.trackers.github_tracker import GitHubTracker
 from repomine.sources.forges.trackers.gitlab_tracker import GitLabTracker
 from repomine.sources.forges.trackers.interface import Tracker, TrackerSubject
-from repomine.sources.model import Source
+from repomine.sources.source import Source
 from repomine.sources.tokens import Forge, github_service, gitlab_service
 
 

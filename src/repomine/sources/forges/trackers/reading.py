@@ -11,7 +11,7 @@ from repomine.sources.forges.api import Api, ServiceError
 from repomine.sources.forges.trackers.copies import Copy
 from repomine.sources.forges.trackers.locating import Project
 from repomine.sources.forges.trackers.updating import Advance, update
-from repomine.sources.model import Wait
+from repomine.sources.source import Wait
 
 CANNOT = "cannot read the tracker"
 

@@ -12,7 +12,7 @@ from repomine.errors import UsageError
 from repomine.sources.forges.trackers.copies import Copy, Scan
 from repomine.sources.forges.trackers.interface import PAGE, Stub, StubPage, Tracker
 from repomine.sources.forges.trackers.records import NOUNS
-from repomine.sources.model import Wait
+from repomine.sources.source import Wait
 
 _LAG = 300
 """Seconds by which a change may be dated before the listings show it."""

@@ -7,15 +7,15 @@ from contextlib import closing
 
 import pytest
 
-from repomine.reuse import store
+from repomine.reuse import result_store
 from repomine.reuse.inputs.recorder import Expected, Recorder
 from repomine.reuse.kept import KeptResults, Verifier
 from repomine.reuse.places import Places
-from repomine.reuse.store import ResultStore, StoredResult
+from repomine.reuse.result_store import ResultStore, StoredResult
 
 HOLDER = """
 import pathlib, sys
-from repomine.reuse.store import ResultStore, StoredResult
+from repomine.reuse.result_store import ResultStore, StoredResult
 import msgspec
 
 held = ResultStore(pathlib.Path(sys.argv[1]), "task")
@@ -41,7 +41,7 @@ def test_a_claim_is_awaited_but_not_for_ever(results, tmp_path, monkeypatch, rel
             holder.stdin.close()
         return ["ours" for _ in keys]
 
-    monkeypatch.setattr(store, "PATIENCE", patience)
+    monkeypatch.setattr(result_store, "PATIENCE", patience)
     computed = []
     command = [sys.executable, "-c", HOLDER, tmp_path]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
@@ -56,7 +56,7 @@ def test_no_damage_changes_a_result_and_the_store_works_afterwards(tmp_path):
     keys = [row.key for row in rows]
     with closing(ResultStore(tmp_path, "task")) as sound:
         sound.put(rows, [b"basis"])
-    file = tmp_path / f"results-{store.FORMAT}.sqlite"
+    file = tmp_path / f"results-{result_store.FORMAT}.sqlite"
     original = file.read_bytes()
     chance = random.Random(0)
     losses = 0
@@ -72,7 +72,7 @@ def test_no_damage_changes_a_result_and_the_store_works_afterwards(tmp_path):
         with closing(ResultStore(tmp_path, "task")) as opened:
             found = set(opened.get(keys))
             assert found <= set(rows)
-            assert opened.basis(store.basis_id(b"basis")) in (b"basis", None)
+            assert opened.basis(result_store.basis_id(b"basis")) in (b"basis", None)
             losses += len(rows) - len(found)
             new = StoredResult(b"new", b"", b"value")
             assert opened.put([new], []) or opened.put([new], [])

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from repomine.errors import UsageError
 from repomine.results import manifest
-from repomine.reuse.store import is_damage
+from repomine.reuse.result_store import is_damage
 from repomine.runtime.run.ledger import Ledger
 
 _OwnedFiles = dict[str, list[str | None]]

@@ -8,7 +8,7 @@ import msgspec
 
 from repomine.errors import UsageError
 from repomine.sources.address import local, parse, shown
-from repomine.sources.model import Source
+from repomine.sources.source import Source
 
 FORMAT = 1
 

@@ -2,7 +2,7 @@ from random import Random
 
 import pytest
 
-from repomine.scheduling.ranges import cut
+from repomine.scheduling.range_sizes import cut
 
 
 def lengths(ranges):

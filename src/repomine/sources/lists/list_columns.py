@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from repomine.errors import UsageError
 from repomine.sources.address import shown
 from repomine.sources.lists.file_layout import MOST_COLUMNS, Kind, heading, is_comment
-from repomine.sources.lists.formats import Row
+from repomine.sources.lists.list_formats import Row
 from repomine.sources.lists.table import ListTable, is_sum, open_table, truth
 from repomine.sources.notes import say
 
