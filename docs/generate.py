@@ -36,7 +36,7 @@ SECTIONS = {
 """What every user needs, by the modules and packages that define it."""
 BY_STUDY = {
     "complexity": ["code.functions"],
-    "dependencies": ["code.packages", "sources.lists.columns.read_names"],
+    "dependencies": ["code.packages", "sources.lists.list_columns.read_names"],
     "issues": ["sources.forges"],
     "people": ["model.people", "history.identities"],
     "releases": ["model.releases"],
@@ -44,7 +44,7 @@ BY_STUDY = {
     "survival": ["model.alive"],
     "syntax": ["code.syntax"],
     "szz": ["code.comments"],
-    "technologies": ["sources.lists.columns.read_table"],
+    "technologies": ["sources.lists.list_columns.read_table"],
     "warnings": ["model.directory"],
 }
 """What is listed under a study, besides the names that its own folder defines."""

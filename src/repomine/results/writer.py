@@ -64,7 +64,7 @@ def check_queries(plan: Plan) -> dict[str, list[str]]:
         tempfile.TemporaryDirectory(prefix="repomine-") as spill,
         closing(formats.connect(threads=1, temp_directory=spill)) as db,
     ):
-        queries = _Queries(plan, db, lambda node: empty(_columns(plan, node)), empty(FAILURE_COLUMNS))
+        queries = _TableQueries(plan, db, lambda node: empty(_columns(plan, node)), empty(FAILURE_COLUMNS))
         return {name: db.sql(queries.of(name, table)).columns for name, table in plan.tables.items()}
 
 
@@ -83,7 +83,7 @@ def _query_error(name: str, error: duckdb.Error) -> _QueryError:
     return _QueryError(f"the SQL of the table {name} failed: {masked(cause)}")
 
 
-class _Queries:
+class _TableQueries:
     """The query that gives each table. A derived one is computed once, into a temporary table."""
 
     def __init__(
@@ -144,7 +144,7 @@ class _Writer:
     def write(self, format: str, memory: int) -> dict[str, TableFile]:
         self._allow(min(memory, _STREAMING_MEMORY))
         failures = self._load_failures(self._stored.failures())
-        queries = _Queries(self._plan, self._db, self._rows, failures)
+        queries = _TableQueries(self._plan, self._db, self._rows, failures)
         tables = self._write_stored(queries, format)
         self._allow(memory)
         lost = []
@@ -163,7 +163,7 @@ class _Writer:
         tables["failures"] = self._copy("failures", failures, format)
         return {name: tables[name] for name in (*self._plan.tables, "failures") if name in tables}
 
-    def _write_stored(self, queries: _Queries, format: str) -> dict[str, TableFile]:
+    def _write_stored(self, queries: _TableQueries, format: str) -> dict[str, TableFile]:
         tables = {}
         for name, table in self._plan.tables.items():
             if isinstance(table, int):
