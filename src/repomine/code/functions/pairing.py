@@ -7,20 +7,25 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from copy import copy
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise, product, starmap
-from typing import Protocol
+from itertools import pairwise, product
+from operator import attrgetter
+from typing import NamedTuple, Protocol
 
 from repomine.code.content import Content
-from repomine.code.functions.finding import Function, functions_in
+from repomine.code.functions.finding import functions_in
+from repomine.code.functions.function import READING, Function
+from repomine.code.functions.recent import Recent
 
-_NAMELESS = re.compile(r"anonymous__\d+|\(anonymous\)")
 _WORD = re.compile(rb"\w+|[^\w\s]")
+_LETTER = re.compile(rb"\w")
 _MOST_PAIRS = 2500
 """Of a larger group, only functions that share a name, a body or lines in the diff are compared."""
 _SMALL = 25
 """Functions of fewer tokens look alike by chance."""
-_REMEMBERED_FILES, _REMEMBERED_BYTES = 100, 500_000
-_recent: dict[tuple[str, str], list[tuple[Function, bytes, str]]] = {}
+_COMPARED_BYTES = 20_000
+
+_latest_files = Recent[list[Function]](8 << 20)
+"""What one change leaves is what the next one finds."""
 
 
 @dataclass(frozen=True)
@@ -46,12 +51,17 @@ class FunctionChange:
         """`added`, `deleted`, `modified` or `renamed`."""
         if not (self.before and self.after):
             return "added" if self.after else "deleted"
-        return "modified" if label(self.before.function) == label(self.after.function) else "renamed"
+        return "modified" if has_name_of(self.before, self.after) else "renamed"
 
     @property
     def cosmetic(self) -> bool:
         """Whether its code is the same, apart from layout, comments and docstrings."""
         return bool(self.before and self.after and self.before.has_code_of(self.after))
+
+
+def has_name_of(one: Function, other: Function) -> bool:
+    """A nameless callback is called after its surroundings, and is not renamed when those change."""
+    return one.function == other.function or not (one.own_name or other.own_name)
 
 
 class Diffed(Protocol):
@@ -70,10 +80,12 @@ class Diffed(Protocol):
 class Candidate:
     """A function of one version, and its partner in the other once that is known."""
 
-    __slots__ = ("function", "name", "partner", "source")
+    __slots__ = ("function", "name", "partner", "text")
 
-    def __init__(self, function: Function, source: bytes, name: str) -> None:
-        self.function, self.source, self.name = function, source, name
+    def __init__(self, function: Function) -> None:
+        self.function = function
+        self.text = function._declared.text
+        self.name = function._declared.own_name
         self.partner: Candidate | None = None
 
 
@@ -81,30 +93,24 @@ Candidates = Sequence[Candidate]
 _Pair = tuple[Candidate, Candidate]
 
 
-@lru_cache(1 << 14)
-def label(name: str) -> str:
-    """The number of a closure is no name: it changes with every closure above it."""
-    return _NAMELESS.sub("", name)
+class _Group(NamedTuple):
+    """The functions of both versions that have something in common."""
 
-
-@lru_cache(1 << 14)
-def _short(name: str) -> str:
-    """Without the class or the function around it."""
-    return label(name).rpartition("::")[2].rpartition(".")[2]
+    olds: list[Candidate]
+    news: list[Candidate]
 
 
 def changed(change: Diffed) -> list[FunctionChange]:
-    """Those whose source differs: in the order of the new version, then the deleted ones."""
+    """Those whose text differs: in the order of the new version, then the deleted ones."""
     file = Versions(change)
     file.pair_rest()
-    return [
-        *(
-            FunctionChange(copy(new.partner.function) if new.partner else None, copy(new.function))
-            for new in file.after
-            if not new.partner or new.partner.source != new.source
-        ),
-        *(FunctionChange(copy(old.function), None) for old in _single(file.before)),
-    ]
+    changes = []
+    for new in file.after:
+        if new.partner is None:
+            changes.append(FunctionChange(None, copy(new.function)))
+        elif new.partner.text != new.text or new.partner.name != new.name:
+            changes.append(FunctionChange(copy(new.partner.function), copy(new.function)))
+    return changes + [FunctionChange(copy(old.function), None) for old in _single(file.before)]
 
 
 class Versions:
@@ -112,136 +118,183 @@ class Versions:
 
     def __init__(self, change: Diffed) -> None:
         self._change = change
-        self.before = before = _candidates(change.before) if change.before else []
-        self.after = after = _candidates(change.after) if change.after else []
-        _pair_equal(before, after)
-        for key in (lambda it: it.function.signature, lambda it: it.function.function):
-            if _single(before) and _single(after):
-                for olds, news in _groups(before, after, key):
-                    if len(olds) == len(news) == 1 and olds[0].name:
-                        _join([(olds[0], news[0])])
+        self.before = _candidates(change.before)
+        self.after = _candidates(change.after)
+        _pair_equal(self.before, self.after, attrgetter("function.signature", "text"))
+        _pair_equal(_single(self.before), _single(self.after), attrgetter("name", "text"))
+        self._pair_unique(attrgetter("function.signature"))
+        self._pair_unique(attrgetter("function.function"))
+
+    def _pair_unique(self, key: Callable[[Candidate], Hashable]) -> None:
+        """Pairs the named functions whose key no other function of their version has."""
+        olds = _single(self.before)
+        news = _single(self.after)
+        keys = {key(old) for old in olds if old.name} & {key(new) for new in news}
+        if not keys:
+            return
+        before = [old for old in self.before if key(old) in keys]
+        after = [new for new in self.after if key(new) in keys]
+        for group in _groups(before, after, key):
+            if len(group.olds) == len(group.news) == 1:
+                _join(zip(group.olds, group.news, strict=True))
 
     def pair_rest(self) -> None:
-        olds, news = _single(self.before), _single(self.after)
+        olds = _single(self.before)
+        news = _single(self.after)
         if olds and news:
             kept = _kept_lines(olds, news, self._change)
             _pair_best([*kept, *_comparable(olds, news)], lambda old, new: _in_file(old, new, kept[old, new]))
 
 
-def _candidates(file: Content) -> list[Candidate]:
-    """What one change leaves is what the next one finds, so the latest small files are remembered."""
-    if (found := _recent.pop(key := (file.id, file.name), None)) is None:
-        found = [(it, it.source_bytes, _short(it.function)) for it in functions_in(file)]
-        if file.size > _REMEMBERED_BYTES:
-            return list(starmap(Candidate, found))
-    _recent[key] = found
-    if len(_recent) > _REMEMBERED_FILES:
-        del _recent[next(iter(_recent))]
-    return list(starmap(Candidate, found))
+def _candidates(file: Content | None) -> list[Candidate]:
+    if file is None:
+        return []
+    with READING:
+        functions = _latest_files.get((file.id, file.name))
+        if functions is None:
+            functions = functions_in(file)
+            _latest_files.put((file.id, file.name), functions, 3 * file.size + 600 * len(functions) + 200)
+    return list(map(Candidate, functions))
 
 
 def pair_across(files: Sequence[Versions]) -> None:
     """Pairs the rest of one commit's functions. An equal one in another file beats a like one in its own."""
-    olds = _single([it for file in files for it in file.before])
-    news = _single([it for file in files for it in file.after])
-    _pair_equal([it for it in olds if it.name], news)
+    olds = [old for file in files for old in _single(file.before)]
+    news = [new for file in files for new in _single(file.after)]
+    _pair_equal([old for old in olds if old.name], news, attrgetter("name", "text"))
     for file in files:
         file.pair_rest()
     _pair_best(_comparable(_single(olds), _single(news)), _across_files)
 
 
-def _in_file(old: Candidate, new: Candidate, kept: int) -> float:
-    alike, shortest = _likeness(old.source, new.source), min(_length(old), _length(new))
-    in_place = kept / shortest
-    if old.name == new.name:
-        same = old.function.function == new.function.function
-        enough = alike >= 0.6 or (in_place > 0 and alike >= 0.2) or in_place >= 0.5
-        enough |= bool(old.name) and same and alike >= 0.4
-        return enough * (0.5 * bool(old.name) + 0.1 * same + alike + in_place / 2)
-    small = min(old.function.tokens, new.function.tokens) < _SMALL
-    enough = (in_place >= 0.3 and alike >= 0.45) or alike >= (0.85 if small else 0.6)
-    return enough * (alike + in_place / 2)
+def _in_file(old: Candidate, new: Candidate, kept_lines: int) -> float:
+    """How well two functions of one file fit, or 0 if not well enough."""
+    alike = _likeness(old.text, new.text)
+    in_place = kept_lines / min(_length(old), _length(new))
+    score = alike + in_place / 2
+    if old.name != new.name:
+        enough = (in_place >= 0.3 and alike >= 0.45) or alike >= (0.85 if _is_small(old, new) else 0.6)
+        return score if enough else 0
+
+    enough = alike >= 0.6 or (in_place > 0 and alike >= 0.2) or in_place >= 0.5
+    if old.name:
+        score += 0.5
+    if old.function.function == new.function.function:
+        score += 0.1
+        if old.name and alike >= 0.4:
+            enough = True
+    return score if enough else 0
 
 
 def _across_files(old: Candidate, new: Candidate) -> float:
-    alike, named = _likeness(old.source, new.source), bool(old.name) and old.name == new.name
-    if min(old.function.tokens, new.function.tokens) < _SMALL:
-        return alike * (named and alike >= 0.75)
-    return (alike + named / 2) * (alike >= (0.5 if named else 0.75))
+    """How well two functions of different files fit, or 0 if not well enough."""
+    is_namesake = bool(old.name) and old.name == new.name
+    if _is_small(old, new):
+        alike = _likeness(old.text, new.text) if is_namesake else 0
+        return alike if alike >= 0.75 else 0
+    alike = _likeness(old.text, new.text)
+    if is_namesake:
+        return alike + 0.5 if alike >= 0.5 else 0
+    return alike if alike >= 0.75 else 0
 
 
-def _single(functions: Candidates) -> list[Candidate]:
-    return [it for it in functions if not it.partner]
+def _is_small(old: Candidate, new: Candidate) -> bool:
+    return min(old.function.tokens, new.function.tokens) < _SMALL
 
 
-def _length(it: Candidate) -> int:
-    return max(1, it.function.end_line - it.function.line + 1)
+def _single(candidates: Candidates) -> list[Candidate]:
+    return [candidate for candidate in candidates if candidate.partner is None]
+
+
+def _length(candidate: Candidate) -> int:
+    return max(1, candidate.function.end_line - candidate.function.line + 1)
 
 
 def _join(pairs: Iterable[_Pair]) -> None:
     for old, new in pairs:
-        if not (old.partner or new.partner):
-            old.partner, new.partner = new, old
+        if old.partner is None and new.partner is None:
+            old.partner = new
+            new.partner = old
 
 
-def _groups(
-    before: Candidates, after: Candidates, key: Callable[[Candidate], Hashable]
-) -> Iterator[tuple[list[Candidate], list[Candidate]]]:
-    groups = defaultdict[Hashable, tuple[list[Candidate], list[Candidate]]](lambda: ([], []))
-    for side, functions in enumerate((before, after)):
-        for it in functions:
-            groups[key(it)][side].append(it)
-    return (group for group in groups.values() if all(group))
+def _groups(before: Candidates, after: Candidates, key: Callable[[Candidate], Hashable]) -> Iterator[_Group]:
+    olds = defaultdict(list)
+    news = defaultdict(list)
+    for old in before:
+        olds[key(old)].append(old)
+    for new in after:
+        news[key(new)].append(new)
+    return (_Group(olds[shared], news[shared]) for shared in olds if shared in news)
 
 
-def _pair_equal(before: Candidates, after: Candidates) -> None:
-    """Where a copy came or went, only the diff can say which it was."""
-    for olds, news in _groups(before, after, lambda it: (it.name, it.source)):
-        if len(olds) == len(news):
-            _join(zip(olds, news, strict=True))
+def _pair_equal(before: Candidates, after: Candidates, key: Callable[[Candidate], Hashable]) -> None:
+    """Pairs the functions with equal keys. Where a copy came or went, only the diff can say which it was."""
+    old_keys = list(map(key, before))
+    new_keys = list(map(key, after))
+    only_old = dict(zip(old_keys, before, strict=True))
+    only_new = dict(zip(new_keys, after, strict=True))
+    if len(only_old) == len(before) and len(only_new) == len(after):  # No copies, which is usual and quick.
+        _join((old, only_new[shared]) for shared, old in only_old.items() if shared in only_new)
+        return
+    for group in _groups(before, after, key):
+        if len(group.olds) == len(group.news):
+            _join(zip(group.olds, group.news, strict=True))
 
 
 def _comparable(before: Candidates, after: Candidates) -> Iterator[_Pair]:
     if len(before) * len(after) <= _MOST_PAIRS:
         yield from product(before, after)
         return
-    for key in (lambda it: it.name, lambda it: it.source.partition(b"\n")[2]):
+    for key in (attrgetter("name"), _below_first_line):
         for olds, news in _groups(before, after, key):
-            few = len(olds) * len(news) <= _MOST_PAIRS
-            yield from product(olds, news) if few else zip(olds, news, strict=False)
+            if len(olds) * len(news) <= _MOST_PAIRS:
+                yield from product(olds, news)
+            else:
+                yield from zip(olds, news, strict=False)
+
+
+def _below_first_line(candidate: Candidate) -> bytes:
+    _, _, rest = candidate.text.partition(b"\n")
+    return rest
 
 
 def _pair_best(pairs: Iterable[_Pair], score: Callable[[Candidate, Candidate], float]) -> None:
-    scores = {pair: score(*pair) for pair in pairs}
-    _join(sorted(filter(scores.get, scores), key=scores.__getitem__, reverse=True))
+    scores = {pair: score(*pair) for pair in dict.fromkeys(pairs)}
+    fitting = [pair for pair in scores if scores[pair]]
+    _join(sorted(fitting, key=scores.__getitem__, reverse=True))
 
 
 def _kept_lines(before: Candidates, after: Candidates, change: Diffed) -> Counter[_Pair]:
     """How many lines with a word on them the diff carries from each function into each other one."""
+    olds = _owners_of_unchanged_lines(before, sorted(change.lines_deleted))
+    news = _owners_of_unchanged_lines(after, sorted(change.lines_added))
+    return Counter((old, news[rank]) for rank, old in olds.items() if rank in news)
 
-    def owners(functions: Candidates, changed: list[int]) -> dict[int, Candidate]:
-        """By a line's rank among the unchanged ones. Inner functions come later, and take their lines."""
-        found, skipped = {}, set(changed)
-        for it in functions:
-            lines = it.source.splitlines()[-_length(it) :] if _length(it) > 1 else [it.source]
-            for number, line in enumerate(lines, it.function.line):
-                if number not in skipped and re.search(rb"\w", line):
-                    found[number - bisect_right(changed, number)] = it
-        return found
 
-    old, new = owners(before, sorted(change.lines_deleted)), owners(after, sorted(change.lines_added))
-    return Counter((it, new[rank]) for rank, it in old.items() if rank in new)
+def _owners_of_unchanged_lines(candidates: Candidates, changed_lines: list[int]) -> dict[int, Candidate]:
+    """By a line's rank among the unchanged ones. Inner functions come later, and take their lines."""
+    owners = {}
+    skipped = set(changed_lines)
+    for candidate in candidates:
+        lines = (
+            candidate.text.splitlines()[-_length(candidate) :] if _length(candidate) > 1 else [candidate.text]
+        )
+        for number, line in enumerate(lines, candidate.function.line):
+            if number not in skipped and _LETTER.search(line):
+                owners[number - bisect_right(changed_lines, number)] = candidate
+    return owners
 
 
 def _likeness(one: bytes, other: bytes) -> float:
     """Dice's coefficient of their words and pairs of words."""
     if one == other:
         return 1
-    ours, theirs = _features(one), _features(other)
+    ours = _features(one)
+    theirs = _features(other)
     return 2 * len(ours & theirs) / (len(ours) + len(theirs) or 1)
 
 
 @lru_cache(256)
-def _features(source: bytes) -> frozenset[Hashable]:
-    words = _WORD.findall(source[:20_000])
+def _features(text: bytes) -> frozenset[Hashable]:
+    words = _WORD.findall(text, 0, _COMPARED_BYTES)
     return frozenset((*filter(bytes.isalnum, words), *pairwise(words)))
