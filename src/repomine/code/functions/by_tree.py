@@ -16,6 +16,8 @@ from repomine.code.functions.function import Function, Outline, Source, Unreadab
 from repomine.code.functions.grammar import Grammar, last_name, parameter_names
 from repomine.code.functions.tables import grammar_of
 
+_LONGEST_ERROR = 4096
+"""In bytes. A parser that passes over more is lost, whatever it passes over."""
 _LONE_RETURN = re.compile(rb"\r(?!\n)")
 
 
@@ -72,12 +74,14 @@ def _lost_at(grammar: Grammar, tree: Tree) -> int | None:
 
 
 def _misplaced_landmarks(grammar: Grammar, root: Node) -> Iterator[int]:
-    """The offsets of those that the parser passed over, or had to make up."""
+    """The offsets of those that the parser passed over or had to make up, and of long errors."""
     landmarks = {landmark.encode() for landmark in grammar.landmarks}
     pending = [root] if root.has_error else []
     while pending:
         node = pending.pop()
         if node.is_missing and node.type in grammar.landmarks:
+            yield node.start_byte
+        if node.is_error and node.end_byte - node.start_byte > _LONGEST_ERROR:
             yield node.start_byte
         for child in node.children:
             if child.has_error:

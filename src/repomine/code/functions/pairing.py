@@ -149,11 +149,12 @@ class Versions:
 def _candidates(file: Content | None) -> list[Candidate]:
     if file is None:
         return []
+    key = file.id, file.name, file.language
     with READING:
-        functions = _latest_files.get((file.id, file.name))
+        functions = _latest_files.get(key)
         if functions is None:
             functions = functions_in(file)
-            _latest_files.put((file.id, file.name), functions, 3 * file.size + 600 * len(functions) + 200)
+            _latest_files.put(key, functions, 3 * file.size + 600 * len(functions) + 200)
     return list(map(Candidate, functions))
 
 

@@ -3,8 +3,10 @@
 What counts as a branch follows lizard, so that the figures can be compared with published ones.
 """
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 from tree_sitter import Node
@@ -119,6 +121,8 @@ def _is_docstring(statement: Node) -> bool:
     return string is not None and string.type == "string" and part("interpolation")(string) is None
 
 
+_MANY_COMMENTS = re.compile(rb"(?:\n(?:[ \t\r]*+\n){0,3}+[ \t]*+#[^\n]*+){40,}+")
+"""At each comment, the grammar looks ahead over all that follow it. So a long run is made one line."""
 _PYTHON = Grammar(
     package="python",
     functions={"function_definition": Form()},
@@ -140,6 +144,7 @@ _PYTHON = Grammar(
     wrappers={"decorated_definition": part("definition")},
     classes={"class_definition": _NAME},
     outer_in_name=True,
+    rewrite=partial(_MANY_COMMENTS.sub, lambda run: b"\n" + run[0][1:].replace(b"\n", b" ")),
 )
 
 _JAVA = Grammar(

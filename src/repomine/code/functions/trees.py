@@ -10,10 +10,13 @@ made afresh and never edited, and no tree depends on the versions that were pars
 from collections.abc import Callable, Iterator
 from functools import cache
 from importlib import import_module
+from itertools import count
+from time import thread_time
 from typing import NamedTuple
 
 from tree_sitter import Language, Node, Parser, Point, Range, Tree
 
+from repomine.code.functions.function import UnreadableCode
 from repomine.code.functions.grammar import Grammar
 from repomine.code.functions.recent import Recent
 
@@ -21,6 +24,12 @@ _ANCHOR = 48
 """How many bytes must be equal to split an edit."""
 _MOST_SPLITS = 6
 """How often an edit is halved, at most."""
+_SECONDS = 1
+_SECONDS_PER_BYTE = 20e-6
+"""The parser's time for a file. Source takes about a hundredth of it."""
+_REPORTS_PER_LOOK = 8
+"""The parser reports too often to look at the clock each time."""
+_CHUNK = 4096
 
 
 class _Parsed(NamedTuple):
@@ -52,15 +61,15 @@ def _parser(grammar: Grammar) -> Parser:
 
 def parse(grammar: Grammar, path: str, data: bytes) -> Tree:
     """The path only says which earlier file is probably much like this one."""
+    data = data.replace(b"\0", b"?")  # A string may hold one, but to most grammars it is the end of the file.
     if grammar.rewrite:
         data = grammar.rewrite(data)
-    parser = _parser(grammar)
     earlier = latest.get((grammar, path))
     tree = None
     if earlier is not None and not earlier.tree.root_node.has_error:
-        tree = parser.parse(data, _edited(earlier, data))
+        tree = _parse_in_time(_parser(grammar), data, _edited(earlier, data))
     if tree is None or tree.root_node.has_error:
-        tree = parser.parse(data)
+        tree = _parse_in_time(_parser(grammar), data)
     latest.put((grammar, path), _Parsed(data, tree), len(data) + 200)
     return tree
 
@@ -70,8 +79,27 @@ def parse_inside(grammar: Grammar, data: bytes, brackets: Node) -> Node | None:
     opening = brackets.children[0]
     closing = brackets.children[-1]
     inside = Range(opening.end_point, closing.start_point, opening.end_byte, closing.start_byte)
-    root = Parser(language_of(grammar), included_ranges=[inside]).parse(data).root_node
+    root = _parse_in_time(Parser(language_of(grammar), included_ranges=[inside]), data).root_node
     return None if root.has_error else root
+
+
+def _parse_in_time(parser: Parser, data: bytes, *edited: Tree) -> Tree:
+    """On some texts that are no code, the parser's time grows with the square of their size."""
+    deadline = thread_time() + _SECONDS + _SECONDS_PER_BYTE * len(data)
+    reports = count(1)
+
+    def read(offset: int, _: Point) -> bytes:
+        return data[offset : offset + _CHUNK]
+
+    def is_late(offset: int, has_error: bool) -> bool:
+        return next(reports) % _REPORTS_PER_LOOK == 0 and thread_time() > deadline
+
+    try:
+        return parser.parse(read, *edited, progress_callback=is_late)
+    except ValueError:
+        raise UnreadableCode("the parser lost its way, and did not come to an end") from None
+    finally:
+        parser.reset()  # Or else it would go on from where it was stopped.
 
 
 def _edited(earlier: _Parsed, new: bytes) -> Tree:
