@@ -6,6 +6,8 @@ from functools import cached_property
 from threading import RLock
 from typing import TYPE_CHECKING, NamedTuple
 
+from msgspec import Struct
+
 READING = RLock()
 """The readers share their parsers and their memory, and lizard's redirects `sys.stderr`. Threads take turns."""
 
@@ -117,7 +119,7 @@ class Function:
         return self._declared.file.code_of(self) == other._declared.file.code_of(other)
 
 
-class Declared(NamedTuple):
+class Declared(Struct, gc=False):
     """What a reader knows of a function beyond its columns."""
 
     file: Source

@@ -57,8 +57,8 @@ def called(name: str) -> Namer:
 
 
 def overwriting(pattern: bytes, replacement: bytes) -> Callable[[bytes], bytes]:
-    """A `rewrite` that puts a text of the same length in the place of each match."""
-    return partial(re.compile(pattern).sub, replacement)
+    """A `rewrite` that puts a text in the place of each match, and fills it up with spaces."""
+    return partial(re.compile(pattern).sub, lambda match: replacement.ljust(len(match[0])))
 
 
 def always(_: Node) -> bool:
@@ -121,6 +121,8 @@ class Grammar:
     """Tokens that begin or end a function. If the parser could not place one, it has lost its way."""
     loader: str = "language"
     """The package's function that gives the grammar."""
+    lone_parameters: frozenset[str] = frozenset()
+    """Parameters that are children of the function itself, as in `x => 1`."""
     comments: frozenset[str] = frozenset({"comment"})
     docstrings: Mapping[str, Test] = field(default_factory=dict)
     interpolations: frozenset[str] = frozenset()
@@ -157,15 +159,11 @@ class Grammar:
     def parameter_nodes(self, function: Node) -> Iterator[Node]:
         # A receiver or a result can look like the parameters, which then are a field.
         lists = function.children_by_field_name("parameters") or function.named_children
-        # A parameter that stands alone can be of the same kind as these.
-        others = [
-            function.child_by_field_name(other)
-            for other in ("name", "body", "method", "returns", "type", "object")
-        ]
+        others = [function.child_by_field_name("name"), function.child_by_field_name("body")]
         for child in lists:
             if child.type in self.parameter_lists:
                 yield from (node for node in child.named_children if node.type in self.parameters)
-            elif child.type in self.parameters and child not in others:
+            elif child.type in self.lone_parameters and child not in others:
                 yield child
 
 

@@ -34,8 +34,9 @@ def named(grammar: Grammar, source: Source, data: bytes, found: Sequence[Placed]
     levels = [(iter(found), 0, _Scope())]
     while levels:
         rest, first_byte, scope = levels[-1]
-        for byte, item in rest:
-            byte += first_byte
+        for placed in rest:
+            byte = first_byte + placed.byte
+            item = placed.item
             if isinstance(item, Label):
                 levels.append((iter(item.inner), byte, _inside_label(scope, item)))
                 break
@@ -80,7 +81,7 @@ def _function(
 
     classes = (declared.receiver,) if declared.receiver else scope.classes
     separator = "::" if grammar.class_in_name else "."
-    signature = f"{separator.join((*classes, name))}({declared.parameter_list})"
+    signature = f"{separator.join((*classes, name)) if classes else name}({declared.parameter_list})"
     if grammar.class_in_name and classes:
         name = f"{classes[-1]}::{name}"
 

@@ -120,7 +120,8 @@ class Versions:
         self._change = change
         self.before = _candidates(change.before)
         self.after = _candidates(change.after)
-        _pair_equal(self.before, self.after, attrgetter("function.signature", "text"))
+        _pair_untouched(self.before, self.after)
+        _pair_equal(_single(self.before), _single(self.after), attrgetter("function.signature", "text"))
         _pair_equal(_single(self.before), _single(self.after), attrgetter("name", "text"))
         self._pair_unique(attrgetter("function.signature"))
         self._pair_unique(attrgetter("function.function"))
@@ -219,6 +220,8 @@ def _join(pairs: Iterable[_Pair]) -> None:
 
 
 def _groups(before: Candidates, after: Candidates, key: Callable[[Candidate], Hashable]) -> Iterator[_Group]:
+    if not (before and after):
+        return iter(())
     olds = defaultdict(list)
     news = defaultdict(list)
     for old in before:
@@ -228,15 +231,26 @@ def _groups(before: Candidates, after: Candidates, key: Callable[[Candidate], Ha
     return (_Group(olds[shared], news[shared]) for shared in olds if shared in news)
 
 
+def _pair_untouched(before: Candidates, after: Candidates) -> None:
+    """A quick way for nearly all functions of a file: those that are equal, and of which there is no copy."""
+    news = _by_unique_text(after)
+    for text, old in _by_unique_text(before).items():
+        new = news.get(text)
+        if new is not None and new.name == old.name:
+            old.partner = new
+            new.partner = old
+
+
+def _by_unique_text(candidates: Candidates) -> dict[bytes, Candidate]:
+    last = {candidate.text: candidate for candidate in candidates}
+    if len(last) < len(candidates):
+        for copied in {candidate.text for candidate in candidates if last[candidate.text] is not candidate}:
+            del last[copied]
+    return last
+
+
 def _pair_equal(before: Candidates, after: Candidates, key: Callable[[Candidate], Hashable]) -> None:
     """Pairs the functions with equal keys. Where a copy came or went, only the diff can say which it was."""
-    old_keys = list(map(key, before))
-    new_keys = list(map(key, after))
-    only_old = dict(zip(old_keys, before, strict=True))
-    only_new = dict(zip(new_keys, after, strict=True))
-    if len(only_old) == len(before) and len(only_new) == len(after):  # No copies, which is usual and quick.
-        _join((old, only_new[shared]) for shared, old in only_old.items() if shared in only_new)
-        return
     for group in _groups(before, after, key):
         if len(group.olds) == len(group.news):
             _join(zip(group.olds, group.news, strict=True))

@@ -76,6 +76,7 @@ _JAVASCRIPT = Grammar(
         "identifier assignment_pattern rest_pattern object_pattern array_pattern "
         "required_parameter optional_parameter"
     ),
+    lone_parameters=kinds("identifier"),
     branches=_AS_IN_C | kinds("'??' '??=' '||=' '&&=' ternary_expression"),
     strings=kinds("string template_string regex"),
     interpolations=kinds("template_substitution"),
@@ -186,7 +187,7 @@ _GO = Grammar(
     functions=dict.fromkeys(kinds("function_declaration method_declaration func_literal"), Form()),
     parameter_lists=kinds("parameter_list"),
     parameters=kinds("parameter_declaration variadic_parameter_declaration"),
-    branches=_AS_IN_C,
+    branches=kinds("'if' 'for' 'case' '&&' '||'"),
     strings=kinds("interpreted_string_literal raw_string_literal"),
     blocks=kinds("statement_list"),
     calls={"call_expression": part("function")},
@@ -331,7 +332,8 @@ _KOTLIN = Grammar(
         "setter": Form(called("set"), _KOTLIN_BODY, is_accessor=True),
     },
     parameter_lists=kinds("function_value_parameters"),
-    parameters=kinds("parameter identifier"),
+    parameters=kinds("parameter"),
+    lone_parameters=kinds("identifier"),
     branches=kinds("'if' 'for' 'while' 'catch' '&&' '||' '?:' when_entry"),
     branches_if={"when_expression": lambda when: -1 if part("when_entry")(when) else 0},
     strings=kinds("string_literal multiline_string_literal character_literal"),
@@ -346,8 +348,8 @@ _KOTLIN = Grammar(
     takers={"call_expression": lambda node: _call_with_title(first_part(node), None)},
 )
 _JOIN_CONSTRUCTORS = overwriting(
-    rb"(?<=[\w>])(\r?)\n(?=[ \t]*+(?:(?:@\w++|private|protected|internal|public)\s++){0,4}constructor\()",
-    rb"\1 ",
+    rb"(?<=[\w>])\r?\n(?=[ \t]*+(?:(?:@\w++|private|protected|internal|public)\s++){0,4}constructor\()",
+    b"",
 )
 """In a nested class, the grammar needs the primary constructor on the line of the class's name."""
 
@@ -434,7 +436,8 @@ _SWIFT = Grammar(
         "didset_clause": Form(called("didSet"), always, is_accessor=True),
     },
     parameter_lists=kinds(""),
-    parameters=kinds("parameter"),
+    parameters=kinds(""),
+    lone_parameters=kinds("parameter"),
     branches=kinds("'if' 'for' 'while' 'guard' 'case' '&&' '||' catch_block ternary_expression"),
     branches_if={
         **dict.fromkeys(

@@ -17,6 +17,7 @@ from functools import cache, partial
 from hashlib import blake2b
 from typing import Literal, NamedTuple
 
+from msgspec import Struct
 from tree_sitter import Node
 
 from repomine.code.functions import trees
@@ -31,19 +32,19 @@ _DEEPEST_MACRO = 20
 _LARGEST_REMEMBERED = 1024
 _MOST_WRAPPERS = 4
 _FILLED_LINE = re.compile(rb"\S[^\n]*")
-_LIKE_A_FUNCTION = re.compile(rb"\) ?(?:\{|=>)")
+_LIKE_A_FUNCTION = re.compile(rb"\)\s*+(?:\{|=>)")
 _ERROR_KIND = 0xFFFF
 
 Role = Literal["class", "holder", "taker"]
 
 
-class Placed(NamedTuple):
+class Placed(Struct, gc=False):
     byte: int
     """It counts from the start of what holds the item."""
     item: "Declaration | Label"
 
 
-class Label(NamedTuple):
+class Label(Struct, gc=False):
     """A node that has a part in the names of the functions inside it."""
 
     role: Role
@@ -51,7 +52,7 @@ class Label(NamedTuple):
     inner: Sequence[Placed]
 
 
-class Declaration(NamedTuple):
+class Declaration(Struct, gc=False):
     """A function, apart from its place. Its rows count from its first one, which may be an attribute's."""
 
     name: str
@@ -71,7 +72,7 @@ class Declaration(NamedTuple):
     inner: Sequence[Placed]
 
 
-class _Hole(NamedTuple):
+class _Hole(Struct, gc=False):
     """Bytes that add nothing to a function's lines of code."""
 
     start: int
@@ -79,7 +80,7 @@ class _Hole(NamedTuple):
     is_comment: bool
 
 
-class _Summary(NamedTuple):
+class _Summary(Struct, gc=False):
     """What a node adds to the walk. Places count from the node's start."""
 
     code: bytes
@@ -89,7 +90,7 @@ class _Summary(NamedTuple):
     found: Sequence[Placed]
 
 
-class _Mark(NamedTuple):
+class _Mark(Struct, gc=False):
     """Where the walk entered a node, and how long its lists and how high its counts were then."""
 
     byte: int
@@ -111,6 +112,7 @@ class _KindIds(NamedTuple):
     branches: frozenset[int]
     special: frozenset[int]
     """The kinds that the table mentions for more than being a branch."""
+    only_labelled: frozenset[int]
     marks: dict[int, bytes]
     """What stands for a node of each kind in the code."""
 
@@ -167,17 +169,16 @@ def _kind_ids(grammar: Grammar) -> _KindIds:
         *grammar.branches_if,
         *grammar.attributes,
         *grammar.attributes_beside,
-        *grammar.classes,
-        *grammar.holders,
-        *grammar.takers,
+        *grammar.skipped,
         *grammar.indented_blocks,
         *grammar.macros,
-        *grammar.skipped,
     }
+    labelled = {*grammar.classes, *grammar.holders, *grammar.takers}
     names[_ERROR_KIND] = "ERROR"
     return _KindIds(
         branches=frozenset(kind for kind, name in names.items() if name in grammar.branches),
-        special=frozenset(kind for kind, name in names.items() if name in special),
+        special=frozenset(kind for kind, name in names.items() if name in special | labelled),
+        only_labelled=frozenset(kind for kind, name in names.items() if name in labelled - special),
         marks={kind: f"\1{name}".encode() for kind, name in names.items()},
     )
 
@@ -207,7 +208,7 @@ class _Walk:
         pending = self.pending
         code = self.code
         data = self.data
-        branches, special, marks = self.kinds
+        branches, special, only_labelled, marks = self.kinds
         pending.append(root)
         while pending:
             node = pending.pop()
@@ -215,21 +216,46 @@ class _Walk:
                 node()
                 continue
             kind = node.kind_id
+            if not self.depth:
+                self._enter_outside(node, kind)
+                continue
             is_leaf = not node.child_count
             if not is_leaf and node.end_byte > self.summarised_until and self._recall(node):
                 continue
             if kind in branches:
                 self.branches += 1
-            if kind in special:
-                self._enter_special(node)
-            elif is_leaf:
+            if is_leaf and kind not in special:
                 token = data[node.start_byte : node.end_byte]
                 if token.strip():
                     code.append(token)
                     self.tokens += 1
-            else:
-                code.append(marks[kind])
-                pending += node.children[::-1]
+                continue
+            if kind in only_labelled and not is_leaf:
+                pending.append(partial(self._leave_labelled, node, len(self.found)))
+            elif kind in special:
+                self._enter_special(node)
+                continue
+            code.append(marks[kind])
+            pending += node.children[::-1]
+
+    def _enter_outside(self, node: Node, kind: int) -> None:
+        """Outside all functions there is nothing to count, so only what can hold one matters."""
+        if not node.child_count:
+            if self.grammar.skipped:
+                self._refuse_if_skipped(node)
+        elif node.end_byte > self.summarised_until and self._recall(node):
+            return
+        elif kind in self.kinds.special:
+            self._enter_special(node)
+        else:
+            self.pending += node.named_children[::-1]
+
+    def _refuse_if_skipped(self, token: Node) -> None:
+        if token.type in self.grammar.skipped and _LIKE_A_FUNCTION.search(
+            self.data, token.start_byte, token.end_byte
+        ):
+            line = self.data.count(b"\n", 0, token.start_byte) + 1
+            raise UnreadableCode(f"the parser could not read the branch of a directive at line {line}")
 
     def _mark(self, node: Node) -> _Mark:
         return _Mark(
@@ -240,7 +266,7 @@ class _Walk:
 
     def _key(self, first: Node, last: Node) -> Hashable:
         """The text lacks the indentation of its first line, so the column stands for that."""
-        _, column = first.start_point
+        column = first.start_point.column if self.grammar.indented_blocks else 0
         text = self.data[first.start_byte : last.end_byte]
         return self.grammar, self.depth > 0, last.kind_id, last.descendant_count, column, text
 
@@ -261,15 +287,16 @@ class _Walk:
         if summary is None:
             self.pending.append(partial(self._remember, key, self._mark(first), last.end_byte))
             return False
-        if summary.code:
-            self.code.append(summary.code)
-        self.tokens += summary.tokens
-        self.branches += summary.branches
         byte = first.start_byte
-        for hole in summary.holes:
-            self.holes.append(_Hole(byte + hole.start, byte + hole.end, hole.is_comment))
         for placed in summary.found:
             self.found.append(Placed(byte + placed.byte, placed.item))
+        if self.depth:
+            if summary.code:
+                self.code.append(summary.code)
+            self.tokens += summary.tokens
+            self.branches += summary.branches
+            for hole in summary.holes:
+                self.holes.append(_Hole(byte + hole.start, byte + hole.end, hole.is_comment))
         return True
 
     def _remember(self, key: Hashable, mark: _Mark, end: int) -> None:
@@ -310,7 +337,7 @@ class _Walk:
         if kind in grammar.branches_if:
             self.branches += grammar.branches_if[kind](node)
         if not node.child_count:
-            self._enter_special_token(node, kind)
+            self._enter_special_token(node)
             return
         if kind in grammar.attributes:
             self.pending.append(partial(self._leave_attribute, self._mark(node), node.end_byte))
@@ -332,11 +359,8 @@ class _Walk:
         else:
             self.pending += reversed(children)
 
-    def _enter_special_token(self, node: Node, kind: str) -> None:
+    def _enter_special_token(self, node: Node) -> None:
         token = b" ".join(self.data[node.start_byte : node.end_byte].split())
-        if kind in self.grammar.skipped and not self.depth and _LIKE_A_FUNCTION.search(token):
-            line = self.data.count(b"\n", 0, node.start_byte) + 1
-            raise UnreadableCode(f"the parser could not read the branch of a directive at line {line}")
         if token:
             self.code.append(token)
             self.tokens += 1
@@ -371,7 +395,8 @@ class _Walk:
             return
         role, text = _label_of(self.grammar, node)
         if text:
-            mark = self._mark(node)._replace(found=found_before)
+            mark = self._mark(node)
+            mark.found = found_before
             label = Label(role, text, self._found_since(mark))
             self.found[found_before:] = [Placed(mark.byte, label)]
 
