@@ -43,11 +43,11 @@ def history_of(results, method):
         method["filePath"],
         method["functionName"],
         method["functionStartLine"],
-    ).fetchone()
-    if alive is None:
+    ).fetchall()
+    if not alive:
         return []
     return results.sql(
-        "SELECT commit, path, cosmetic FROM functions WHERE function_id = ?", *alive
+        "SELECT commit, path, cosmetic FROM functions WHERE function_id = ?", *alive[0]
     ).fetchall()
 
 

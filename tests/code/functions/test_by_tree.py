@@ -244,7 +244,7 @@ def test_an_error_within_a_statement_hides_no_function():
 
 
 def test_a_parser_that_takes_too_long_is_stopped(monkeypatch):
-    source = "def f():\n" + "    x = 1\n" * 2000
+    source = "def f():\n" + "    x = 1\n" * 4000
     with monkeypatch.context() as patch:
         patch.setattr(trees, "_SECONDS", -1)
         with pytest.raises(rm.UnreadableCode, match="did not come to an end"):
@@ -261,6 +261,6 @@ def test_deep_trees():
 
 
 def test_a_long_run_of_comments_keeps_the_lines():
-    source = "def f():\n    a\n" + "    # if\n" * 100 + "    b\ndef g(): pass\n"
-    assert listed("a.py", source) == "f 1-103 1; g 104-104 1"
+    source = "def f():\n    a\n" + "    # if\n" * 1000 + "    b\ndef g(): pass\n"
+    assert listed("a.py", source) == "f 1-1003 1; g 1004-1004 1"
     assert rm.Blob("a.py", source).functions[0].nloc == 3

@@ -76,7 +76,9 @@ def _source(file: Content, in_pieces: bool) -> Source | None:
     if language in GRAMMARS:
         from repomine.code.functions.by_tree import TreeSource
 
-        return TreeSource(file.data.removeprefix(BOM_UTF8), language, getattr(file, "path", file.name))
+        # Where a blob was met is only a hint as to which earlier file is much like it.
+        path = getattr(file, "_path", file.name.encode())
+        return TreeSource(file.data.removeprefix(BOM_UTF8), language, path.decode(errors="replace"))
     ending = lizard_ending(file.name, language)
     if ending is None:
         return None

@@ -13,8 +13,8 @@ Finder = Callable[[Node], Node | None]
 
 _LONGEST_SPELLING = 400
 """In bytes. A name or a parameter can hold any amount of code, which must not be copied at each level."""
-_PADDING = re.compile(r"(?<=[(\[{<]) |,? (?=[)\]}])| (?=,)")
-_LAST_NAME = re.compile(r"([\w$]+[?!]?)(?:(?:::)?<.*>|\[.*\])?$")
+_PADDING = re.compile(r" (?:(?<=[(\[{<] )|(?=[,)\]}]))|, (?=[)\]}])")
+_LAST_NAME = re.compile(r"(?<![\w$])([\w$]+[?!]?)(?:(?:::)?<.*>|\[.*\])?$")
 
 
 def kinds(names: str) -> frozenset[str]:
@@ -179,6 +179,13 @@ def parameter_names(parameter: Node) -> list[str]:
     if parameter.type == "typed_parameter":  # Python's `*rest: int`
         return parameter_names(parameter.named_children[0])
     return [""] if parameter.child_by_field_name("type") else [spelled(parameter)]
+
+
+def names_in(parameter: Node) -> int:
+    """As many as `parameter_names` gives, at less cost."""
+    if parameter.child_count < 4:
+        return 1
+    return max(1, sum(1 for node in parameter.children_by_field_name("name") if _is_name(node)))
 
 
 def _is_name(node: Node) -> bool:

@@ -6,7 +6,9 @@ otherwise `total.reduce()`, where `total` is what holds the call or else the fun
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from repomine.code.functions.function import Declared, Function, Source
 from repomine.code.functions.grammar import Grammar
@@ -16,7 +18,7 @@ _MOST_LABELS = 3
 """Of the classes or the holders around a function, only the innermost count."""
 
 
-class _Scope(NamedTuple):
+class _Scope(Struct, gc=False):
     classes: tuple[str, ...] = ()
     outer: str = ""
     """The nearest function around that has a name."""
@@ -54,10 +56,12 @@ def named(grammar: Grammar, source: Source, data: bytes, found: Sequence[Placed]
 
 def _inside_label(scope: _Scope, label: Label) -> _Scope:
     if label.role == "class":
-        return scope._replace(classes=(*scope.classes, label.text)[-_MOST_LABELS:], holders=(), taker="")
+        return _Scope(
+            classes=(*scope.classes, label.text)[-_MOST_LABELS:], outer=scope.outer, depth=scope.depth
+        )
     if label.role == "holder":
-        return scope._replace(holders=(*scope.holders, label.text)[-_MOST_LABELS:], taker="")
-    return scope._replace(taker=label.text)
+        return replace(scope, holders=(*scope.holders, label.text)[-_MOST_LABELS:], taker="")
+    return replace(scope, taker=label.text)
 
 
 def _inside_function(grammar: Grammar, scope: _Scope, function: Function) -> _Scope:

@@ -6,7 +6,6 @@ What counts as a branch follows lizard, so that the figures can be compared with
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from itertools import pairwise
 
 from tree_sitter import Node
@@ -118,12 +117,22 @@ _END_SIGNATURES = overwriting(rb"(?<=[\w>\])}\r]\n)[ \t](?=[ \t]*+<)", b";")
 
 
 def _is_docstring(statement: Node) -> bool:
-    string = only_part(statement)
-    return string is not None and string.type == "string" and part("interpolation")(string) is None
+    string = statement.child(0)
+    if string is None or string.type != "string" or statement.child_count > 1:
+        return False
+    return all(child.type != "interpolation" for child in string.children)
 
 
 _MANY_COMMENTS = re.compile(rb"(?:\n(?:[ \t\r]*+\n){0,3}+[ \t]*+#[^\n]*+){40,}+")
-"""At each comment, the grammar looks ahead over all that follow it. So a long run is made one line."""
+
+
+def _with_comments_joined(data: bytes) -> bytes:
+    """At each comment, the grammar looks ahead over all that follow it. So a long run is made one line."""
+    if data.count(b"#") < 1000:
+        return data
+    return _MANY_COMMENTS.sub(lambda run: b"\n" + run[0][1:].replace(b"\n", b" "), data)
+
+
 _PYTHON = Grammar(
     package="python",
     functions={"function_definition": Form()},
@@ -145,7 +154,7 @@ _PYTHON = Grammar(
     wrappers={"decorated_definition": part("definition")},
     classes={"class_definition": _NAME},
     outer_in_name=True,
-    rewrite=partial(_MANY_COMMENTS.sub, lambda run: b"\n" + run[0][1:].replace(b"\n", b" ")),
+    rewrite=_with_comments_joined,
 )
 
 _JAVA = Grammar(
@@ -156,7 +165,7 @@ _JAVA = Grammar(
     parameter_lists=kinds("formal_parameters"),
     parameters=kinds("formal_parameter spread_parameter"),
     branches=_AS_IN_C | kinds("ternary_expression"),
-    strings=kinds("string_literal"),
+    strings=kinds("string_literal character_literal"),
     comments=kinds("line_comment block_comment"),
     blocks=kinds("block constructor_body switch_block"),
     calls={"method_invocation": part("name"), "object_creation_expression": part("type")},
@@ -188,7 +197,7 @@ _GO = Grammar(
     parameter_lists=kinds("parameter_list"),
     parameters=kinds("parameter_declaration variadic_parameter_declaration"),
     branches=kinds("'if' 'for' 'case' '&&' '||'"),
-    strings=kinds("interpreted_string_literal raw_string_literal"),
+    strings=kinds("interpreted_string_literal raw_string_literal rune_literal"),
     blocks=kinds("statement_list"),
     calls={"call_expression": part("function")},
     landmarks=_BRACES | kinds("func"),
@@ -272,7 +281,7 @@ _RUST = Grammar(
         "let_declaration": lambda node: 1 if node.child_by_field_name("alternative") else 0,
         "token_tree": _rust_branches_in_macro,
     },
-    strings=kinds("string_literal raw_string_literal"),
+    strings=kinds("string_literal raw_string_literal char_literal"),
     comments=kinds("line_comment block_comment"),
     blocks=kinds("block match_block"),
     calls={"call_expression": part("function"), "macro_invocation": part("macro")},
@@ -302,7 +311,10 @@ _C_SHARP = Grammar(
         # An `#if` around the whole body is no branch in it.
         "method_declaration": lambda method: -1 if part("preproc_if")(method) else 0,
     },
-    strings=kinds("string_literal raw_string_literal interpolated_string_expression character_literal"),
+    strings=kinds(
+        "string_literal raw_string_literal verbatim_string_literal interpolated_string_expression "
+        "character_literal"
+    ),
     interpolations=kinds("interpolation"),
     comments=kinds("comment preproc_region preproc_endregion"),
     blocks=kinds("block switch_body"),
@@ -463,7 +475,7 @@ _SCALA = Grammar(
     parameters=kinds("parameter"),
     branches=kinds("'if' 'for' 'while' 'catch' case_clause"),
     branches_if={"operator_identifier": lambda node: 1 if node.text in (b"&&", b"||") else 0},
-    strings=kinds("string interpolated_string"),
+    strings=kinds("string interpolated_string character_literal"),
     interpolations=kinds("interpolation"),
     comments=kinds("comment block_comment"),
     blocks=kinds("block indented_block case_block indented_cases"),

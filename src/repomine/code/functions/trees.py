@@ -27,6 +27,8 @@ _MOST_SPLITS = 6
 _SECONDS = 1
 _SECONDS_PER_BYTE = 20e-6
 """The parser's time for a file. Source takes about a hundredth of it."""
+_ALWAYS_IN_TIME = 24 << 10
+"""A file of no more bytes is not watched."""
 _REPORTS_PER_LOOK = 8
 """The parser reports too often to look at the clock each time."""
 _CHUNK = 4096
@@ -85,11 +87,14 @@ def parse_inside(grammar: Grammar, data: bytes, brackets: Node) -> Node | None:
 
 def _parse_in_time(parser: Parser, data: bytes, *edited: Tree) -> Tree:
     """On some texts that are no code, the parser's time grows with the square of their size."""
+    if len(data) <= _ALWAYS_IN_TIME:
+        return parser.parse(data, *edited)
+    view = memoryview(data)
     deadline = thread_time() + _SECONDS + _SECONDS_PER_BYTE * len(data)
     reports = count(1)
 
-    def read(offset: int, _: Point) -> bytes:
-        return data[offset : offset + _CHUNK]
+    def read(offset: int, _: Point) -> memoryview:
+        return view[offset : offset + _CHUNK]
 
     def is_late(offset: int, has_error: bool) -> bool:
         return next(reports) % _REPORTS_PER_LOOK == 0 and thread_time() > deadline

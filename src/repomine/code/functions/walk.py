@@ -22,7 +22,7 @@ from tree_sitter import Node
 
 from repomine.code.functions import trees
 from repomine.code.functions.function import UnreadableCode
-from repomine.code.functions.grammar import Grammar, parameter_names, spelled
+from repomine.code.functions.grammar import Grammar, names_in, spelled
 from repomine.code.functions.recent import Recent
 
 DEEPEST = 200
@@ -109,6 +109,8 @@ class _Attributed(NamedTuple):
 
 
 class _KindIds(NamedTuple):
+    ordinary: frozenset[int]
+    """The kinds that are only code."""
     branches: frozenset[int]
     special: frozenset[int]
     """The kinds that the table mentions for more than being a branch."""
@@ -175,7 +177,12 @@ def _kind_ids(grammar: Grammar) -> _KindIds:
     }
     labelled = {*grammar.classes, *grammar.holders, *grammar.takers}
     names[_ERROR_KIND] = "ERROR"
+    mentioned = special | labelled | grammar.branches
     return _KindIds(
+        # Some grammars have a token for the end of a line.
+        ordinary=frozenset(
+            kind for kind, name in names.items() if name not in mentioned and name.strip("'\0 \n")
+        ),
         branches=frozenset(kind for kind, name in names.items() if name in grammar.branches),
         special=frozenset(kind for kind, name in names.items() if name in special | labelled),
         only_labelled=frozenset(kind for kind, name in names.items() if name in labelled - special),
@@ -207,8 +214,7 @@ class _Walk:
         # This loop sees every node, so it keeps what it needs in local names.
         pending = self.pending
         code = self.code
-        data = self.data
-        branches, special, only_labelled, marks = self.kinds
+        ordinary, branches, special, only_labelled, marks = self.kinds
         pending.append(root)
         while pending:
             node = pending.pop()
@@ -220,21 +226,20 @@ class _Walk:
                 self._enter_outside(node, kind)
                 continue
             is_leaf = not node.child_count
+            if is_leaf and kind in ordinary:
+                code.append(marks[kind])
+                self.tokens += 1
+                continue
             if not is_leaf and node.end_byte > self.summarised_until and self._recall(node):
                 continue
-            if kind in branches:
-                self.branches += 1
-            if is_leaf and kind not in special:
-                token = data[node.start_byte : node.end_byte]
-                if token.strip():
-                    code.append(token)
-                    self.tokens += 1
-                continue
-            if kind in only_labelled and not is_leaf:
-                pending.append(partial(self._leave_labelled, node, len(self.found)))
-            elif kind in special:
-                self._enter_special(node)
-                continue
+            if kind not in ordinary:
+                if kind in branches:
+                    self.branches += 1
+                if kind in only_labelled and not is_leaf:
+                    pending.append(partial(self._leave_labelled, node, len(self.found)))
+                elif is_leaf or kind in special:
+                    self._enter_special(node)
+                    continue
             code.append(marks[kind])
             pending += node.children[::-1]
 
@@ -388,6 +393,7 @@ class _Walk:
         """An attribute is part of a function's code, but not of its figures."""
         self.tokens = mark.tokens
         self.branches = mark.branches
+        self.code.append(_squeezed(self._without_holes(mark.byte, end, self.holes[mark.holes :])))
         self.holes[mark.holes :] = [_Hole(mark.byte, end, is_comment=False)]
 
     def _leave_labelled(self, node: Node, found_before: int) -> None:
@@ -457,8 +463,8 @@ class _Walk:
         end = self._end_without_comments(mark.byte, path[0].end_byte, holes)
         text = self.data[mark.byte : end]
         own_text = self._without_holes(mark.byte, end, holes)
-        # Some grammars hide tokens from the tree, so the text goes into the digest too.
-        code = b"\0".join([*self.code[mark.code :], own_text.translate(None, b" \t\r\n\f\\")])
+        # The code so far has the tree's shape and the strings. The text adds how the other tokens are spelled.
+        code = b"\0".join([*self.code[mark.code :], _squeezed(own_text)])
         digest = blake2b(code, digest_size=16).digest()
         parameters = list(grammar.parameter_nodes(function))
         name, is_held = _name_of(grammar, path)
@@ -467,7 +473,7 @@ class _Walk:
             is_held=is_held,
             receiver=grammar.classes[function.type](function) if function.type in grammar.classes else "",
             parameter_list=", ".join(spelled(parameter) or "..." for parameter in parameters),
-            parameters=sum(len(parameter_names(parameter)) for parameter in parameters),
+            parameters=sum(map(names_in, parameters)),
             head_row=own_text.count(b"\n", 0, len(own_text) - len(own_text.lstrip())),
             last_row=text.count(b"\n"),
             nloc=len(_FILLED_LINE.findall(own_text)),
@@ -513,6 +519,10 @@ class _Walk:
             start = hole.end
         parts.append(self.data[start:end])
         return b"".join(parts)
+
+
+def _squeezed(text: bytes) -> bytes:
+    return text.translate(None, b" \t\r\f").replace(b"\\\n", b"").replace(b"\n", b"")
 
 
 def _label_of(grammar: Grammar, node: Node) -> tuple[Role, str]:
