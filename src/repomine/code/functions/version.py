@@ -5,8 +5,9 @@ from importlib.metadata import version
 from repomine.code.functions.tables import GRAMMARS
 from repomine.code.languages import languages_version
 
-_PACKAGES = sorted({f"tree-sitter-{grammar.package}" for grammar in GRAMMARS.values()})
-_READERS = [f"{package} {version(package)}" for package in ("lizard", "tree-sitter", *_PACKAGES)]
+_GRAMMAR_MODULES = sorted({f"tree_sitter_{grammar.package}" for grammar in GRAMMARS.values()})
+READERS = ("lizard", "tree_sitter", *_GRAMMAR_MODULES)
+"""The libraries that functions are read with. Each is loaded only when a file needs it."""
 
-FUNCTIONS_VERSION = ", ".join([*_READERS, languages_version()])
+FUNCTIONS_VERSION = ", ".join([*(f"{reader} {version(reader)}" for reader in READERS), languages_version()])
 """What belongs in the `version` of a task whose rows depend on `Blob.functions`."""
