@@ -56,7 +56,8 @@ SAMPLES = {
         "A::P.get 3-3 2; A::Q.get 4-4 1; A::M 6-6 1; A::L 6-6 1; A::N 8-8 1",
     ),
     "a.kt": (
-        "class A {\n  class B\n  private constructor(\n    internal val a: Int,\n  ) {\n    fun m() = a ?: b.map { 1 }\n"
+        "class A {\n  class B\n  private constructor(\n    internal val a: Int,\n  ) {\n"
+        "    fun m() = a ?: b.map { 1 }\n"
         "  }\n  val p: Int\n    get() = 1\n}\n",
         "m 6-6 2; p.get 9-9 1",
     ),
@@ -168,7 +169,8 @@ def test_the_reader_follows_the_language():
 
 
 def test_the_figures_leave_out_comments_attributes_and_inner_functions():
-    source = 'class A:\n  @d(1)\n  def f(a,\n   *b):\n    "Doc."\n    # Why.\n\n    def g(): pass\n    return "x y"\n'
+    source = 'class A:\n  @d(1)\n  def f(a,\n   *b):\n    "Doc."\n    # Why.\n\n'
+    source += '    def g(): pass\n    return "x y"\n'
     outer, _ = rm.Blob("a.py", source).functions
     assert outer == rm.Function(
         function="f",
@@ -230,7 +232,8 @@ def test_outline(name, source):
         ("A.java", "class A {\n  void f() {\n  void g() {}\n}\n"),
         (
             "a.cs",
-            "class A {\n#if X\n void M(int a)\n#else\n void M()\n#endif\n {}\n#if Y\n#else\n void N() {}\n#endif\n}",
+            "class A {\n#if X\n void M(int a)\n#else\n void M()\n#endif\n {}\n"
+            "#if Y\n#else\n void N() {}\n#endif\n}",
         ),
     ],
 )

@@ -39,7 +39,7 @@ _LIZARD_ENDINGS = {
     "Zig": "zig",
     OTHER: "ttcn ttcnpp st",
 }
-"""Lizard takes its reader and dialect from an extension. A file with another one gets its language's first."""
+"""Lizard takes its reader and dialect from an extension. A file with another one gets the first."""
 _ALL_LIZARD_ENDINGS = " ".join(_LIZARD_ENDINGS.values()).split()
 
 FUNCTION_GLOBS = extensions(*_TREE_ENDINGS.split(), *_ALL_LIZARD_ENDINGS)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from msgspec import Struct
 
 READING = RLock()
-"""The readers share their parsers and their memory, and lizard's redirects `sys.stderr`. Threads take turns."""
+"""The readers share their parsers and memory, and lizard's redirects `sys.stderr`. Threads take turns."""
 
 
 class UnreadableCode(ValueError):

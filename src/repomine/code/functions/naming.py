@@ -67,11 +67,8 @@ def _inside_label(scope: _Scope, label: Label) -> _Scope:
 def _inside_function(grammar: Grammar, scope: _Scope, function: Function) -> _Scope:
     if scope.depth + 1 >= DEEPEST:
         raise too_deep()
-    if grammar.outer_in_name:
-        outer = function.function
-    else:
-        outer = function.own_name or scope.outer
-    return _Scope(classes=scope.classes, outer=outer, depth=scope.depth + 1)
+    name = function.function if grammar.outer_in_name else function.own_name
+    return _Scope(classes=scope.classes, outer=name or scope.outer, depth=scope.depth + 1)
 
 
 def _function(

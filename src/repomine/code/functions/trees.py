@@ -85,10 +85,10 @@ def parse_inside(grammar: Grammar, data: bytes, brackets: Node) -> Node | None:
     return None if root.has_error else root
 
 
-def _parse_in_time(parser: Parser, data: bytes, *edited: Tree) -> Tree:
+def _parse_in_time(parser: Parser, data: bytes, edited: Tree | None = None) -> Tree:
     """On some texts that are no code, the parser's time grows with the square of their size."""
     if len(data) <= _ALWAYS_IN_TIME:
-        return parser.parse(data, *edited)
+        return parser.parse(data, edited) if edited else parser.parse(data)
     view = memoryview(data)
     deadline = thread_time() + _SECONDS + _SECONDS_PER_BYTE * len(data)
     reports = count(1)
@@ -100,7 +100,9 @@ def _parse_in_time(parser: Parser, data: bytes, *edited: Tree) -> Tree:
         return next(reports) % _REPORTS_PER_LOOK == 0 and thread_time() > deadline
 
     try:
-        return parser.parse(read, *edited, progress_callback=is_late)
+        if edited:
+            return parser.parse(read, edited, progress_callback=is_late)
+        return parser.parse(read, progress_callback=is_late)
     except ValueError:
         raise UnreadableCode("the parser lost its way, and did not come to an end") from None
     finally:

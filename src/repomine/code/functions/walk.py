@@ -159,7 +159,7 @@ def _kind_ids(grammar: Grammar) -> _KindIds:
     language = trees.language_of(grammar)
     names = {}
     for kind in range(language.node_kind_count):
-        name = language.node_kind_for_id(kind)
+        name = language.node_kind_for_id(kind) or ""
         names[kind] = name if language.node_kind_is_named(kind) else f"'{name}'"
     special = {
         *grammar.functions,
@@ -463,7 +463,7 @@ class _Walk:
         end = self._end_without_comments(mark.byte, path[0].end_byte, holes)
         text = self.data[mark.byte : end]
         own_text = self._without_holes(mark.byte, end, holes)
-        # The code so far has the tree's shape and the strings. The text adds how the other tokens are spelled.
+        # The code has the tree's shape and the strings. The text adds how the other tokens are spelled.
         code = b"\0".join([*self.code[mark.code :], _squeezed(own_text)])
         digest = blake2b(code, digest_size=16).digest()
         parameters = list(grammar.parameter_nodes(function))
