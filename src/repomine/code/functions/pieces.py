@@ -86,9 +86,7 @@ def whole(ending: str, source: str) -> list[Measures]:
     """What lizard finds in a file with this extension, in the order in which the functions end."""
     reading = _read(ending, source)
     if reading.is_lost:
-        raise UnreadableCode(
-            "lizard lost its way: a block does not end, as with a brace in both branches of #if"
-        )
+        raise UnreadableCode("lizard lost its way: the starts and the ends of its blocks do not pair up")
     return [_measures(function) for function in reading.functions]
 
 
