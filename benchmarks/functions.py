@@ -25,7 +25,7 @@ from measure import git
 
 import repomine as rm
 from repomine.code.functions import by_tree, finding
-from repomine.code.functions.tables import GRAMMARS
+from repomine.code.functions.language_tables import GRAMMARS
 
 NOT_CODE = {"documentation change", "container change", "moved"}
 

@@ -29,6 +29,7 @@ SECTIONS = {
         "model.change",
         "model.hunks",
         "model.blob",
+        "code.comments.CodeComment",
         "model.blame",
     ],
     "Options of a study": ["workflow.options"],
@@ -43,7 +44,7 @@ BY_STUDY = {
     "sloc": ["code.languages"],
     "survival": ["model.alive"],
     "syntax": ["code.syntax"],
-    "szz": ["code.comments"],
+    "szz": ["code.comments.code_lines"],
     "technologies": ["sources.lists.list_columns.read_table"],
     "warnings": ["model.directory"],
 }

@@ -1,9 +1,11 @@
 """The public names. `__init__.py` reads this list too."""
 
+from repomine.code.comments import CodeComment as CodeComment
 from repomine.code.comments import code_lines as code_lines
 from repomine.code.functions.finding import FUNCTION_GLOBS as FUNCTION_GLOBS
-from repomine.code.functions.finding import Function as Function
 from repomine.code.functions.finding import file_complexity as file_complexity
+from repomine.code.functions.function import Function as Function
+from repomine.code.functions.function import UnreadableCode as UnreadableCode
 from repomine.code.functions.pairing import FunctionChange as FunctionChange
 from repomine.code.functions.version import FUNCTIONS_VERSION as FUNCTIONS_VERSION
 from repomine.code.languages import extensions as extensions
@@ -54,9 +56,9 @@ from repomine.studies.files.histories import file_histories as file_histories
 from repomine.studies.files.histories import trace_files as trace_files
 from repomine.studies.files.renames import Renames as Renames
 from repomine.studies.files.renames import maybe_renamed as maybe_renamed
-from repomine.studies.functions.history import FunctionEvent as FunctionEvent
-from repomine.studies.functions.history import FunctionHistory as FunctionHistory
-from repomine.studies.functions.history import FunctionTrace as FunctionTrace
+from repomine.studies.functions.tracing import FunctionEvent as FunctionEvent
+from repomine.studies.functions.tracing import FunctionHistory as FunctionHistory
+from repomine.studies.functions.tracing import FunctionTrace as FunctionTrace
 from repomine.studies.issues.links import links as links
 from repomine.studies.issues.references import Reference as Reference
 from repomine.studies.issues.references import references as references

@@ -53,6 +53,15 @@ CASES = {
     "a.ml": ["-(* a", "-b *)", "+let c = 1"],
     "a.abap": ["-* a", "+b = c", "+  * d.", '-" e'],
     "a.proto": ["-/* a", "-b */", '+c = "/*";', "+d"],
+    "a.tf": ["+a = <<-EOT", "+rm /tmp/*", "+# b", "+EOT", '+c = "${f("d/*")}"', "+e = 1", "-# f"],
+    "a.nix": ["+a = ''", "+rm /tmp/* ''${b}", "+# c", "+'';", '+d = "${f "/*"}";', "+e = 1;", "-# f"],
+    "b.kt": ['+a = "${f("b/*") { "${g("/*")}" }}"', "+c()", '+d = "${\'"\'}" /* e', "-f */"],
+    "a.groovy": ['+a = "${f("b/*")}"', "+c()"],
+    "a.dart": ["+a = '${f('b/*')}';", "+c(r'${'); /* d", "-e */"],
+    "b.cs": ['+a = $"{{{f("b/*")}";', '+c("{"); /* d', "-e */"],
+    "a.scala": ['+a = s"${f("b/*")}"', '+c("${") /* d', "-e */"],
+    "a.swift": ['+a = "\\(f("b/*"))"', "+c()"],
+    "b.rb": ["+a = <<~sql", "+# b", "+sql", "-# c"],
     "a.md": ["+# Title", "-", "+* item"],
     "a.unknown": ["+# a", "+// b", "-\t"],
 }
@@ -91,6 +100,29 @@ def test_a_few_lines_are_judged_as_in_the_whole_file(ending):
         assert code_lines(file, asked) == expected
 
 
+@pytest.mark.parametrize(
+    ("name", "source", "expected"),
+    [
+        (
+            "a.c",
+            "/* a\r\n b */ /* c */\r\nx; // d\r\n",
+            [(1, 2, "/* a\r\n b */", False), (2, 2, "/* c */", False), (3, 3, "// d", True)],
+        ),
+        (
+            "a.py",
+            '#!/bin/python\n"""# a\n"""  # b\nf"{c["#"]}"\n  # é',
+            [(3, 3, "# b", True), (5, 5, "# é", False)],
+        ),
+        ("a.rb", 'a "#{b("#")}" # c\n', [(1, 1, "# c", True)]),
+        ("a.sh", 'a "$(b " #")" # c\n', [(1, 1, "# c", True)]),
+        ("a.md", "# Title\n", []),
+        ("a.c", "\0// a\n", []),
+    ],
+)
+def test_each_comment_is_listed(name, source, expected):
+    assert rm.Blob(name, source).comments == [rm.CodeComment(*comment) for comment in expected]
+
+
 def test_a_long_run_of_code_ends_in_the_right_place():
     """One match takes at most 999 tokens, and each of these lines has two."""
     for line_count in range(490, 510):
@@ -124,7 +156,25 @@ def test_lines_are_counted_as_git_counts_them():
 @pytest.mark.parametrize("ending", ["c", "cs", "go", "js", "kt", "py", "rs", "sh", "pl", "php", "lua"])
 def test_what_never_ends_is_read_once(ending):
     """A pattern that searched on from each of these would not finish."""
-    openings = ["/* ", '\\"', '"""\\', "`${", "`${{", "=/[", 'R"(', ' r#"', "'\\", "a/*", "<<A\n", "[=", ">"]
+    openings = [
+        "/* ",
+        '\\"',
+        '"""\\',
+        "`${",
+        "`${{",
+        "=/[",
+        'R"(',
+        ' r#"',
+        '"${',
+        '"$(',
+        '$"{',
+        'f"{',
+        "'\\",
+        "a/*",
+        "<<A\n",
+        "[=",
+        ">",
+    ]
     for opening in openings:
         file = rm.Blob(f"a.{ending}", "x<?\n" + opening * 30_000)
         assert file.line_kinds[0] == "code"

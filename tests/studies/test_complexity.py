@@ -2,8 +2,6 @@ import csv
 import subprocess
 import sys
 
-import pytest
-
 import repomine as rm
 from repomine.studies import complexity
 from tests.repos import Repository, git
@@ -47,7 +45,7 @@ def test_it_equals_lizard_on_each_checkout(tmp_path, mine):
     repo.commit({"src/sign.C": None, "A.java": "class A { void f(int a, int b) { for (;;) {} } }"})
     tables = mine(complexity.study(rm.repos(repo), every="commit"))
     git("clone", "-q", repo.path, tmp_path / "work")
-    columns = ("nloc", "complexity", "tokens", "parameters", "path", "function", "line", "end_line")
+    columns = ("nloc", "complexity", "parameters", "path", "function", "line", "end_line")
     for commit, total in zip(repo.commits, tables["complexity"], strict=True):
         git("-C", tmp_path / "work", "checkout", "-q", commit)
         command = [sys.executable, "-m", "lizard", "--csv"]
@@ -90,10 +88,20 @@ def test_the_functions_that_a_change_touched(tmp_path, mine):
     assert "functions" not in tables
 
 
-def test_a_file_that_lizard_gives_up_on_is_no_short_list():
-    source = "function first() {}\n" + "function f() {" * 3000 + "}" * 3000
-    with pytest.raises(ValueError, match="lizard gave up"):
-        list(complexity.measure(rm.Blob("deep.js", source)))
+def test_a_file_in_which_the_reader_loses_its_way_is_a_lasting_failure(tmp_path, mine):
+    repo = Repository(tmp_path / "repo")
+    repo.commit({"a.js": "function f() {\n  if (a) {\n}\nfunction g() {}\n", "b.py": PYTHON})
+    tables = mine(complexity.study(rm.repos(repo), "tip", touched=True), debug=True)
+    assert [(row["path"], row["lasting"]) for row in tables["failures"]] == [("a.js", True)] * 2
+    assert [(row["functions"], row["incomplete"]) for row in tables["complexity"]] == [(3, True)]
+
+
+def test_a_changed_attribute_touches_its_function(tmp_path, mine):
+    repo = Repository(tmp_path / "repo")
+    repo.commit({"a.rs": "#[get(1)]\nfn f() {}\n"})
+    repo.commit({"a.rs": "#[get(2)]\nfn f() {}\n"})
+    tables = mine(complexity.study(rm.repos(repo), "tip", touched=True))
+    assert [(row["status"], row["added"]) for row in tables["touched"]] == [("added", 2), ("modified", 1)]
 
 
 def test_unreadable_source_is_a_failure(tmp_path, mine):

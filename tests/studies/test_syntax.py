@@ -3,7 +3,7 @@ import sys
 import pytest
 
 import repomine as rm
-from repomine.code.syntax import GRAMMARS
+from repomine.code.syntax import GRAMMARS, _grammar
 from repomine.studies import syntax
 from tests.repos import Repository
 
@@ -138,6 +138,7 @@ def test_a_wrong_query_is_refused_before_the_run(language, text, cause):
 
 
 def test_a_missing_extra_names_the_command(monkeypatch):
-    monkeypatch.setitem(sys.modules, "tree_sitter", None)
+    monkeypatch.setitem(sys.modules, "tree_sitter_c", None)
+    _grammar.cache_clear()
     with pytest.raises(rm.UsageError, match=r"pip install 'repomine\[syntax\]'"):
-        _ = rm.Blob("a.py", "").syntax
+        _ = rm.Blob("a.c", "").syntax

@@ -10,6 +10,7 @@ slower.
 import re
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from itertools import repeat
 from typing import Literal, NamedTuple, TypeVar
@@ -31,6 +32,48 @@ class _CommentPatterns(NamedTuple):
     """Matches where a comment may open."""
     marks: list[tuple[bytes, bytes]]
     """The opening and closing marks of the comments that can span lines."""
+
+
+@dataclass
+class CodeComment:
+    """A comment in a file.
+
+    line, end_line: its first and last line.
+    text: the comment as it is written, with its marks. It is decoded as `Blob.text` is.
+    trailing: whether code stands before it on its first line.
+    """
+
+    line: int
+    end_line: int
+    text: str
+    trailing: bool
+
+
+def comments_in(file: Content) -> list[CodeComment]:
+    patterns = _patterns_of(file.language)
+    if patterns is None:
+        return []
+    found = []
+    line = 1
+    is_after_code = False
+    for cut in patterns.cut.finditer(file.data.removeprefix(BOM_UTF8)):
+        for kind, text in _parts_of(cut):
+            _, line_break, last_line = text.rpartition(b"\n")
+            if kind == "comment":
+                written = text.rstrip().decode(errors="backslashreplace")
+                found.append(CodeComment(line, line + written.count("\n"), written, trailing=is_after_code))
+            if line_break:
+                line += text.count(b"\n")
+                is_after_code = False
+            if kind != "comment" and last_line.strip():
+                is_after_code = True
+    return found
+
+
+def _parts_of(cut: re.Match[bytes]) -> Iterator[tuple[str, bytes]]:
+    for kind in ("code", "comment", "docstring"):
+        if kind in cut.re.groupindex and cut[kind]:
+            yield kind, cut[kind]
 
 
 def line_kinds(file: Content) -> list[LineKind]:

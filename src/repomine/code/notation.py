@@ -38,6 +38,29 @@ def _quoted(quote: str, spans_lines: bool = False) -> str:
     return rf"{quote}(?:[^\\{quote}{line_break}]++|\\\r?.)*+{quote}?"
 
 
+def _interpolating(quote: str, opening: str, spans_lines: bool = False, depth: int = 3) -> str:
+    """All of a string after its first quote. Code follows `opening`, and can have strings of its own.
+
+    The code ends with its bracket or with its line, so one that is left open cannot take the whole file.
+    """
+    if depth == 0:
+        return _quoted(quote, spans_lines).removeprefix(quote)
+    left = re.escape(opening[-1])
+    right = re.escape({"{": "}", "(": ")"}[opening[-1]])
+    other_quote = "'" if quote == '"' else '"'
+    inner_strings = [
+        quote + _interpolating(quote, opening, spans_lines, depth - 1),
+        rf"{other_quote}[^{other_quote}\n]{{0,99}}+{other_quote}",
+    ]
+    token = "|".join([*inner_strings, rf"\\.|[^{left}{right}\n]"])
+    code = rf"(?:{token}|{left}(?:{token}|{left})*+{right}?)*+{right}?"
+    line_break = "" if spans_lines else r"\n"
+    start = re.escape(opening[0])
+    doubled = r"\{\{|" if opening == "{" else ""  # It stands for the brace itself.
+    text = rf"[^\\{quote}{start}{line_break}]++|{doubled}{re.escape(opening)}{code}|\\\r?.|{start}"
+    return rf"(?:{text})*+{quote}?"
+
+
 def _triple_quoted(quote: str) -> str:
     # A search for one character is far faster than one for two, so escapes are seen by looking back.
     escaped = rf"(?<=[^\\]\\{quote})|(?<=[^\\]\\\\\\{quote})"
@@ -88,7 +111,12 @@ _TRIPLE_SINGLE_QUOTED = _triple_quoted("'")
 # A lone quote, as in Rust's `'a` or C++'s `1'000`, opens nothing.
 _CHARACTER = r"'(?:\\.[^'\n]{0,9}|[^'\\\n][\x80-\xbf]*)'"
 _RAW_TRIPLE_QUOTED = '"""' + _until('"""') + '"*'
-_PYTHON_STRINGS = (_TRIPLE_QUOTED, _TRIPLE_SINGLE_QUOTED, _STRING, _SINGLE_QUOTED)
+_TRIPLES = (_TRIPLE_QUOTED, _TRIPLE_SINGLE_QUOTED)
+_DOLLAR_STRING = '"' + _interpolating('"', "${")
+_HASH_STRING = '"' + _interpolating('"', "#{")
+_F_STRINGS = tuple(
+    rf"{quote}(?<=[fF]{quote})(?!{quote * 2})" + _interpolating(quote, "{", depth=1) for quote in "\"'"
+)
 _C = Notation(
     comments=_C_COMMENTS,
     literals=(r'"(?<=R")(?P<end>[^\s()\\]{0,16})\(.*?(?:\)(?P=end)"|\Z)', _STRING, _CHARACTER),
@@ -118,6 +146,7 @@ _PYTHON_DOCSTRING = (
 _STYLE_LITERALS = _STRING, _SINGLE_QUOTED, r"\((?<=url\()[^)\n]*+"
 # The word of a here-document is quoted or in capitals. After `a <<b`, none opens.
 _UPPER_WORD = r"(?:(?<=['\"])\w+|[A-Z_][A-Z_0-9]*\b)"
+_RUBY_HERE_DOCUMENT = _here_document("<<[-~]?", rf"(?:{_UPPER_WORD}|(?<=[-~])[a-z]\w*)")
 # Go compiles the C in a comment that starts so.
 _CGO = r"#(?:cgo|include|define|if)"
 _FORTRAN_DIRECTIVE = r"!(?:\$|(?i:dir|dec|gcc)\$)[^\n]*"
@@ -138,7 +167,14 @@ _NOTATIONS = {
         (CommentRule("::"), *(CommentRule(rf"{start}(?i:em)\b") for start in ("r", "R", "@r", "@R")))
     ),
     "C#": Notation(
-        comments=_C_COMMENTS, literals=(_RAW_TRIPLE_QUOTED, r'@\$?"(?:[^"]++|"")*+"?', _STRING, _CHARACTER)
+        comments=_C_COMMENTS,
+        literals=(
+            _RAW_TRIPLE_QUOTED,
+            r'@\$?"(?:[^"]++|"")*+"?',
+            r'"(?<=\$")' + _interpolating('"', "{"),
+            _STRING,
+            _CHARACTER,
+        ),
     ),
     "CMake": Notation(
         comments=(CommentRule(r"#\[=*\[", r".*?(?:\]=*\]|\Z)", marks=("#[", "")), _HASH),
@@ -148,11 +184,19 @@ _NOTATIONS = {
     "D": Notation(
         comments=(_C_BLOCK, _block("/+", "+/", _DEPTH), _SLASHES), literals=(_STRING, _SINGLE_QUOTED)
     ),
-    "Dart": Notation(comments=_NESTING_C_COMMENTS, literals=_PYTHON_STRINGS),
+    "Dart": Notation(
+        comments=_NESTING_C_COMMENTS,
+        literals=(
+            *_TRIPLES,
+            r"r(?<!\wr)(?:'(?!'')[^'\n]*+'?|\"(?!\"\")[^\"\n]*+\"?)",
+            _DOLLAR_STRING,
+            "'" + _interpolating("'", "${"),
+        ),
+    ),
     "Dockerfile": Notation(comments=(_HASH,), directives=(r"#[ ]*(?:syntax|escape)=[^\n]*",)),
     "Elixir": Notation(
         comments=(_HASH,),
-        literals=_PYTHON_STRINGS,
+        literals=(*_TRIPLES, _HASH_STRING, _SINGLE_QUOTED),
         docstring=rf"@(?:module|type)?doc (?:~[sS])?(?:{_TRIPLE_QUOTED}|{_STRING})",
     ),
     "F#": Notation(comments=(_block("(*", "*)"), _SLASHES), literals=('@"' + _until('"'), _STRING)),
@@ -172,7 +216,10 @@ _NOTATIONS = {
             rf"/\*[ \r]*\n?{_CGO}" + _until("*/"),
         ),
     ),
-    "Groovy": Notation(comments=_C_COMMENTS, literals=_PYTHON_STRINGS),
+    "Groovy": Notation(comments=_C_COMMENTS, literals=(*_TRIPLES, _DOLLAR_STRING, _SINGLE_QUOTED)),
+    "Hack": Notation(
+        comments=_C_COMMENTS, literals=(_here_document("<<<[ ]*", r"\w+"), _STRING, _SINGLE_QUOTED)
+    ),
     "Haskell": Notation(
         comments=(CommentRule(r"--++(?![!#$%&*+./<=>?@\\^~:]|\|[^\s\w])"), _block("{-", "-}", _DEPTH)),
         literals=(_STRING, _CHARACTER),
@@ -182,10 +229,12 @@ _NOTATIONS = {
     "Java": Notation(comments=_C_COMMENTS, literals=(_TRIPLE_QUOTED, _STRING, _CHARACTER)),
     "Julia": Notation(
         comments=(_block("#=", "=#", _DEPTH), _HASH),
-        literals=(_TRIPLE_QUOTED, _STRING),
+        literals=(_TRIPLE_QUOTED, '"' + _interpolating('"', "$(")),
         docstring=rf"(?<![^\n]){_TRIPLE_QUOTED}",
     ),
-    "Kotlin": Notation(comments=_NESTING_C_COMMENTS, literals=(_RAW_TRIPLE_QUOTED, _STRING, _CHARACTER)),
+    "Kotlin": Notation(
+        comments=_NESTING_C_COMMENTS, literals=(_RAW_TRIPLE_QUOTED, _DOLLAR_STRING, _CHARACTER)
+    ),
     "Lua": Notation(
         comments=(
             CommentRule(r"--\[=*\[", r"(?:(?<=-\[\[).*?(?:\]\]|\Z)|.*?(?:\]=+\]|\Z))", marks=("--[", "")),
@@ -227,14 +276,18 @@ _NOTATIONS = {
         literals=('@"' + _until('\n"@'), "@'" + _until("\n'@"), r'"[^"\n]*+"?', r"'[^'\n]*+'?"),
         directives=(r"#[Rr]equires -[^\n]*",),
     ),
-    "Python": Notation(comments=(_HASH,), literals=_PYTHON_STRINGS, docstring=_PYTHON_DOCSTRING),
+    "Python": Notation(
+        comments=(_HASH,),
+        literals=(*_TRIPLES, *_F_STRINGS, _STRING, _SINGLE_QUOTED),
+        docstring=_PYTHON_DOCSTRING,
+    ),
     "Roff": Notation(tuple(CommentRule(start + r'\\"') for start in (r"\.", "'", ""))),
     "Ruby": Notation(
         comments=(
             _HASH,
             CommentRule(_in_first_column("=") + "begin", _until("\n=end") + r"[^\n]*", marks=("=begin", "")),
         ),
-        literals=(_here_document("<<[-~]?", _UPPER_WORD), _STRING, _SINGLE_QUOTED),
+        literals=(_RUBY_HERE_DOCUMENT, _HASH_STRING, _SINGLE_QUOTED),
     ),
     "Rust": Notation(
         comments=_NESTING_C_COMMENTS,
@@ -250,7 +303,7 @@ _NOTATIONS = {
     ),
     "Scala": Notation(
         comments=_NESTING_C_COMMENTS,
-        literals=(_RAW_TRIPLE_QUOTED, _STRING, _CHARACTER),
+        literals=(_RAW_TRIPLE_QUOTED, r'"(?<=\w")' + _interpolating('"', "${"), _STRING, _CHARACTER),
         directives=(r"//> using [^\n]*",),
     ),
     "Scheme": Notation(
@@ -260,14 +313,14 @@ _NOTATIONS = {
         comments=(CommentRule(r"#(?<![^\s;]#)"),),
         literals=(
             r"\\.",
-            _STRING_OF_LINES,
+            '"' + _interpolating('"', "$(", spans_lines=True),
             r"'[^']*+'?",
             _here_document(r"<<(?<![<\d]<<)-?[ ]*", r"[A-Za-z_]\w*+(?![ ]*\))"),
         ),
     ),
     "Swift": Notation(
         comments=_NESTING_C_COMMENTS,
-        literals=(_TRIPLE_QUOTED, _STRING),
+        literals=(_TRIPLE_QUOTED, '"' + _interpolating('"', "\\(")),
         directives=(r"//[ ]*swift-tools-version[^\n]*",),
     ),
 }
@@ -275,7 +328,7 @@ _NOTATIONS = {
 # More languages, by one that writes comments alike.
 _WRITTEN_LIKE = {
     "Java": "ANTLR, Apex, Ballerina, Bicep, Cairo, Chapel, CUE, Dafny, GDShader, Metal, Move, OpenCL, "
-    "OpenSCAD, Prisma, ReScript, Reason, Squirrel, Typst, WGSL, Yacc, Lex, JSON with Comments, JSON5, Hack",
+    "OpenSCAD, Prisma, ReScript, Reason, Squirrel, Typst, WGSL, Yacc, Lex, JSON with Comments, JSON5",
     "Makefile": "Awk, BitBake, EditorConfig, Gentoo Ebuild, Gettext Catalog, Git Attributes, Ignore List, "
     "Java Properties, Just, Nginx, Nushell, Open Policy Agent, Puppet, RobotFramework, YAML, jq, sed",
     "Python": "Cython, Mojo, Snakemake, Starlark, Vyper",
@@ -287,20 +340,29 @@ _NOTATIONS |= {
     language: _NOTATIONS[model] for model, names in _WRITTEN_LIKE.items() for language in names.split(", ")
 }
 
+# What the languages of `comment_marks` have beyond their pairs of quotes.
+_MORE_LITERALS = {
+    "CoffeeScript": (*_TRIPLES, _HASH_STRING),
+    "Crystal": (_here_document("<<-", r"\w+"), _HASH_STRING),
+    "HCL": (_here_document("<<-?", r"[A-Za-z_][\w-]*+"), _DOLLAR_STRING),
+    "Jsonnet": (r"\|\|\|" + _until("|||"),),
+    "Nix": (r"''(?:[^']++|''[$'\\]|'(?!'))*+(?:'')?", '"' + _interpolating('"', "${", spans_lines=True)),
+}
+
 
 @cache
 def notation_of(language: str) -> Notation | None:
     """None for a language without comments, or an unknown one."""
     if language in MARKS:
-        return _from_marks(MARKS[language])
+        return _from_marks(MARKS[language], _MORE_LITERALS.get(language, ()))
     return _NOTATIONS.get(language)
 
 
-def _from_marks(marks: CommentMarks) -> Notation:
+def _from_marks(marks: CommentMarks, more_literals: tuple[str, ...]) -> Notation:
     depth = _DEPTH if marks.nests else 1
     comments = [_block(opening, closing, depth) for opening, closing in marks.block]
     for opening in marks.line:
         word_end = r"\b" if opening[-1].isalpha() else ""  # `REM` opens a comment, and `REMOVE` does not.
         comments.append(CommentRule(re.escape(opening) + word_end))
     literals = [_triple_quoted(quote[0]) if len(quote) == 3 else _quoted(quote) for quote in marks.quotes]
-    return Notation(comments=tuple(comments), literals=tuple(literals))
+    return Notation(comments=tuple(comments), literals=(*more_literals, *literals))

@@ -2,11 +2,11 @@
 
 import hashlib
 import os
-import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from repomine.code import comments, roles, syntax
+from repomine.code.comments import CodeComment
 from repomine.code.languages import START, is_programming, language_of
 from repomine.git.line_diffs import is_binary, lines_in
 from repomine.git.process import GitError, LimitError, text
@@ -18,10 +18,7 @@ from repomine.model.globs import matcher
 if TYPE_CHECKING:
     from tree_sitter import Tree
 
-    from repomine.code.functions.finding import Function
-
-FINDING_FUNCTIONS = threading.RLock()
-"""Finding functions redirects `sys.stderr` and fills caches of the whole process, so threads take turns."""
+    from repomine.code.functions.function import Function
 
 
 class Blob:
@@ -109,6 +106,11 @@ class Blob:
         return comments.line_counts(Blob(self.name, b"") if self.is_binary else self)
 
     @property
+    def comments(self) -> list[CodeComment]:
+        """Its comments in order, those after code too. Docstrings and a compiler's directives are none."""
+        return [] if self.is_binary else comments.comments_in(self)
+
+    @property
     def is_source(self) -> bool:
         """Whether it is a program's code, and neither prose nor data."""
         return is_programming(self.language)
@@ -138,7 +140,7 @@ class Blob:
     def syntax(self) -> "Tree | None":
         """The tree-sitter tree of `text`. None for a binary, or for a language without a grammar.
 
-        The file is parsed on each use. This needs the extra `syntax`.
+        The file is parsed on each use. C, C++ and Shell need the extra `syntax`.
         """
         if self.language not in syntax.GRAMMARS or self.is_binary:
             return None
@@ -146,11 +148,10 @@ class Blob:
 
     @property
     def functions(self) -> list["Function"]:
-        """The functions that lizard finds, in line order. Raises `ValueError` if it is `unreadable`."""
+        """Its functions, in the order in which they start. Raises `UnreadableCode` if they cannot be told."""
         from repomine.code.functions.finding import functions_in
 
-        with FINDING_FUNCTIONS:
-            return functions_in(self)
+        return functions_in(self)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {getattr(self, 'path', self.name)} {self.id[:10]}>"

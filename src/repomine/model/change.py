@@ -12,7 +12,7 @@ from repomine.git.store import too_large
 from repomine.history.changes import LineCounts
 from repomine.model import hunks, pydriller
 from repomine.model.batch import Window
-from repomine.model.blob import FINDING_FUNCTIONS, File
+from repomine.model.blob import File
 from repomine.model.hunks import Hunk
 
 if TYPE_CHECKING:
@@ -174,8 +174,7 @@ class Change:
         """The functions that it added, deleted, modified or renamed, with the source before and after."""
         from repomine.code.functions.pairing import changed
 
-        with FINDING_FUNCTIONS:
-            return changed(self)
+        return changed(self)
 
     def blame(
         self,

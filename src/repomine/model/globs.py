@@ -17,6 +17,11 @@ def patterns(glob: Glob) -> tuple[str, ...]:
     given = listed(glob)
     if not all(isinstance(pattern, str) for pattern in given):
         raise UsageError(f"{glob!r} is not a path pattern: give text, such as '*.py', or a list of texts")
+    return _cleaned(tuple(given))
+
+
+@lru_cache(256)  # A task asks with the same patterns at each commit.
+def _cleaned(given: tuple[str, ...]) -> tuple[str, ...]:
     cleaned = tuple(re.sub(r"^(!?)\./", r"\1/", pattern) for pattern in given)
     if cleaned == ("*",):
         return ()

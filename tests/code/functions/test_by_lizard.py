@@ -6,7 +6,7 @@ import pytest
 
 import repomine as rm
 from repomine.code.functions import finding, pieces
-from repomine.code.functions.tables import GRAMMARS
+from repomine.code.functions.language_tables import GRAMMARS
 from repomine.model.globs import matcher
 
 SOUND = [

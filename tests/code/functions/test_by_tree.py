@@ -7,8 +7,8 @@ from dataclasses import astuple
 import pytest
 
 import repomine as rm
-from repomine.code.functions import by_tree, trees, walk
-from repomine.code.functions.tables import GRAMMARS
+from repomine.code.functions import by_tree, reparsing, walk
+from repomine.code.functions.language_tables import GRAMMARS
 
 # For each language a file, and its functions as `name first-last complexity`.
 SAMPLES = {
@@ -154,7 +154,7 @@ def test_the_kinds_in_a_table_are_the_grammars(language):
         [grammar, GRAMMARS["JavaScript"], GRAMMARS["TypeScript"]] if "Script" in language else [grammar]
     )
     known = set()
-    for dialect in map(trees.language_of, dialects):
+    for dialect in map(reparsing.language_of, dialects):
         known.update(map(dialect.node_kind_for_id, range(dialect.node_kind_count)))
     tables = [table for table in vars(grammar).values() if isinstance(table, dict | frozenset)]
     assert {kind.strip("'") for table in tables for kind in table} - known == set()
@@ -249,7 +249,7 @@ def test_an_error_within_a_statement_hides_no_function():
 def test_a_parser_that_takes_too_long_is_stopped(monkeypatch):
     source = "def f():\n" + "    x = 1\n" * 4000
     with monkeypatch.context() as patch:
-        patch.setattr(trees, "_SECONDS", -1)
+        patch.setattr(reparsing, "_SECONDS", -1)
         with pytest.raises(rm.UnreadableCode, match="did not come to an end"):
             listed("late.py", source)
     assert listed("a.py", "def g(): pass") == "g 1-1 1"

@@ -12,7 +12,7 @@ import lizard_languages
 
 from repomine.code.functions import pieces
 from repomine.code.functions.directives import with_braces_once
-from repomine.code.functions.function import Declared, Function, Outline, Source
+from repomine.code.functions.function import CodeFile, Declared, Function, Outline
 
 _LONGEST_HEAD = 50
 """How many lines the decorators or the return type above a function's name may take."""
@@ -36,7 +36,7 @@ _NO_CALLS = {
 }
 
 
-class LizardSource(Source):
+class LizardFile(CodeFile):
     def __init__(self, data: bytes, ending: str, in_pieces: bool) -> None:
         super().__init__(data)
         self._ending = ending

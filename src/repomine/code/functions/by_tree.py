@@ -11,17 +11,17 @@ from functools import lru_cache
 
 from tree_sitter import Node, Tree
 
-from repomine.code.functions import naming, trees, walk
-from repomine.code.functions.function import Function, Outline, Source, UnreadableCode
+from repomine.code.functions import naming, reparsing, walk
+from repomine.code.functions.function import CodeFile, Function, Outline, UnreadableCode
 from repomine.code.functions.grammar import Grammar, last_name, parameter_names
-from repomine.code.functions.tables import grammar_of
+from repomine.code.functions.language_tables import grammar_of
 
 _LONGEST_ERROR = 4096
 """In bytes. A parser that passes over more is lost, whatever it passes over."""
 _LONE_RETURN = re.compile(rb"\r(?!\n)")
 
 
-class TreeSource(Source):
+class TreeFile(CodeFile):
     def __init__(self, data: bytes, language: str, path: str) -> None:
         super().__init__(data)
         self._language = language
@@ -53,9 +53,9 @@ def _parsed(language: str, path: str, data: bytes) -> tuple[Grammar, bytes, Tree
     assert grammar
     if b"\r" in data:
         data = _LONE_RETURN.sub(b"\n", data)
-    tree = trees.parse(grammar, path, data)
+    tree = reparsing.parse(grammar, path, data)
     if tree.root_node.has_error and grammar.second_try:
-        other = trees.parse(grammar.second_try, path, data)
+        other = reparsing.parse(grammar.second_try, path, data)
         is_only_readable = _lost_at(grammar, tree) is not None and _lost_at(grammar.second_try, other) is None
         if is_only_readable or not other.root_node.has_error:
             return grammar.second_try, data, other
@@ -65,7 +65,7 @@ def _parsed(language: str, path: str, data: bytes) -> tuple[Grammar, bytes, Tree
 def forget() -> None:
     """Forgets all that was read before, as if this were a new process."""
     _parsed.cache_clear()
-    trees.latest.clear()
+    reparsing.latest.clear()
     walk.summaries.clear()
 
 
@@ -98,7 +98,7 @@ def _function_at(grammar: Grammar, data: bytes, root: Node, start: int, end: int
         if path:
             return path[-1]
         brackets = grammar.macros[node.type](node) if node.type in grammar.macros else None
-        inside = trees.parse_inside(grammar, data, brackets) if brackets else None
+        inside = reparsing.parse_inside(grammar, data, brackets) if brackets else None
         node = inside or next(child for child in node.children if child.end_byte >= end)
 
 

@@ -1,4 +1,4 @@
-"""A file's functions. Each language has one reader: its syntax tree if `tables` has it, and else lizard.
+"""A file's functions. Each language has one reader: its syntax tree if it has a table, and else lizard.
 
 A reader is imported when it is first needed, since most processes need only one, or none.
 """
@@ -6,8 +6,8 @@ A reader is imported when it is first needed, since most processes need only one
 from codecs import BOM_UTF8
 
 from repomine.code.content import Content
-from repomine.code.functions.function import READING, Function, Source, UnreadableCode
-from repomine.code.functions.tables import GRAMMARS
+from repomine.code.functions.function import READING, CodeFile, Function, UnreadableCode
+from repomine.code.functions.language_tables import GRAMMARS
 from repomine.code.languages import OTHER, extensions
 
 _TREE_ENDINGS = "cjs cs cts go java js jsx kt kts mjs mts php py rake rb rs scala swift ts tsx"
@@ -69,23 +69,23 @@ def file_complexity(file: Content) -> int | None:
     return sum(function.complexity for function in functions) or None
 
 
-def _source(file: Content, in_pieces: bool) -> Source | None:
+def _source(file: Content, in_pieces: bool) -> CodeFile | None:
     language = file.language
     if language == "TypeScript" and file.name.lower().endswith((".d.ts", ".d.mts", ".d.cts")):
         return None  # It holds only declarations without a body.
     if language in GRAMMARS:
-        from repomine.code.functions.by_tree import TreeSource
+        from repomine.code.functions.by_tree import TreeFile
 
         # Where a blob was met is only a hint as to which earlier file is much like it.
         path = getattr(file, "_path", file.name.encode())
-        return TreeSource(file.data.removeprefix(BOM_UTF8), language, path.decode(errors="replace"))
+        return TreeFile(file.data.removeprefix(BOM_UTF8), language, path.decode(errors="replace"))
     ending = lizard_ending(file.name, language)
     if ending is None:
         return None
 
-    from repomine.code.functions.by_lizard import LizardSource
+    from repomine.code.functions.by_lizard import LizardFile
 
-    return LizardSource(file.data.removeprefix(BOM_UTF8), ending, in_pieces)
+    return LizardFile(file.data.removeprefix(BOM_UTF8), ending, in_pieces)
 
 
 def lizard_ending(name: str, language: str) -> str | None:

@@ -30,7 +30,7 @@ class Outline(NamedTuple):
     statements: tuple[tuple[str, ...], ...]
 
 
-class Source(ABC):
+class CodeFile(ABC):
     """One file, as its reader sees it."""
 
     def __init__(self, data: bytes) -> None:
@@ -122,7 +122,7 @@ class Function:
 class Declared(Struct, gc=False):
     """What a reader knows of a function beyond its columns."""
 
-    file: Source
+    file: CodeFile
     own_name: str
     owner: str
     top_line: int

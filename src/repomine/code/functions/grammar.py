@@ -1,4 +1,4 @@
-"""The form of a language's table, and the words in which `tables` fills it in."""
+"""The form of a language's table, and the words in which `language_tables` fills it in."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from repomine.code.functions.function import Declared, Function, Source
+from repomine.code.functions.function import CodeFile, Declared, Function
 from repomine.code.functions.grammar import Grammar
 from repomine.code.functions.walk import DEEPEST, Declaration, Label, Placed, too_deep
 
@@ -18,7 +18,7 @@ _MOST_LABELS = 3
 """Of the classes or the holders around a function, only the innermost count."""
 
 
-class _Scope(Struct, gc=False):
+class _Surroundings(Struct, gc=False):
     classes: tuple[str, ...] = ()
     outer: str = ""
     """The nearest function around that has a name."""
@@ -27,13 +27,13 @@ class _Scope(Struct, gc=False):
     depth: int = 0
 
 
-def named(grammar: Grammar, source: Source, data: bytes, found: Sequence[Placed]) -> list[Function]:
+def named(grammar: Grammar, source: CodeFile, data: bytes, found: Sequence[Placed]) -> list[Function]:
     """The functions in the order in which they start."""
     functions = []
     line = 1
     counted = 0
     # Each entry has what is left of one level, with the byte that its places count from.
-    levels = [(iter(found), 0, _Scope())]
+    levels = [(iter(found), 0, _Surroundings())]
     while levels:
         rest, first_byte, scope = levels[-1]
         for placed in rest:
@@ -54,9 +54,9 @@ def named(grammar: Grammar, source: Source, data: bytes, found: Sequence[Placed]
     return functions
 
 
-def _inside_label(scope: _Scope, label: Label) -> _Scope:
+def _inside_label(scope: _Surroundings, label: Label) -> _Surroundings:
     if label.role == "class":
-        return _Scope(
+        return _Surroundings(
             classes=(*scope.classes, label.text)[-_MOST_LABELS:], outer=scope.outer, depth=scope.depth
         )
     if label.role == "holder":
@@ -64,15 +64,15 @@ def _inside_label(scope: _Scope, label: Label) -> _Scope:
     return replace(scope, taker=label.text)
 
 
-def _inside_function(grammar: Grammar, scope: _Scope, function: Function) -> _Scope:
+def _inside_function(grammar: Grammar, scope: _Surroundings, function: Function) -> _Surroundings:
     if scope.depth + 1 >= DEEPEST:
         raise too_deep()
     name = function.function if grammar.outer_in_name else function.own_name
-    return _Scope(classes=scope.classes, outer=name or scope.outer, depth=scope.depth + 1)
+    return _Surroundings(classes=scope.classes, outer=name or scope.outer, depth=scope.depth + 1)
 
 
 def _function(
-    grammar: Grammar, source: Source, declared: Declaration, scope: _Scope, byte: int, line: int
+    grammar: Grammar, source: CodeFile, declared: Declaration, scope: _Surroundings, byte: int, line: int
 ) -> Function:
     name = own_name = declared.name
     if declared.is_held:
@@ -101,7 +101,7 @@ def _function(
     return function
 
 
-def _held_name(declared_name: str, scope: _Scope) -> tuple[str, str]:
+def _held_name(declared_name: str, scope: _Surroundings) -> tuple[str, str]:
     """The name of an accessor or of a function without one, and the part of that which is its own."""
     if declared_name:
         return ".".join((*scope.holders, declared_name)[-_MOST_LABELS:]), declared_name

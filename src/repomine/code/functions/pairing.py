@@ -14,7 +14,7 @@ from typing import NamedTuple, Protocol
 from repomine.code.content import Content
 from repomine.code.functions.finding import functions_in
 from repomine.code.functions.function import READING, Function
-from repomine.code.functions.recent import Recent
+from repomine.code.functions.recent import RecentValues
 
 _WORD = re.compile(rb"\w+|[^\w\s]")
 _LETTER = re.compile(rb"\w")
@@ -24,7 +24,7 @@ _SMALL = 25
 """Functions of fewer tokens look alike by chance."""
 _COMPARED_BYTES = 20_000
 
-_latest_files = Recent[list[Function]](8 << 20)
+_latest_files = RecentValues[list[Function]](8 << 20)
 """What one change leaves is what the next one finds."""
 
 
@@ -77,7 +77,7 @@ class Diffed(Protocol):
     def lines_added(self) -> Mapping[int, str]: ...
 
 
-class Candidate:
+class Pairable:
     """A function of one version, and its partner in the other once that is known."""
 
     __slots__ = ("function", "name", "partner", "text")
@@ -86,18 +86,18 @@ class Candidate:
         self.function = function
         self.text = function._declared.text
         self.name = function._declared.own_name
-        self.partner: Candidate | None = None
+        self.partner: Pairable | None = None
 
 
-Candidates = Sequence[Candidate]
-_Pair = tuple[Candidate, Candidate]
+Pairables = Sequence[Pairable]
+_Pair = tuple[Pairable, Pairable]
 
 
-class _Group(NamedTuple):
+class _Alike(NamedTuple):
     """The functions of both versions that have something in common."""
 
-    olds: list[Candidate]
-    news: list[Candidate]
+    olds: list[Pairable]
+    news: list[Pairable]
 
 
 def changed(change: Diffed) -> list[FunctionChange]:
@@ -126,7 +126,7 @@ class Versions:
         self._pair_unique(attrgetter("function.signature"))
         self._pair_unique(attrgetter("function.function"))
 
-    def _pair_unique(self, key: Callable[[Candidate], Hashable]) -> None:
+    def _pair_unique(self, key: Callable[[Pairable], Hashable]) -> None:
         """Pairs the named functions whose key no other function of their version has."""
         olds = _single(self.before)
         news = _single(self.after)
@@ -147,7 +147,7 @@ class Versions:
             _pair_best([*kept, *_comparable(olds, news)], lambda old, new: _in_file(old, new, kept[old, new]))
 
 
-def _candidates(file: Content | None) -> list[Candidate]:
+def _candidates(file: Content | None) -> list[Pairable]:
     if file is None:
         return []
     key = file.id, file.name, file.language
@@ -156,7 +156,7 @@ def _candidates(file: Content | None) -> list[Candidate]:
         if functions is None:
             functions = functions_in(file)
             _latest_files.put(key, functions, 3 * file.size + 600 * len(functions) + 200)
-    return list(map(Candidate, functions))
+    return list(map(Pairable, functions))
 
 
 def pair_across(files: Sequence[Versions]) -> None:
@@ -169,7 +169,7 @@ def pair_across(files: Sequence[Versions]) -> None:
     _pair_best(_comparable(_single(olds), _single(news)), _across_files)
 
 
-def _in_file(old: Candidate, new: Candidate, kept_lines: int) -> float:
+def _in_file(old: Pairable, new: Pairable, kept_lines: int) -> float:
     """How well two functions of one file fit, or 0 if not well enough."""
     alike = _likeness(old.text, new.text)
     in_place = kept_lines / min(_length(old), _length(new))
@@ -188,7 +188,7 @@ def _in_file(old: Candidate, new: Candidate, kept_lines: int) -> float:
     return score if enough else 0
 
 
-def _across_files(old: Candidate, new: Candidate) -> float:
+def _across_files(old: Pairable, new: Pairable) -> float:
     """How well two functions of different files fit, or 0 if not well enough."""
     is_namesake = bool(old.name) and old.name == new.name
     if _is_small(old, new):
@@ -200,15 +200,15 @@ def _across_files(old: Candidate, new: Candidate) -> float:
     return alike if alike >= 0.75 else 0
 
 
-def _is_small(old: Candidate, new: Candidate) -> bool:
+def _is_small(old: Pairable, new: Pairable) -> bool:
     return min(old.function.tokens, new.function.tokens) < _SMALL
 
 
-def _single(candidates: Candidates) -> list[Candidate]:
+def _single(candidates: Pairables) -> list[Pairable]:
     return [candidate for candidate in candidates if candidate.partner is None]
 
 
-def _length(candidate: Candidate) -> int:
+def _length(candidate: Pairable) -> int:
     return max(1, candidate.function.end_line - candidate.function.line + 1)
 
 
@@ -219,7 +219,7 @@ def _join(pairs: Iterable[_Pair]) -> None:
             new.partner = old
 
 
-def _groups(before: Candidates, after: Candidates, key: Callable[[Candidate], Hashable]) -> Iterator[_Group]:
+def _groups(before: Pairables, after: Pairables, key: Callable[[Pairable], Hashable]) -> Iterator[_Alike]:
     if not (before and after):
         return iter(())
     olds = defaultdict(list)
@@ -228,10 +228,10 @@ def _groups(before: Candidates, after: Candidates, key: Callable[[Candidate], Ha
         olds[key(old)].append(old)
     for new in after:
         news[key(new)].append(new)
-    return (_Group(olds[shared], news[shared]) for shared in olds if shared in news)
+    return (_Alike(olds[shared], news[shared]) for shared in olds if shared in news)
 
 
-def _pair_untouched(before: Candidates, after: Candidates) -> None:
+def _pair_untouched(before: Pairables, after: Pairables) -> None:
     """A quick way for nearly all functions of a file: those that are equal, and of which there is no copy."""
     news = _by_unique_text(after)
     for text, old in _by_unique_text(before).items():
@@ -241,7 +241,7 @@ def _pair_untouched(before: Candidates, after: Candidates) -> None:
             new.partner = old
 
 
-def _by_unique_text(candidates: Candidates) -> dict[bytes, Candidate]:
+def _by_unique_text(candidates: Pairables) -> dict[bytes, Pairable]:
     last = {candidate.text: candidate for candidate in candidates}
     if len(last) < len(candidates):
         for copied in {candidate.text for candidate in candidates if last[candidate.text] is not candidate}:
@@ -249,14 +249,14 @@ def _by_unique_text(candidates: Candidates) -> dict[bytes, Candidate]:
     return last
 
 
-def _pair_equal(before: Candidates, after: Candidates, key: Callable[[Candidate], Hashable]) -> None:
+def _pair_equal(before: Pairables, after: Pairables, key: Callable[[Pairable], Hashable]) -> None:
     """Pairs the functions with equal keys. Where a copy came or went, only the diff can say which it was."""
     for group in _groups(before, after, key):
         if len(group.olds) == len(group.news):
             _join(zip(group.olds, group.news, strict=True))
 
 
-def _comparable(before: Candidates, after: Candidates) -> Iterator[_Pair]:
+def _comparable(before: Pairables, after: Pairables) -> Iterator[_Pair]:
     if len(before) * len(after) <= _MOST_PAIRS:
         yield from product(before, after)
         return
@@ -268,25 +268,25 @@ def _comparable(before: Candidates, after: Candidates) -> Iterator[_Pair]:
                 yield from zip(olds, news, strict=False)
 
 
-def _below_first_line(candidate: Candidate) -> bytes:
+def _below_first_line(candidate: Pairable) -> bytes:
     _, _, rest = candidate.text.partition(b"\n")
     return rest
 
 
-def _pair_best(pairs: Iterable[_Pair], score: Callable[[Candidate, Candidate], float]) -> None:
+def _pair_best(pairs: Iterable[_Pair], score: Callable[[Pairable, Pairable], float]) -> None:
     scores = {pair: score(*pair) for pair in dict.fromkeys(pairs)}
     fitting = [pair for pair in scores if scores[pair]]
     _join(sorted(fitting, key=scores.__getitem__, reverse=True))
 
 
-def _kept_lines(before: Candidates, after: Candidates, change: Diffed) -> Counter[_Pair]:
+def _kept_lines(before: Pairables, after: Pairables, change: Diffed) -> Counter[_Pair]:
     """How many lines with a word on them the diff carries from each function into each other one."""
     olds = _owners_of_unchanged_lines(before, sorted(change.lines_deleted))
     news = _owners_of_unchanged_lines(after, sorted(change.lines_added))
     return Counter((old, news[rank]) for rank, old in olds.items() if rank in news)
 
 
-def _owners_of_unchanged_lines(candidates: Candidates, changed_lines: list[int]) -> dict[int, Candidate]:
+def _owners_of_unchanged_lines(candidates: Pairables, changed_lines: list[int]) -> dict[int, Pairable]:
     """By a line's rank among the unchanged ones. Inner functions come later, and take their lines."""
     owners = {}
     skipped = set(changed_lines)

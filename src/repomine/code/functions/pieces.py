@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 import lizard
 
 from repomine.code.functions.function import UnreadableCode
-from repomine.code.functions.recent import Recent
+from repomine.code.functions.recent import RecentValues
 
 _PROBE = "int probe__(int a) { a && b; }\n"
 _CLOSERS = "// */ ` ' \" ''' \"\"\"\n"
@@ -43,18 +43,18 @@ class Measures(NamedTuple):
     parameter_names: tuple[str, ...]
 
 
-class _Reading(NamedTuple):
+class _LizardResult(NamedTuple):
     functions: list[Any]
     is_lost: bool
 
 
-class _Piece(NamedTuple):
+class _ReadPiece(NamedTuple):
     functions: list[Measures]
     lines: int = 0
     ends_here: bool = True
 
 
-remembered = Recent[_Piece](16 << 20)
+remembered = RecentValues[_ReadPiece](16 << 20)
 
 
 def in_pieces(ending: str, source: str) -> list[Measures]:
@@ -90,23 +90,23 @@ def whole(ending: str, source: str) -> list[Measures]:
     return [_measures(function) for function in reading.functions]
 
 
-def _piece(text: str, is_last: bool) -> _Piece:
+def _piece(text: str, is_last: bool) -> _ReadPiece:
     piece = remembered.get((text, is_last))
     if piece is None:
-        piece = _Piece(whole("c", text)) if is_last else _probed(text)
+        piece = _ReadPiece(whole("c", text)) if is_last else _probed(text)
         remembered.put((text, is_last), piece, len(text) + 500)
     return piece
 
 
-def _probed(text: str) -> _Piece:
+def _probed(text: str) -> _ReadPiece:
     reading = _read("c", text + _PROBE + _CLOSERS)
     if reading.is_lost or not reading.functions:
-        return _Piece([], ends_here=False)
+        return _ReadPiece([], ends_here=False)
     *functions, probe = reading.functions
     if _state(probe) != _state_alone():
-        return _Piece([], ends_here=False)
+        return _ReadPiece([], ends_here=False)
     # Lizard's own count of lines, which a form feed in a comment raises.
-    return _Piece([_measures(function) for function in functions], lines=probe.start_line - 1)
+    return _ReadPiece([_measures(function) for function in functions], lines=probe.start_line - 1)
 
 
 @cache
@@ -121,7 +121,7 @@ def _state(probe: Any) -> tuple[Any, ...]:
     return anywhere, probe.top_nesting_level, getattr(probe, "defined_in_function", False)
 
 
-class _Watch:
+class _BlockWatch:
     """A step in lizard's chain of tokens, which sees whether every block was ended."""
 
     def __init__(self) -> None:
@@ -155,16 +155,16 @@ class _Watch:
         return any(function.token_count > 1 for function in begun if function.name != "*global*")
 
 
-def _read(ending: str, source: str) -> _Reading:
+def _read(ending: str, source: str) -> _LizardResult:
     for order in _ORDERS:
         source = source.replace(order, order.replace(" ", "_"))
-    watch = _Watch()
+    watch = _BlockWatch()
     analyzer = lizard.FileAnalyzer([*lizard.analyze_file.processors, watch])
     with redirect_stderr(io.StringIO()) as complaint:
         found = analyzer.analyze_source_code(f"source.{ending}", source).function_list
     if complaint.getvalue():  # It then returns the functions so far, as if they were all.
         raise UnreadableCode(f"lizard gave up: {complaint.getvalue().strip()}")
-    return _Reading(list(found), watch.is_lost)
+    return _LizardResult(list(found), watch.is_lost)
 
 
 def _measures(function: Any) -> Measures:

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 _Value = TypeVar("_Value")
 
 
-class Recent(Generic[_Value]):
+class RecentValues(Generic[_Value]):
     """Keeps values in two generations. When the young one is full, it becomes the old one.
 
     A value that is used again returns to the young generation, so only unused ones are forgotten.

@@ -2,7 +2,7 @@
 
 from importlib.metadata import version
 
-from repomine.code.functions.tables import GRAMMARS
+from repomine.code.functions.language_tables import GRAMMARS
 from repomine.code.languages import languages_version
 
 _GRAMMAR_MODULES = sorted({f"tree_sitter_{grammar.package}" for grammar in GRAMMARS.values()})

@@ -20,10 +20,10 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 from tree_sitter import Node
 
-from repomine.code.functions import trees
+from repomine.code.functions import reparsing
 from repomine.code.functions.function import UnreadableCode
 from repomine.code.functions.grammar import Grammar, names_in, spelled
-from repomine.code.functions.recent import Recent
+from repomine.code.functions.recent import RecentValues
 
 DEEPEST = 200
 """How many functions may stand inside one another. Each one's source repeats those of all inside it."""
@@ -80,7 +80,7 @@ class _Hole(Struct, gc=False):
     is_comment: bool
 
 
-class _Summary(Struct, gc=False):
+class _NodeSummary(Struct, gc=False):
     """What a node adds to the walk. Places count from the node's start."""
 
     code: bytes
@@ -119,11 +119,11 @@ class _KindIds(NamedTuple):
     """What stands for a node of each kind in the code."""
 
 
-summaries = Recent[_Summary](16 << 20)
+summaries = RecentValues[_NodeSummary](16 << 20)
 
 
 def declarations_in(grammar: Grammar, data: bytes, root: Node) -> Sequence[Placed]:
-    walk = _Walk(grammar, data)
+    walk = _TreeWalk(grammar, data)
     walk.run(root)
     return walk.found
 
@@ -156,7 +156,7 @@ def is_comment(grammar: Grammar, node: Node) -> bool:
 
 @cache
 def _kind_ids(grammar: Grammar) -> _KindIds:
-    language = trees.language_of(grammar)
+    language = reparsing.language_of(grammar)
     names = {}
     for kind in range(language.node_kind_count):
         name = language.node_kind_for_id(kind) or ""
@@ -190,7 +190,7 @@ def _kind_ids(grammar: Grammar) -> _KindIds:
     )
 
 
-class _Walk:
+class _TreeWalk:
     def __init__(self, grammar: Grammar, data: bytes) -> None:
         self.grammar = grammar
         self.data = data
@@ -305,7 +305,7 @@ class _Walk:
         return True
 
     def _remember(self, key: Hashable, mark: _Mark, end: int) -> None:
-        summary = _Summary(
+        summary = _NodeSummary(
             code=b"\0".join(self.code[mark.code :]),
             tokens=self.tokens - mark.tokens,
             branches=self.branches - mark.branches,
@@ -408,7 +408,7 @@ class _Walk:
 
     def _with_macro_parsed(self, macro: Node, kind: str) -> list[Node]:
         brackets = self.grammar.macros[kind](macro)
-        inside = trees.parse_inside(self.grammar, self.data, brackets) if brackets else None
+        inside = reparsing.parse_inside(self.grammar, self.data, brackets) if brackets else None
         if inside is None:
             return macro.children
         self.macros += 1

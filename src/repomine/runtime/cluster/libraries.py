@@ -23,6 +23,9 @@ def used(plan: Plan) -> dict[str, str]:
         with suppress(SyntaxError, ValueError):
             description.used.update(imports(compile(source, file, "exec", dont_inherit=True), None))
     description.used.update(name for name in list(sys.modules) if name.startswith(_TOOLS))
+    functions_version = sys.modules.get("repomine.code.functions.version")
+    if functions_version:
+        description.used.update(functions_version.READERS)
     modules = description.libraries
     packages = metadata.packages_distributions() if modules else {}
     return {name: metadata.version(name) for module in sorted(modules) for name in packages.get(module, ())}

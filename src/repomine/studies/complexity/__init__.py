@@ -1,4 +1,4 @@
-"""Cyclomatic complexity per function over history, by lizard, and the functions that each change touched."""
+"""Cyclomatic complexity per function over history, and the functions that each change touched."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
@@ -22,68 +22,61 @@ class Touched:
 
 @rm.task(version=rm.FUNCTIONS_VERSION)
 def measure(file: rm.Blob) -> Iterator[rm.Function | rm.Failure]:
-    if file.unreadable:
-        yield rm.Failure(file.unreadable, lasting=True)
-    else:
+    try:
         yield from file.functions
+    except rm.UnreadableCode as error:
+        yield rm.Failure(str(error), lasting=True)
 
 
 @rm.task(version=rm.FUNCTIONS_VERSION)
 def touch(change: rm.Change) -> Iterator[Touched | rm.Failure]:
-    for file in (change.after, change.before):
-        if file and file.unreadable:
-            yield rm.Failure(file.unreadable, lasting=True)
-            return
-    pairs = versions(change)
-    if not pairs:
+    try:
+        changed = change.functions
+    except rm.UnreadableCode as error:
+        yield rm.Failure(str(error), lasting=True)
         return
-    lines_deleted = sorted(change.lines_deleted)
-    lines_added = sorted(change.lines_added)
-    for old, new in pairs:
-        added = within(lines_added, new)
-        deleted = within(lines_deleted, old)
-        if old and new:
-            if not (added or deleted):
-                continue
-            status = "modified"
-        else:
-            status = "added" if new else "deleted"
-        shown = new or old
+    if not changed:
+        return
+    added_lines = sorted(change.lines_added)
+    deleted_lines = sorted(change.lines_deleted)
+    for pair in without_renames(changed):
+        shown = pair.after or pair.before
         assert shown
-        yield Touched(
-            function=shown.function,
-            signature=shown.signature,
-            line=shown.line,
-            status=status,
-            complexity_before=old.complexity if old else None,
-            complexity_after=new.complexity if new else None,
-            added=added,
-            deleted=deleted,
-            incomplete=rm.maybe_renamed(change),
-        )
+        added = within(added_lines, pair.after)
+        deleted = within(deleted_lines, pair.before)
+        if added or deleted or pair.status != "modified":
+            yield Touched(
+                function=shown.function,
+                signature=shown.signature,
+                line=shown.line,
+                status=pair.status,
+                complexity_before=pair.before.complexity if pair.before else None,
+                complexity_after=pair.after.complexity if pair.after else None,
+                added=added,
+                deleted=deleted,
+                incomplete=rm.maybe_renamed(change),
+            )
 
 
-def versions(change: rm.Change) -> list[tuple[rm.Function | None, rm.Function | None]]:
-    """Each function before and after the change, with the deleted ones last.
-
-    The table has no column for an old name, so a renamed function is one added and one deleted.
-    """
-    pairs: list[tuple[rm.Function | None, rm.Function | None]] = []
+def without_renames(changed: list[rm.FunctionChange]) -> Iterator[rm.FunctionChange]:
+    """The table has no column for an old name, so a renamed function is one added and one deleted."""
     gone = []
-    for function in change.functions:
-        if function.after:
-            pairs.append((None if function.status == "renamed" else function.before, function.after))
-        if function.before and function.status in ("renamed", "deleted"):
-            gone.append(function.before)
-    gone.sort(key=lambda old: old.line)
-    return pairs + [(old, None) for old in gone]
+    for pair in changed:
+        if pair.status == "renamed":
+            yield rm.FunctionChange(None, pair.after)
+        elif pair.after:
+            yield pair
+        if pair.before and pair.status != "modified":
+            gone.append(pair.before)
+    for function in sorted(gone, key=lambda function: function.line):
+        yield rm.FunctionChange(function, None)
 
 
 def within(lines: list[int], function: rm.Function | None) -> int:
-    """How many of the sorted lines lie in the function."""
+    """How many of these sorted lines are the function's."""
     if function is None:
         return 0
-    return bisect_right(lines, function.end_line) - bisect_left(lines, function.line)
+    return bisect_right(lines, function.end_line) - bisect_left(lines, function.top_line)
 
 
 def study(
@@ -93,7 +86,7 @@ def study(
     touched: bool = False,
     options: rm.SnapshotOptions = rm.SnapshotOptions(),
 ) -> rm.Tables:
-    """Each function's size and cyclomatic complexity over history, measured by lizard.
+    """Each function's size and cyclomatic complexity over history.
 
     every: tip, tag, commit, day, week, month, year, or a number of snapshots.
     totals_only: leave out the table with a row for each function of each snapshot.

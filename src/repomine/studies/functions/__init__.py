@@ -8,7 +8,7 @@ from functools import partial
 
 import repomine as rm
 
-from .history import FunctionHistory, FunctionTrace
+from .tracing import FunctionHistory, FunctionTrace
 
 
 @dataclass
@@ -61,10 +61,10 @@ def trace(options: rm.PathOptions, source: bool, commit: rm.Commit) -> Iterator[
 
 @rm.task(version=rm.FUNCTIONS_VERSION)
 def listing(file: rm.Blob) -> Iterator[FileFunctions | rm.Failure]:
-    if reason := file.unreadable:
-        yield rm.Failure(reason, lasting=True)
-    else:
+    try:
         yield FileFunctions(blob=file.id, functions=file.functions)
+    except rm.UnreadableCode as error:
+        yield rm.Failure(str(error), lasting=True)
 
 
 def follow(

@@ -18,7 +18,7 @@ from tree_sitter import Language, Node, Parser, Point, Range, Tree
 
 from repomine.code.functions.function import UnreadableCode
 from repomine.code.functions.grammar import Grammar
-from repomine.code.functions.recent import Recent
+from repomine.code.functions.recent import RecentValues
 
 _ANCHOR = 48
 """How many bytes must be equal to split an edit."""
@@ -39,14 +39,14 @@ class _Parsed(NamedTuple):
     tree: Tree
 
 
-class _Edit(NamedTuple):
+class _ByteEdit(NamedTuple):
     old_start: int
     old_end: int
     new_start: int
     new_end: int
 
 
-latest = Recent[_Parsed](2 << 20)
+latest = RecentValues[_Parsed](2 << 20)
 """By grammar and path. The size is in bytes of source, and a tree takes some thirty times that."""
 
 
@@ -112,7 +112,7 @@ def _parse_in_time(parser: Parser, data: bytes, edited: Tree | None = None) -> T
 def _edited(earlier: _Parsed, new: bytes) -> Tree:
     old = earlier.data
     tree = earlier.tree.copy()
-    for edit in _edits(old, new, _Edit(0, len(old), 0, len(new)), _MOST_SPLITS):
+    for edit in _edits(old, new, _ByteEdit(0, len(old), 0, len(new)), _MOST_SPLITS):
         # The edits before this one are made, so up to its start the tree fits the new text.
         start = Point(
             new.count(b"\n", 0, edit.new_start), edit.new_start - new.rfind(b"\n", 0, edit.new_start) - 1
@@ -136,7 +136,7 @@ def _after(start: Point, text: bytes) -> Point:
     return Point(row, column + len(text))
 
 
-def _edits(old: bytes, new: bytes, within: _Edit, splits: int) -> Iterator[_Edit]:
+def _edits(old: bytes, new: bytes, within: _ByteEdit, splits: int) -> Iterator[_ByteEdit]:
     old_start, old_end, new_start, new_end = _trimmed(old, new, within)
     length = old_end - old_start
     if splits and length > 4 * _ANCHOR:
@@ -145,20 +145,20 @@ def _edits(old: bytes, new: bytes, within: _Edit, splits: int) -> Iterator[_Edit
             anchor = old[in_old : in_old + _ANCHOR]
             in_new = new.find(anchor, new_start, new_end)
             if in_new >= 0 and new.find(anchor, in_new + 1, new_end) < 0:
-                yield from _edits(old, new, _Edit(old_start, in_old, new_start, in_new), splits - 1)
-                yield from _edits(old, new, _Edit(in_old, old_end, in_new, new_end), splits - 1)
+                yield from _edits(old, new, _ByteEdit(old_start, in_old, new_start, in_new), splits - 1)
+                yield from _edits(old, new, _ByteEdit(in_old, old_end, in_new, new_end), splits - 1)
                 return
     if length or new_start < new_end:
-        yield _Edit(old_start, old_end, new_start, new_end)
+        yield _ByteEdit(old_start, old_end, new_start, new_end)
 
 
-def _trimmed(old: bytes, new: bytes, edit: _Edit) -> _Edit:
+def _trimmed(old: bytes, new: bytes, edit: _ByteEdit) -> _ByteEdit:
     old_start, old_end, new_start, new_end = edit
     view = memoryview(old)
     shorter = min(old_end - old_start, new_end - new_start)
     head = _longest(shorter, lambda size: new.startswith(view[old_start : old_start + size], new_start))
     tail = _longest(shorter - head, lambda size: new.endswith(view[old_end - size : old_end], 0, new_end))
-    return _Edit(old_start + head, old_end - tail, new_start + head, new_end - tail)
+    return _ByteEdit(old_start + head, old_end - tail, new_start + head, new_end - tail)
 
 
 def _longest(limit: int, is_shared: Callable[[int], bool]) -> int:
