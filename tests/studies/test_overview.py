@@ -21,11 +21,11 @@ def test_its_tables_are_those_of_the_other_studies(tmp_path, mine, options):
     repos = rm.repos(repo)
     found = mine(rm.study("overview", repos, **options), "overview", debug=True)
     others = rm.study("sloc", repos, every="tip", **options | {"since": None})
-    for name in ("files", "survival", "people", "releases"):
+    for name in ("files", "survival", "people", "owners", "releases"):
         others |= rm.study(name, repos, **options)
     expected = mine(others, "others", debug=True)
 
-    for name in ("sloc", "by_year", "people", "truck_factor", "releases"):
+    for name in ("sloc", "by_year", "people", "truck_factor", "owners", "releases"):
         columns = list(found[name][0])
         assert cells(found[name], *columns) == cells(expected[name], *columns), name
 
@@ -33,8 +33,10 @@ def test_its_tables_are_those_of_the_other_studies(tmp_path, mine, options):
     alive = [row for row in expected["files"] if row["alive"]]
     same = "path", "commits", "churn", "authors", "last_time"
     assert alive
-    hot_spots = sorted(cells(changed, *same, "person", "owner_share"))
-    assert hot_spots == cells(alive, *same, "main_owner", "main_share")
+    assert sorted(cells(changed, *same)) == cells(alive, *same)
+    owned = [row for row in expected["owners"] if not row["is_folder"]]
+    same = "path", "owner", "owner_share", "owner_last_time", "maintainer", "recent_commits"
+    assert sorted(cells(found["hotspots"], *same)) == cells(owned, *same)
 
     monthly_commits = sum(row["commits"] for row in found["activity"])
     assert monthly_commits == sum(row["commits"] for row in found["people"])
@@ -54,13 +56,28 @@ def test_hot_spots_are_complex_files_that_change_often(repo, mine):
     assert cells(
         found["hotspots"], "path", "lines", "complexity", "commits", "score", "owner", "owner_share"
     ) == [
-        ("new.py", 20, 3, 3, 9, "Bo", 0.75),
-        ("calm.py", 10, 6, 1, 6, "Ann", 1),
+        ("new.py", 20, 3, 3, 3, "Bo", 0.75),
+        ("calm.py", 10, 6, 1, 2, "Ann", 1),
         ("gen.py", 6, None, 1, None, "Ann", 1),
         ("i.png", None, None, 1, None, None, None),
         ("vendor/v.py", 5, None, 1, None, "Ann", 1),
     ]
     assert cells(found["activity"], "period", "commits", "authors") == [("2020-01", 2, 2), ("2020-03", 1, 1)]
+
+
+def test_neither_old_commits_nor_trivial_functions_make_a_hot_spot(repo, mine):
+    trivial = "".join(f"def f{n}():\n    return {n}\n" for n in range(90))
+    for year in range(2010, 2015):
+        repo.commit({"settled.py": f"{CODE * 3}# {year}\n"}, time=f"{year}-01-01")
+    repo.commit({"trivial.py": trivial, "live.py": CODE}, time="2020-01-01")
+    repo.commit({"trivial.py": f"{trivial}# Swept\n"}, time="2020-02-01", author="renovate[bot] <r@x.org>")
+    found = mine(rm.study("overview", repo), debug=True)
+    assert cells(found["hotspots"], "path", "commits", "recent_commits", "decisions", "score") == [
+        ("live.py", 1, 1, 1, 1),
+        ("trivial.py", 2, 2, 0, 0),
+        ("settled.py", 5, 0, 3, 0),
+    ]
+    assert cells(found["activity"], "commits", "authors", "bot_commits")[-2:] == [(1, 1, 0), (0, 0, 1)]
 
 
 def test_any_repository_gives_what_it_has(tmp_path, mine):
@@ -81,7 +98,12 @@ def test_any_repository_gives_what_it_has(tmp_path, mine):
         ("notes", None, 0, True),
     ]
     failed = {(row["repo"].rpartition("/")[2], row["path"]) for row in found["failures"]}
-    assert failed == {("broken", "package.json"), ("broken", "wide.py"), ("shallow", None)}
+    assert failed == {
+        ("broken", "package.json"),
+        ("broken", "wide.py"),
+        ("shallow", None),
+        ("shallow", "notes"),
+    }
 
 
 def test_an_owner_is_named_whose_commits_predate_a_move_into_the_path(repo, mine):
@@ -99,6 +121,6 @@ def test_a_file_that_no_chosen_commit_changed_is_a_hot_spot_without_commits(repo
     assert cells(
         found["hotspots"], "path", "commits", "churn", "authors", "score", "owner", "incomplete"
     ) == [
-        ("busy.py", 1, 10, 1, 6, "Ann", False),
-        ("calm.py", 0, 0, 0, 0, None, False),
+        ("busy.py", 1, 10, 1, 2, "Ann", False),
+        ("calm.py", 0, 0, 0, 0, "Ann", False),
     ]

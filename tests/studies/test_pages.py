@@ -12,8 +12,9 @@ from tests.repos import Repository
 SHOWN = {
     "overview": (
         "Change against complexity",
-        "The top hot spot is a.py, with 3 commits and a complexity of 2.",
+        "The top hot spot is a.py, with 3 commits in the last two years and 1 decision in its functions.",
     ),
+    "owners": ("Who owns the most files", "Ann wrote the most of the 9 living lines (100%)."),
     "commits": ("When commits are written", "From January 2020 to March 2020 there were 3 commits."),
     "changes": ("Lines added and deleted per day, without merges", "added 13 lines and deleted 4"),
     "lines": ("Lines by language", "The latest snapshot has 9 lines: 78% Python and 22% "),
@@ -115,12 +116,12 @@ def test_hot_spots_name_their_owners_and_leave_tests_out(tmp_path):
     repo = Repository(tmp_path / "r")
     branches = "def f(x):\n" + "    if x: x += 1\n" * 9
     for turn in range(4):
-        files = {"tests/test_a.py": 3 * branches + f"# {turn}\n", "easy.py": f"def g(): return {turn}\n"}
+        files = {"tests/test_a.py": 3 * branches + f"# {turn}\n", "easy.py": f"def g(): return g or {turn}\n"}
         repo.commit(files, author="Ann Lee <ann@example.org>")
     repo.commit({"src/hard.py": branches}, author="Bo Yu <bo@example.org>")
     rows = drawn("overview", repo).rows("Files that are both complex and often changed")
-    assert [(row["file"], row["score"], row["main owner"], row["their share"]) for row in rows] == [
-        ("src/hard.py", "10", "Bo Yu", "100%"),
+    assert [(row["file"], row["score"], row["owner"], row["their share"]) for row in rows] == [
+        ("src/hard.py", "9", "Bo Yu", "100%"),
         ("easy.py", "4", "Ann Lee", "100%"),
     ]
 

@@ -14,12 +14,12 @@ from repomine.execution.sinks import JobSinks
 from repomine.git.diffs import MODES, Diff
 from repomine.git.history import CommitRef
 from repomine.git.process import GitError, text
+from repomine.history import bots
 from repomine.history.changes import LineCounts
-from repomine.history.identities import is_bot
 from repomine.model import globs
 from repomine.model.batch import WINDOW, Batch
 from repomine.model.change import Change, kind_of, status_of
-from repomine.model.commit import Commit, co_authors
+from repomine.model.commit import Commit
 from repomine.workflow import steps
 from repomine.workflow.columns import Origin
 from repomine.workflow.plan import Plan
@@ -64,6 +64,8 @@ def _commits(job: JobContext, node: int, batch: Batch) -> None:
         author = access.person(recorded.author_name, recorded.author_email)
         committer = access.person(recorded.committer_name, recorded.committer_email)
         message = text(recorded.message).rstrip("\n")
+        co_authors = bots.co_author_lines(message)
+        signed = bots.signature(author.name, author.email, message, co_authors)
         row = line(
             repo=access.source.name,
             commit=ref.id,
@@ -78,12 +80,14 @@ def _commits(job: JobContext, node: int, batch: Batch) -> None:
             committer_offset=recorded.committer_offset,
             message=message,
             is_merge=len(ref.parents) > 1,
-            author_name_recorded=text(recorded.author_name),
-            author_email_recorded=text(recorded.author_email),
-            committer_name_recorded=text(recorded.committer_name),
-            committer_email_recorded=text(recorded.committer_email),
-            co_authors=[other._asdict() for other in co_authors(message)],
-            is_bot=is_bot(author.name, author.email),
+            author_name_recorded=author.recorded_name,
+            author_email_recorded=author.recorded_email,
+            committer_name_recorded=committer.recorded_name,
+            committer_email_recorded=committer.recorded_email,
+            co_authors=[{"name": name, "email": email} for name, email in co_authors] if co_authors else (),
+            is_bot=bots.is_bot(author.name, author.email, batch.bots),
+            agent=signed.agent if signed else None,
+            agent_evidence=signed.evidence if signed else None,
         )
         job.output.write(node, row)
 

@@ -59,9 +59,9 @@ class Reusing:
 def _name(item: Any, origin: Origin) -> bytes:
     """Tells apart all that a task could get within one commit or snapshot."""
     if isinstance(item, Change):
-        return bytes([item.commit.first_parent, item._window.renames]) + item.path_bytes
+        return _name(item.commit, origin) + bytes([item._window.renames]) + item.path_bytes
     if isinstance(item, Commit):
-        return bytes([item.first_parent])
+        return msgspec.msgpack.encode((item.first_parent, item._batch.bots))
     if isinstance(item, Snapshot):
         return b""
     return _digest((origin.path, item))

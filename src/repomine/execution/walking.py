@@ -45,7 +45,7 @@ def walk_commits(job: JobContext, sinks: JobSinks, walk: int, refs: Iterable[Com
     end_unit = _unit_ender(job, sinks, walk)
     done = 0
     has_ended = False
-    for batch in batches(job.access, refs, choice.first_parent):
+    for batch in batches(job.access, refs, choice.first_parent, choice.bot_patterns):
         if needs_objects:
             for place, ref in enumerate(batch.commits):
                 feed(Commit(batch, place), Origin(job.access.source.name, ref.id, time_of(ref.time)))
@@ -53,7 +53,9 @@ def walk_commits(job: JobContext, sinks: JobSinks, walk: int, refs: Iterable[Com
                 done += 1
                 has_ended = ends(done)
                 if has_ended:
-                    batch = Batch(job.access, batch.commits[: place + 1], choice.first_parent)
+                    batch = Batch(
+                        job.access, batch.commits[: place + 1], choice.first_parent, choice.bot_patterns
+                    )
                     break
         for write in writers.values():
             write(batch)

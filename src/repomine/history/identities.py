@@ -13,14 +13,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from repomine.git.process import text
+from repomine.history import bots
 from repomine.history.mailmap import Mailmap, NameAndEmail
 
-_BOT = re.compile(
-    r"\[bot\]|[-_]bot( <|@)|<bot@"
-    r"|^(dependabot|renovate|greenkeeper|github[- ]actions?|pre-commit-ci|imgbot|travis[- ]ci|weblate)"
-    r"( ?bot)? <",
-    re.IGNORECASE,
-)
 _PLACEHOLDER = re.compile(
     "(|root|unknown|unknown(user|author|name)|none|null|devnull|nil|na|nobody|anon|anonymous(user|coward)?"
     "|ghost|no(author|name|email|mail)|(system)?admin(istrator)?|user(name)?|owner|guest|default|dummy|fake|foo"
@@ -37,7 +32,14 @@ _ACCOUNT = re.compile(
 _PUNCTUATION = re.compile(r"[ -/:-@\[-`{-~]")
 _RELAYED = " via "
 """A mailing list puts its own name behind the sender's, and its own address in place of theirs."""
-_RULES = ("same address", "same account", "same full name", "same handle", "same name and mailbox")
+_RULES = (
+    "same agent",
+    "same address",
+    "same account",
+    "same full name",
+    "same handle",
+    "same name and mailbox",
+)
 """The surest first."""
 _STRANGERS = 3
 """An address with so many unrelated full names is a team's or a service's."""
@@ -59,7 +61,7 @@ class Person:
 
     id: their main address in lower case, or `name <address>` if that address is not theirs alone.
     name, email: those of their main identity.
-    is_bot: whether they are a bot.
+    is_bot: whether they are a bot or a coding agent.
     """
 
     id: str
@@ -81,9 +83,11 @@ class Corrections:
     """All that a user says about who is who. `PeopleOptions.corrections` gives it to `Repo.people`.
 
     mailmap: the text of a mailmap.
+    bots: patterns for the `name <address>` of further bots.
     """
 
     mailmap: str = ""
+    bots: tuple[str, ...] = ()
 
 
 class _UsersMailmap(Mailmap):
@@ -101,11 +105,6 @@ class _UsersMailmap(Mailmap):
 
 def _spaced(words: bytes) -> bytes:
     return words.replace("\N{NO-BREAK SPACE}".encode(), b" ")
-
-
-@lru_cache(1 << 14)
-def is_bot(name: str, email: str) -> bool:
-    return bool(_BOT.search(f"{name} <{email}>"))
 
 
 @lru_cache(1 << 14)
@@ -162,6 +161,11 @@ def _shared_addresses(identities: Collection[Identity]) -> set[str]:
 
 def _keys(identity: Identity, shared: set[str], common: set[str]) -> Iterator[tuple[str, Hashable]]:
     """Each rule with its key. `common` are the words of full names, which are no one's handle."""
+    agent = bots.agent_of(*identity)
+    if agent:
+        yield "same agent", agent
+        return
+
     email = identity.email.lower()
     mailbox = None
     if email not in shared:
@@ -242,7 +246,10 @@ class _Mapped(NamedTuple):
 def merge(
     commits: Mapping[NameAndEmail, int], mailmap: Mailmap, corrections: Corrections
 ) -> dict[NameAndEmail, Alias]:
-    """`commits` counts those of each recorded identity, and `mailmap` is the repository's."""
+    """`commits` counts those of each recorded identity, and `mailmap` is the repository's.
+
+    An identity that has only been a co-author has 0 commits.
+    """
     users = _UsersMailmap(corrections.mailmap.encode())
     mapped = {recorded: _map(recorded, mailmap, users) for recorded in sorted(commits)}
     weights: Counter[Identity] = Counter()
@@ -253,11 +260,11 @@ def merge(
     kept_apart = settled - {entry.identity for entry in mapped.values() if entry.is_corrected}
     shared = _shared_addresses(weights)
     groups = _Groups(settled)
-    for rule, (first, *others) in _alike(weights, kept_apart, shared):
+    for rule, (first, *others) in _alike(weights, kept_apart, shared, corrections):
         for other in others:
             groups.join(first, other, rule)
 
-    aliases = _name_persons(groups, weights, settled, shared)
+    aliases = _name_persons(groups, weights, settled, shared, corrections)
     found = {}
     for recorded, entry in mapped.items():
         alias = aliases[entry.identity]
@@ -279,14 +286,14 @@ def _map(recorded: NameAndEmail, repositorys: Mailmap, users: _UsersMailmap) -> 
 
 
 def _alike(
-    weights: Counter[Identity], kept_apart: set[Identity], shared: set[str]
+    weights: Counter[Identity], kept_apart: set[Identity], shared: set[str], corrections: Corrections
 ) -> Iterator[tuple[str, list[Identity]]]:
     """Each set of identities that a rule joins, from the surest rule on and with the busiest first."""
     common = {word for identity in weights for word in _full_name(_words(identity.name))}
     by_rule: dict[str, dict[Hashable, list[Identity]]] = {rule: defaultdict(list) for rule in _RULES}
     for identity in sorted(weights.keys() - kept_apart, key=lambda identity: (-weights[identity], identity)):
         for rule, key in _keys(identity, shared, common):
-            by_rule[rule][key, is_bot(*identity)].append(identity)
+            by_rule[rule][key, bots.is_bot(*identity, corrections.bots)].append(identity)
     for rule, by_key in by_rule.items():
         for identities in by_key.values():
             if len(identities) > 1 and not (rule == "same handle" and _have_several_full_names(identities)):
@@ -300,13 +307,18 @@ def _have_several_full_names(identities: list[Identity]) -> bool:
 
 
 def _name_persons(
-    groups: _Groups, weights: Counter[Identity], settled: set[Identity], shared: set[str]
+    groups: _Groups,
+    weights: Counter[Identity],
+    settled: set[Identity],
+    shared: set[str],
+    corrections: Corrections,
 ) -> dict[Identity, Alias]:
     """Each group becomes a person, named after its best identity."""
 
     def rank(identity: Identity) -> tuple[object, ...]:
         return (
             identity not in settled,
+            weights[identity] == 0,
             _is_placeholder(identity.name),
             not identity.email,
             identity.email.lower() in shared,
@@ -324,7 +336,7 @@ def _name_persons(
         if id in shared or id in taken_ids:
             id = str(main)
         taken_ids.add(id)
-        person = Person(id=id, name=main.name, email=main.email, is_bot=is_bot(*main))
+        person = Person(id=id, name=main.name, email=main.email, is_bot=bots.is_bot(*main, corrections.bots))
         for member, (reason, via) in groups.paths(main).items():
             aliases[member] = Alias(person, reason, via)
     return aliases

@@ -40,10 +40,12 @@ class Problem(NamedTuple):
 
 
 class MappedPerson(NamedTuple):
-    """A name and an address after `.mailmap`."""
+    """A name and an address after `.mailmap`, and as they were recorded."""
 
     name: str
     email: str
+    recorded_name: str
+    recorded_email: str
     fact: PinFact
 
 
@@ -114,7 +116,13 @@ class Access:
         person = self._people.get((name, email))
         if person is None:
             new_name, new_email = self.mailmap.apply(name, email)
-            person = MappedPerson(text(new_name), text(new_email), PinFact("person", name + b"\n" + email))
+            person = MappedPerson(
+                name=text(new_name),
+                email=text(new_email),
+                recorded_name=text(name),
+                recorded_email=text(email),
+                fact=PinFact("person", name + b"\n" + email),
+            )
             self._people[name, email] = person
         self.consulted.add(person.fact)
         return person

@@ -78,12 +78,19 @@ class Window:
 
 
 class Batch:
-    """With `first_parent`, each merge stands for its branch."""
+    """With `first_parent`, each merge stands for its branch. `bots` are the user's patterns for bots."""
 
-    def __init__(self, access: Access, commits: Sequence[CommitRef], first_parent: bool = False) -> None:
+    def __init__(
+        self,
+        access: Access,
+        commits: Sequence[CommitRef],
+        first_parent: bool = False,
+        bots: tuple[str, ...] = (),
+    ) -> None:
         self.access = access
         self.commits = commits
         self.first_parent = first_parent
+        self.bots = bots
         self.carried: dict[Hashable, Any] = {}
         """What the work on one commit leaves for the next ones."""
         self._lock = threading.Lock()
@@ -113,10 +120,12 @@ class Batch:
         return [commit.on_first_parent() for commit in commits] if self.first_parent else commits
 
 
-def batches(access: Access, commits: Iterable[CommitRef], first_parent: bool) -> Iterator[Batch]:
+def batches(
+    access: Access, commits: Iterable[CommitRef], first_parent: bool, bots: tuple[str, ...] = ()
+) -> Iterator[Batch]:
     """They grow, so that the first commit comes soon and the later ones cheaply."""
     rest = iter(commits)
     size = access.first_batch
     while some := list(islice(rest, size)):
-        yield Batch(access, some, first_parent)
+        yield Batch(access, some, first_parent, bots)
         size = min(4 * size, BATCH)

@@ -1,6 +1,5 @@
 """Commits. What is costly is read on first use, for a batch of commits at once."""
 
-import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import cached_property
@@ -11,9 +10,9 @@ from repomine.formatting import clipped
 from repomine.git.diffs import Diff
 from repomine.git.history import CommitRef, Recorded
 from repomine.git.process import text
-from repomine.history import changes
+from repomine.history import bots, changes
 from repomine.history.changes import LineCounts
-from repomine.history.identities import Identity, is_bot
+from repomine.history.identities import Identity
 from repomine.history.reader import sure
 from repomine.model import globs, pydriller
 from repomine.model.access import Access, MappedPerson
@@ -23,8 +22,6 @@ from repomine.model.listing import Listing
 
 if TYPE_CHECKING:
     from repomine.model.snapshot import Snapshot
-
-_CO_AUTHOR = re.compile(r"(?im)^[ \t]*co-authored-by:[ \t]*([^<\n]*)<([^<>\n]*)>")
 
 
 class Signature(NamedTuple):
@@ -44,16 +41,11 @@ class Details(NamedTuple):
     message: bytes
 
 
-def co_authors(message: str) -> list[Identity]:
-    # Searching every message would slow the table of commits.
-    if "<" not in message or "co-authored" not in message.lower():
-        return []
-    return [Identity(name.strip(), email) for name, email in _CO_AUTHOR.findall(message)]
-
-
-def commits(access: Access, refs: Iterable[CommitRef], first_parent: bool = False) -> Iterator["Commit"]:
+def commits(
+    access: Access, refs: Iterable[CommitRef], first_parent: bool = False, bot_patterns: tuple[str, ...] = ()
+) -> Iterator["Commit"]:
     """With `first_parent`, each merge stands for its branch."""
-    found = batches(access, refs, first_parent)
+    found = batches(access, refs, first_parent, bot_patterns)
     return (Commit(batch, place) for batch in found for place in range(len(batch.commits)))
 
 
@@ -88,6 +80,8 @@ class Commit:
         "committer_email_recorded": str,
         "co_authors": list[Identity],
         "is_bot": bool,
+        "agent": str,
+        "agent_evidence": str,
     }
 
     def __init__(self, batch: Batch, place: int) -> None:
@@ -232,12 +226,28 @@ class Commit:
     @property
     def co_authors(self) -> list[Identity]:
         """The name and address in each `Co-authored-by:` line of the message."""
-        return co_authors(self.message)
+        return [Identity(name, email) for name, email in bots.co_author_lines(self.message)]
 
     @property
     def is_bot(self) -> bool:
-        """Whether the author's name or address has `[bot]`, ends in `-bot`, or is a well-known service's."""
-        return is_bot(self._author.name, self._author.email)
+        """Whether the author is a bot or a coding agent, or matches one of the `bot_patterns`."""
+        return bots.is_bot(self._author.name, self._author.email, self._batch.bots)
+
+    @property
+    def agent(self) -> str | None:
+        """The coding agent that signed it as its author or as a helper, such as `Claude Code`."""
+        signed = self._signed
+        return signed.agent if signed else None
+
+    @property
+    def agent_evidence(self) -> str | None:
+        """Where the agent signed: `author`, `name`, `co-author`, `trailer` or `footer`."""
+        signed = self._signed
+        return signed.evidence if signed else None
+
+    @property
+    def _signed(self) -> bots.Signed | None:
+        return bots.signature(self._author.name, self._author.email, self.message, self.co_authors)
 
     @property
     def snapshot(self) -> "Snapshot":
@@ -261,7 +271,7 @@ class Commit:
         if base is not None:
             access = self._batch.access
             compared = self._ref._replace(parents=(access.resolve(base),))
-            view = Commit(Batch(access, [compared], self._batch.first_parent), 0)
+            view = Commit(Batch(access, [compared], self._batch.first_parent, self._batch.bots), 0)
             view.parents = self.parents
             view.is_merge = self.is_merge
             return view.changes(glob, renames=renames)

@@ -107,7 +107,7 @@ class Repo:
         return releases(self._access, Scope.of(options))
 
     def people(self, corrections: Corrections | str = "", **options: Unpack[ScopeFilters]) -> People:
-        """Work out who is who among the authors of the default branch, and of the chosen `branch`.
+        """Work out who is who among the authors and co-authors of the default branch and the chosen one.
 
         corrections: what `PeopleOptions.corrections` gave, or the text of a mailmap. They win over the
             repository's own mailmap and over the rules.
@@ -120,7 +120,7 @@ class Repo:
     def commits(self, **options: Unpack[CommitFilters]) -> Iterator[Commit]:
         """Iterate over the commits, oldest first. The options are those of `Repos.commits`."""
         choice = CommitChoice.of(**options)
-        return commits(self._access, choice.select(self._access), choice.first_parent)
+        return commits(self._access, choice.select(self._access), choice.first_parent, choice.bot_patterns)
 
     def commit(self, revision: str) -> Commit:
         """Find one commit by its id, a tag or a branch."""

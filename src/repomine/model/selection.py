@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Self, TypedDict, TypeVar, Unpack
@@ -13,7 +13,7 @@ from repomine.git import history, refs
 from repomine.git.history import CommitRef
 from repomine.git.process import GitError, LimitError
 from repomine.git.refs import Need
-from repomine.history import clocks
+from repomine.history import bots, clocks
 from repomine.model import globs, shallow
 from repomine.model.access import Access
 from repomine.model.commit import Commit, commits
@@ -40,6 +40,7 @@ class CommitFilters(ScopeFilters, total=False):
     bots: bool | None
     first_parent: bool
     sample: int | None
+    bot_patterns: str | Iterable[str] | None
 
 
 @dataclass(frozen=True)
@@ -120,6 +121,7 @@ class CommitChoice:
     bots: bool | None
     first_parent: bool
     sample: int | None
+    bot_patterns: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, **options: Unpack[CommitFilters]) -> Self:
@@ -141,6 +143,7 @@ class CommitChoice:
             bots=options.get("bots"),
             first_parent=options.get("first_parent", False),
             sample=sample,
+            bot_patterns=bots.checked(options.get("bot_patterns")),
         )
 
     def select(self, access: Access) -> Iterator[CommitRef]:
@@ -151,16 +154,13 @@ class CommitChoice:
             if scope.since <= ref.time <= scope.until and self.merges in (None, len(ref.parents) > 1)
         )
         if self.author or self.message or self.path or self.bots is not None:
-            candidates = commits(access, found, self.first_parent)
+            candidates = commits(access, found, self.first_parent, self.bot_patterns)
             found = (commit.ref for commit in candidates if self._keeps(access, commit))
         return iter(_spread(list(found), self.sample)) if self.sample else found
 
     def _keeps(self, access: Access, commit: Commit) -> bool:
-        if self.author:
-            person = f"{commit.author_name} <{commit.author_email}>"
-            matches_as_text = self.author.lower() in person.lower()
-            if not (matches_as_text or re.search(self.author, person, re.IGNORECASE)):
-                return False
+        if self.author and not bots.matches(self.author, commit.author_name, commit.author_email):
+            return False
         if self.bots is not None and commit.is_bot != self.bots:
             return False
         if self.message and not re.search(self.message, commit.message, re.IGNORECASE | re.MULTILINE):

@@ -123,6 +123,11 @@ def flags_of(function: Callable[..., Any]) -> list[Flag]:
     return flags
 
 
+def distinct(flags: Iterable[Flag]) -> list[Flag]:
+    """Two dataclasses can have a field in common, such as `bot`. It is one flag, which sets both."""
+    return list({(flag.name, bool(flag.group)): flag for flag in flags}.values())
+
+
 def flags_of_fields(kind: type) -> list[Flag]:
     """One flag for each field of a dataclass."""
     hints = typing.get_type_hints(kind)

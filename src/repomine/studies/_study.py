@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import repomine
 from repomine.errors import UsageError
 from repomine.masking import masked_options
-from repomine.studies._flags import REQUIRED, arguments, flags_of
+from repomine.studies._flags import REQUIRED, arguments, distinct, flags_of
 from repomine.studies._loading import BUILT_IN, load
 
 if TYPE_CHECKING:
@@ -42,7 +42,8 @@ class Study:
             raise UsageError(f"{given} must define `def study(repos: rm.Repos) -> rm.Tables`")
         self.function: Callable[..., Any] = function
         with self._own_errors():
-            self.flags = flags_of(function)
+            self._parameters = flags_of(function)
+        self.flags = distinct(self._parameters)
 
     @property
     def description(self) -> str:
@@ -90,7 +91,7 @@ class Study:
         masked_options({flag.name: flag.default for flag in self.flags if flag.default is not REQUIRED})
         masked_options(values)
         with self._own_errors():
-            tables = self.function(repos, **arguments(self.flags, values))
+            tables = self.function(repos, **arguments(self._parameters, values))
         if isinstance(tables, Mapping):  # The plan refuses whatever else a study may return.
             given = {
                 name: table for name, table in tables.items() if isinstance(table, Stream | Aggregated | Sql)

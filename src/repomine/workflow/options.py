@@ -8,6 +8,7 @@ from typing import Any
 
 from repomine.code import roles
 from repomine.errors import UsageError
+from repomine.history import bots
 from repomine.history.identities import Corrections
 from repomine.model.blob import File
 from repomine.model.change import Change
@@ -139,7 +140,8 @@ class CommitOptions(_ScopeOptions):
     message: only commits whose message matches this regular expression, in any letter case.
     first_parent: only the branch's own line of commits, on which a merge stands for all that it brought.
     skip_merges: leave out merges.
-    skip_bots: leave out commits by dependabot[bot], renovate and the like.
+    skip_bots: leave out commits by bots, such as Dependabot, and by coding agents.
+    bot: a further bot, whose "name <email>" matches this regular expression. Repeat it for more.
     sample: only so many of each repository's commits, spread evenly.
     """
 
@@ -149,6 +151,7 @@ class CommitOptions(_ScopeOptions):
     skip_merges: bool = False
     skip_bots: bool = False
     sample: int | None = None
+    bot: tuple[str, ...] = ()
 
     @property
     def filters(self) -> dict[str, Any]:
@@ -161,6 +164,7 @@ class CommitOptions(_ScopeOptions):
             "bots": False if self.skip_bots else None,
             "first_parent": self.first_parent,
             "sample": self.sample,
+            "bot_patterns": self.bot,
         }
 
     def commits(self, repos: Repos) -> Commits:
@@ -194,16 +198,19 @@ class PeopleOptions:
     """Who is who.
 
     mailmap: a file like .mailmap that corrects which names and addresses count as one person.
+    bot: a further bot, whose "name <email>" matches this regular expression. Repeat it for more.
     """
 
     mailmap: Path | None = None
+    bot: tuple[str, ...] = ()
 
     def corrections(self) -> Corrections:
         """Read what these options say, as one value for `Repo.people`.
 
         Call it in `study` and not in a task, so that the value reaches the workers and an edit is noticed.
         """
-        return Corrections(mailmap=_read_mailmap(str(self.mailmap)) if self.mailmap else "")
+        mailmap = _read_mailmap(str(self.mailmap)) if self.mailmap else ""
+        return Corrections(mailmap=mailmap, bots=bots.checked(self.bot))
 
 
 def _read_mailmap(path: str) -> str:

@@ -231,6 +231,7 @@ class Repos(Stream):
             plain text too.
         path: globs, of which the commit must change one.
         merges, bots: True for those commits alone, False for none of them.
+        bot_patterns: further bots, each matched as `author` is. The commits' `is_bot` follows them too.
         first_parent: only the branch's own line. There a merge stands for its branch: its changes are all
             that it brought, and their `blame()` names merges too.
         sample: only so many, spread evenly over what the other options leave.

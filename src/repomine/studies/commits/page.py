@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from repomine.formatting import count
+from repomine.report import labels
 from repomine.report.charts.counts import Calendar
 from repomine.report.charts.plots import HeatMap
 from repomine.report.kit.drawing import Page
@@ -9,6 +11,7 @@ from repomine.report.kit.leaders import Headings, leaders, named, share_of_all
 from repomine.report.kit.pace import pace
 from repomine.report.kit.sheets import Sheet
 from repomine.report.parts import Chart
+from repomine.studies.people.page import mention_bots
 
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _HOURS = [str(hour) for hour in range(24)]
@@ -18,7 +21,30 @@ def page(report: Page) -> None:
     report.describe("commits", "Activity", _commits)
 
 
-def _commits(report: Page, sheet: Sheet) -> None:
+def _commits(report: Page, everyones: Sheet) -> None:
+    is_bot = "is_bot" if everyones.has("is_bot") else "false"
+    _by_people(report, everyones.where(f"NOT {is_bot}"))
+    mention_bots(report, everyones.where(is_bot), name="author_name", commits="count(*)")
+    if everyones.has("agent"):
+        _agents(report, everyones.where("agent IS NOT NULL"))
+
+
+def _agents(report: Page, signed: Sheet) -> None:
+    columns = {
+        "agent": "agent",
+        "commits": "count(*)",
+        "as their author": "count(*) FILTER (agent_evidence = 'author')",
+    }
+    note = "An agent need not sign its work, so these are lower bounds."
+    agents = leaders(signed, "Coding agents", columns, "commits", note, grouped=True, pooled=True)
+    if agents.total:
+        names = labels.listed([f"{named(row)} ({row['commits']:,})" for row in agents.top])
+        commits = count(signed.total("count(*)"), "commit")
+        report.sentence(f"Coding agents wrote or helped with at least {commits}, led by {names}.")
+    report.add(agents.table)
+
+
+def _by_people(report: Page, sheet: Sheet) -> None:
     by_author = sheet.select(
         f"author_name, count(*) AS commits, max({sheet.day('time')}) AS last", "GROUP BY ALL"
     )

@@ -14,6 +14,7 @@ class FileComplexity:
     is_test: bool
     is_vendored: bool
     is_generated: bool
+    decisions: int | None
 
 
 @rm.task(version=rm.FUNCTIONS_VERSION)
@@ -21,11 +22,13 @@ def measure_file(file: rm.File) -> Iterator[FileComplexity]:
     """Nobody simplifies vendored or generated files by hand, so those get no complexity."""
     is_vendored = file.is_vendored
     is_generated = file.is_generated
+    complexity = None if is_vendored or is_generated else rm.file_complexity(file)
     yield FileComplexity(
         language=file.language,
         lines=None if file.is_binary else file.lines,
-        complexity=None if is_vendored or is_generated else rm.file_complexity(file),
+        complexity=complexity,
         is_test=file.is_test,
         is_vendored=is_vendored,
         is_generated=is_generated,
+        decisions=complexity and complexity - len(file.functions),
     )

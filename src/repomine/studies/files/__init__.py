@@ -34,6 +34,7 @@ class FileMetrics:
     first_time: datetime | None
     last_time: datetime | None
     incomplete: bool
+    main_owner_name: str | None
 
 
 @dataclass
@@ -87,6 +88,7 @@ def metrics(history: FileHistory, people: rm.People) -> FileMetrics:
         first_time=min(times, default=None),
         last_time=max(times, default=None),
         incomplete=history.incomplete,
+        main_owner_name=main_owner.name if churn else None,
     )
 
 

@@ -51,6 +51,8 @@ class Edit(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     """The committer's date, in UTC."""
     is_regular: bool = True
     """Whether the file is neither a symbolic link nor a submodule."""
+    commit_files: int = 0
+    """How many files its commit changed, whether or not the options choose them."""
 
 
 class TextBlobs(msgspec.Struct, array_like=True, gc=False):

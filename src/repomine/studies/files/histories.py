@@ -85,6 +85,7 @@ def file_histories(
         for edit, history in zip(followed, renames.follow(followed), strict=True):
             edit.commit = position.commit or ""
             edit.time = position.time
+            edit.commit_files = len(edits)
             history.append(edit)
 
     by_path = renames.by_last_name(alive)

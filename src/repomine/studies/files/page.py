@@ -1,14 +1,12 @@
 """The page of `files`: those changed most often with their owners, and those that change together."""
 
-from typing import Any
-
 from repomine.formatting import count
 from repomine.report.charts import counts
 from repomine.report.kit.drawing import Page
 from repomine.report.kit.leaders import Headings, leaders, named, share
 from repomine.report.kit.sheets import Sheet
 
-MAIN_OWNER = "A file's main owner is the person who added and deleted the most of its lines."
+_MAIN_OWNER = "A file's main owner is the author who added and deleted the most of its lines."
 
 
 def page(report: Page) -> None:
@@ -17,16 +15,9 @@ def page(report: Page) -> None:
     report.describe("coupling", "Couplings", _coupling, if_empty=no_pairs)
 
 
-def name_owner(report: Page, row: dict[str, Any]) -> None:
-    """Of the file that the sentence before has named."""
-    if row["main owner"]:
-        report.sentence(
-            f"Its main owner is {row['main owner']}, with {row['their share']} of its changed lines."
-        )
-
-
 def _files(report: Page, sheet: Sheet) -> None:
-    alive = sheet.where("alive")
+    name = "main_owner_name" if sheet.has("main_owner_name") else "main_owner"
+    alive = sheet.select(f"*, {name} AS owner", "WHERE alive")
     present, with_one_author = alive.totals("count(*)", "count(*) FILTER (authors = 1)")
     report.figure("Files today", present)
     report.figure("With one author", with_one_author)
@@ -44,24 +35,27 @@ def _changed_most(report: Page, alive: Sheet) -> None:
         "file": "path",
         "commits": "commits",
         "lines changed": "churn",
-        "main owner": "main_owner",
+        "main owner": "owner",
         "their share": share("main_share"),
         "authors": "authors",
         "last change": alive.day("last_time"),
     }
-    note = f"Renames are followed, and deleted files are left out. {MAIN_OWNER}"
+    note = f"Renames are followed, and deleted files are left out. {_MAIN_OWNER}"
     files = leaders(alive, "Files changed most often", columns, "commits", note)
     row = files.first
     if row:
         work = f"{count(row['commits'], 'commit')} by {count(row['authors'], 'author')}"
         report.sentence(files.lead(f"The file changed most often is {named(row)}, with {work}."))
-        name_owner(report, row)
+        if row["main owner"]:
+            report.sentence(
+                f"Its main owner is {row['main owner']}, with {row['their share']} of its changed lines."
+            )
     report.add(files.table)
 
 
 def _owners(report: Page, alive: Sheet, present: int) -> None:
     columns = {
-        "main owner": "main_owner",
+        "main owner": "owner",
         "files": "count(*)",
         "as their only author": "count(*) FILTER (authors = 1)",
     }

@@ -1,6 +1,7 @@
 """The page of `overview`: those of the studies that it is made of, with its hot spots and its activity."""
 
 from math import ceil
+from typing import Any
 
 from repomine.formatting import count
 from repomine.report import labels
@@ -12,7 +13,8 @@ from repomine.report.kit.pace import pace
 from repomine.report.kit.sheets import Sheet
 from repomine.report.parts import Chart
 from repomine.studies.dependencies.page import page as dependencies_page
-from repomine.studies.files.page import MAIN_OWNER, name_owner
+from repomine.studies.owners.page import OWNER_AND_MAINTAINER
+from repomine.studies.owners.page import page as owners_page
 from repomine.studies.people.page import page as people_page
 from repomine.studies.releases.page import page as releases_page
 from repomine.studies.sloc.page import page as sloc_page
@@ -25,24 +27,29 @@ _MOST_MARKED = 10
 def page(report: Page) -> None:
     sloc_page(report)
     survival_page(report)
-    report.describe("hotspots", "Hot spots", _hotspots)
+    hotspots = report.sheet("hotspots")
+    # Release 0.2 scored files in another way, so its table is drawn as any table is.
+    if hotspots and hotspots.has("recent_commits"):
+        report.describe("hotspots", "Hot spots", _hotspots)
     people_page(report)
+    owners_page(report)
     report.describe("activity", "Activity", _activity)
     releases_page(report)
     dependencies_page(report)
 
 
 def _hotspots(report: Page, sheet: Sheet) -> None:
-    own = sheet.where("commits > 0 AND NOT coalesce(is_test OR is_vendored OR is_generated, false)")
+    own = sheet.where("recent_commits > 0 AND NOT coalesce(is_test OR is_vendored OR is_generated, false)")
     scored = own.where("score > 0")
     files = _ranked(own, scored)
     row = files.first
     if row:
-        text = f"The top hot spot is {named(row)}, with {count(row['commits'], 'commit')}"
-        if "complexity" in row:
-            text += f" and a complexity of {row['complexity']:,}"
+        text = f"The top hot spot is {named(row)}, with {count(row['recent commits'], 'commit')}"
+        text += " in the last two years"
+        if "decisions" in row:
+            text += f" and {count(row['decisions'], 'decision')} in its functions"
         report.sentence(files.lead(f"{text}."))
-        name_owner(report, row)
+        _name_its_people(report, row)
     others = [named(other) for other in files.top[1:]]
     if others:
         report.sentence(
@@ -50,46 +57,62 @@ def _hotspots(report: Page, sheet: Sheet) -> None:
         )
     report.add(files.table)
     report.add(_change_against_complexity(scored))
-    owned = scored.where("owner IS NOT NULL")
-    report.add(
-        counts.ranking(owned, "Who owns the hot spots", "sum of their files' scores", "owner", "sum(score)")
-    )
+    maintained = scored.where("maintainer IS NOT NULL")
+    title = "Who looks after the hot spots"
+    report.add(counts.ranking(maintained, title, "sum of their files' scores", "maintainer", "sum(score)"))
+
+
+def _name_its_people(report: Page, row: dict[str, Any]) -> None:
+    owner = row["owner"]
+    maintainer = row["maintainer"]
+    wrote = f"wrote {row['their share']} of its lines"
+    if maintainer and maintainer == owner:
+        report.sentence(f"Its maintainer is {maintainer}, who also {wrote}.")
+        return
+    text = f"Its maintainer is {maintainer}." if maintainer else "It has no active maintainer."
+    if owner:
+        text += f" Its owner is {owner}, who {wrote}"
+        if row["left in"]:
+            text += f" and last committed in {row['left in']}"
+        text += "."
+    report.sentence(text)
 
 
 def _ranked(own: Sheet, scored: Sheet) -> Leaders:
-    """By their score, or by their commits where no file has one."""
+    """By their score, or by their recent commits where no file has one."""
     columns: Headings = {
         "file": "path",
         "score": "score",
-        "commits": "commits",
-        "complexity": "complexity",
+        "recent commits": "recent_commits",
+        "decisions": "decisions",
         "lines": "lines",
-        "main owner": "owner",
+        "maintainer": "maintainer",
+        "owner": "owner",
         "their share": share("owner_share"),
-        "authors": "authors",
-        "last change": own.day("last_time"),
+        "left in": f"if(owner_active, NULL, strftime({own.day('owner_last_time')}, '%Y'))",
     }
-    note = f"Tests, vendored files and generated files are left out. {MAIN_OWNER}"
-    how = "The score is a file's commits, across renames, times the summed complexity of its functions."
+    note = f"Tests, vendored files and generated files are left out. {OWNER_AND_MAINTAINER}"
+    how = "The score is a file's commits in the last two years, times the decisions in its functions."
     files = leaders(
         scored, "Files that are both complex and often changed", columns, "score", f"{how} {note}"
     )
     if files.total:
         return files
     del columns["score"]
-    del columns["complexity"]
-    return leaders(own, "Files changed most often", columns, "commits", f"No file has functions. {note}")
+    del columns["decisions"]
+    why = "No file that changed lately has a function with a decision."
+    return leaders(own, "Files changed most often", columns, "recent commits", f"{why} {note}")
 
 
 def _change_against_complexity(scored: Sheet) -> Chart:
     title = "Change against complexity"
-    query = f"SELECT {scored.placed('path')}, commits, complexity FROM {scored.source}"
+    query = f"SELECT {scored.placed('path')}, recent_commits, decisions FROM {scored.source}"
     dots = scored.rows(f"{query} ORDER BY score DESC, 1 LIMIT {_MOST_DOTS}")
     if not dots:
         return Chart(title, None)
-    paths, commits, complexities = zip(*dots, strict=True)
+    paths, commits, decisions = zip(*dots, strict=True)
     marked = min(_MOST_MARKED, ceil(len(dots) / 4))
-    plot = Scatter(paths, commits, complexities, across="commits", up="complexity", marked=marked)
+    plot = Scatter(paths, commits, decisions, across="recent commits", up="decisions", marked=marked)
     return Chart(
         title, plot, f"Each dot is a file, and red marks the top {count(marked, 'hot spot')}.", wide=False
     )

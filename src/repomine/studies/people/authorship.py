@@ -2,7 +2,8 @@
 
 A file's authors are those with a high degree of authorship, which rises with creating and changing the file
 and falls with others' changes. The authors of the most files leave one by one, and the truck factor is how
-many have left when more than half of the files have no author.
+many have left when more than half of the files have no author. Among active people, those who are no
+longer active have left before the count begins.
 """
 
 from collections import Counter, defaultdict
@@ -29,6 +30,16 @@ class TruckFactor:
     """How many files were judged."""
     incomplete: bool
     """Whether a part of history could not be read."""
+    active_truck_factor: int
+    """How many active people it takes. It is 0 if more than half of the files have no active author."""
+    active_people: list[str]
+    """Their ids."""
+    orphaned_share: float | None
+    """The share of the files that have no active author."""
+    names: list[str]
+    """The names of `people`."""
+    active_names: list[str]
+    """The names of `active_people`."""
 
 
 def truck_factor(
@@ -42,55 +53,63 @@ def truck_factor(
             degrees = _degrees(history.edits, people)
             if degrees:
                 authors_by_file.append(_authors(degrees))
+    active_authors_by_file = [set(filter(people.is_active, authors)) for authors in authors_by_file]
+    orphans = active_authors_by_file.count(set())
     key_people = list(_must_leave(authors_by_file))
+    active_key_people = list(_must_leave(active_authors_by_file))
     return TruckFactor(
         truck_factor=len(key_people),
-        people=key_people,
+        people=[person.id for person in key_people],
         files=len(authors_by_file),
         incomplete=any(history.incomplete for history in histories),
+        active_truck_factor=len(active_key_people),
+        active_people=[person.id for person in active_key_people],
+        orphaned_share=orphans / len(authors_by_file) if authors_by_file else None,
+        names=[person.name for person in key_people],
+        active_names=[person.name for person in active_key_people],
     )
 
 
-def _degrees(edits: list[rm.Edit], people: rm.People) -> dict[str, float]:
+def _degrees(edits: list[rm.Edit], people: rm.People) -> dict[rm.Person, float]:
     """The degree of authorship (Fritz and others) of each person who added or changed one file."""
     adders = []
-    changes: Counter[str] = Counter()
+    changes: Counter[rm.Person] = Counter()
     for edit in edits:
         person = people[edit.commit]
         if edit.in_merge or edit.status == "deleted" or person.is_bot:
             continue
         if edit.status == "added":
-            adders.append(person.id)
+            adders.append(person)
         else:
-            changes[person.id] += 1
+            changes[person] += 1
     all_changes = changes.total()
     degrees = {}
-    for id in {*adders, *changes}:
-        first_authorship = 1 if adders and id == adders[0] else 0
-        by_others = all_changes - changes[id]
-        degrees[id] = (
-            _BASE_DEGREE + 1.098 * first_authorship + 0.164 * changes[id] - 0.321 * log(1 + by_others)
+    for person in {*adders, *changes}:
+        first_authorship = 1 if adders and person == adders[0] else 0
+        by_others = all_changes - changes[person]
+        degrees[person] = (
+            _BASE_DEGREE + 1.098 * first_authorship + 0.164 * changes[person] - 0.321 * log(1 + by_others)
         )
     return degrees
 
 
-def _authors(degrees: dict[str, float]) -> set[str]:
+def _authors(degrees: dict[rm.Person, float]) -> set[rm.Person]:
     highest = max(degrees.values())
     return {
-        id
-        for id, degree in degrees.items()
+        person
+        for person, degree in degrees.items()
         if degree >= _BASE_DEGREE and degree > _SHARE_OF_HIGHEST * highest
     }
 
 
-def _must_leave(authors_by_file: list[set[str]]) -> Iterator[str]:
+def _must_leave(authors_by_file: list[set[rm.Person]]) -> Iterator[rm.Person]:
     """The authors of the most files, until more than half of all files have none left."""
     files_of = defaultdict(list)
     for authors in authors_by_file:
         for person in authors:
             files_of[person].append(authors)
     files_with_an_author = len([authors for authors in authors_by_file if authors])
-    for person in sorted(files_of, key=lambda person: (-len(files_of[person]), person)):
+    for person in sorted(files_of, key=lambda person: (-len(files_of[person]), person.id)):
         if 2 * files_with_an_author < len(authors_by_file):
             return
         yield person

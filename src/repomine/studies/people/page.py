@@ -16,7 +16,8 @@ def page(report: Page) -> None:
 
 def _people(report: Page, sheet: Sheet) -> None:
     humans = sheet.where("NOT is_bot")
-    across_repositories = humans.select(
+    authors = humans.where("commits > 0")
+    across_repositories = authors.select(
         "arg_max(name, (commits, name)) AS name, sum(commits) AS commits, "
         f"min({sheet.day('first_time')}) AS first, max({sheet.day('last_time')}) AS last",
         "GROUP BY person",
@@ -38,37 +39,69 @@ def _people(report: Page, sheet: Sheet) -> None:
     if people.total:
         shares = labels.listed([f"{named(row)} ({row['share']})" for row in people.top])
         report.sentence(f"The commits come from {count(people.total, 'person', 'people')}, led by {shares}.")
+    _active(report, humans)
+    mention_bots(report, sheet.where("is_bot AND commits > 0"), name="name", commits="sum(commits)")
     report.add(people.table)
     calendar = counts.Calendar(humans, "first_time", rare=True)
     report.add(calendar.by_repository(f"Newcomers per {calendar.period}", "people", wide=False))
 
 
+def _active(report: Page, humans: Sheet) -> None:
+    if not humans.has("active"):
+        return
+    persons = humans.select("sum(commits) AS commits, bool_or(active) AS active", "GROUP BY person")
+    active, only_co_authors = persons.totals("count(*) FILTER (active)", "count(*) FILTER (commits = 0)")
+    if only_co_authors:
+        report.sentence(
+            f"Co-authors without a commit of their own add {count(only_co_authors, 'person', 'people')}."
+        )
+    report.figure("Active people", active)
+    who = count(active, "person", "people") if active else "Nobody"
+    verb = "are" if active > 1 else "is"
+    report.sentence(f"{who} {verb} active, as author or co-author of a commit in the last twelve months.")
+
+
+def mention_bots(report: Page, bots: Sheet, name: str, commits: str) -> None:
+    """`name` and `commits` are SQL."""
+    busiest = bots.top(name, commits, 4)
+    if busiest:
+        names = [labels.name(bot) for bot, _ in busiest]
+        who = labels.listed(names) if len(names) <= 3 else f"chiefly {labels.listed(names[:3])}"
+        report.sentence(f"Bots made {count(bots.total(commits), 'further commit')}: {who}.")
+
+
 def _truck_factor(report: Page, sheet: Sheet) -> None:
     factors = sheet.where("truck_factor > 0")
-    people = report.sheet("people")
-    if people:
-        factors = _with_names(factors, people)
+    if not sheet.has("names"):  # Tables of release 0.2 have only ids.
+        factors = factors.select("*, people AS names")
     if report.several:
         _truck_factors(report, factors)
         return
-    for factor, names, files in sheet.rows(
-        f"SELECT truck_factor, people, files FROM {factors.source} LIMIT 1"
-    ):
+    for factor, names, files in sheet.rows(f"SELECT truck_factor, names, files FROM {factors.source}"):
         report.figure("Truck factor", factor)
         report.sentence(
             f"The truck factor is {factor:,}: without {labels.listed(names, 5)}, more than half of the "
             f"{count(files, 'source file')} would have no main author."
         )
+    if sheet.has("active_truck_factor"):
+        _active_truck_factor(report, sheet.where("files > 0"))
 
 
-def _with_names(factors: Sheet, people: Sheet) -> Sheet:
-    """The column `people` holds their ids."""
-    ids = factors.select("repo, unnest(people) AS person, generate_subscripts(people, 1) AS place")
-    names = ids.select(
-        "repo, list(coalesce(name, person) ORDER BY place) AS names",
-        f"LEFT JOIN {people.source} USING (repo, person) GROUP BY repo",
-    )
-    return factors.select("repo, truck_factor, files, names AS people", f"JOIN {names.source} USING (repo)")
+def _active_truck_factor(report: Page, factors: Sheet) -> None:
+    """Says whether the truck factor still holds, now that some people have left."""
+    verdicts = factors.select("active_truck_factor, active_names, active_people = people, orphaned_share")
+    for factor, names, is_same, orphaned_share in verdicts.rows(f"FROM {verdicts.source}"):
+        report.figure("Active truck factor", factor)
+        orphaned = f"{labels.percent(orphaned_share)} of the source files have no main author who is active"
+        if not factor:
+            report.sentence(f"Among active people the truck factor is 0, since already {orphaned}.")
+        elif not is_same:
+            who = labels.listed(names, 5)
+            report.sentence(f"Among active people it is {factor:,} ({who}), since {orphaned}.")
+        elif orphaned_share:
+            report.sentence(f"That holds among active people too, though {orphaned}.")
+        else:
+            report.sentence("That holds among active people too.")
 
 
 def _truck_factors(report: Page, factors: Sheet) -> None:
@@ -84,14 +117,26 @@ def _truck_factors(report: Page, factors: Sheet) -> None:
         "repository": "repo",
         "truck factor": "truck_factor",
         "source files": "files",
-        "depends on": "array_to_string(people, ', ')",
+        "depends on": "array_to_string(names, ', ')",
     }
+    if factors.has("active_truck_factor"):
+        columns["among active people"] = "active_truck_factor"
+        orphaned = factors.total("count(*) FILTER (active_truck_factor = 0)")
+        if orphaned:
+            report.sentence(
+                f"In {labels.repositories(orphaned)}, more than half of the source files "
+                "have no main author who is still active."
+            )
     note = "Without these people, more than half of the source files would have no main author."
     report.add(leaders(factors, "The lowest truck factors", columns, "truck factor", note, rising=True).table)
 
 
 def _aliases(report: Page, sheet: Sheet) -> None:
     joined = sheet.where("reason <> 'main identity'")
+    everyone = report.sheet("people")
+    if everyone:
+        bots = everyone.select("(repo, person)", "WHERE is_bot").source
+        joined = joined.where(f"(repo, person) NOT IN {bots}")
     columns = {
         "person": "person",
         "other identities": "count(*)",

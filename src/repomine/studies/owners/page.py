@@ -1,0 +1,92 @@
+"""The page of `owners`: who wrote the lines, who looks after them now, and where their writers have left."""
+
+from repomine.formatting import count
+from repomine.report import labels
+from repomine.report.charts import counts
+from repomine.report.kit.drawing import Page
+from repomine.report.kit.leaders import Headings, leaders, named, share
+from repomine.report.kit.sheets import Sheet
+
+OWNER_AND_MAINTAINER = (
+    "The owner wrote the most living lines. The maintainer is the active person with the most commits "
+    "in the last two years, or else that of the folder above."
+)
+
+
+def page(report: Page) -> None:
+    report.describe("owners", "Owners", _owners)
+
+
+def _owners(report: Page, sheet: Sheet) -> None:
+    roots = sheet.where("path = ''")
+    if report.several:
+        _repositories(report, roots)
+    else:
+        _repository(report, roots)
+    folders = sheet.where("is_folder AND path <> '' AND lines > 0")
+    files = sheet.where("NOT is_folder AND lines > 0")
+    for title, kind, rows in ("The largest folders", "folder", folders), ("The largest files", "file", files):
+        report.add(
+            leaders(rows, title, {kind: "path", **_columns(sheet)}, "lines", OWNER_AND_MAINTAINER).table
+        )
+    _maintainers(report, files)
+    report.add(counts.ranking(files.where("owner IS NOT NULL"), "Who owns the most files", "files", "owner"))
+
+
+def _columns(sheet: Sheet) -> Headings:
+    return {
+        "lines": "lines",
+        "owner": "owner",
+        "their share": share("owner_share"),
+        "owner's last commit": sheet.day("owner_last_time"),
+        "maintainer": "maintainer",
+        "recent commits": "recent_commits",
+        "by people who left": share("inactive_share"),
+    }
+
+
+def _repository(report: Page, root: Sheet) -> None:
+    query = (
+        f"SELECT lines, owner, owner_share, owner_active, {root.day('owner_last_time')}, "
+        f"maintainer, inactive_share FROM {root.source}"
+    )
+    for lines, owner, owner_share, is_active, last_day, maintainer, inactive_share in root.rows(query):
+        if owner:
+            text = f"{labels.name(owner)} wrote the most of the {count(lines, 'living line')}"
+            text += f" ({labels.percent(owner_share)})"
+            if last_day and not is_active:
+                text += f", and last committed in {last_day:%B %Y}"
+            report.sentence(f"{text}.")
+        if maintainer:
+            report.sentence(f"{labels.name(maintainer)} is the maintainer of the repository as a whole.")
+        else:
+            report.sentence("No active person has enough recent commits to count as the maintainer.")
+        if inactive_share:
+            left = labels.percent(inactive_share)
+            report.figure("Lines by people who left", left)
+            report.sentence(f"People without a commit in the last twelve months wrote {left} of the lines.")
+
+
+def _repositories(report: Page, roots: Sheet) -> None:
+    total, maintained, median = roots.totals("count(*)", "count(maintainer)", "median(inactive_share)")
+    report.sentence(f"An active maintainer looks after {maintained:,} of {labels.repositories(total)}.")
+    if median is not None:
+        report.sentence(
+            f"In the median repository, people without a commit in its last twelve months "
+            f"wrote {labels.percent(median)} of the lines."
+        )
+    columns = {"repository": "repo", **_columns(roots)}
+    report.add(leaders(roots, "Repositories", columns, "by people who left", OWNER_AND_MAINTAINER).table)
+
+
+def _maintainers(report: Page, files: Sheet) -> None:
+    by_person = files.select(
+        "repo, maintainer, count(*) AS files, count(*) FILTER (NOT stands_in) AS their_own",
+        "WHERE maintainer_person IS NOT NULL GROUP BY repo, maintainer_person, maintainer",
+    )
+    columns = {"maintainer": "maintainer", "files": "files", "by their commits to the file": "their_own"}
+    people = leaders(by_person, "Who looks after the most files", columns, "files")
+    if people.total > 1 and not report.several:
+        shares = labels.listed([f"{named(row)} ({row['files']:,})" for row in people.top])
+        report.sentence(f"The files have {people.total:,} maintainers, led by {shares}.")
+    report.add(people.table)
