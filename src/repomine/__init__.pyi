@@ -45,10 +45,10 @@ from repomine.sources.lists.list_columns import read_names as read_names
 from repomine.sources.lists.list_columns import read_table as read_table
 from repomine.studies import study as study
 from repomine.studies import write_report as write_report
+from repomine.studies.dependencies.commit_events import DependencyEvent as DependencyEvent
+from repomine.studies.dependencies.commit_events import dependency_events as dependency_events
 from repomine.studies.dependencies.declarations import DeclaredDependency as DeclaredDependency
-from repomine.studies.dependencies.declarations import DependencyEvent as DependencyEvent
 from repomine.studies.dependencies.declarations import dependencies_in as dependencies_in
-from repomine.studies.dependencies.declarations import dependency_events as dependency_events
 from repomine.studies.files.edits import Edit as Edit
 from repomine.studies.files.edits import FileTrace as FileTrace
 from repomine.studies.files.histories import FileHistory as FileHistory

@@ -9,6 +9,7 @@ import pytest
 
 import repomine as rm
 from repomine.code.packages import npm
+from tests.report.reading import Report
 from tests.repos import Repository, Symlink, git
 
 
@@ -24,6 +25,10 @@ def content(chance, path):
         return shared + "dependencies.a.workspace = true"
     if path.endswith("pom.xml"):
         return pom(chance, names, version)
+    if path.endswith(".gradle"):
+        return "\n".join(f"dependencies {{ api libs.{name} }}" for name in names)
+    if path.endswith(".versions.toml"):
+        return "\n".join(f'libraries.{name} = "g:{name}:{version}"' for name in names)
     if path == "setup.cfg":
         return f"[options]\ninstall_requires = {chance.choice(('file: one.in', 'a'))}"
     includes = chance.sample(("one.in", "two.in", "requirements.txt"), chance.randint(0, 2))
@@ -43,6 +48,7 @@ FAMILIES = [
     ["requirements.txt", "requirements-dev.txt", "one.in", "two.in", "setup.cfg", "package.json"],
     ["pom.xml", "a/pom.xml", "a/b/pom.xml", "c/pom.xml"],
     ["Cargo.toml", "a/Cargo.toml", "a/b/Cargo.toml"],
+    ["build.gradle", "a/build.gradle", "gradle/libs.versions.toml", "a/gradle/libs.versions.toml"],
 ]
 
 
@@ -51,7 +57,7 @@ def grow(repo, seed, commits):
     for _ in range(commits):
         present = repo.files[repo.tip] if repo.commits else {}
         files = {}
-        for path in chance.sample(FAMILIES[seed % 3], chance.randint(0, 2)):
+        for path in chance.sample(FAMILIES[seed % len(FAMILIES)], chance.randint(0, 2)):
             odd = ["{<", Symlink("x")]
             if path.encode() in present:
                 odd += [None, None]  # It is deleted.
@@ -65,9 +71,9 @@ def grow(repo, seed, commits):
 
 def add(state, event):
     key = event["path"], event["ecosystem"], event["package"], event["scope"]
-    if event["event"] != "added":
+    if event["event"] not in ("added", "readable"):
         state[*key, event["before"]] -= 1
-    if event["event"] != "removed":
+    if event["event"] not in ("removed", "unreadable"):
         state[*key, event["after"]] += 1
     assert min(state.values()) >= 0
 
@@ -78,7 +84,7 @@ def counted(rows):
     )
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(8))
 def test_events_add_up_to_every_snapshot(seed, tmp_path, opened):
     state = Counter()
     for commit in opened(grow(Repository(tmp_path / "repo"), seed, 70)).commits(first_parent=True):
@@ -95,7 +101,7 @@ def test_an_update_in_ranges_equals_a_fresh_run_and_adds_up_to_the_tip(repo, min
 
     grow(repo, 0, 300)
     run("out", slots=2, debug=True)
-    grow(repo, 3, 10)
+    grow(repo, len(FAMILIES), 10)
     tables = run("out", slots=2)
     assert tables == run("fresh", debug=True)
     state = Counter()
@@ -120,10 +126,56 @@ def test_each_kind_of_event_and_only_changed_files_are_fetched_and_read(repo, mi
         (repo.commits[0], "b", "added", None, None, False),
         (merge, "a", "changed", "==1", "==2", False),
         (merge, "c", "added", None, None, False),
-        (broken, "c", "removed", None, None, True),
+        (broken, "c", "unreadable", None, None, True),
     ]
     assert sorted(row["commit"] for row in tables["failures"]) == sorted([broken, repo.tip])
     assert read.call_count == 2  # Once in history, and once at the tip.
     (objects,) = Path(os.environ["REPOMINE_CACHE"]).glob("clones/**/objects")
     fetched = git("--git-dir", objects.parent, "cat-file", "--batch-all-objects", "--batch")
     assert b"no dependency" not in fetched
+
+
+def test_what_only_cannot_be_read_is_neither_removed_nor_added(repo, opened):
+    okio = "<dependency><groupId>g</groupId><artifactId>okio</artifactId></dependency>"
+    repo.commit({"pom.xml": f"<project><dependencies>{okio}</dependencies></project>", "Gemfile": "gem 'a'"})
+    repo.commit({"pom.xml": None, "Gemfile": None, "build.gradle": "dependencies { api deps.okio }"})
+    repo.commit({"build.gradle": "dependencies { api 'g:okio' }"})
+    repo.commit({"build.gradle": "", "fixtures/pom.xml": "<broken"})
+    events = [
+        [
+            (event.package, event.event)
+            for event in rm.dependency_events(commit)
+            if isinstance(event, rm.DependencyEvent)
+        ]
+        for commit in opened(repo).commits(first_parent=True)
+    ]
+    assert events == [
+        [("a", "added"), ("g:okio", "added")],
+        [("a", "removed"), ("g:okio", "unreadable")],
+        [("g:okio", "readable")],
+        [("g:okio", "removed")],
+    ]
+
+
+def test_the_page_says_when_packages_came_and_went(repo, tmp_path):
+    def commit(year, files):
+        repo.commit(files, time=f"{year}-06-01")
+
+    commit(
+        2010, {"requirements.txt": "moved\nmended", "setup.py": "setup(name='own', install_requires=['old'])"}
+    )
+    commit(2011, {"setup.py": "setup(name='own', install_requires=['new'])"})
+    commit(2012, {"requirements.txt": "mended ?", "requirements-dev.txt": "moved\nown"})
+    commit(2013, {"requirements.txt": "mended", "examples/requirements.txt": "shown"})
+    rm.run(rm.study("dependencies", repo, history=True), out=tmp_path / "out", debug=True)
+    report = Report(tmp_path / "out")
+    rows = report.rows("When packages came and went")
+    assert {row["package"]: (row["came"], row["went"]) for row in rows} == {
+        "moved (pypi)": ("2010-06-01", ""),
+        "mended (pypi)": ("2010-06-01", ""),
+        "old (pypi)": ("2010-06-01", "2011-06-01"),
+        "new (pypi)": ("2011-06-01", ""),
+    }
+    assert len(rows) == 4
+    assert "3 files declare 3 packages, 2 of them for run time." in report.findings
+    assert "The last to go was old, on 2011-06-01." in report.findings

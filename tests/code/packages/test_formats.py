@@ -1,6 +1,5 @@
 import json
 import random
-from dataclasses import astuple
 from typing import get_args
 
 import pytest
@@ -99,7 +98,104 @@ POM = """<?xml version="1.0" encoding="UTF-8"?>
   </dependencies></profile></profiles>
 </project>
 """
+GEMFILE = """source "https://gems.example" # gem "commented"
+rails = "~> 7.1"
+gem "rails", rails, ">= 7.1.2", require: false
+gem('pg', ENV["PG"]) if ENV["DB"] == "it's"
+gem "fork", :git => "https://git.example/fork",
+  :branch => "main"
+=begin
+gem "documented"
+=end
+group :development, :test do
+  if RUBY_VERSION =~ /^3'/
+    gem "debug", platforms: %i[mri mingw]
+  end
+  platforms(:ruby) { gem "rspec", ["> 1", "< 4"] }
+end
+group :db, optional: true do gem "redis" end
+gem "pry", group: [:test]; gem "puma", groups: %i[development production]
+"""
+GEMSPEC = """Gem::Specification.new do |s|
+  s.name = "shop"
+  s.description = <<~TEXT
+    It's (not code:
+    s.add_dependency "prose"
+  TEXT
+  s.files = `git ls-files`.split($/).reject { |f| f.match(%r{^(test|it's)/}) }
+  if s.respond_to? :specification_version then
+    s.add_runtime_dependency(%q<rack>.freeze, [">= 2".freeze, "< 4"])
+  else
+    s.add_dependency(%q<rack>, [">= 2", "< 4"])
+  end
+  s.add_dependency "shop-core", Shop::VERSION
+  s.add_development_dependency 'rake'
+end
+"""
+CSPROJ = """<?xml version="1.0" encoding="UTF-8"?>
+<Project xmlns="http://schemas.microsoft.com/developer/msbuild/2003">
+  <PropertyGroup><Log>3.1</Log><Log Condition="'$(CI)' == 'true'">9</Log></PropertyGroup>
+  <ItemGroup>
+    <PackageReference Include="Serilog;Serilog.Sinks.File" version="$(log).0" />
+    <PackageReference Include="MinVer">
+      <Version>4</Version><PrivateAssets>All</PrivateAssets>
+    </PackageReference>
+    <PackageReference Remove="Other" />
+    <ProjectReference Include="../Core/Core.csproj" />
+  </ItemGroup>
+  <Choose><When Condition="a"><ItemGroup>
+    <PackageReference Include="Old" Version="$(Unknown)" />
+  </ItemGroup></When></Choose>
+</Project>
+"""
+PACKAGES_CONFIG = """<packages>
+  <package id="NLog" version="4.5" />
+  <package id="Fody" version="6" developmentDependency="true" />
+</packages>
+"""
+COMPOSER = """{
+  "require": {"php": ">=8.1", "ext-json": "*", "PSR/Log": "^3", "php-di/php-di": "7"},
+  "require-dev": {"phpunit/phpunit": "^10"},
+  "suggest": {"aws/sdk": "To send logs"}
+}"""
+PIPFILE = """[[source]]
+name = "index"
+[packages]
+Flask_Login = "*"
+requests = {version = ">=2", extras = ["socks"]}
+e1839a8 = {path = ".", editable = true}
+[dev-packages]
+pytest = "==8"
+[gpu]
+torch = "*"
+[requires]
+python_version = "3.12"
+"""
+GRADLE_CATALOG = """[versions]
+ok-http = {strictly = "4.1"}
+[libraries]
+okhttp = {module = "com.ok:okhttp", version.ref = "ok-http"}
+okio = "com.ok:okio:3"
+bare = {group = "com.ok", name = "bare"}
+[plugins]
+dokka = "org.dokka:2"
+"""
+PNPM = """packages: [packages/*]
+catalog:
+  "@types/node": 20.10  # Not the number 20.1.
+catalogs:
+  old:
+    react: npm:preact@^10
+"""
 SAMPLES = {
+    "Gemfile": GEMFILE,
+    "shop.gemspec": GEMSPEC,
+    "Shop.csproj": CSPROJ,
+    "packages.config": PACKAGES_CONFIG,
+    "composer.json": COMPOSER,
+    "Pipfile": PIPFILE,
+    "libs.versions.toml": GRADLE_CATALOG,
+    "pnpm-workspace.yaml": PNPM,
     "package.json": NPM,
     "requirements.txt": REQUIREMENTS,
     "pyproject.toml": PYPROJECT,
@@ -108,6 +204,46 @@ SAMPLES = {
     "pom.xml": POM,
 }
 EXPECTED = {
+    "Gemfile": [
+        ("rails", "~> 7.1, >= 7.1.2", "runtime"),
+        ("pg", '#{ENV["PG"]}', "runtime"),
+        ("fork", "https://git.example/fork", "runtime"),
+        ("debug", None, "development"),
+        ("rspec", "> 1, < 4", "development"),
+        ("redis", None, "optional"),
+        ("pry", None, "development"),
+        ("puma", None, "runtime"),
+    ],
+    "shop.gemspec": [
+        ("rack", ">= 2, < 4", "runtime"),
+        ("shop-core", "#{Shop::VERSION}", "runtime"),
+        ("rake", None, "development"),
+    ],
+    "Shop.csproj": [
+        ("Serilog", "3.1.0", "runtime"),
+        ("Serilog.Sinks.File", "3.1.0", "runtime"),
+        ("MinVer", "4", "build"),
+        ("Old", "$(Unknown)", "runtime"),
+    ],
+    "packages.config": [("NLog", "4.5", "runtime"), ("Fody", "6", "build")],
+    "composer.json": [
+        ("psr/log", "^3", "runtime"),
+        ("php-di/php-di", "7", "runtime"),
+        ("phpunit/phpunit", "^10", "development"),
+    ],
+    "Pipfile": [
+        ("flask-login", "*", "runtime"),
+        ("requests", ">=2", "runtime"),
+        (None, ".", "runtime"),
+        ("pytest", "==8", "development"),
+        ("torch", "*", "optional"),
+    ],
+    "libs.versions.toml": [
+        ("com.ok:okhttp", "4.1", "managed"),
+        ("com.ok:okio", "3", "managed"),
+        ("com.ok:bare", None, "managed"),
+    ],
+    "pnpm-workspace.yaml": [("@types/node", "20.10", "managed"), ("preact", "^10", "managed")],
     "package.json": [
         ("react", "^18.2.0", "runtime"),
         ("@scope/real", "1", "runtime"),
@@ -145,7 +281,7 @@ EXPECTED = {
         ("log", "0.4", "managed"),
     ],
     "go.mod": [
-        ("example.com/one", "v1.0.0", "runtime"),
+        ("example.com/one", "../one", "runtime"),
         ("example.com/two/v2", "v2.1.0", "indirect"),
         ("example.com/three", "v0.3.0", "runtime"),
     ],
@@ -173,6 +309,7 @@ def test_each_format_however_it_was_saved(name):
         ("requirements-dev.txt", "development"),
         ("test_requirements.txt", "development"),
         ("docs.txt", "development"),
+        ("requirements-build.txt", "build"),
         ("requirements-docker.txt", "runtime"),
         ("requirements-latest.txt", "runtime"),
         ("docs/requirements.txt", "development"),
@@ -351,8 +488,8 @@ def test_damaged_files_give_rows_or_reasons(name):
             outcomes.add(type(entry))
             if not isinstance(entry, Malformed):
                 assert entry.scope in get_args(DependencyScope)
-                assert all(value is None or value.encode() for value in astuple(entry))
-    assert outcomes == {Dependency, Malformed}
+                assert all(value is None or value.encode() for value in (entry.package, entry.requirement))
+    assert outcomes >= {Dependency, Malformed}
 
 
 def test_any_shape_of_package_json():

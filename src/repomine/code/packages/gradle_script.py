@@ -13,9 +13,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from repomine.code.packages.entries import Malformed
+from repomine.code.packages.entries import Malformed, decoded
 
 MAX_DEPTH = 100
+SETTINGS_SCRIPTS = ("settings.gradle.kts", "settings.gradle")
 
 NO_CONFIGURATION = re.compile(
     r"def|val|var|final|String|ext|if|else|for|when|switch|case|try|catch|return|print(ln)?|apply|assert|throw"
@@ -52,7 +53,8 @@ class GradleStatement(NamedTuple):
     items: Items
 
 
-def statements(text: str) -> list[GradleStatement]:
+def statements(data: bytes) -> list[GradleStatement]:
+    text = "\n".join(decoded(data).splitlines())
     return list(_statements(_tree(text), blocks=()))
 
 
@@ -137,8 +139,8 @@ def _split(items: Items) -> Iterator[tuple[Items, list[Items]]]:
 
 
 def _goes_on(statement: Items, following: Items) -> bool:
-    """Whether a statement continues past a line break: after an operator, or before a block."""
-    if statement and statement[-1] in _GOES_ON_AFTER:
+    """Whether a statement continues past a line break: after an operator, or before `?` or a block."""
+    if following == ["?"] or (statement and statement[-1] in _GOES_ON_AFTER):
         return True
     return any(isinstance(item, Bracketed) and item.bracket == "{" for item in following)
 
@@ -152,7 +154,7 @@ def _first_word(statement: Items) -> str:
 def _block_names(statement: Items) -> list[str]:
     """`val jvmTest by getting` opens `jvmTest`, and `jvmTest.dependencies` opens two blocks at once."""
     name = _first_word(statement)
-    if name == "val" and len(statement) > 1:
+    if name in ("val", "object") and len(statement) > 1:
         name = str(statement[1])
     if name.endswith(".dependencies"):
         return name.split(".")

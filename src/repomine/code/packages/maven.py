@@ -13,8 +13,8 @@ from functools import cache
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
-from repomine.code.packages import pom
-from repomine.code.packages.entries import Dependency, Entries, Malformed
+from repomine.code.packages import markup
+from repomine.code.packages.entries import DefinedPackage, Dependency, Entries, Malformed
 
 MAX_VALUE = 4096
 """Characters of a value, once properties are put in."""
@@ -144,7 +144,7 @@ class Reactor:
         if data is None:
             return users
         try:
-            new = _Pom(pom.parse(data()))
+            new = _Pom(_project(data()))
         except ValueError as error:
             self._poms[path] = Malformed(str(error))
             return users
@@ -159,6 +159,7 @@ class Reactor:
         ancestors = self._ancestors(path, own)
         lookups = _LookupLimit()
         usual = _EffectivePom(own, ancestors, None, lookups)
+        yield usual.defined(own.coordinates)
         yield from usual.entries(own.base)
         for profile in own.profiles:
             effective = usual if profile.is_active else _EffectivePom(own, ancestors, profile, lookups)
@@ -234,6 +235,10 @@ class _EffectivePom:
         self._property = cache(self._find_property)
         self._managed_by_resolved_key = cache(self._resolve_managed_keys)
 
+    def defined(self, coordinates: _Coordinates) -> DefinedPackage:
+        package = self._resolved(f"{coordinates.group}:{coordinates.artifact}")
+        return DefinedPackage(ecosystem="maven", package=package)
+
     def entries(self, layer: _Layer) -> Entries:
         # Of two entries for one dependency, Maven takes the last.
         last_by_key = {self._resolved_key(entry): entry for entry in layer.dependencies}
@@ -292,6 +297,17 @@ class _EffectivePom:
         if prefix in ("project", "pom") and field in self._model:
             return self._model[field]
         return self._properties.get(name, self._model.get(name))
+
+
+def _project(data: bytes) -> Element:
+    project = markup.parse(data)
+    if project.tag.endswith(":project"):
+        prefix = project.tag.removesuffix("project")
+        for element in project.iter():
+            element.tag = element.tag.removeprefix(prefix)
+    if project.tag != "project":
+        raise Malformed(f"the root element is <{project.tag[:100]}>, not <project>")
+    return project
 
 
 def _text_at(element: Element, path: str) -> str:

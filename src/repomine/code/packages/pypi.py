@@ -1,14 +1,26 @@
-"""pip's requirements files, and `pyproject.toml`."""
+"""pip's requirements files, `pyproject.toml` and `Pipfile`."""
 
 import posixpath
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from repomine.code.packages.entries import Dependency, Entries, Malformed, decoded, detailed, toml, value_at
+from repomine.code.packages.entries import (
+    Dependency,
+    Entries,
+    Include,
+    Malformed,
+    Unread,
+    decoded,
+    defined,
+    detailed,
+    toml,
+    value_at,
+)
+from repomine.code.packages.neighbours import Neighbours, beside
 
 SETUP_KEYWORDS = {"install_requires": "runtime", "tests_require": "development", "setup_requires": "build"}
 
@@ -34,19 +46,22 @@ _VERSIONED = re.compile(
 )
 _FLIT = ("tool", "flit", "metadata")
 _POETRY = ("tool", "poetry")
+_SETUPTOOLS_DYNAMIC = ("tool", "setuptools", "dynamic")
+_HATCH_REQUIREMENTS = ("tool", "hatch", "metadata", "hooks", "requirements_txt")
+_PIPFILE_SETTINGS = ("source", "requires", "scripts", "pipenv")
 
 _TomlKeys = tuple[str, ...]
 _GroupsAndPackages = set[tuple[str, str | None]]
 
 
-def requirements(path: str, data: bytes, include: Callable[[str], None]) -> Entries:
+def requirements(path: str, data: bytes, include: Include) -> Entries:
     """`include` is told each file that `-r` names."""
     scope = _scope(path)
     for number, line in _joined_lines(decoded(data)):
         entry = _TRAILING_OPTION.split(line, maxsplit=1)[0]
         included = _INCLUDE.match(entry)
         if included:
-            include(included["path"].strip("\"' \t"))
+            include(included["path"].strip("\"' \t"), None)
         elif entry and not _OPTION.match(entry):
             yield _requirement(entry, scope, f"line {number}")
 
@@ -59,8 +74,31 @@ def listed(text: str, scope: str, where: str) -> Entries:
             yield _requirement(entry, scope, where)
 
 
-def pyproject(data: bytes) -> Entries:
+def pipfile(data: bytes) -> Entries:
+    """Each table but those of settings is a category of packages."""
     document = toml(data)
+    for category in document:
+        if category in _PIPFILE_SETTINGS:
+            continue
+        if category == "packages":
+            scope = "runtime"
+        else:
+            scope = "development" if _is_for_developers(category) else "optional"
+        for name, wanted in value_at(dict, document, category).items():
+            # Pipenv names a folder or a URL by a hash, which is no package.
+            is_hash = (
+                isinstance(wanted, dict) and re.fullmatch("[0-9a-f]{7}", name) and "version" not in wanted
+            )
+            yield detailed("pypi", "" if is_hash else canonicalize_name(name), wanted, scope)
+
+
+def pyproject(data: bytes, include: Include, neighbours: Neighbours) -> Entries:
+    """`include` is told each file that dynamic dependencies come from."""
+    document = toml(data)
+    yield from defined("pypi", document, "project", "name")
+    yield from defined("pypi", document, *_POETRY, "name")
+    yield from defined("pypi", document, *_FLIT, "dist-name")
+    yield from _dynamic(document, include, neighbours)
     standard: _GroupsAndPackages = set()
     for scope, places in _requirement_lists(document).items():
         for keys in places:
@@ -75,6 +113,44 @@ def pyproject(data: bytes) -> Entries:
                 elif not (isinstance(entry, dict) and "include-group" in entry):
                     yield Malformed(f"{where}: an entry is not text")
     yield from _poetry(document, standard)
+
+
+def _dynamic(document: dict[str, Any], include: Include, neighbours: Neighbours) -> Entries:
+    """The lists that `project.dynamic` leaves to the build backend."""
+    extras = "optional-dependencies"
+    places = {
+        "dependencies": [
+            (*_SETUPTOOLS_DYNAMIC, "dependencies", "file"),
+            (*_HATCH_REQUIREMENTS, "files"),
+            (*_HATCH_REQUIREMENTS, "filename"),
+        ],
+        extras: [
+            *((*keys, "file") for keys in _groups(document, *_SETUPTOOLS_DYNAMIC, extras)),
+            *_groups(document, *_HATCH_REQUIREMENTS, extras),
+        ],
+    }
+    for field, scope in (("dependencies", "runtime"), (extras, "optional")):
+        if field not in value_at(list, document, "project", "dynamic"):
+            continue
+        names = [name for keys in places[field] for name in _file_names(document, keys)]
+        for name in names:
+            include(name, scope)
+        listed_by_poetry = value_at(dict, document, *_POETRY, "dependencies")
+        if names or listed_by_poetry:
+            continue
+        if not any(neighbours.exists(beside(neighbours.path, name)) for name in ("setup.py", "setup.cfg")):
+            yield Unread(f"project.{field} is dynamic and names no file, and the build backend is never run")
+
+
+def _file_names(document: dict[str, Any], keys: _TomlKeys) -> list[str]:
+    """Of one name, or of a list of them."""
+    *table_keys, key = keys
+    table = value_at(dict, document, *table_keys)
+    named = table.get(key, [])
+    names = named if isinstance(named, list) else [named]
+    if not all(isinstance(name, str) for name in names):
+        raise Malformed(f"{'.'.join(keys)} does not name files")
+    return names
 
 
 def _joined_lines(text: str) -> Iterator[tuple[int, str]]:
@@ -98,9 +174,13 @@ def _scope(path: str) -> str:
     """Only its path says what a requirements file is for."""
     if {"constraint", "constraints"} & _words(posixpath.basename(path)):
         return "managed"
-    if any(_FOR_DEVELOPERS.fullmatch(word) for word in _words(path)):
+    if _is_for_developers(path):
         return "development"
-    return "runtime"
+    return "build" if "build" in _words(posixpath.basename(path)) else "runtime"
+
+
+def _is_for_developers(name: str) -> bool:
+    return any(_FOR_DEVELOPERS.fullmatch(word) for word in _words(name))
 
 
 def _words(path: str) -> set[str]:

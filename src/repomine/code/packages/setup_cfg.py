@@ -2,13 +2,12 @@
 
 import configparser
 import re
-from collections.abc import Callable
 
 from repomine.code.packages import pypi
-from repomine.code.packages.entries import Entries, Malformed, decoded
+from repomine.code.packages.entries import DefinedPackage, Entries, Include, Malformed, decoded
 
 
-def read(data: bytes, include: Callable[[str], None]) -> Entries:
+def read(data: bytes, include: Include) -> Entries:
     """`include` is told each file that `file:` names."""
     parser = configparser.ConfigParser(interpolation=None, strict=False)
     try:
@@ -16,6 +15,8 @@ def read(data: bytes, include: Callable[[str], None]) -> Entries:
     except configparser.Error as error:
         on_one_line = " ".join(str(error).split())
         raise Malformed(on_one_line[:200]) from None
+    if parser.has_option("metadata", "name"):
+        yield DefinedPackage(ecosystem="pypi", package=parser.get("metadata", "name"))
     for section in parser.sections():
         for key, value in parser.items(section):
             scope = _scope(section, key.replace("-", "_"))
@@ -24,7 +25,7 @@ def read(data: bytes, include: Callable[[str], None]) -> Entries:
             if value.strip().startswith("file:"):
                 for name in value.strip().removeprefix("file:").split(","):
                     if name.strip():
-                        include(name.strip())
+                        include(name.strip(), scope)
             else:
                 yield from pypi.listed(_one_to_a_line(section, value), scope, f"{section}.{key}")
 

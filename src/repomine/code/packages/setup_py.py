@@ -16,7 +16,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from repomine.code.packages import pypi
-from repomine.code.packages.entries import Dependency, Entries, Malformed, Unread, decoded
+from repomine.code.packages.entries import DefinedPackage, Entries, Malformed, Unread, decoded
 
 MAX_STEPS = 100_000
 """Values that are looked at. Names can refer to one another, so there can be far more than the file has."""
@@ -59,7 +59,7 @@ def read(data: bytes) -> Entries:
 def _distinct(entries: Entries) -> Entries:
     seen: set[object] = set()
     for entry in entries:
-        identity = tuple(vars(entry).values()) if isinstance(entry, Dependency) else str(entry)
+        identity = str(entry) if isinstance(entry, Malformed) else entry
         if identity not in seen:
             seen.add(identity)
             yield entry
@@ -151,6 +151,13 @@ class _SetupScript:
                     yield from self._listed(value, pypi.SETUP_KEYWORDS[keyword], keyword)
                 elif keyword == "extras_require":
                     yield from self._extras(value)
+                elif keyword == "name":
+                    yield from self._defined(value)
+
+    def _defined(self, node: ast.expr) -> Entries:
+        for choice in self._choices(node, set()):
+            if isinstance(choice, ast.Constant) and isinstance(choice.value, str):
+                yield DefinedPackage(ecosystem="pypi", package=choice.value)
 
     def _extras(self, node: ast.expr) -> Entries:
         for extra, wanted in self._pairs(node, set()):

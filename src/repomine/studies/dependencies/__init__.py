@@ -7,12 +7,18 @@ from typing import Any
 
 import repomine as rm
 
-from .declarations import DeclaredDependency, DependencyEvent, dependencies_in, dependency_events
+from .commit_events import DependencyEvent, dependency_events
+from .declarations import DeclaredDependency, dependencies_in
+from .only import wanted_packages
+from .usage import IS_USED
 
-HEADINGS = ("package", "packages|packagename|library|libraries|dependency|dependencies", "name")
-USED = """
+# NuGet ignores letter case, and people spell its names in several ways.
+USED = f"""
 WITH used AS (
-    SELECT DISTINCT repo, ecosystem, package FROM declared WHERE package IS NOT NULL AND scope <> 'managed'
+    SELECT DISTINCT repo, ecosystem,
+        min(package) OVER (PARTITION BY ecosystem, if(ecosystem = 'nuget', lower(package), package))
+            AS package
+    FROM declared WHERE {IS_USED}
 )"""
 PACKAGES = f"""{USED}
 SELECT ecosystem, package, count(*) AS repos FROM used GROUP BY ALL ORDER BY repos DESC, ecosystem, package
@@ -64,15 +70,15 @@ def study(
     options: rm.PathOptions = rm.PathOptions(),
     history: bool = False,
 ) -> rm.Tables:
-    """Packages declared for npm, PyPI, Cargo, Go, Maven and Gradle, and how often they occur together.
+    """The packages that repositories depend on, in eight ecosystems, and how often they occur together.
 
-    only: a file that lists the packages to keep, one to a line or in a column `package`. Those
-        that match nothing are in the table `unmatched`.
+    only: a file that lists the packages to keep, one to a line or in a column `package`, or a
+        requirements file. Those that match nothing are in the table `unmatched`.
     scope: keep only dependencies of this kind.
     min_repos: leave pairs that fewer repositories share out of `together`.
-    history: also give `events`: each package added, changed or removed along the first-parent line.
+    history: also give `events`: each declaration added, changed or removed along the first-parent line.
     """
-    names = rm.read_names(only, HEADINGS) if only else []
+    names = wanted_packages(only) if only else []
     canonical_names = [rm.canonical_package(name) for name in names]
     rows = declared_in(repos.tip(), options)
     changes = repos.commits(first_parent=True).each(partial(events, options))

@@ -10,13 +10,18 @@ from repomine.report.kit.sheets import Sheet
 from repomine.report.kit.together import together
 from repomine.report.parts import TablePart
 
+from .stays import stays, turns
+from .usage import IS_USED
+
 _MOST_LISTED = 100
+_MOST_STAYS = 500
 _NONE_DECLARED = "No package is declared in a file that repomine can read."
+_ONLY_LEFT_OUT = "Apart from examples, fixtures and vendored files, no package of others is declared."
 _PACKAGES = "count(DISTINCT (ecosystem, package))"
 _FOR_RUN_TIME = f"{_PACKAGES} FILTER (scope = 'runtime')"
-_ADDED = "count(*) FILTER (event = 'added')"
-_CHANGED = "count(*) FILTER (event = 'changed')"
-_REMOVED = "count(*) FILTER (event = 'removed')"
+_CAME = "count(*) FILTER (turn = 'came')"
+_WENT = "count(*) FILTER (turn = 'went')"
+_CHANGED = "count(*) FILTER (changes)"
 
 
 def page(report: Page) -> None:
@@ -29,12 +34,18 @@ def _package(side: str = "") -> str:
     return f"concat(package{side}, ' (', ecosystem{side}, ')')"
 
 
+def _with_roles(sheet: Sheet) -> Sheet:
+    """The tables of releases before 0.3.0 lack two columns."""
+    return sheet if sheet.has("role") else sheet.select("*, 'project' AS role, false AS own")
+
+
 def _declared(report: Page, sheet: Sheet) -> None:
-    # A managed entry only fixes a version.
-    sheet = sheet.where("package IS NOT NULL AND scope IS DISTINCT FROM 'managed'")
+    declared = _with_roles(sheet)
+    sheet = declared.where(IS_USED)
     total, for_run_time, files = sheet.totals(_PACKAGES, _FOR_RUN_TIME, "count(DISTINCT (repo, path))")
+    named_at_all = declared.where("package IS NOT NULL AND scope <> 'managed'").total(_PACKAGES)
     if not total:
-        report.sentence(_NONE_DECLARED)
+        report.sentence(_ONLY_LEFT_OUT if named_at_all else _NONE_DECLARED)
         return
     report.figure("Dependencies", total)
     report.sentence(
@@ -44,7 +55,7 @@ def _declared(report: Page, sheet: Sheet) -> None:
     if report.several:
         _most_used(report, sheet)
     else:
-        report.add(_listed(sheet))
+        report.add(_listed(sheet, left_out=named_at_all - total))
         report.add(counts.ranking(sheet, "Packages by scope", "packages", "scope", _PACKAGES))
 
 
@@ -59,33 +70,85 @@ def _most_used(report: Page, sheet: Sheet) -> None:
     report.add(leaders(sheet, "Repositories with the most packages", columns, "packages", grouped=True).table)
 
 
-def _listed(sheet: Sheet) -> TablePart:
+def _listed(sheet: Sheet, left_out: int) -> TablePart:
     columns = {"package": _package(), "requirement": "requirement", "scope": "scope", "file": "path"}
     order = "scope <> 'runtime', len(split(path, '/')), scope, path, package, requirement"
     cells = ", ".join(columns.values())
     rows = sheet.rows(f"SELECT {cells} FROM {sheet.source} ORDER BY {order} LIMIT {_MOST_LISTED + 1}")
     note = f"These are the first {_MOST_LISTED}." if len(rows) > _MOST_LISTED else ""
-    return TablePart("Declared packages, those for run time first", list(columns), rows[:_MOST_LISTED], note)
+    if left_out:
+        note += (
+            f" That leaves out {count(left_out, 'package')} of the repository's own, "
+            "or only of its examples, fixtures and vendored files."
+        )
+    title = "Declared packages, those for run time first"
+    return TablePart(title, list(columns), rows[:_MOST_LISTED], note.strip())
 
 
-def _events(report: Page, sheet: Sheet) -> None:
-    added, changed, removed = sheet.totals(_ADDED, _CHANGED, _REMOVED)
+def _events(report: Page, events: Sheet) -> None:
+    sheet = turns(_with_roles(events))
+    came, changed, went = sheet.totals(_CAME, _CHANGED, _WENT)
+    if not came:
+        return
     report.sentence(
-        f"A dependency was added {count(added, 'time')}, "
-        f"removed {count(removed, 'time')}, and given another requirement {count(changed, 'time')}."
+        f"A package came {count(came, 'time')}, "
+        f"went {count(went, 'time')}, and was given another requirement {count(changed, 'time')}."
     )
+    if not report.several:
+        _latest(report, sheet.where("turn = 'came'"), "come")
+        _latest(report, sheet.where("turn = 'went'"), "go")
+    report.add(_stays(sheet))
     columns = {"package": _package(), "changes": "count(*)", "last change": f"max({sheet.day('time')})"}
     title = "Packages whose requirement changed most often"
-    packages = leaders(sheet.where("event = 'changed'"), title, columns, "changes", grouped=True, pooled=True)
+    packages = leaders(sheet.where("changes"), title, columns, "changes", grouped=True, pooled=True)
     report.add(packages.table)
     kinds = {
-        "added": Measure(_ADDED, colours.GREEN),
+        "came": Measure(_CAME, colours.GREEN),
         "changed": Measure(_CHANGED, colours.BLUE),
-        "removed": Measure(f"-{_REMOVED}", colours.RED),
+        "went": Measure(f"-{_WENT}", colours.RED),
     }
     calendar = Calendar(sheet, rare=True)
     title = f"Changes to dependencies per {calendar.period}"
     report.add(calendar.measures(title, "dependencies", kinds, wide=False))
+
+
+def _latest(report: Page, sheet: Sheet, verb: str) -> None:
+    """Names the packages of the last commit among these turns."""
+    last = sheet.select("*", "QUALIFY commit = arg_max(commit, place) OVER ()")
+    names, day = last.totals(
+        "list(package ORDER BY scope <> 'runtime', package)", f"min({sheet.day('time')})"
+    )
+    if names and day:
+        were = "were" if len(names) > 1 else "was"
+        report.sentence(
+            f"The last to {verb} {were} {labels.listed(list(map(labels.name, names)))}, on {day}."
+        )
+
+
+def _stays(sheet: Sheet) -> TablePart:
+    last_day = sheet.day("last_time")
+    columns = {
+        "package": _package(),
+        "came": sheet.day("came"),
+        "came as": "first_scope",
+        "went": f"if(last_turn = 'went', {last_day}, NULL)",
+        "unreadable since": f"if(last_turn = 'hidden', {last_day}, NULL)",
+    }
+    found = stays(sheet)
+    total, hidden = found.totals("count(*)", "count(*) FILTER (last_turn = 'hidden')")
+    if not hidden:
+        del columns["unreadable since"]
+    if sheet.spans_repositories:
+        columns["repository"] = "repo"
+    most = _MOST_LISTED if sheet.several else _MOST_STAYS
+    order = "if(last_turn = 'went', last_time, came) DESC, repo, place DESC"
+    rows = sheet.rows(
+        f"SELECT {', '.join(columns.values())} FROM {found.source} ORDER BY {order} LIMIT {most}"
+    )
+    note = "A package that only moves to another file neither comes nor goes."
+    if total > most:
+        note += f" These are the latest {most} of {total:,}."
+    return TablePart("When packages came and went", list(columns), rows, note)
 
 
 def _pairs(report: Page, sheet: Sheet) -> None:

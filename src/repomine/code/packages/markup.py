@@ -1,8 +1,8 @@
-"""The XML of a POM, as leniently as Maven's own parser reads it.
+"""The XML of a POM or of MSBuild, as leniently as Maven's own parser reads it.
 
 Maven knows HTML's entities, ignores namespaces, and lets stray bytes and control characters pass. So the text
-is mended before expat gets it. A POM may declare entities of its own, but none that nest or that make it much
-larger, since a small file could otherwise fill the memory.
+is mended before expat gets it. A file may declare entities of its own, but none that nest or that make it
+much larger, since a small file could otherwise fill the memory.
 """
 
 import codecs
@@ -25,14 +25,7 @@ _ENTITY = re.compile(r"&(?P<name>[^\s&#;]++);")
 def parse(data: bytes) -> Element:
     text = _CONTROL_CHARACTER.sub(" ", _decoded(data))
     text, entity_uses = _with_html_entities_as_numbers(text)
-    project = _tree(text, entity_uses)
-    if project.tag.endswith(":project"):
-        prefix = project.tag.removesuffix("project")
-        for element in project.iter():
-            element.tag = element.tag.removeprefix(prefix)
-    if project.tag != "project":
-        raise Malformed(f"the root element is <{project.tag[:100]}>, not <project>")
-    return project
+    return _tree(text, entity_uses)
 
 
 def _decoded(data: bytes) -> str:
