@@ -108,6 +108,7 @@ def test_a_list_of_commits_with_their_issues_is_no_export(tmp_path):
 @pytest.mark.parametrize(
     ("text", "others", "cause"),
     [
+        ("Bug ID,Resolution,Opened\n1,FIXED,2020-01-01\n", [], "no column Issue Type"),
         ("Issue key,Issue Type\nA-1,Bug\n", [], "no column Created"),
         ("Issue key,Issue Type,Created\nA-1,Bug,03/04/2020\n", [], "line 2.*day first or month first"),
         ("Issue key,Issue Type,Created\nA-1,Fehler,2020-01-01\n", [], "choose among 'Fehler'"),
@@ -119,3 +120,36 @@ def test_an_export_that_cannot_serve_is_refused(text, others, cause, tmp_path):
     path.write_text(text)
     with pytest.raises(rm.UsageError, match=cause):
         rm.choose_fixes(rm.repos("."), [str(path), *others])
+
+
+def exported(repo, tmp_path, text, messages, forms=()):
+    """Those of the messages whose commits fix a bug of the export."""
+    ids = {repo.commit({}, message): message for message in messages}
+    path = tmp_path / "bugs.csv"
+    path.write_text(text)
+    fixes = rm.choose_fixes(rm.repos(repo), [str(path)], forms=forms).collect(debug=True)
+    return [ids[fix["id"]] for fix in fixes]
+
+
+def test_a_jira_key_after_an_underscore(repo, tmp_path):
+    fixes = ["Merged in cart_LANG-1", "Merged in CART_LANG-1_b"]
+    assert exported(repo, tmp_path, JIRA, [*fixes, "SLANG-1"]) == fixes
+
+
+def test_bugzilla_gerrit_and_a_projects_own_form(repo, tmp_path):
+    text = "bug_id,bug_type,opendate,resolution,URL\n12,defect,2020-01-01,FIXED,https://shop.test/cart\n"
+    fixes = ["Bug 12 - Mend it", "Mend it\n\nCloses-Bug: #12", "Mend it for ticket 12"]
+    others = ["Back out bug 12", "Try\n\nPartial-Bug: #12", "Fixes other/app#12"]
+    assert exported(repo, tmp_path, text, fixes + others, [r"ticket (\d+)"]) == fixes
+
+
+def test_a_local_clone_knows_its_issues_by_its_origin(repo, tmp_path):
+    repo.git("config", "remote.origin.url", "git@github.com:acme/shop.git")
+    text = (
+        "Number,Labels,Created,URL\n"
+        "1,bug,2020-01-01,https://github.com/acme/shop/issues/1\n"
+        "2,bug,2020-01-01,https://github.com/other/repo/issues/2\n"
+    )
+    fixes = ["Fixes https://github.com/acme/shop/issues/1", "Fixes acme/shop#1"]
+    others = ["Fixes #2", "Fixes [#1](https://github.com/other/repo/issues/1)", "Fixes rhbz#1"]
+    assert exported(repo, tmp_path, text, fixes + others) == fixes

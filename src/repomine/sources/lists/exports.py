@@ -1,4 +1,4 @@
-"""The issues in a table that a tracker exported, such as Jira's or GitLab's CSV."""
+"""The issues in a table that a tracker exported, such as the CSV of Jira, GitLab or Bugzilla."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -14,9 +14,9 @@ from repomine.sources.notes import say
 
 # Patterns of headings. In a tuple, the most telling comes first.
 _KEYS = ("issuekey", "key", "iid", "(issue)?number", "issueid", "(bug)?id")
-_CREATED = "(date)?(created|opened|reported)(at|on|date|time)?(utc)?"
-_LABELS = "(issue)?type|labels?(name|[0-9]+)?|tracker"
-_OUTCOMES = ("resolution", "statereason", "status|state")
+_CREATED = "(date)?(created|opened|reported)(at|on|date|time)?(utc)?|opendate|creation(ts|time)"
+_LABELS = "(issue|bug)?type|labels?(name|[0-9]+)?|tracker"
+_OUTCOMES = ("resolution", "statereason", "(bug)?status|state")
 _FIXED = re.compile(r"(?i)fixed|done|resolved|closed|completed?|implemented|delivered|verified")
 _KEY = re.compile(r"(?:(?P<project>[A-Za-z]\w*)-|#)?(?P<number>[0-9]{1,9})(?:\.0)?")
 _KIND = Kind([*_KEYS, _CREATED, _LABELS, *_OUTCOMES, "summary|title"])
@@ -45,7 +45,10 @@ class _ExportColumns(NamedTuple):
 def is_export(path: str) -> bool:
     """Whether a table has issues, and not commits. Jira's ids of eight digits would pass for commits."""
     with open_table(path, _KIND) as table:
-        has_issues = table.find("issuekey") or (table.find("|".join(_KEYS)) and table.find(_LABELS))
+        is_bugzillas = table.find("bugid") and table.find("resolution")
+        has_issues = (
+            table.find("issuekey") or is_bugzillas or (table.find("|".join(_KEYS)) and table.find(_LABELS))
+        )
         has_commits = any(_holds_commits(table, column) for column in range(len(table.header)))
         return bool(has_issues) and not has_commits
 

@@ -62,11 +62,15 @@ def reviews(pull: rm.Pull) -> Iterator[ReviewRow]:
         )
 
 
-def study(repos: rm.Repos, branch: str | None = None, confidential: bool = False) -> rm.Tables:
+def study(
+    repos: rm.Repos, branch: str | None = None, confidential: bool = False, reference: tuple[str, ...] = ()
+) -> rm.Tables:
     """Issues and pull requests from GitHub or GitLab, and the commits that they are linked to.
 
     branch: read the commit messages of this branch in place of the default one, or '*' for all.
     confidential: include GitLab's confidential issues and internal notes, if the token may see them.
+    reference: a regular expression for the project's own way to name an issue, with a group for the number:
+        'ticket ([0-9]+)'. Repeat it for more.
     """
     issue_columns = [name for name in rm.Issue.COLUMNS if name not in NESTED]
     pull_columns = [name for name in rm.Pull.COLUMNS if name not in NESTED]
@@ -75,5 +79,5 @@ def study(repos: rm.Repos, branch: str | None = None, confidential: bool = False
         "pulls": repos.pulls(pull_columns, confidential=confidential),
         "comments": repos.issues(["comments"], pulls=True, confidential=confidential).each(comments),
         "reviews": repos.pulls(["reviews"], confidential=confidential).each(reviews),
-        "links": links(repos, repos.commits(branch=branch), confidential=confidential),
+        "links": links(repos, repos.commits(branch=branch), confidential=confidential, forms=reference),
     }

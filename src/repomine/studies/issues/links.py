@@ -1,17 +1,21 @@
 """Joins issues, pull requests and commits, by what the service knows and by what messages say."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
+from repomine.errors import UsageError
 from repomine.model.commit import Commit
 from repomine.model.repo import Repo
+from repomine.sources.forges.trackers.locating import origin_of
 from repomine.sources.forges.trackers.records import Issue, Link, Pull
 from repomine.workflow.ordered import Ordered
 from repomine.workflow.streams import Commits, Repos, Rows
 from repomine.workflow.tasks import task
 
-from .references import Reference, references
+from .references import Reference, checked_forms, references
 
 _EVIDENCE = ("closed", "linked", "merge", "squash", "contains", "keyword", "mention")
 _PAGE = re.compile(r"\w+://(.*?)(?:/-)?/(?:issues|pull|merge_requests|work_items)/\d+")
@@ -38,9 +42,8 @@ class Linkable:
     commits: list[str]
 
 
-@task(cheap=True)
-def named(commit: Commit) -> Iterator[Reference]:
-    yield from references(commit.message)
+def named(forms: tuple[str, ...], commit: Commit) -> Iterator[Reference]:
+    yield from references(commit.message, forms)
 
 
 @task(cheap=True)
@@ -49,31 +52,34 @@ def known(item: Issue) -> Iterator[Linkable]:
     yield Linkable(kind=item.kind, number=item.number, url=item.url, links=item.links, commits=commits)
 
 
+def project_of(url: str) -> str | None:
+    """The host and path of the project that has this issue or pull request, if it is the page of one."""
+    page = _PAGE.fullmatch(url)
+    return page[1].lower() if page else None
+
+
 class Home:
     """Tells which references are to a repository's own tracker, and what they are."""
 
     def __init__(self, repo: Repo) -> None:
-        self._name = repo.name.lower()
-        self._is_gitlab = "gitlab" in self._name.partition("/")[0]
+        name = repo.name
+        if repo.source.local:
+            with suppress(UsageError):  # It was not cloned from a server.
+                name = origin_of(repo.source).name
+        self._is_gitlab = "gitlab" in name.lower().partition("/")[0]
         self._numbers: dict[str, set[int]] = {"issue": set(), "pull": set()}
-        self._names = {self._name}
+        self._names = {name.lower()}
 
     def learn(self, kind: str, number: int, url: str) -> None:
-        """The pages of a tracker also tell where a local clone is from, and a repository's new name."""
+        """The pages of a tracker also tell a repository's new name."""
         self._numbers[kind].add(number)
-        page = _PAGE.fullmatch(url)
-        if page:
+        project = project_of(url)
+        if project:
             self._is_gitlab = "/-/" in url
-            self._names.add(page[1].lower())
+            self._names.add(project)
 
     def has_page(self, url: str) -> bool:
-        """Of a local clone, only its folder's name is known."""
-        page = _PAGE.fullmatch(url)
-        project = page[1].lower() if page else ""
-        if self._name.startswith("/"):
-            folder = self._name.removesuffix(".git").rpartition("/")[2]
-            return project.endswith(f"/{folder}")
-        return project in self._names
+        return project_of(url) in self._names
 
     def link(self, commit: str | None, reference: Reference) -> LinkRow | None:
         """The row for what a commit's message names, unless that is in another project's tracker."""
@@ -83,6 +89,8 @@ class Home:
         if kind == "jira":
             key = f"{reference.project}-{number}"
             return LinkRow(number=number, kind=kind, commit=commit, evidence=evidence, key=key)
+        if kind == "bug":  # Bugzilla and Launchpad have numbers of their own.
+            return LinkRow(number=number, kind=kind, commit=commit, evidence=evidence)
         if reference.project is None:
             if kind == "pull" and not self._is_gitlab:  # Only GitLab writes `!12`.
                 return None
@@ -132,13 +140,15 @@ def _order(row: LinkRow) -> tuple[str, int, str, int, str, int]:
     return project, row.number, row.kind or "", _EVIDENCE.index(row.evidence), row.commit or "", row.pull or 0
 
 
-def links(repos: Repos, commits: Commits | None = None, *, confidential: bool = False) -> Rows:
+def links(
+    repos: Repos, commits: Commits | None = None, *, confidential: bool = False, forms: Sequence[str] = ()
+) -> Rows:
     """Each link between an issue or a pull request and a commit, with its evidence.
 
     The messages are those of `commits`, or of the default branch. They count even if the tracker fails.
-    `confidential` is as in `Repos.issues`.
+    `confidential` is as in `Repos.issues`, and `forms` as in `references`.
     """
     tracked = repos.issues(["links", "commits"], pulls=True, confidential=confidential).each(known)
-    said = (commits or repos.commits()).each(named)
+    said = (commits or repos.commits()).each(task(cheap=True)(partial(named, checked_forms(forms))))
     found: Rows = repos.in_order(join, tracked=tracked, said=said)
     return found

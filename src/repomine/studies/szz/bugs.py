@@ -16,8 +16,8 @@ from typing import cast
 import repomine as rm
 from repomine.sources.forges.trackers.records import Link
 from repomine.sources.lists.exports import Exported, read_export
-from repomine.studies.issues.links import Home, named
-from repomine.studies.issues.references import Reference
+from repomine.studies.issues.links import Home, project_of
+from repomine.studies.issues.references import Reference, read_message
 
 from .fixes import Fix
 
@@ -39,8 +39,20 @@ class BugReport:
     links: list[Link]
 
 
+@dataclass
+class Named:
+    """A reference in a commit's message."""
+
+    reference: Reference
+    is_own_form: bool
+
+
 def bug_fixes(
-    repos: rm.Repos, exports: Sequence[str], labels: Sequence[str], options: rm.CommitOptions
+    repos: rm.Repos,
+    exports: Sequence[str],
+    labels: Sequence[str],
+    options: rm.CommitOptions,
+    forms: tuple[str, ...],
 ) -> rm.Rows:
     """Each repository's `Fix` rows, by the files that its tracker exported, or else by the service."""
     wanted = frozenset(label.casefold() for label in labels)
@@ -51,7 +63,7 @@ def bug_fixes(
         merges=None if options.first_parent else False,
         first_parent=options.first_parent,
     )
-    said = commits.each(named)
+    said = commits.each(rm.task(cheap=True)(partial(named, forms)))
     if exports:
         bugs = _exported_bugs(exports, wanted)
         return cast(rm.Rows, repos.in_order(partial(exported_fixes, bugs), said=said))
@@ -68,6 +80,11 @@ def _exported_bugs(exports: Sequence[str], wanted: frozenset[str]) -> tuple[Expo
     return bugs
 
 
+def named(forms: tuple[str, ...], commit: rm.Commit) -> Iterator[Named]:
+    for said in read_message(commit.message, forms):
+        yield Named(said.reference, said.is_own_form)
+
+
 @rm.task(cheap=True)
 def report(issue: rm.Issue) -> Iterator[BugReport]:
     yield BugReport(
@@ -82,7 +99,7 @@ def report(issue: rm.Issue) -> Iterator[BugReport]:
 
 
 def closing_fixes(
-    wanted: frozenset[str], repo: rm.Repo, tracked: rm.Ordered[BugReport], said: rm.Ordered[Reference]
+    wanted: frozenset[str], repo: rm.Repo, tracked: rm.Ordered[BugReport], said: rm.Ordered[Named]
 ) -> Iterator[Fix | rm.Failure]:
     home = Home(repo)
     reported: dict[int, datetime] = {}
@@ -97,10 +114,9 @@ def closing_fixes(
         for link in item.links:
             if link.kind == "issue" and link.commit:
                 commits[link.number, link.evidence].add(link.commit)
-    for position, reference in said:
-        mention = home.link(position.commit, reference)
-        if mention and mention.kind == "issue" and position.commit:
-            commits[mention.number, mention.evidence].add(position.commit)
+    for position, name in said:
+        if position.commit and _closes_number(home, name, is_forge=True):
+            commits[name.reference.number, "keyword"].add(position.commit)
     if not (reported or tracked.gaps):
         yield rm.Failure(_no_bugs(labels))
     for number, time in reported.items():
@@ -110,29 +126,54 @@ def closing_fixes(
 
 
 def exported_fixes(
-    bugs: tuple[Exported, ...], repo: rm.Repo, said: rm.Ordered[Reference]
+    bugs: tuple[Exported, ...], repo: rm.Repo, said: rm.Ordered[Named]
 ) -> Iterator[Fix | rm.Failure]:
-    """A Jira key is all that links a commit, so any mention of one counts. A number needs a keyword."""
+    """A Jira key is all that links a commit, so any mention of one counts."""
     home = Home(repo)
-    reported: dict[str | int, datetime | None] = {}  # By Jira key or by number.
-    for bug in bugs:
-        if bug.project:
-            reported[f"{bug.project}-{bug.number}"] = bug.created
-        elif not bug.url or home.has_page(bug.url):
-            reported[bug.number] = bug.created
-            home.learn("issue", bug.number, bug.url)
+    by_key = {(bug.project, bug.number): bug for bug in bugs if bug.project}
+    by_number = {bug.number: bug for bug in _own_bugs(repo, home, bugs)}
+    for own in by_number.values():
+        home.learn("issue", own.number, own.url)
     has_fixes = False
-    for position, reference in said:
-        mention = home.link(position.commit, reference)
-        if not (mention and position.commit):
-            continue
-        counts = mention.key or (reference.closes and mention.kind == "issue")
-        name = mention.key or mention.number
-        if counts and name in reported:
+    for position, name in said:
+        reference = name.reference
+        if reference.kind == "jira":
+            # In `CART_SHOP-12`, the underscore may be part of the key or stand before it.
+            parts = str(reference.project).split("_")
+            keys = (("_".join(parts[start:]), reference.number) for start in range(len(parts)))
+            bug = next(filter(None, map(by_key.get, keys)), None)
+        else:
+            bug = by_number.get(reference.number)
+            if bug and not _closes_number(home, name, is_forge=bool(project_of(bug.url))):
+                continue
+        if bug and position.commit:
             has_fixes = True
-            yield Fix(position.commit, reported[name])
+            yield Fix(position.commit, bug.created)
     if not has_fixes:
         yield rm.Failure("no commit's message names a bug of this repository that is in the export")
+
+
+def _own_bugs(repo: rm.Repo, home: Home, bugs: Sequence[Exported]) -> list[Exported]:
+    """The numbered bugs, but for those whose page is another project's."""
+    numbered = [bug for bug in bugs if not bug.project]
+    own = {project_of(bug.url) for bug in numbered if home.has_page(bug.url)}
+    if repo.source.local and not own:  # It may have no `origin`, or that of a fork.
+        folder = repo.name.lower().removesuffix(".git").rpartition("/")[2]
+        projects = filter(None, (project_of(bug.url) for bug in numbered))
+        own = {project for project in projects if project.endswith(f"/{folder}")}
+    own.add(None)  # Bugzilla's column URL holds the page on which the bug was seen.
+    return [bug for bug in numbered if project_of(bug.url) in own]
+
+
+def _closes_number(home: Home, name: Named, is_forge: bool) -> bool:
+    """A number needs a keyword or the project's own form. On a forge, another tracker's bug is not ours."""
+    reference = name.reference
+    if not (reference.closes or name.is_own_form):
+        return False
+    if reference.kind == "bug":
+        return not (is_forge and reference.project)
+    link = home.link(None, reference)
+    return link is not None and link.kind == "issue"
 
 
 def _is_bug(labels: Iterable[str], wanted: frozenset[str]) -> bool:

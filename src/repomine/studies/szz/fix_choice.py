@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 
 from repomine.errors import UsageError
+from repomine.studies.issues.references import checked_forms
 from repomine.workflow.options import CommitOptions
 from repomine.workflow.streams import Repos, Rows
 
@@ -11,12 +12,18 @@ from .fixes import Fix, read_fixes
 
 
 def choose_fixes(
-    repos: Repos, given: Sequence[str], labels: Sequence[str] = (), options: CommitOptions | None = None
+    repos: Repos,
+    given: Sequence[str],
+    labels: Sequence[str] = (),
+    options: CommitOptions | None = None,
+    *,
+    forms: Sequence[str] = (),
 ) -> tuple[Fix, ...] | Rows:
     """Turn the values of `--fixes` into the `fixes` that `suspects` takes.
 
     given: `issues` for the service's tracker, the files that a tracker exported, or what `read_fixes` takes.
     labels: the labels or issue types that mark bugs. By default, any with the word bug, defect or regression.
+    forms: regular expressions for a project's own ways to name an issue, as in `references`.
     """
     exports = list(filter(_is_export, given))
     names_service = any(entry.lower() == "issues" for entry in given)
@@ -28,7 +35,7 @@ def choose_fixes(
         raise UsageError("--fixes takes one of these: `issues`, a tracker's exports, or lists of commits")
     from .bugs import bug_fixes
 
-    return bug_fixes(repos, exports, labels, options or CommitOptions())
+    return bug_fixes(repos, exports, labels, options or CommitOptions(), checked_forms(forms))
 
 
 def _is_export(entry: str) -> bool:
