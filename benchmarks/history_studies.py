@@ -153,7 +153,8 @@ def peer_suspects(ignore, fix):
 
 
 def szz(clone, options):
-    tables, ours = repomine("szz", clone, "--skip-merges", "--ignore-whitespace", "--all-files")
+    word_fix = "--message=(?<![a-z])(bug|hot)?fix(e[sd]|ing)?(?![a-z])"
+    tables, ours = repomine("szz", clone, word_fix, "--ignore-whitespace", "--all-files")
     fixes = list(dict.fromkeys(row["commit"] for row in tables["szz"]))
     listed = clone / ".git-blame-ignore-revs"
     ignore = str(listed) if listed.exists() else None

@@ -6,13 +6,15 @@
     python benchmarks/people_and_defects.py oracle bugfix_commits_all.json FOLDER
 
 `identities` hides each repository's .mailmap and takes it as the truth. `oracle` takes the fixes of Rosa and
-others (github.com/grosa1/icse2021-szz-replication-package) whose repositories are in FOLDER/OWNER/NAME.
+others (github.com/grosa1/icse2021-szz-replication-package) whose repositories are in FOLDER/OWNER/NAME. It
+also scores two halves of those repositories apart: rules are chosen on one, and judged on the other.
 """
 
 import json
 import os
 import sys
 import tempfile
+import zlib
 from itertools import combinations
 from pathlib import Path
 
@@ -35,9 +37,11 @@ GROWING = {
 TIMED = [("szz", ()), ("szz", ("changes", "survival")), ("jit", ()), ("people", ())]
 """Each study, with those that have filled the cache before it."""
 SZZ_VARIANTS = {
-    "--all-files": ["--fixes=undated.json", "--all-files"],
     "default": ["--fixes=undated.json"],
-    "--skip-tests": ["--fixes=undated.json", "--skip-tests"],
+    "--tests": ["--fixes=undated.json", "--tests"],
+    "--plain": ["--fixes=undated.json", "--plain"],
+    "--plain --tests, the rules of 0.2.0": ["--fixes=undated.json", "--plain", "--tests"],
+    "--all-files": ["--fixes=undated.json", "--all-files"],
     "with report dates": ["--fixes=dated.json"],
 }
 
@@ -172,6 +176,22 @@ def write_fixes(path, fixes, columns):
     Path(path).write_text(json.dumps(rows))
 
 
+def half_of(fix):
+    """By repository, so that the halves share no history."""
+    return ("development", "held out")[zlib.crc32(fix["repo_name"].lower().encode()) % 2]
+
+
+def score_szz(name, rows, fixes):
+    """A fix that failed or has no suspect counts as missed."""
+    truth = {(fix["fix_commit_hash"], bug) for fix in fixes for bug in fix["bug_commit_hash"]}
+    ids = {fix["fix_commit_hash"] for fix in fixes}
+    blamed = [row for row in rows if row["commit"] in ids and row["introduced_by"]]
+    latest = [row for row in blamed if row["is_latest"]]
+    for kind, chosen in {"all rows": blamed, "is_latest": latest}.items():
+        pairs = {(row["commit"], row["introduced_by"]) for row in chosen}
+        score(f"{name}, {len(fixes)} fixes, {kind}", pairs, truth)
+
+
 def oracle(file, folder):
     fixes = [fix for fix in json.loads(file.read_text()) if (folder / fix["repo_name"]).exists()]
     repos = sorted({str(folder / fix["repo_name"]) for fix in fixes})
@@ -179,20 +199,15 @@ def oracle(file, folder):
     # The oracle's other dates are made up from the answer, so they would flatter.
     write_fixes("undated.json", fixes, ["fix_commit_hash"])
     write_fixes("dated.json", fixes, ["fix_commit_hash", "earliest_issue_date"])
+    dated = [fix for fix in fixes if "earliest_issue_date" in fix]
+    print(f"{len(fixes)} fixes in {len(repos)} repositories, {len(dated)} dated")
     for name, flags in SZZ_VARIANTS.items():
         _, results = run("szz", "repos.txt", *flags, cache="cache")
-        rows = [row for row in results["szz"] if row["repo"]]
-        present = {row["commit"] for row in (*rows, *results.failures)}
-        known = [fix for fix in fixes if fix["fix_commit_hash"] in present]
-        dated = [fix for fix in known if "earliest_issue_date" in fix]
-        projects = {fix["repo_name"] for fix in known}
-        print(
-            f"{name}: {len(known)} fixes in {len(projects)} repositories, "
-            f"{len(dated)} dated, {len(results.failures)} failures"
-        )
-        truth = {(fix["fix_commit_hash"], bug) for fix in known for bug in fix["bug_commit_hash"]}
-        score("all", {(row["commit"], row["introduced_by"]) for row in rows if row["introduced_by"]}, truth)
-        score("is_latest", {(row["commit"], row["introduced_by"]) for row in rows if row["is_latest"]}, truth)
+        rows = list(results["szz"])
+        print(f"{name}: {len(results.failures)} failures")
+        for half in ("development", "held out"):
+            score_szz(half, rows, [fix for fix in fixes if half_of(fix) == half])
+        score_szz("whole", rows, fixes)
 
 
 PARTS = {"speed": speed, "growth": growth, "identities": identities, "oracle": oracle}

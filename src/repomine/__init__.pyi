@@ -68,6 +68,7 @@ from repomine.studies.jit.experience import experiences as experiences
 from repomine.studies.jit.experience import trace_experience as trace_experience
 from repomine.studies.people.authorship import TruckFactor as TruckFactor
 from repomine.studies.people.authorship import truck_factor as truck_factor
+from repomine.studies.szz.definition import is_fix as is_fix
 from repomine.studies.szz.fix_choice import choose_fixes as choose_fixes
 from repomine.studies.szz.fixes import Fix as Fix
 from repomine.studies.szz.fixes import read_fixes as read_fixes

@@ -49,11 +49,11 @@ def test_each_fix_without_a_suspect_has_a_reason(tmp_path, mine):
     repo.commit({"a.c": "/*\n old\n*/\n\nint a;\n", "i.png": b"\0a"}, "fix the root")
     repo.commit({"a.c": "/*\n new\n*/\nint a;\n"}, "fix a comment")
     repo.commit({"i.png": b"\0b"}, "fix an image", branch="side")
-    repo.merge("side", message="Merge fix-image")
+    merge = repo.merge("side", message="Merge fix-image")
     repo.commit({}, "fix nothing")
     rows = mine(szz.study(rm.repos(repo)))["szz"]
-    words = ["no line of source", "only comments", "no line of source", "a merge", "no selected file"]
-    assert [(row["commit"], row["introduced_by"]) for row in rows] == [(id, None) for id in repo.commits]
+    words = ["no line of source", "only comments", "no line of source", "no selected file"]
+    assert cells(rows, "commit", "introduced_by") == [(id, None) for id in repo.commits if id != merge]
     assert all(word in row["reason"] for word, row in zip(words, rows, strict=True))
 
 
@@ -95,8 +95,8 @@ def test_a_shallow_boundary_is_never_a_suspect(tmp_path, mine):
 @pytest.mark.parametrize(
     ("flags", "expected"),
     [
-        ({}, [("a.py", False, False), ("tests/test_a.py", True, True)]),
-        ({"skip_tests": True}, [("a.py", False, True)]),
+        ({"tests": True}, [("a.py", False, False), ("tests/test_a.py", True, True)]),
+        ({}, [("a.py", False, True)]),
         (
             {"all_files": True},
             [("CHANGES.md", False, True), ("a.py", False, False), ("tests/test_a.py", True, False)],
@@ -132,9 +132,9 @@ def test_a_revert_is_looked_through(repo, mine, others):
     back = {"b.py": None, "a.py": "import os\n" + TEXT + "own = 1\nx = 1\ny = 1\n"}
     revert = repo.commit(back, f"This reverts commit {undone[:9]}.\nThis reverts commit {'0' * 40}.")
     repo.commit({"a.py": "import os\n" + TEXT + "x = 1\n"} | dict.fromkeys(other_paths, ""), "fix")
-    rows = mine(rm.study("szz", repo), debug=True)["szz"][:2]
+    rows = mine(rm.study("szz", repo, message="fix"), debug=True)["szz"][:2]
     assert cells(rows, "line", "introduced_by", "introduced_line") == [(22, revert, 22), (24, bug, 22)]
-    plain = mine(rm.study("szz", repo, all_files=True), out="plain", debug=True)["szz"][:2]
+    plain = mine(rm.study("szz", repo, message="fix", all_files=True), out="plain", debug=True)["szz"][:2]
     assert cells(plain, "introduced_by") == [(revert,), (revert,)]
 
 

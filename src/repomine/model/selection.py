@@ -156,7 +156,7 @@ class CommitChoice:
         if self.author or self.message or self.path or self.bots is not None:
             candidates = commits(access, found, self.first_parent, self.bot_patterns)
             found = (commit.ref for commit in candidates if self._keeps(access, commit))
-        return iter(_spread(list(found), self.sample)) if self.sample else found
+        return iter(spread(list(found), self.sample)) if self.sample else found
 
     def _keeps(self, access: Access, commit: Commit) -> bool:
         if self.author and not bots.matches(self.author, commit.author_name, commit.author_email):
@@ -220,7 +220,7 @@ class SnapshotChoice:
             for ref, date in zip(line, corrected, strict=True)
             if scope.holds(date)
         ]
-        return _spread(chosen_refs, 1 if self.every == "tip" else int(self.every))
+        return spread(chosen_refs, 1 if self.every == "tip" else int(self.every))
 
     def _tags(self, access: Access) -> list[SnapshotRef]:
         scope = self.scope.with_tags()
@@ -254,7 +254,7 @@ class SnapshotChoice:
 TIP = SnapshotChoice("tip")
 
 
-def _spread(items: Sequence[_T], count: int) -> list[_T]:
+def spread(items: Sequence[_T], count: int) -> list[_T]:
     """So many items at even steps, from the first to the last. One alone is the last."""
     if count >= len(items) or count == 1:
         return list(items[-count:])

@@ -34,6 +34,7 @@ class ChangeMetrics:
     fixed_time: datetime | None
     person: str
     incomplete: bool
+    name: str
 
 
 def label(
@@ -77,6 +78,7 @@ def label(
             fixed_time=fixed_times.get(experience.commit),
             person=experience.person.id,
             incomplete=experience.incomplete or bool(suspects.gaps),
+            name=experience.person.name,
         )
 
 
@@ -95,18 +97,32 @@ def study(
     ignore_whitespace: bool = False,
     options: rm.CommitOptions = rm.CommitOptions(),
     identities: rm.PeopleOptions = rm.PeopleOptions(),
+    tests: bool = False,
+    plain: bool = False,
+    reference: tuple[str, ...] = (),
 ) -> rm.Tables:
     """For each commit, Kamei's fourteen metrics and whether a later fix blames it.
 
     fixes: the fixing commits, as for szz: ids, a file that lists them, or `issues`.
     bug_label: a label or an issue type that marks bugs, as for szz.
-    message: without --fixes, the fixes are the commits whose message matches this, or else has the word fix.
+    message: without --fixes, the fixes are the commits whose message matches this, or else tells of a fix.
     latest: let each fix blame only the latest of its suspects (R-SZZ).
-    ignore_whitespace: look through commits that changed only a line's white space.
+    ignore_whitespace: with --plain, still look through commits that changed only a line's white space.
+    tests: take evidence from tests too.
+    plain: blame the last commit that touched a line, even if it only moved it or changed its white space.
+    reference: a regular expression for the project's own way to name an issue, as for szz.
     """
     fix_options = replace(options, author=None, skip_bots=False, sample=None)
-    listed = rm.choose_fixes(repos, fixes, bug_label, fix_options)
-    suspects = rm.suspects(repos, fix_options, listed, ignore_whitespace=ignore_whitespace)
+    listed = rm.choose_fixes(repos, fixes, bug_label, fix_options, forms=reference)
+    suspects = rm.suspects(
+        repos,
+        fix_options,
+        listed,
+        ignore_whitespace=ignore_whitespace,
+        tests=tests,
+        plain=plain,
+        forms=reference,
+    )
     row_options = replace(options, message=None)  # The message chooses the fixes.
     task = partial(label, row_options, identities.corrections(), latest)
     return {"jit": repos.in_order(task, traces=trace_experience(repos, row_options), suspects=suspects)}

@@ -1,7 +1,8 @@
 """For each fix, the commits that wrote the lines which it changed.
 
-This is the algorithm of Śliwerski, Zimmermann and Zeller (2005). `fix_choice.py` says which commits are
-fixes, `clues.py` finds the lines that each of them changed, and `suspects.py` blames those lines.
+This is the algorithm of Śliwerski, Zimmermann and Zeller (2005). `definition.py` says which commits are
+fixes, unless `fix_choice.py` has them from the user. `clues.py` finds the lines that each of them changed,
+and `suspects.py` blames those lines.
 """
 
 import repomine as rm
@@ -29,19 +30,36 @@ def study(
     options: rm.CommitOptions = rm.CommitOptions(),
     all_files: bool = False,
     bug_label: tuple[str, ...] = (),
+    tests: bool = False,
+    plain: bool = False,
+    reference: tuple[str, ...] = (),
 ) -> rm.Tables:
     """For each fixing commit, the commits that introduced the lines of source code which it changed.
 
     fixes: the fixing commits: ids, or a file that lists them, perhaps with the dates of their bug reports.
         `issues` takes those that closed bugs on GitHub or GitLab, and a tracker's CSV export does so too.
-        Without it, those whose message matches --message, or else has the word fix.
-    ignore_whitespace: look through commits that changed only a line's white space.
-    all_files: plain SZZ: take evidence from prose and data too, and do not look through reverts.
+        Without it, those whose message matches --message, or else tells of a fix.
+    ignore_whitespace: with --plain, still look through commits that changed only a line's white space.
+    all_files: plain SZZ: take evidence from prose, data and tests too, and do not look through reverts. It
+        implies --plain.
     bug_label: a label or an issue type that marks bugs; by default any with the word bug, defect or
         regression. Repeat it for more.
+    tests: take evidence from tests too.
+    plain: name the last commit that touched a line, even if it only moved it or changed its white space.
+    reference: a regular expression for the project's own way to name an issue, with a group for the number:
+        'ticket ([0-9]+)'. Repeat it for more.
     """
-    listed = choose_fixes(repos, fixes, bug_label, options)
-    found = suspects_of(repos, options, listed, all_files=all_files, ignore_whitespace=ignore_whitespace)
+    listed = choose_fixes(repos, fixes, bug_label, options, forms=reference)
+    found = suspects_of(
+        repos,
+        options,
+        listed,
+        all_files=all_files,
+        ignore_whitespace=ignore_whitespace,
+        tests=tests,
+        plain=plain,
+        forms=reference,
+    )
     if isinstance(listed, rm.Rows) or not listed:
         return {"szz": found}
     ids = [fix.id for fix in listed]

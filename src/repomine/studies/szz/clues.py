@@ -12,8 +12,11 @@ _NO_FILE = "it changes no selected file"
 _NO_TEXT = "it changes or deletes no line of text"
 _NO_SOURCE = "it changes or deletes no line of source code"
 _NO_CODE = "it changes only comments and blank lines"
-_CLOSEST_FIRST = (_NO_CODE, _NO_SOURCE, _NO_TEXT, _NO_FILE)
+_ONLY_TESTS = "it changes or deletes source code only in tests"
+_CLOSEST_FIRST = (_ONLY_TESTS, _NO_CODE, _NO_SOURCE, _NO_TEXT, _NO_FILE)
 """A fix without a clue gets the first of these reasons that holds for one of its files."""
+_MOST_FILES = 50
+_SWEEPING = f"it changes more than {_MOST_FILES} source files, which is too many for one bug"
 
 
 @dataclass(frozen=True)
@@ -21,14 +24,20 @@ class SzzRules:
     options: rm.CommitOptions
     is_listed: bool
     """Whether the fixes are given, and not told by their messages."""
+    is_guessed: bool
+    """Whether the user gave neither the fixes nor a pattern, so that `is_fix` tells them."""
     all_files: bool
-    ignore_whitespace: bool
+    tests: bool
 
     @property
     def filters(self) -> dict[str, Any]:
         # A listed merge changes no path by itself, so paths choose only among a listed fix's files.
-        options = replace(self.options, path=()) if self.is_listed else self.options
-        return options.filters
+        if self.is_listed:
+            return replace(self.options, path=()).filters
+        # A merge's commits are judged by themselves, and would count twice.
+        return replace(
+            self.options, skip_merges=self.options.skip_merges or not self.options.first_parent
+        ).filters
 
 
 @dataclass
@@ -45,15 +54,17 @@ class Clue:
 
 
 def clues(rules: SzzRules, fix: rm.Commit) -> Iterator[Clue | rm.Failure]:
-    is_plain_merge = fix.is_merge and not rules.options.first_parent
-    if is_plain_merge and not rules.is_listed:
-        yield Clue(reason="it is a merge, whose commits are judged by themselves")
+    if rules.is_guessed and _is_sweeping(fix):
+        yield Clue(reason=_SWEEPING)
         return
+    base = fix.parents[0] if fix.is_merge and not rules.options.first_parent else None
+    # Whoever lists a fix of nothing but tests asks about a bug in the tests.
+    takes_tests = rules.tests or (rules.is_listed and _has_only_tests(fix.changes(base=base)))
     reasons = {_NO_FILE}
     has_rows = False
-    for change in fix.changes(rules.options.globs, base=fix.parents[0] if is_plain_merge else None):
+    for change in fix.changes(rules.options.globs, base=base):
         try:
-            found = _clue_or_reason(rules, change)
+            found = _clue_or_reason(rules, change, takes_tests)
         except rm.GitError as error:
             found = rm.Failure.of(error, change.path)
         if isinstance(found, str):
@@ -65,7 +76,21 @@ def clues(rules: SzzRules, fix: rm.Commit) -> Iterator[Clue | rm.Failure]:
         yield Clue(reason=min(reasons, key=_CLOSEST_FIRST.index))
 
 
-def _clue_or_reason(rules: SzzRules, change: rm.Change) -> Clue | rm.Failure | str:
+def _source_files(changes: list[rm.Change]) -> Iterator[rm.File]:
+    files = (change.after or change.before for change in changes)
+    return (file for file in files if file and file.is_source)
+
+
+def _is_sweeping(fix: rm.Commit) -> bool:
+    changes = fix.changes()
+    return len(changes) > _MOST_FILES and len(list(_source_files(changes))) > _MOST_FILES
+
+
+def _has_only_tests(changes: list[rm.Change]) -> bool:
+    return all(file.is_test for file in _source_files(changes))
+
+
+def _clue_or_reason(rules: SzzRules, change: rm.Change, takes_tests: bool) -> Clue | rm.Failure | str:
     if rules.options.skip_generated and not rules.options.keeps_change(change):
         return _NO_FILE
     no_line = _NO_TEXT if rules.all_files else _NO_SOURCE
@@ -76,6 +101,8 @@ def _clue_or_reason(rules: SzzRules, change: rm.Change) -> Clue | rm.Failure | s
         return no_line
     if change.deleted == 0 and change.status != "typechanged":  # The file need not be read.
         return no_line
+    if old.is_test and not takes_tests:
+        return _ONLY_TESTS
     if not rules.all_files and old.unreadable:
         return rm.Failure(old.unreadable, change.path, lasting=True)
     deleted = change.lines_deleted

@@ -8,6 +8,7 @@ from repomine.report.kit.leaders import PATHS_AS_THEN, leaders, named
 from repomine.report.kit.sheets import Sheet
 
 _FIXES = "count(DISTINCT (repo, commit))"
+_LAST_NAMES = "A file is followed through its renames, and has its last name. It may since have been deleted."
 
 
 def page(report: Page) -> None:
@@ -36,7 +37,7 @@ def _fixes(report: Page, sheet: Sheet) -> None:
         report.sentence(
             f"Half of those lines were fixed within {labels.period(median_age)} of being written."
         )
-    _paths(report, blamed)
+    _files(report, blamed)
     _suspects(report, blamed)
     calendar = counts.Calendar(blamed, rare=True)
     title = f"Fixes with a suspect, per {calendar.period}"
@@ -44,13 +45,19 @@ def _fixes(report: Page, sheet: Sheet) -> None:
     report.add(counts.spread(ages, "Age of a line when it was fixed", "floor(days)", "days", "lines"))
 
 
-def _paths(report: Page, blamed: Sheet) -> None:
-    columns = {"path": "path", "fixes": _FIXES, "last fix": f"max({blamed.day('time')})"}
-    paths = leaders(blamed, "Paths fixed most often", columns, "fixes", PATHS_AS_THEN, grouped=True)
-    if paths.first:
-        fixes = count(paths.first["fixes"], "fix", "fixes")
-        report.sentence(paths.lead(f"The path fixed most often was {named(paths.first)}, with {fixes}."))
-    report.add(paths.table)
+def _files(report: Page, blamed: Sheet) -> None:
+    if blamed.has("last_path"):
+        name = "coalesce(last_path, path)"
+        note = _LAST_NAMES
+    else:  # An earlier release wrote the table.
+        name = "path"
+        note = PATHS_AS_THEN
+    columns = {"file": name, "fixes": _FIXES, "last fix": f"max({blamed.day('time')})"}
+    files = leaders(blamed, "Files fixed most often", columns, "fixes", note, grouped=True)
+    if files.first:
+        fixes = count(files.first["fixes"], "fix", "fixes")
+        report.sentence(files.lead(f"The file fixed most often is {named(files.first)}, with {fixes}."))
+    report.add(files.table)
 
 
 def _suspects(report: Page, blamed: Sheet) -> None:

@@ -14,16 +14,20 @@ from typing import cast
 
 import repomine as rm
 from repomine.code.languages import languages_version
+from repomine.git.history import CommitRef
 from repomine.git.process import text
 from repomine.model.blame import BlameFlags, Blamer, Question
-from repomine.model.selection import Scope
+from repomine.model.commit import commits
+from repomine.model.selection import Scope, spread
+from repomine.studies.issues.references import checked_forms
 from repomine.workflow.streams import Stream
 
 from .clues import Clue, SzzRules, clues
+from .definition import is_fix
 from .fixes import Fix, report_times
+from .names import FixedFile, last_names
 from .reverts import Reverts
 
-_FIX = r"(?<![a-z])(bug|hot)?fix(e[sd]|ing)?(?![a-z])"
 _ALL_LATER = "its lines were all written after the bug was reported"
 
 
@@ -39,6 +43,7 @@ class Suspect:
     incomplete: whether the fix was too large for git to tell a deleted file from a renamed one.
     is_latest: whether this origin is the fix's most recent one.
     is_test: whether the line is in a test.
+    last_path: the file's name at the end of history, or when it was deleted.
     """
 
     commit: str
@@ -54,6 +59,7 @@ class Suspect:
     incomplete: bool = False
     is_latest: bool = False
     is_test: bool = False
+    last_path: str | None = None
 
 
 @dataclass(frozen=True)
@@ -86,38 +92,80 @@ def suspects(
     *,
     all_files: bool = False,
     ignore_whitespace: bool = False,
+    tests: bool = False,
+    plain: bool = False,
+    forms: Sequence[str] = (),
 ) -> rm.Rows:
     """A `Suspect` for each line of source code that a fix changed, in history order.
 
     fixes: a list for all repositories, or a stream that gives each its own `Fix` rows. Without either,
-        the commits whose message matches that of `options`, or else has the word fix.
-    all_files: the plain algorithm, which takes every text file and does not look through reverts.
+        the commits whose message matches that of `options`, or else those of `is_fix`.
+    all_files: the plain algorithm, which takes every text file and does not look through reverts. It implies
+        `tests` and `plain`.
+    tests: take evidence from tests too.
+    plain: name the commit that moved a line, or that changed its white space unless `ignore_whitespace`.
+    forms: regular expressions for a project's own ways to name an issue, as in `references`.
     """
     options = options or rm.CommitOptions()
+    forms = checked_forms(forms)
     is_listed = isinstance(fixes, Stream) or bool(fixes)
-    if not is_listed:
-        options = replace(options, message=options.message or _FIX)
-    elif not (options.branch or options.range):
+    if is_listed and not (options.branch or options.range):
         options = replace(options, branch="*")
-    rules = SzzRules(options, is_listed, all_files=all_files, ignore_whitespace=ignore_whitespace)
+    rules = SzzRules(
+        options,
+        is_listed=is_listed,
+        is_guessed=not (is_listed or options.message),
+        all_files=all_files,
+        tests=tests or all_files,
+    )
+    flags = BlameFlags(
+        ignore_revs=True, ignore_whitespace=ignore_whitespace, first_parent=options.first_parent
+    )
 
     if isinstance(fixes, Stream):
-        return cast(rm.Rows, repos.in_order(partial(blame_fixes, rules), fixes=fixes))
+        return cast(rm.Rows, repos.in_order(partial(blame_fixes, rules, flags), fixes=fixes))
     listed = _ListedFixes(tuple(fixes))
     chosen = repos.commits(**rules.filters)
     if is_listed:
         chosen = chosen.where(listed.has)
+    elif rules.is_guessed and options.sample:
+        return cast(rm.Rows, repos.each(partial(blame_sample, rules, flags, forms)))
+    elif rules.is_guessed:
+        chosen = chosen.where(rm.task(cheap=True)(partial(is_fix, forms=forms)))
     # A fix's clues are kept for other runs, however those come to choose it.
     unscoped = replace(options, since=None, until=None, range=None, message=None)
     kept_clues = rm.task(version=languages_version())(partial(clues, replace(rules, options=unscoped)))
-    return cast(rm.Rows, repos.in_order(partial(blame_clues, rules, listed), found=chosen.each(kept_clues)))
+    return cast(
+        rm.Rows, repos.in_order(partial(blame_clues, rules, flags, listed), found=chosen.each(kept_clues))
+    )
 
 
-def blame_fixes(rules: SzzRules, repo: rm.Repo, fixes: rm.Ordered[Fix]) -> Iterator[Suspect | rm.Failure]:
-    """These fixes were not known when the ranges were mined, so their clues are sought here."""
+def blame_fixes(
+    rules: SzzRules, flags: BlameFlags, repo: rm.Repo, fixes: rm.Ordered[Fix]
+) -> Iterator[Suspect | rm.Failure]:
     listed = _ListedFixes(tuple(fixes.rows()))
+    yield from _blame_commits(rules, flags, listed, repo, filter(listed.has, repo.commits(**rules.filters)))
+
+
+def blame_sample(
+    rules: SzzRules, flags: BlameFlags, forms: tuple[str, ...], repo: rm.Repo
+) -> Iterator[Suspect | rm.Failure]:
+    """The sample is one of the fixes, and not of all commits."""
+    assert rules.options.sample
+    unsampled = replace(rules, options=replace(rules.options, sample=None))
+    with repo.off_the_clock():
+        candidates = repo.commits(**unsampled.filters)
+        fixes = [commit.ref for commit in candidates if is_fix(commit, forms=forms)]
+    sample = commits(repo.access, spread(fixes, rules.options.sample), flags.first_parent)
+    yield from _blame_commits(rules, flags, _ListedFixes(()), repo, sample)
+
+
+def _blame_commits(
+    rules: SzzRules, flags: BlameFlags, listed: _ListedFixes, repo: rm.Repo, fixes: Iterable[rm.Commit]
+) -> Iterator[Suspect | rm.Failure]:
+    """These fixes were not known when the ranges were mined, so their clues are sought here."""
     found: list[tuple[rm.Position, Clue]] = []
-    for fix in filter(listed.has, repo.commits(**rules.filters)):
+    for fix in fixes:
         try:
             with repo.off_the_clock():
                 rows = list(clues(rules, fix))
@@ -128,32 +176,44 @@ def blame_fixes(rules: SzzRules, repo: rm.Repo, fixes: rm.Ordered[Fix]) -> Itera
                 found.append((rm.Position(fix.id, fix.time), row))
             else:
                 yield replace(row, commit=fix.id)
-    yield from blame_clues(rules, listed, repo, rm.Ordered(partial(iter, found)))
+    yield from blame_clues(rules, flags, listed, repo, rm.Ordered(partial(iter, found)))
 
 
 def blame_clues(
-    rules: SzzRules, listed: _ListedFixes, repo: rm.Repo, found: rm.Ordered[Clue]
+    rules: SzzRules, flags: BlameFlags, listed: _ListedFixes, repo: rm.Repo, found: rm.Ordered[Clue]
 ) -> Iterator[Suspect | rm.Failure]:
-    questions = [Question.of(clue.parent, clue.path, clue.lines) for clue in found.rows() if not clue.reason]
+    questions = []
+    fixed = []
+    for position, clue in found:
+        if not clue.reason:
+            questions.append(Question.of(clue.parent, clue.path, clue.lines))
+            fixed.append(FixedFile(str(position.commit), text(clue.path)))
+    scope = Scope.of({"range": rules.options.whole["range"], "branch": rules.options.branch})
     with repo.off_the_clock():
-        tracer = _Tracer(rules, repo, questions)
+        history = list(scope.walk(repo.access, flags.first_parent)) if questions else []
+        tracer = _Tracer(rules, flags, repo, history, questions)
+        names = last_names(repo, rules.options, history, fixed)
     for fix, pairs in groupby(found, key=lambda pair: pair[0]):
         assert fix.commit
         its_clues = (clue for _, clue in pairs)
-        yield from _rows_of_fix(fix.commit, fix.time, listed.reported(fix.commit), its_clues, tracer)
+        for row in _rows_of_fix(fix.commit, fix.time, listed.reported(fix.commit), its_clues, tracer):
+            if isinstance(row, Suspect) and row.path:
+                row.last_path = names[FixedFile(row.commit, row.path)]
+            yield row
 
 
 class _Tracer:
     """Answers the questions in their order. Lines are traced to the start of history, whichever the fixes."""
 
-    def __init__(self, rules: SzzRules, repo: rm.Repo, questions: Sequence[Question]) -> None:
-        first_parent = rules.options.first_parent
-        scope = Scope.of({"range": rules.options.whole["range"], "branch": rules.options.branch})
-        history = list(scope.walk(repo.access, first_parent)) if questions else []
+    def __init__(
+        self,
+        rules: SzzRules,
+        flags: BlameFlags,
+        repo: rm.Repo,
+        history: Sequence[CommitRef],
+        questions: Sequence[Question],
+    ) -> None:
         self._places = {commit.id: place for place, commit in enumerate(history)}
-        flags = BlameFlags(
-            ignore_revs=True, ignore_whitespace=rules.ignore_whitespace, first_parent=first_parent
-        )
         blamer = Blamer(repo.access, flags, history)
         self._reverts = None if rules.all_files else Reverts(repo, blamer, history)
         files = [question.file for question in questions]
@@ -168,9 +228,9 @@ class _Tracer:
             raise origins
         return self._reverts.look_through(origins) if self._reverts else origins
 
-    def latest(self, commits: Iterable[str]) -> str | None:
+    def latest(self, origins: Iterable[str]) -> str | None:
         """History order is that of time, but a wrong clock cannot put a commit after its descendant."""
-        return max(commits, key=self._places.__getitem__, default=None)
+        return max(origins, key=self._places.__getitem__, default=None)
 
 
 def _rows_of_fix(
