@@ -17,13 +17,13 @@ SAMPLES = {
         "class A {\n  get size() { return a ? <p>Don't</p> : 2 }\n  x = () => 1\n}\n"
         "module.exports = { run: function () { items.map((x) => x && 1) } };\n"
         "it('adds', () => {\n  switch (a) { case 1: case 2: default: }\n});\n",
-        'add 1-4 2; get size 6-6 2; x 7-7 1; module.exports.run 9-9 1; run.map() 9-9 2; it("adds") 10-12 3',
+        'add 1-4 3; get size 6-6 2; x 7-7 1; module.exports.run 9-9 1; run.map() 9-9 2; it("adds") 10-12 3',
     ),
     "a.ts": (
         "interface I {\n  (a: A): B\n  <U>(b: U): U\n  c: C\n}\nfunction over(a: string): void;\n"
-        "abstract class A {\n  @Get()\n  async m<T>(a?: T): Promise<T> { return <T>a || b }\n"
+        "abstract class A {\n  @Get()\n  async m<T>(a?: T, b = 1): Promise<T> { return <T>a || b }\n"
         "  abstract z(): void\n}\n",
-        "m 9-9 2",
+        "m 9-9 3",
     ),
     "a.py": (
         "class A:\n    @cache\n    def m(self):\n        def inner():\n            return 1 if a else 2\n"

@@ -31,6 +31,10 @@ _AS_IN_C = kinds("'if' 'for' 'while' 'catch' 'case' '&&' '||'")
 _BRACES = kinds("{ }")
 
 
+def _one_if(field: str) -> Callable[[Node], int]:
+    return lambda node: 1 if node.child_by_field_name(field) else 0
+
+
 def _call_with_title(callee: Node | None, arguments: Node | None) -> str:
     """`map()`, or `it("adds")` for a call whose first argument is a string."""
     name = last_name(callee)
@@ -76,7 +80,10 @@ _JAVASCRIPT = Grammar(
         "required_parameter optional_parameter"
     ),
     lone_parameters=kinds("identifier"),
-    branches=_AS_IN_C | kinds("'??' '??=' '||=' '&&=' ternary_expression"),
+    # A default value is a branch too.
+    branches=_AS_IN_C
+    | kinds("'??' '??=' '||=' '&&=' ternary_expression assignment_pattern object_assignment_pattern"),
+    branches_if=dict.fromkeys(kinds("required_parameter optional_parameter"), _one_if("value")),
     strings=kinds("string template_string regex"),
     interpolations=kinds("template_substitution"),
     prose=kinds("jsx_text"),
@@ -278,7 +285,7 @@ _RUST = Grammar(
     branches=kinds("'if' 'while' 'loop' '&&' '||' for_expression try_expression match_arm"),
     branches_if={
         "match_block": lambda block: -1 if part("match_arm")(block) else 0,
-        "let_declaration": lambda node: 1 if node.child_by_field_name("alternative") else 0,
+        "let_declaration": _one_if("alternative"),
         "token_tree": _rust_branches_in_macro,
     },
     strings=kinds("string_literal raw_string_literal char_literal"),
@@ -307,9 +314,14 @@ _C_SHARP = Grammar(
     parameters=kinds("parameter identifier"),
     branches=_AS_IN_C | kinds("'foreach' '??' '??=' conditional_expression conditional_access_expression"),
     branches_if={
-        "switch_expression_arm": lambda arm: 0 if arm.named_children[0].type == "discard" else 1,
-        # An `#if` around the whole body is no branch in it.
-        "method_declaration": lambda method: -1 if part("preproc_if")(method) else 0,
+        "switch_expression_arm": lambda arm: (
+            0 if part("discard")(arm) and not part("when_clause")(arm) else 1
+        ),
+        # An `#if` in the head, or around the whole body, is no branch in it.
+        **dict.fromkeys(
+            kinds("method_declaration constructor_declaration parameter_list"),
+            lambda node: -sum(1 for child in node.children if child.type == "preproc_if"),
+        ),
     },
     strings=kinds(
         "string_literal raw_string_literal verbatim_string_literal interpolated_string_expression "
@@ -383,7 +395,7 @@ _PHP = Grammar(
     parameter_lists=kinds("formal_parameters"),
     parameters=kinds("simple_parameter variadic_parameter property_promotion_parameter"),
     branches=_AS_IN_C | kinds("'elseif' 'foreach' 'match' 'and' 'or'"),
-    branches_if={"conditional_expression": lambda node: 1 if node.child_by_field_name("body") else 0},
+    branches_if={"conditional_expression": _one_if("body")},
     strings=kinds("string encapsed_string heredoc nowdoc shell_command_expression"),
     prose=kinds("text"),
     blocks=kinds("compound_statement colon_block switch_block"),
@@ -457,7 +469,8 @@ _SWIFT = Grammar(
         ),
         "enum_entry": lambda _: -1,  # Its `case` is no branch.
     },
-    strings=kinds("line_string_literal multi_line_string_literal raw_string_literal"),
+    # As one token, a directive adds no branch with its `&&`.
+    strings=kinds("line_string_literal multi_line_string_literal raw_string_literal directive"),
     interpolations=kinds("interpolated_expression"),
     comments=kinds("comment multiline_comment"),
     blocks=kinds("statements"),
