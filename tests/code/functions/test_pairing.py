@@ -80,6 +80,13 @@ BLOCK = "def f(a):\n    if a:\n        g(a, 'x y')\n        h()\n"
         ("A.java", "class A { char f() { return 'n'; } }", "class A { char f() { return '\\n'; } }", False),
         ("a.cs", 'class A { void F() => G(@"a b"); }', 'class A { void F() => G(@"a  b"); }', False),
         ("a.go", "package a\nfunc f() { g() }\n", "package a\nfunc f() {\n\tg()\n\n}\n", True),
+        ("a.rb", "def f = <<~A\n  a\nA\n", "def f = <<~A\n  b\nA\n", False),
+        (
+            "a.rb",
+            "class C\n  def f = <<~A\n  a\n  A\nend\n",
+            "class C\n  def f = <<~A\n  b\n  A\nend\n",
+            False,
+        ),
         ("a.kt", "fun f() = a?.b\n", "fun f() = a.b\n", False),
         ("a.scala", "def f = g(1)\n", "def f =\n  g(1)\n", True),
         ("a.rb", "def f\n  g 1\nend\n", "def f\n    g 1 # one\nend\n", True),

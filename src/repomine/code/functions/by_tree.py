@@ -91,7 +91,7 @@ def _misplaced_landmarks(grammar: Grammar, root: Node) -> Iterator[int]:
 
 
 def _function_at(grammar: Grammar, data: bytes, root: Node, start: int, end: int) -> Node:
-    """The outermost function that lies in a declaration's bytes and ends with them."""
+    """The outermost function that lies in a declaration's bytes."""
     node = root
     while True:
         path = walk.path_to_function(grammar, node) if node.start_byte >= start else None
@@ -99,7 +99,12 @@ def _function_at(grammar: Grammar, data: bytes, root: Node, start: int, end: int
             return path[-1]
         brackets = grammar.macros[node.type](node) if node.type in grammar.macros else None
         inside = reparsing.parse_inside(grammar, data, brackets) if brackets else None
-        node = inside or next(child for child in node.children if child.end_byte >= end)
+        parts = [child for child in node.children if child.start_byte < end]
+        node = inside or next(
+            child
+            for child in reversed(parts)
+            if child.type not in grammar.trailers or child.start_byte < start
+        )
 
 
 def _contents(grammar: Grammar, data: bytes, function: Node) -> tuple[list[str], list[tuple[str, ...]]]:

@@ -132,8 +132,10 @@ class Grammar:
     branches_if: Mapping[str, Callable[[Node], int]] = field(default_factory=dict)
     """What a node adds to the complexity, where its kind does not settle that."""
     attributes: frozenset[str] = frozenset()
-    attributes_beside: frozenset[str] = frozenset()
-    """The nodes in which attributes are the siblings of a function, and not its children."""
+    trailers: frozenset[str] = frozenset()
+    """Parts of a function that can follow its end, as the here-document of `def f = <<~TEXT` does."""
+    siblings_join_in: frozenset[str] = frozenset()
+    """The nodes in which attributes or trailers are the siblings of a function, and not its children."""
     wrappers: Mapping[str, Finder] = field(default_factory=dict)
     """If what the finder gives is a function, then this node is its declaration, as in `f = () => 1`."""
     classes: Mapping[str, Namer] = field(default_factory=dict)

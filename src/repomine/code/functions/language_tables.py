@@ -92,7 +92,7 @@ _JAVASCRIPT = Grammar(
     calls={"call_expression": part("function"), "new_expression": part("constructor")},
     landmarks=_BRACES | kinds("function =>"),
     attributes=kinds("decorator"),
-    attributes_beside=kinds("class_body"),
+    siblings_join_in=kinds("class_body"),
     wrappers={
         "export_statement": _script_export,
         "lexical_declaration": only_part,
@@ -257,6 +257,8 @@ _RUBY = Grammar(
     blocks=kinds("body_statement block_body then else do"),
     calls={"call": part("method")},
     landmarks=kinds("def end do class module"),
+    trailers=kinds("heredoc_body"),
+    siblings_join_in=kinds("program body_statement"),
     classes={"class": _NAME, "module": _NAME},
 )
 
@@ -294,7 +296,7 @@ _RUST = Grammar(
     calls={"call_expression": part("function"), "macro_invocation": part("macro")},
     landmarks=_BRACES | kinds("fn"),
     attributes=kinds("attribute_item"),
-    attributes_beside=kinds("source_file declaration_list block"),
+    siblings_join_in=kinds("source_file declaration_list block"),
     classes={"impl_item": lambda node: last_name(part("type")(node)), "trait_item": _NAME, "mod_item": _NAME},
     macros={"macro_invocation": _rust_macro_with_functions},
 )

@@ -161,7 +161,11 @@ def _read(ending: str, source: str) -> _LizardResult:
     watch = _BlockWatch()
     analyzer = lizard.FileAnalyzer([*lizard.analyze_file.processors, watch])
     with redirect_stderr(io.StringIO()) as complaint:
-        found = analyzer.analyze_source_code(f"source.{ending}", source).function_list
+        try:
+            found = analyzer.analyze_source_code(f"source.{ending}", source).function_list
+        except (LookupError, AttributeError, TypeError, ValueError) as error:
+            # One odd file must not cost its commit the other files.
+            raise UnreadableCode(f"lizard gave up: {error!r}") from error
     if complaint.getvalue():  # It then returns the functions so far, as if they were all.
         raise UnreadableCode(f"lizard gave up: {complaint.getvalue().strip()}")
     return _LizardResult(list(found), watch.is_lost)

@@ -12,6 +12,7 @@ The walk keeps its own stack, since a long sum is a tree as deep as it has terms
 """
 
 import re
+from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cache, partial
 from hashlib import blake2b
@@ -101,10 +102,10 @@ class _Mark(Struct, gc=False):
     found: int
 
 
-class _Attributed(NamedTuple):
-    """A function with the attributes that stand before it as its siblings, and the comments among those."""
+class _Spread(NamedTuple):
+    """A function that may take several sibling nodes, as with attributes before it."""
 
-    attributes: list[Node]
+    nodes: list[Node]
     path: list[Node]
 
 
@@ -170,7 +171,7 @@ def _kind_ids(grammar: Grammar) -> _KindIds:
         *grammar.prose,
         *grammar.branches_if,
         *grammar.attributes,
-        *grammar.attributes_beside,
+        *grammar.siblings_join_in,
         *grammar.skipped,
         *grammar.indented_blocks,
         *grammar.macros,
@@ -335,7 +336,7 @@ class _TreeWalk:
             if kind in grammar.functions or kind in grammar.wrappers:
                 path = path_to_function(grammar, node)
                 if path and (not self.depth or grammar.functions[path[-1].type].counts_inside(path[-1])):
-                    self._enter_function(_Attributed([], path))
+                    self._enter_function(_Spread([node], path))
                     return
             if kind in grammar.holders or kind in grammar.takers or kind in grammar.classes:
                 self.pending.append(partial(self._leave_labelled, node, len(self.found)))
@@ -359,8 +360,8 @@ class _TreeWalk:
             self.pending.append(partial(self.code.append, b"\1)"))
         if kind in grammar.macros:
             children = self._with_macro_parsed(node, kind)
-        if kind in grammar.attributes_beside:
-            self.pending += reversed(list(self._with_attributes_joined(children)))
+        if kind in grammar.siblings_join_in:
+            self.pending += reversed(list(self._with_siblings_joined(children)))
         else:
             self.pending += reversed(children)
 
@@ -420,47 +421,50 @@ class _TreeWalk:
     def _leave_macro(self) -> None:
         self.macros -= 1
 
-    def _with_attributes_joined(self, children: list[Node]) -> Iterator[Node | Callable[[], None]]:
+    def _with_siblings_joined(self, children: list[Node]) -> Iterator[Node | Callable[[], None]]:
         grammar = self.grammar
         attributes: list[Node] = []
-        for child in children:
-            kind = child.type
-            if kind in grammar.attributes or (attributes and kind in grammar.comments):
+        rest = deque(children)
+        while rest:
+            child = rest.popleft()
+            if child.type in grammar.attributes or (attributes and child.type in grammar.comments):
                 attributes.append(child)
                 continue
-            path = path_to_function(grammar, child) if attributes else None
+            trailers = []
+            while rest and rest[0].type in grammar.trailers:
+                trailers.append(rest.popleft())
+            path = path_to_function(grammar, child) if attributes or trailers else None
             if path:
-                yield partial(self._enter_function, _Attributed(attributes, path))
+                yield partial(self._enter_function, _Spread([*attributes, child, *trailers], path))
             else:
-                yield from attributes
-                yield child
+                yield from (*attributes, child, *trailers)
             attributes = []
         yield from attributes
 
     # Functions
 
-    def _enter_function(self, function: _Attributed) -> None:
-        declaration = function.path[0]
-        nodes = [*function.attributes, declaration]
+    def _enter_function(self, function: _Spread) -> None:
+        nodes = function.nodes
         first = nodes[0]
-        # A small declaration without attributes beside it has been looked for already.
-        is_new = function.attributes or declaration.end_byte - declaration.start_byte > _LARGEST_REMEMBERED
-        if is_new and not any(node.has_error for node in nodes) and self._recall_range(first, declaration):
+        last = nodes[-1]
+        # A small declaration of one node has been looked for already.
+        is_new = len(nodes) > 1 or last.end_byte - first.start_byte > _LARGEST_REMEMBERED
+        if is_new and not any(node.has_error for node in nodes) and self._recall_range(first, last):
             return
         self.depth += 1
         if self.depth > DEEPEST:
             raise too_deep()
         self.opened.update(node.id for node in function.path)
-        self.pending.append(partial(self._leave_function, function.path, self._mark(first)))
+        self.pending.append(partial(self._leave_function, function.path, self._mark(first), last.end_byte))
         self.pending += reversed(nodes)
 
-    def _leave_function(self, path: list[Node], mark: _Mark) -> None:
+    def _leave_function(self, path: list[Node], mark: _Mark, nodes_end: int) -> None:
         self.depth -= 1
         self.opened.difference_update(node.id for node in path)
         grammar = self.grammar
         function = path[-1]
         holes = self.holes[mark.holes :]
-        end = self._end_without_comments(mark.byte, path[0].end_byte, holes)
+        end = self._end_without_comments(mark.byte, nodes_end, holes)
         text = self.data[mark.byte : end]
         own_text = self._without_holes(mark.byte, end, holes)
         # The code has the tree's shape and the strings. The text adds how the other tokens are spelled.
