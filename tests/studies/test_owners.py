@@ -63,7 +63,7 @@ def test_sweeping_commits_and_bots_make_no_maintainer_and_lines_break_a_tie(repo
 
 def test_whoever_brings_in_a_library_does_not_own_the_project(repo, mine):
     repo.commit({"a.py": code("a", 2), "logo.png": b"\0"}, author=ANN)
-    repo.commit({"vendor/v.py": code("v", 9), "uv.lock": code("u", 9)}, author=BO)
+    repo.commit({"vendor/v.py": code("v", 9), "uv.lock": code("u", 9), "logo.svg": "<g/>\n" * 9}, author=BO)
     found = owners(mine, repo, "lines", "owner")
     assert found[""] == (2, "Ann Lee")
     assert found["vendor"] == found["uv.lock"] == (9, "Bo Chan")

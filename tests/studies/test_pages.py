@@ -14,7 +14,10 @@ SHOWN = {
         "Change against complexity",
         "The top hot spot is a.py, with 3 commits in the last two years and 1 decision in its functions.",
     ),
-    "owners": ("Who owns the most files", "Ann wrote the most of the 9 living lines (100%)."),
+    "owners": (
+        "Who owns the most files",
+        "9 living lines of code, prose and data, Ann wrote the most (100%).",
+    ),
     "commits": ("When commits are written", "From January 2020 to March 2020 there were 3 commits."),
     "changes": ("Lines added and deleted per day, without merges", "added 13 lines and deleted 4"),
     "lines": ("Lines by language", "The latest snapshot has 9 lines: 78% Python and 22% "),
@@ -173,4 +176,30 @@ def test_recent_activity_is_held_against_the_year_before(tmp_path):
     assert Report(results(tmp_path / "out", activity=Made("overview", query))).findings == [
         "From May 2019 to May 2021 there were 31 commits. "
         "The last twelve of those months had 24, and the twelve before had 6."
+    ]
+
+
+def test_findings_count_people_and_say_who_has_left(repo):
+    branches = "def f(x):\n" + "    if x: x += 1\n" * 9
+    repo.commit({"a.py": branches, "b.py": "b = 1\n"}, author="Old <old@x.org>", time="2012-01-01")
+    for month in (1, 2, 3):
+        message = "Edit\n\nCo-authored-by: Claude <noreply@anthropic.com>"
+        repo.commit({"c.py": f"c = {month}\n"}, message, time=f"2020-0{month}-01")
+    repo.commit({"a.py": f"{branches}x = 1\n"}, author="renovate[bot] <r@x.org>", time="2020-04-01")
+    findings = " ".join(drawn("overview", repo).findings)
+    for sentence in (
+        "Its maintainer is Ann. Its owner is Old, who wrote 91% of its lines and last committed in 2012.",
+        "there were 4 commits by people.",
+        "The commits come from 2 people",
+        "1 person is active",
+        "Bots made 1 further commit: renovate[bot].",
+        "Of the bots, Claude is a co-author of 3 commits.",
+        "the truck factor is 0: already 67% of the 3 source files have no active main author.",
+        "Counting those who have left, it is 1: Old.",
+    ):
+        assert sentence in findings
+    assert drawn("commits", repo).findings[-3:] == [
+        "Ann made the most commits: 3, or 75% of those.",
+        "Bots made 1 further commit: renovate[bot].",
+        "Coding agents wrote or helped with at least 3 commits: Claude Code (3).",
     ]

@@ -60,13 +60,17 @@ def functions_in(file: Content, in_pieces: bool = True) -> list[Function]:
         return source.functions()
 
 
+def complexities(file: Content) -> list[int]:
+    """The cyclomatic complexity of each of a file's functions. There are none if it cannot be read."""
+    try:
+        return [function.complexity for function in functions_in(file, in_pieces=False)]
+    except UnreadableCode:
+        return []
+
+
 def file_complexity(file: Content) -> int | None:
     """The sum of the cyclomatic complexities of a file's functions. It is None if none can be read."""
-    try:
-        functions = functions_in(file, in_pieces=False)
-    except UnreadableCode:
-        return None
-    return sum(function.complexity for function in functions) or None
+    return sum(complexities(file)) or None
 
 
 def _source(file: Content, in_pieces: bool) -> CodeFile | None:

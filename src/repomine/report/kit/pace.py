@@ -5,15 +5,18 @@ from repomine.report.kit.drawing import Page
 from repomine.report.kit.sheets import Sheet
 
 
-def pace(report: Page, sheet: Sheet, what: str, measure: str = "count(*)", time: str = "time") -> None:
-    """`measure` is one aggregate, and `what` takes an s."""
+def pace(
+    report: Page, sheet: Sheet, what: str, measure: str = "count(*)", time: str = "time", by: str = ""
+) -> None:
+    """`measure` is one aggregate, and `what` takes an s. `by` says whose they are, if not everyone's."""
     month = '"report month"'
     dated = sheet.select(f"*, date_trunc('month', {sheet.credible(time)}) AS {month}")
     first, last, total = dated.totals(f"min({month})", f"max({month})", measure)
     if last is None:
         return
     span = f"In {last:%B %Y}" if first == last else f"From {first:%B %Y} to {last:%B %Y}"
-    text = f"{span} there {'was' if total == 1 else 'were'} {count(total or 0, what)}."
+    text = f"{span} there {'was' if total == 1 else 'were'} {count(total or 0, what)}"
+    text += f" by {by}." if by else "."
     months = 12 * (last.year - first.year) + last.month - first.month + 1
     if months >= 24:
         years_ago = f"date_diff('month', {month}, DATE '{last:%Y-%m-%d}') // 12"

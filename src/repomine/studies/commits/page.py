@@ -23,8 +23,9 @@ def page(report: Page) -> None:
 
 def _commits(report: Page, everyones: Sheet) -> None:
     is_bot = "is_bot" if everyones.has("is_bot") else "false"
-    _by_people(report, everyones.where(f"NOT {is_bot}"))
-    mention_bots(report, everyones.where(is_bot), name="author_name", commits="count(*)")
+    by_bots = everyones.where(is_bot)
+    _by_people(report, everyones.where(f"NOT {is_bot}"), beside_bots=by_bots.total("count(*) > 0"))
+    mention_bots(report, by_bots, name="author_name", commits="count(*)")
     if everyones.has("agent"):
         _agents(report, everyones.where("agent IS NOT NULL"))
 
@@ -39,12 +40,14 @@ def _agents(report: Page, signed: Sheet) -> None:
     agents = leaders(signed, "Coding agents", columns, "commits", note, grouped=True, pooled=True)
     if agents.total:
         names = labels.listed([f"{named(row)} ({row['commits']:,})" for row in agents.top])
+        if agents.total > len(agents.top):
+            names = f"chiefly {names}"
         commits = count(signed.total("count(*)"), "commit")
-        report.sentence(f"Coding agents wrote or helped with at least {commits}, led by {names}.")
+        report.sentence(f"Coding agents wrote or helped with at least {commits}: {names}.")
     report.add(agents.table)
 
 
-def _by_people(report: Page, sheet: Sheet) -> None:
+def _by_people(report: Page, sheet: Sheet, beside_bots: bool) -> None:
     by_author = sheet.select(
         f"author_name, count(*) AS commits, max({sheet.day('time')}) AS last", "GROUP BY ALL"
     )
@@ -57,9 +60,9 @@ def _by_people(report: Page, sheet: Sheet) -> None:
     authors = leaders(by_author, "Authors with the most commits", columns, "commits", pooled=True)
     report.figure("Commits", sheet.total("count(*)"))
     report.figure("Authors' names", authors.total)
-    pace(report, sheet, "commit")
+    pace(report, sheet, "commit", by="people" if beside_bots else "")
     if authors.first:
-        made = f"{authors.first['commits']:,}, or {authors.first['share']} of all"
+        made = f"{authors.first['commits']:,}, or {authors.first['share']} of {'those' if beside_bots else 'all'}"
         report.sentence(authors.lead(f"{named(authors.first)} made the most commits: {made}."))
     calendar = Calendar(sheet)
     report.add(calendar.by_repository(f"Commits per {calendar.period}", "commits"))

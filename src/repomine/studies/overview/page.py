@@ -31,9 +31,9 @@ def page(report: Page) -> None:
     # Release 0.2 scored files in another way, so its table is drawn as any table is.
     if hotspots and hotspots.has("recent_commits"):
         report.describe("hotspots", "Hot spots", _hotspots)
+    report.describe("activity", "Activity", _activity)
     people_page(report)
     owners_page(report)
-    report.describe("activity", "Activity", _activity)
     releases_page(report)
     dependencies_page(report)
 
@@ -121,7 +121,8 @@ def _change_against_complexity(scored: Sheet) -> Chart:
 def _activity(report: Page, sheet: Sheet) -> None:
     months = sheet.select("repo, try_strptime(period, '%Y-%m') AS time, commits, authors")
     report.figure("Commits", months.total("sum(commits)"))
-    pace(report, months, "commit", "sum(commits)")
+    has_bots = sheet.has("bot_commits") and sheet.total("sum(bot_commits)")
+    pace(report, months, "commit", "sum(commits)", by="people" if has_bots else "")
     calendar = counts.Calendar(months, period="month")
     authors = "authors, summed over repositories" if report.several else "authors"
     report.add(calendar.by_repository("Commits per month", "commits", "sum(commits)", wide=False))

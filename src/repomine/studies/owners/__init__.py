@@ -10,6 +10,9 @@ from repomine.studies.files.histories import Counting
 from .evidence import gather
 from .verdicts import Ownership, judge
 
+_PICTURES = (".svg", ".ai", ".eps", ".ps", ".pdf")
+"""Git takes them for text, and one logo can have more lines than the code."""
+
 
 @dataclass
 class Provenance:
@@ -17,7 +20,8 @@ class Provenance:
 
 
 def provenance(file: rm.File) -> Iterator[Provenance]:
-    yield Provenance(is_written_here=not (file.is_vendored or file.is_generated))
+    is_picture = file.name.lower().endswith(_PICTURES)
+    yield Provenance(is_written_here=not (is_picture or file.is_vendored or file.is_generated))
 
 
 def find_owners(

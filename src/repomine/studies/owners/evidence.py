@@ -20,7 +20,7 @@ class Evidence:
     careful: set[str] = field(default_factory=set)
     """Those of them that are not sweeping."""
     is_written_here: bool = True
-    """Whether it is neither vendored nor generated."""
+    """Whether it is neither vendored nor generated nor a picture."""
     incomplete: bool = False
 
     def add(self, other: "Evidence") -> None:

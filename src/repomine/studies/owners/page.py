@@ -52,8 +52,8 @@ def _repository(report: Page, root: Sheet) -> None:
     )
     for lines, owner, owner_share, is_active, last_day, maintainer, inactive_share in root.rows(query):
         if owner:
-            text = f"{labels.name(owner)} wrote the most of the {count(lines, 'living line')}"
-            text += f" ({labels.percent(owner_share)})"
+            text = f"Of the {count(lines, 'living line')} of code, prose and data, "
+            text += f"{labels.name(owner)} wrote the most ({labels.percent(owner_share)})"
             if last_day and not is_active:
                 text += f", and last committed in {last_day:%B %Y}"
             report.sentence(f"{text}.")

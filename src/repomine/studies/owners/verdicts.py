@@ -84,7 +84,7 @@ def _maintainer(commits: Counter[rm.Person], evidence: Evidence, people: rm.Peop
 
 
 def _folders(files: Mapping[str, Evidence]) -> dict[str, Evidence]:
-    """Whoever commits a library or a lock file has not written the folder that holds it.
+    """Whoever commits a library, a lock file or a logo has not written the folder that holds it.
 
     So such files count only for a folder that has no others.
     """

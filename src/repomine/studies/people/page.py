@@ -41,6 +41,7 @@ def _people(report: Page, sheet: Sheet) -> None:
         report.sentence(f"The commits come from {count(people.total, 'person', 'people')}, led by {shares}.")
     _active(report, humans)
     mention_bots(report, sheet.where("is_bot AND commits > 0"), name="name", commits="sum(commits)")
+    _bots_as_co_authors(report, sheet.where("is_bot"))
     report.add(people.table)
     calendar = counts.Calendar(humans, "first_time", rare=True)
     report.add(calendar.by_repository(f"Newcomers per {calendar.period}", "people", wide=False))
@@ -61,6 +62,12 @@ def _active(report: Page, humans: Sheet) -> None:
     report.sentence(f"{who} {verb} active, as author or co-author of a commit in the last twelve months.")
 
 
+def _bots_as_co_authors(report: Page, bots: Sheet) -> None:
+    if bots.has("co_authored"):
+        for name, commits in bots.top("name", "sum(co_authored)", 1):
+            report.sentence(f"Of the bots, {labels.name(name)} is a co-author of {count(commits, 'commit')}.")
+
+
 def mention_bots(report: Page, bots: Sheet, name: str, commits: str) -> None:
     """`name` and `commits` are SQL."""
     busiest = bots.top(name, commits, 4)
@@ -79,29 +86,40 @@ def _truck_factor(report: Page, sheet: Sheet) -> None:
         return
     for factor, names, files in sheet.rows(f"SELECT truck_factor, names, files FROM {factors.source}"):
         report.figure("Truck factor", factor)
-        report.sentence(
-            f"The truck factor is {factor:,}: without {labels.listed(names, 5)}, more than half of the "
-            f"{count(files, 'source file')} would have no main author."
-        )
-    if sheet.has("active_truck_factor"):
-        _active_truck_factor(report, sheet.where("files > 0"))
-
-
-def _active_truck_factor(report: Page, factors: Sheet) -> None:
-    """Says whether the truck factor still holds, now that some people have left."""
-    verdicts = factors.select("active_truck_factor, active_names, active_people = people, orphaned_share")
-    for factor, names, is_same, orphaned_share in verdicts.rows(f"FROM {verdicts.source}"):
-        report.figure("Active truck factor", factor)
-        orphaned = f"{labels.percent(orphaned_share)} of the source files have no main author who is active"
-        if not factor:
-            report.sentence(f"Among active people the truck factor is 0, since already {orphaned}.")
-        elif not is_same:
-            who = labels.listed(names, 5)
-            report.sentence(f"Among active people it is {factor:,} ({who}), since {orphaned}.")
-        elif orphaned_share:
-            report.sentence(f"That holds among active people too, though {orphaned}.")
+        if sheet.has("active_truck_factor"):
+            report.sentence(_as_things_stand(report, factors, names, files))
         else:
-            report.sentence("That holds among active people too.")
+            report.sentence(_without(names, files))
+
+
+def _without(names: list[str], files: int) -> str:
+    return (
+        f"The truck factor is {len(names):,}: without {labels.listed(names, 5)}, more than half of the "
+        f"{count(files, 'source file')} would have no main author."
+    )
+
+
+def _as_things_stand(report: Page, factors: Sheet, names: list[str], files: int) -> str:
+    """Where people have left, the figure among active people is the one that holds, and so it leads."""
+    query = f"SELECT active_names, active_people = people, orphaned_share FROM {factors.source}"
+    ((active_names, is_same, orphaned_share),) = factors.rows(query)
+    report.figure("Active truck factor", len(active_names))
+    if is_same:
+        return f"{_without(names, files)} That holds among active people too."
+    orphaned = labels.percent(orphaned_share)
+    source_files = count(files, "source file")
+    if active_names:
+        text = (
+            f"Among active people, the truck factor is {len(active_names):,}: without "
+            f"{labels.listed(active_names, 5)}, more than half of the {source_files} would have no active "
+            f"main author, and {orphaned} have none already."
+        )
+    else:
+        text = (
+            f"Among active people, the truck factor is 0: already {orphaned} of the {source_files} "
+            "have no active main author."
+        )
+    return f"{text} Counting those who have left, it is {len(names):,}: {labels.listed(names, 5)}."
 
 
 def _truck_factors(report: Page, factors: Sheet) -> None:
