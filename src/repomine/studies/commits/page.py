@@ -62,7 +62,8 @@ def _by_people(report: Page, sheet: Sheet, beside_bots: bool) -> None:
     report.figure("Authors' names", authors.total)
     pace(report, sheet, "commit", by="people" if beside_bots else "")
     if authors.first:
-        made = f"{authors.first['commits']:,}, or {authors.first['share']} of {'those' if beside_bots else 'all'}"
+        whole = "those" if beside_bots else "all"
+        made = f"{authors.first['commits']:,}, or {authors.first['share']} of {whole}"
         report.sentence(authors.lead(f"{named(authors.first)} made the most commits: {made}."))
     calendar = Calendar(sheet)
     report.add(calendar.by_repository(f"Commits per {calendar.period}", "commits"))
