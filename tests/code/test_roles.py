@@ -13,8 +13,10 @@ ROLES = ("is_test", "is_vendored", "is_generated")
             ["is_test"],
             "tests/a.py src/test/java/A.java a_test.go test_a.py ATest.java a.spec.ts App.Tests/A.cs",
         ),
-        (["is_vendored"], "vendor/a.go web/node_modules/a/b.js"),
-        (["is_generated"], "yarn.lock web/package-lock.json a.pb.go Form.Designer.cs"),
+        (["is_test"], "a.test-d.ts test-d/a.ts"),
+        (["is_vendored"], "deps/lua/a.c vendor/a.go web/node_modules/a/b.js"),
+        (["is_generated"], "a.snap bun.lockb yarn.lock web/package-lock.json a.pb.go Form.Designer.cs"),
+        ([], "src/deps/a.c snapshots/a.go"),
         ([], "src/flask/testing.py latest.py Contest.java CMake/FeatureTests.c vendors.py lock.c a.spec.in"),
     ],
 )
@@ -55,3 +57,20 @@ def test_source_that_is_not_text_says_why():
 )
 def test_other_files_and_stray_bytes_are_not_unreadable(name, content):
     assert rm.Blob(name, content).unreadable is None
+
+
+@pytest.mark.parametrize("name", ["A.java", "a.swift"])
+def test_a_zero_byte_in_a_literal_leaves_source_readable(name):
+    file = rm.Blob(name, 'class A {\n  // é\n  var s = "a\0b";\n}\n')
+    assert (file.is_binary, file.is_source, file.unreadable) == (True, True, None)
+    assert file.line_kinds == ["code", "comment", "code", "code"]
+
+
+@pytest.mark.parametrize("content", [b"\0" * 9, b'x = "a"\n\0\0\0', b'x = "\xff\0"\n'])
+def test_other_zero_bytes_make_source_unreadable(content):
+    assert "zero bytes" in rm.Blob("a.py", content).unreadable
+
+
+def test_functions_are_found_around_a_zero_byte():
+    file = rm.Blob("a.py", 'def f():\n    return "\0"\ndef g():\n    return 1\n')
+    assert [function.function for function in file.functions] == ["f", "g"]

@@ -56,7 +56,7 @@ def comments_in(file: Content) -> list[CodeComment]:
     found = []
     line = 1
     is_after_code = False
-    for cut in patterns.cut.finditer(file.data.removeprefix(BOM_UTF8)):
+    for cut in patterns.cut.finditer(file.code.removeprefix(BOM_UTF8)):
         for kind, text in _parts_of(cut):
             _, line_break, last_line = text.rpartition(b"\n")
             if kind == "comment":
@@ -98,6 +98,9 @@ def code_lines(file: Content, lines: Mapping[int, str]) -> list[int]:
 
     lines: text by line number, such as `Change.lines_deleted`.
     """
+    if file.is_notebook:
+        kinds = file.line_kinds
+        return [number for number in lines if kinds[number - 1] in ("code", "docstring")]
     filled = {}
     for number, line in lines.items():
         stripped = line.encode().removeprefix(BOM_UTF8).strip()

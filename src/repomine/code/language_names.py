@@ -408,6 +408,30 @@ INTERPRETERS = {
 }
 """Programs in a `#!` line, without their version, that `identify` lacks."""
 
+OTHER_NAMES = {
+    "Assembly": "unix-assembly",
+    "Batchfile": "batch",
+    "C#": "csharp",
+    "F#": "fsharp",
+    "Go": "golang",
+    "JavaScript": "node",
+    "Kotlin": "gradle-kotlin-dsl",
+    "MATLAB": "octave",
+    "Objective-C": "obj-c objc objectivec",
+    "Protocol Buffer": "protobuf protocol-buffers",
+    "Python": "ipython pyspark python2 python3",
+    "R": "ir",
+    "Rocq Prover": "rocq",
+    "Roff": "roff-manpage",
+    "Sage": "sagemath",
+    "Shell": "shell-script",
+    "TeX": "latex",
+    "Vim Script": "viml",
+    "Visual Basic": "vb.net vbnet visual-basic-.net",
+    "Wolfram Language": "mathematica",
+}
+"""What `.gitattributes` or a notebook may call a language, besides its name and its endings."""
+
 TAGS = {
     "bazel": "Starlark",
     "csh": "Tcsh",

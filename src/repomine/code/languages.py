@@ -13,6 +13,7 @@ from functools import cache, lru_cache
 from repomine.code import language_names, rare_languages, roles
 
 OTHER = "Other"
+NOTEBOOK = "Jupyter Notebook"
 START = 4096
 """How many of a file's first bytes can decide its language."""
 
@@ -28,6 +29,10 @@ def _inverted(*tables: Mapping[str, str]) -> dict[str, str]:
 _COMMON_ENDINGS = _inverted(language_names.COMMON_SOURCE, language_names.COMMON_PROSE_AND_DATA)
 _RARER_ENDINGS = _inverted(language_names.SOURCE, language_names.PROSE_AND_DATA)
 _RARER_FILES = _inverted(language_names.FILES)
+_OTHER_NAMES = _inverted(language_names.OTHER_NAMES) | {
+    language.lower().replace(" ", "-"): language
+    for language in (*rare_languages.SOURCE, *rare_languages.PROSE_AND_DATA)
+}
 _TEMPLATE_ENDINGS = ("in", "dist")
 """A build or a user makes `config.h` of `config.h.in`, and both are in one language."""
 # `env` has options and variables before the program, and a version after a program's name does not count.
@@ -48,8 +53,7 @@ def language_of(name: str, start: Callable[[], bytes]) -> str:
         return _by_sign(ending, first_bytes) or _COMMON_ENDINGS[ending]
 
     # Binaries share endings with rare languages, such as `.mo` and `.res`.
-    is_binary = b"\0" in first_bytes and not roles.is_wide_text(first_bytes)
-    if is_binary or roles.is_lfs_pointer(first_bytes):
+    if _is_binary(first_bytes) or roles.is_lfs_pointer(first_bytes):
         return OTHER
     if ending in language_names.SIGNS:
         return _by_first_line(first_bytes) or _by_sign(ending, first_bytes) or _by_rarer_name(name) or OTHER
@@ -60,6 +64,29 @@ def language_of(name: str, start: Callable[[], bytes]) -> str:
     return language
 
 
+def as_stated(word: str, name: str, start: Callable[[], bytes]) -> str:
+    """The language of a file whose `linguist-language` is `word`."""
+    guess = language_of(name, start)
+    if guess != OTHER:
+        return named(word) or guess
+    # A pattern such as `*` covers pictures too. And the project may know a language that we do not.
+    first_bytes = start()
+    if _is_binary(first_bytes) or roles.is_lfs_pointer(first_bytes):
+        return OTHER
+    return named(word) or word
+
+
+@lru_cache(256)
+def named(word: str) -> str | None:
+    """The language that people mean by a word: `Python`, `objective-c`, `js` or `bash`."""
+    word = _as_tag(word)
+    tables = (_languages_by_tag(), _OTHER_NAMES, _COMMON_ENDINGS, _RARER_ENDINGS, language_names.INTERPRETERS)
+    for table in tables:
+        if word in table:
+            return table[word]
+    return None
+
+
 def is_programming(language: str) -> bool:
     """Whether programs are written in it, as against prose and data."""
     tables = (language_names.COMMON_SOURCE, language_names.SOURCE, rare_languages.SOURCE)
@@ -67,21 +94,21 @@ def is_programming(language: str) -> bool:
 
 
 def globs_of(language: str) -> tuple[str, ...]:
-    """For the files that can be in a language by their extension."""
+    """For the files that can be in a language."""
     from identify.extensions import EXTENSIONS
 
     known = [*_COMMON_ENDINGS, *_RARER_ENDINGS, *EXTENSIONS]
     usual = [ending for ending in known if _by_rarer_name(f"a.{ending}") == language]
     templates = [f"{ending}.{template}" for ending in usual for template in _TEMPLATE_ENDINGS]
     shared = [ending for ending, signs in language_names.SIGNS.items() if language in signs]
-    return extensions(*usual, *templates, *shared)
+    return (*extensions(*usual, *templates, *shared), *READ_FOR_THEIR_LANGUAGE)
 
 
 def languages_version() -> str:
     """What belongs in the `version` of a task whose rows depend on languages or kinds of line."""
     from importlib.metadata import version
 
-    return f"languages 3, identify {version('identify')}, Pygments {version('pygments')}"
+    return f"languages 4, identify {version('identify')}, Pygments {version('pygments')}"
 
 
 def extensions(*endings: str) -> tuple[str, ...]:
@@ -95,6 +122,16 @@ def extensions(*endings: str) -> tuple[str, ...]:
 
     globs = ["*." + re.sub(r"[a-zA-Z*?\[\]\\ ]", in_either_case_or_escaped, ending) for ending in endings]
     return tuple(dict.fromkeys(globs))
+
+
+READ_FOR_THEIR_LANGUAGE = (*extensions("ipynb"), roles.HAS_STATED_LANGUAGE)
+"""Patterns for the files that can be in any language, whatever their extension."""
+
+
+def _is_binary(first_bytes: bytes) -> bool:
+    if b"\0" not in first_bytes:
+        return False
+    return not (roles.is_wide_text(first_bytes) or roles.has_zeros_only_in_literals(first_bytes))
 
 
 def _ending(name: str) -> str:
@@ -179,4 +216,8 @@ def _languages_by_tag() -> dict[str, str]:
         *language_names.SOURCE,
         *language_names.PROSE_AND_DATA,
     ]
-    return {language.lower().replace(" ", "-"): language for language in languages}
+    return {_as_tag(language): language for language in languages}
+
+
+def _as_tag(name: str) -> str:
+    return name.lower().replace(" ", "-")

@@ -1,11 +1,48 @@
 """What a file is to its project: other people's, a tool's output, a test, or a stand-in for Git LFS.
 
 Paths are told by patterns as in `.gitignore`, so that a study can leave them out before any file is fetched.
+These are guesses, and what a project has `Stated` wins over them.
 """
 
 import re
+from codecs import utf_8_decode
+from collections.abc import Mapping
+from typing import NamedTuple, Self
+
+ATTRIBUTES = frozenset(
+    {"linguist-language", "linguist-vendored", "linguist-generated", "linguist-documentation"}
+)
+
+IS_VENDORED = ":(vendored)"
+IS_GENERATED = ":(generated)"
+IS_DOCUMENTATION = ":(documentation)"
+HAS_STATED_LANGUAGE = ":(language)"
+"""These can stand in a list of path patterns, where they follow the project's attributes."""
+
+
+class Stated(NamedTuple):
+    """What `.gitattributes` says of a file. None leaves the matter to our guess."""
+
+    language: str | None = None
+    vendored: bool | None = None
+    generated: bool | None = None
+    documentation: bool | None = None
+
+    @classmethod
+    def of(cls, attributes: Mapping[str, bool | str | None]) -> Self:
+        language = attributes.get("linguist-language")
+        return cls(
+            language=language if language and isinstance(language, str) else None,
+            vendored=_truth(attributes.get("linguist-vendored")),
+            generated=_truth(attributes.get("linguist-generated")),
+            documentation=_truth(attributes.get("linguist-documentation")),
+        )
+
+
+NOTHING_STATED = Stated()
 
 VENDORED = (
+    "/deps/",
     "vendor/",
     "vendors/",
     "vendored/",
@@ -34,7 +71,24 @@ GENERATED = (
     "*-lock.yaml",
     "*.lock.json",
     "*.lock.hcl",
+    "*.lockb",
+    "*-lock.yml",
+    "pylock.toml",
+    "pylock.*.toml",
     "go.sum",
+    "go.work.sum",
+    "Cartfile.resolved",
+    "__[Ss]napshots__/",
+    "__image_snapshots__/",
+    "tap-snapshots/",
+    "*.[jt]s-snapshots/",
+    "*.snap",
+    "*.snapshot",
+    "*.ambr",
+    "*.golden",
+    "*.approved.*",
+    "*.verified.*",
+    ".ipynb_checkpoints/",
     "npm-shrinkwrap.json",
     "Package.resolved",
     "*.min.js",
@@ -70,6 +124,7 @@ _TEST_FOLDERS = (
     "__tests__/",
     "__mocks__/",
     "__snapshots__/",
+    "test-d/",
     "testdata/",
     "testsuite/",
     "spec/",
@@ -87,6 +142,8 @@ _TEST_FILES = (
     "*_tests.*",
     "*_unittest.*",
     "*.test.*",
+    "*.test-d.*",
+    "*.spec-d.*",
     "*.spec.[cjmt]*",
     "*_spec.rb",
     "conftest.py",
@@ -135,6 +192,7 @@ _NOTICE = re.compile(
 )
 # A byte-order mark, or ASCII letters with a zero after each.
 _WIDE = re.compile(rb"\xff\xfe|\xfe\xff|\0?(?:[\t-~]\0){4}")
+_QUOTE = re.compile(rb"[\"'`/]")
 
 
 def says_generated(data: bytes) -> bool:
@@ -149,6 +207,26 @@ def is_lfs_pointer(data: bytes) -> bool:
     return len(data) < 1024 and data.startswith(b"version https://git-lfs.github.com/spec/")
 
 
+def has_zeros_only_in_literals(data: bytes) -> bool:
+    """Whether it is UTF-8, and has a quote or a slash somewhere before its zero bytes and after them.
+
+    `data` may be a file's start, and end within a character.
+    """
+    is_enclosed = _QUOTE.search(data, 0, data.find(b"\0")) and _QUOTE.search(data, data.rfind(b"\0"))
+    if not is_enclosed or is_wide_text(data):
+        return False
+    try:
+        utf_8_decode(data, "strict", False)
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
 def is_wide_text(data: bytes) -> bool:
     """Whether it starts as text in UTF-16 does. That in UTF-32 mostly does too."""
     return bool(_WIDE.match(data))
+
+
+def _truth(state: bool | str | None) -> bool | None:
+    """As for Linguist, every value but `false` means true."""
+    return None if state is None else state not in (False, "false")

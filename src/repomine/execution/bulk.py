@@ -109,7 +109,9 @@ class _ChangesWriter:
         for start in range(0, len(batch.commits), WINDOW):
             window = batch.window(start, self._step.renames)
             readable = {place: diff for place, diff in enumerate(window.diffs) if isinstance(diff, Diff)}
-            chosen = {place: globs.changed(diff, glob) for place, diff in readable.items()} if glob else {}
+            chosen = {}
+            if glob:
+                chosen = {place: globs.changed(diff, glob, batch.access) for place, diff in readable.items()}
             counts = window.count(place for place in readable if not glob or chosen[place])
             for place, diff in enumerate(window.diffs):
                 commit = batch.commits[start + place]

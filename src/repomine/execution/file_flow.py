@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import Struct
 
+from repomine.code.roles import NOTHING_STATED, Stated
 from repomine.execution.calls import FAILED, Caller, CallError, Made, failed, is_final
 from repomine.execution.context import JobContext
 from repomine.execution.flow import Consumer, Flow, label
@@ -17,6 +18,7 @@ from repomine.execution.incremental import Repeating, Running, Standing, Weighin
 from repomine.execution.output import FailureRow
 from repomine.execution.sinks import JobSinks
 from repomine.git.process import text
+from repomine.model.attributes import NO_ATTRIBUTES, Attributes
 from repomine.model.blob import Blob, File
 from repomine.model.blob_reader import BlobReader
 from repomine.workflow import steps
@@ -195,11 +197,7 @@ class FileFlow:
         calls = self._job.calls
 
         def work(files: dict[PathBlob, _Given]) -> None:
-            # The name comes first: a file's versions then lie together, and a batch writes few pages.
-            keys = [
-                (path if by_path else path.rpartition(b"/")[2]) + b"\0" + bytes.fromhex(id)
-                for path, id in files
-            ]
+            keys = _keys(files, by_path, self._job.access.attributes())
             file_by_key = dict(zip(keys, files, strict=True))
             made_before = calls.made
             kept = self._job.keeper.of(node).get(list(file_by_key))
@@ -259,5 +257,31 @@ class FileFlow:
         return self._in_batches(node, caller, files[:half]) + self._in_batches(node, caller, files[half:])
 
 
+def _keys(files: Iterable[PathBlob], by_path: bool, attributes: Attributes) -> list[bytes]:
+    """Each holds all that a task can learn of a file: its name or path, its content, and what is stated.
+
+    The name comes first: a file's versions then lie together, and a batch writes few pages.
+    """
+    keys = []
+    for path, id in files:
+        name = path if by_path else path.rpartition(b"/")[2]
+        key = name + b"\0" + bytes.fromhex(id)
+        if attributes is not NO_ATTRIBUTES:
+            key += _visible(attributes.of(path), by_path).encode()
+        keys.append(key)
+    return keys
+
+
+def _visible(stated: Stated, by_path: bool) -> str:
+    """What a task can see of it. A `Blob` has no roles, so its vendored copies share one call."""
+    if not by_path:
+        stated = stated._replace(vendored=None, generated=None)
+    return "" if stated == NOTHING_STATED else repr(tuple(stated))
+
+
 def _label(node: int, file: Blob) -> str:
-    return f"{node} {file.id} {file.path if isinstance(file, File) else file.name}"
+    if isinstance(file, File):
+        return f"{node} {file.id} {file.path}"
+    stated = file._stated()
+    seen = "" if stated is NOTHING_STATED else _visible(stated, by_path=False)
+    return f"{node} {file.id} {file.name}{seen}"

@@ -94,7 +94,7 @@ def walk_snapshots(
 def matching(job: JobContext, node: int, delta: changes.Delta) -> FileChanges:
     step = job.plan.nodes[node].step
     assert isinstance(step, steps.ListFiles)
-    matches = globs.matcher(step.glob)
+    matches = globs.matcher(step.glob, job.access)
     return [(path, blob) for path, blob, _ in delta if not step.glob or matches(text(path))]
 
 

@@ -22,8 +22,9 @@ from repomine.git.refs import Refs
 from repomine.git.store import Store
 from repomine.history.mailmap import Mailmap
 from repomine.history.reader import HistoryReader
+from repomine.model.attributes import NO_ATTRIBUTES, Attributes, at_tip
 from repomine.model.directory import Directories
-from repomine.model.pin_facts import IGNORED, PinFact
+from repomine.model.pin_facts import ATTRIBUTES, IGNORED, PinFact
 from repomine.sources.source import Source
 
 BATCH = 2048
@@ -68,6 +69,7 @@ class Access:
     _people: dict[tuple[bytes, bytes], MappedPerson] = field(default_factory=dict)
     _recent: OrderedDict[str, bytes] = field(default_factory=OrderedDict)
     _recent_bytes: int = 0
+    _has_given_attributes: bool = False
 
     def __post_init__(self) -> None:
         self.directories = Directories(self.store)
@@ -130,7 +132,8 @@ class Access:
     def consulting(self, work: Callable[..., _T], *arguments: Any) -> tuple[_T, set[PinFact]]:
         """What `work` gives, and the facts that it has consulted, in any of its threads."""
         outer = self.consulted
-        own: set[PinFact] = set()
+        # What was chosen by the attributes, such as a list of files, may be carried from call to call.
+        own: set[PinFact] = {ATTRIBUTES} if self._has_given_attributes else set()
         self.consulted = own
         try:
             return work(*arguments), own
@@ -152,6 +155,12 @@ class Access:
         self.consulted.add(IGNORED)
         return self._ignored
 
+    def attributes(self) -> Attributes:
+        """What the tip's `.gitattributes` files state."""
+        self.consulted.add(ATTRIBUTES)
+        self._has_given_attributes = True
+        return self._attributes
+
     def answer(self, fact: PinFact) -> str:
         """What this pin says, as a text that differs whenever the answer does."""
         match fact.kind:
@@ -166,6 +175,8 @@ class Access:
                 return repr(self.mailmap.apply(name, email))
             case "ignored":
                 return " ".join(sorted(self._ignored))
+            case "attributes":
+                return self._attributes.summary
             case "revision":
                 name_as_text = os.fsdecode(fact.name)
                 as_tag = refs.resolve(self.store, self.refs, name_as_text)
@@ -191,6 +202,13 @@ class Access:
     def close(self) -> None:
         self.history.index.save()
         self.directories.close()
+
+    @cached_property
+    def _attributes(self) -> Attributes:
+        if "HEAD" not in self.refs:
+            return NO_ATTRIBUTES
+        with self.off_the_clock():
+            return at_tip(self.history, self.refs["HEAD"], is_local=bool(self.source.local))
 
     @cached_property
     def _ignored(self) -> frozenset[str]:

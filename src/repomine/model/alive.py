@@ -109,7 +109,7 @@ def alive(
             mark_of_commit[commit.id] = mark_of_label.setdefault(by(commit), len(mark_of_label))
     shallow.report(access, history)
 
-    census = _Census(lineage, globs.matcher(globs.patterns(glob)))
+    census = _Census(lineage, globs.matcher(globs.patterns(glob), access))
     visits = lineage.visit(set(snapshots_to_come))
     # Tallies come parents first, which need not be the order of the snapshots.
     tallies: dict[str, _LineTally] = {}

@@ -5,13 +5,14 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from repomine.code import comments, roles, syntax
+from repomine.code import comments, languages, notebooks, roles, syntax
 from repomine.code.comments import CodeComment
-from repomine.code.languages import START, is_programming, language_of
+from repomine.code.notebooks import Notebook, NotebookError
 from repomine.git.line_diffs import is_binary, lines_in
 from repomine.git.process import GitError, LimitError, text
 from repomine.git.remote import FetchError
 from repomine.model import directory
+from repomine.model.access import Access
 from repomine.model.blob_reader import BlobReader
 from repomine.model.globs import matcher
 
@@ -77,6 +78,31 @@ class Blob:
         return is_binary(self.data)
 
     @property
+    def is_text(self) -> bool:
+        """Whether it is no binary, or is source in UTF-8 that only has a zero byte in a literal."""
+        if not self.is_binary:
+            return True
+        return roles.has_zeros_only_in_literals(self.data) and languages.is_programming(self.language)
+
+    @property
+    def is_notebook(self) -> bool:
+        """Whether it is a Jupyter notebook, and `.gitattributes` does not call it prose or data."""
+        if not self.name.lower().endswith(".ipynb"):
+            return False
+        language = self._language_of_the_file()
+        return language == languages.NOTEBOOK or languages.is_programming(language)
+
+    @property
+    def code(self) -> bytes:
+        """The bytes to parse. They are `data`, but a binary has none, and a notebook only its code cells.
+
+        Each line of a cell keeps its number in the notebook's JSON, and the other lines are empty.
+        """
+        if self.is_notebook:
+            return self._notebook().code_in_place()
+        return self.data if self.is_text else b""
+
+    @property
     def lines(self) -> int:
         """The number of lines. A last line without a newline counts."""
         return lines_in(self.data)
@@ -85,35 +111,71 @@ class Blob:
     def language(self) -> str:
         """The language as GitHub's Linguist names it, or `Other`.
 
-        The content is read only if the name leaves a doubt.
+        `.gitattributes` can state it, and a notebook has its kernel's. The content is read only if the name
+        leaves a doubt.
         """
-        return language_of(self.name, self._start)
+        language = self._language_of_the_file()
+        if language == languages.NOTEBOOK and self.is_notebook:
+            return self._notebook().language
+        return language
+
+    def _language_of_the_file(self) -> str:
+        stated = self._stated().language
+        if stated:
+            return languages.as_stated(stated, self.name, self._start)
+        return languages.language_of(self.name, self._start)
+
+    @property
+    def _access(self) -> Access | None:
+        return self._reader.access if self._reader else None
+
+    def _stated(self) -> roles.Stated:
+        return self._reader.access.attributes().of(self._path) if self._reader else roles.NOTHING_STATED
+
+    def _notebook(self) -> Notebook:
+        """One that is `unreadable` has no cells."""
+        try:
+            return notebooks.read(self.data)
+        except (NotebookError, LimitError):
+            return Notebook(languages.NOTEBOOK, [])
 
     def _start(self) -> bytes:
         try:
-            return self.data[:START]
+            return self.data[: languages.START]
         except LimitError:
             return b""
 
     @property
     def line_kinds(self) -> list[comments.LineKind]:
-        """The kind of each line: `code`, `comment`, `docstring` or `blank`. A binary has no lines."""
-        return [] if self.is_binary else comments.line_kinds(self)
+        """The kind of each line: `code`, `comment`, `docstring` or `blank`. A binary has no lines.
+
+        In a notebook, each line of JSON outside the code cells is `blank`.
+        """
+        if self.is_notebook:
+            notebook = self._notebook()
+            kinds = comments.line_kinds(_Cells(notebook, self.language))
+            return notebook.kinds_in_place(kinds, self.lines)
+        return comments.line_kinds(self) if self.is_text else []
 
     @property
     def line_counts(self) -> dict[comments.LineKind, int]:
-        """How many lines are of each kind. It costs less than `line_kinds`."""
-        return comments.line_counts(Blob(self.name, b"") if self.is_binary else self)
+        """How many lines are of each kind. It costs less than `line_kinds`.
+
+        In a notebook, only the lines of the code cells count.
+        """
+        if self.is_notebook:
+            return comments.line_counts(_Cells(self._notebook(), self.language))
+        return comments.line_counts(self if self.is_text else Blob(self.name, b""))
 
     @property
     def comments(self) -> list[CodeComment]:
         """Its comments in order, those after code too. Docstrings and a compiler's directives are none."""
-        return [] if self.is_binary else comments.comments_in(self)
+        return comments.comments_in(self)
 
     @property
     def is_source(self) -> bool:
-        """Whether it is a program's code, and neither prose nor data."""
-        return is_programming(self.language)
+        """Whether it is a program's code, and neither prose nor data nor stated to be documentation."""
+        return not self._stated().documentation and languages.is_programming(self.language)
 
     @property
     def is_lfs_pointer(self) -> bool:
@@ -130,21 +192,22 @@ class Blob:
             reason = "it is a Git LFS pointer, and its content is not in the repository"
         elif roles.is_wide_text(self.data):
             reason = "it is in UTF-16 or UTF-32, and only UTF-8 and its like are read"
-        elif self.is_binary:
+        elif not self.is_text:
             reason = "it has zero bytes, as a binary has"
         else:
-            return None
-        return f"the source file cannot be read as text: {reason}" if self.is_source else None
+            return notebooks.fault(self.data) if self.is_notebook else None
+        holds_code = self.is_notebook or languages.is_programming(self.language)
+        return f"the source file cannot be read as text: {reason}" if holds_code else None
 
     @property
     def syntax(self) -> "Tree | None":
-        """The tree-sitter tree of `text`. None for a binary, or for a language without a grammar.
+        """The tree-sitter tree of `code`. None for a binary, or for a language without a grammar.
 
         The file is parsed on each use. C, C++ and Shell need the extra `syntax`.
         """
-        if self.language not in syntax.GRAMMARS or self.is_binary:
+        if self.language not in syntax.GRAMMARS or not self.is_text:
             return None
-        return syntax.parse(self.text, self.language, self.name)
+        return syntax.parse(text(self.code), self.language, self.name)
 
     @property
     def functions(self) -> list["Function"]:
@@ -155,6 +218,24 @@ class Blob:
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {getattr(self, 'path', self.name)} {self.id[:10]}>"
+
+
+class _Cells(Blob):
+    """A notebook's code cells, as a file of their own."""
+
+    __slots__ = ("_language",)
+
+    def __init__(self, notebook: Notebook, language: str) -> None:
+        super().__init__("cells", notebook.code())
+        self._language = language
+
+    @property
+    def language(self) -> str:
+        return self._language
+
+    @property
+    def is_text(self) -> bool:
+        return True
 
 
 class File(Blob):
@@ -174,8 +255,9 @@ class File(Blob):
 
     @property
     def is_vendored(self) -> bool:
-        """Whether its path marks it as other people's code."""
-        return matcher(roles.VENDORED)(self.path)
+        """Whether it is other people's code, by `.gitattributes` or else by its path."""
+        stated = self._stated().vendored
+        return matcher(roles.VENDORED)(self.path) if stated is None else stated
 
     @property
     def is_test(self) -> bool:
@@ -184,7 +266,10 @@ class File(Blob):
 
     @property
     def is_generated(self) -> bool:
-        """Whether a tool wrote it, by its path or by a comment at its top."""
+        """Whether a tool wrote it, by `.gitattributes` or else by its path or a comment at its top."""
+        stated = self._stated().generated
+        if stated is not None:
+            return stated
         return matcher(roles.GENERATED)(self.path) or roles.says_generated(self.data)
 
     def save(self, folder: str | os.PathLike[str]) -> Path:

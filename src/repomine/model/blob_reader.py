@@ -11,7 +11,7 @@ class BlobReader:
     """Reads a batch of blobs: nothing until one is wanted, then one fetch and one stream for all."""
 
     def __init__(self, access: Access, ids: Callable[[], Sequence[str]]) -> None:
-        self._access = access  # An opened repository lasts as long as its access.
+        self.access = access  # An opened repository lasts as long as its access.
         self.store = access.store
         self._unfetched = ids if access.store.fetch else None
         self._places: dict[str, int] = {}
@@ -38,7 +38,7 @@ class BlobReader:
                 raise content
             if content is not None:
                 return content
-        return self._access.blob(id)
+        return self.access.blob(id)
 
     def size(self, id: str) -> int:
         self._fetch()

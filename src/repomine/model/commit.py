@@ -268,8 +268,8 @@ class Commit:
         renames: with False, a renamed file is one deletion and one addition.
         base: compare with this commit instead. It is an id, or in a task on a `Repo` also a tag or a branch.
         """
+        access = self._batch.access
         if base is not None:
-            access = self._batch.access
             compared = self._ref._replace(parents=(access.resolve(base),))
             view = Commit(Batch(access, [compared], self._batch.first_parent, self._batch.bots), 0)
             view.parents = self.parents
@@ -278,7 +278,7 @@ class Commit:
         window = self._batch.window(self._place, renames)
         place_in_window = self._place % WINDOW
         diff = sure(window.diffs[place_in_window])
-        places = globs.changed(diff, globs.patterns(glob)) if glob else range(len(diff.paths))
+        places = globs.changed(diff, globs.patterns(glob), access) if glob else range(len(diff.paths))
         return [Change(self, window, place_in_window, diff, place) for place in places]
 
     def change_columns(self) -> Diff:

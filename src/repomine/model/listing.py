@@ -23,7 +23,7 @@ class Listing:
         self.commit = commit
         self.off_the_clock = access.off_the_clock
         """Wraps work on the whole listing that serves many calls, and must not count toward one's time."""
-        self._access = access
+        self.access = access
         self._fetched_for: Window | None = None
         files = sure(next(changes.deltas(access.history, [commit]))) if commit else []
         self.contents: dict[bytes, Content] = {path: (id, executable) for path, id, executable in files if id}
@@ -34,7 +34,7 @@ class Listing:
         for path in paths:
             if path in self.contents:
                 ids[path], _ = self.contents[path]
-        reader = BlobReader(self._access, lambda: list(ids.values()))
+        reader = BlobReader(self.access, lambda: list(ids.values()))
         return [File.stored(id, path, reader) for path, id in ids.items()]
 
     def advance(self, batch: Batch, place: int, will_read: Callable[[str], bool]) -> list[bytes]:
@@ -42,7 +42,7 @@ class Listing:
         child = batch.commits[place]
         if len(child.parents) > 1 and not batch.first_parent:
             # The batch has only the paths that differ from every parent.
-            diff = sure(changes.paths(self._access.history, [child.step])[0])
+            diff = sure(changes.paths(self.access.history, [child.step])[0])
         else:
             self._fetch_ahead(batch.window(place, renames=False), will_read)
             diff = batch.diff(place, renames=False)
@@ -57,7 +57,7 @@ class Listing:
 
     def _fetch_ahead(self, window: Window, will_read: Callable[[str], bool]) -> None:
         """A blobless clone gets what the next commits need in one transfer."""
-        if not self._access.store.fetch or window is self._fetched_for:
+        if not self.access.store.fetch or window is self._fetched_for:
             return
         self._fetched_for = window
         sides = (
@@ -67,4 +67,4 @@ class Listing:
             for number, path in enumerate(diff.paths)
             if will_read(text(path))
         )
-        self._access.store.require([side.id for side in sides if side.mode in REGULAR])
+        self.access.store.require([side.id for side in sides if side.mode in REGULAR])

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-FactKind = Literal["pin", "shallow", "mailmap", "person", "ignored", "revision", "future"]
+FactKind = Literal["pin", "shallow", "mailmap", "person", "ignored", "attributes", "revision", "future"]
 
 
 class PinFact(NamedTuple):
@@ -15,6 +15,7 @@ class PinFact(NamedTuple):
     | `mailmap` | | What does `.mailmap` say? |
     | `person` | a name, a newline and an address | Whom does `.mailmap` make of these? |
     | `ignored` | | Which commits does `.git-blame-ignore-revs` list? |
+    | `attributes` | | What do the `.gitattributes` files state of languages and roles? |
     | `revision` | a tag or a branch | Which commit is that? |
     | `future` | seconds since 1970 | Did that moment lie ahead when the refs were pinned? |
     """
@@ -27,3 +28,4 @@ PIN = PinFact("pin")
 SHALLOW = PinFact("shallow")
 MAILMAP = PinFact("mailmap")
 IGNORED = PinFact("ignored")
+ATTRIBUTES = PinFact("attributes")

@@ -95,5 +95,5 @@ class Snapshot:
 
 
 def _matching(listing: Listing, glob: globs.Glob) -> list[bytes]:
-    matches = globs.matcher(globs.patterns(glob))
+    matches = globs.matcher(globs.patterns(glob), listing.access)
     return [path for path in listing.contents if matches(text(path))]

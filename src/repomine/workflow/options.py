@@ -10,10 +10,13 @@ from repomine.code import roles
 from repomine.errors import UsageError
 from repomine.history import bots
 from repomine.history.identities import Corrections
+from repomine.model import path_choice
 from repomine.model.blob import File
 from repomine.model.change import Change
 from repomine.model.commit import Commit
-from repomine.model.globs import matcher, patterns
+from repomine.model.globs import patterns
+from repomine.model.repo import Repo
+from repomine.model.snapshot import Snapshot
 from repomine.workflow.streams import Changes, Commits, Files, Repos, Snapshots
 from repomine.workflow.tasks import task
 
@@ -23,8 +26,8 @@ class PathOptions:
     """Which files count.
 
     path: only files that match, as in .gitignore: *.py, /src/, !tests/. Repeat it for more.
-    skip_vendored: leave out other people's code: vendor/, node_modules/, third_party/, *.min.js and the like.
-    skip_generated: leave out what tools wrote: lock files, *.pb.go, files whose header says so, and the like.
+    skip_vendored: leave out other people's code: linguist-vendored, vendor/, node_modules/ and the like.
+    skip_generated: leave out what tools wrote: linguist-generated, lock files, *.pb.go and the like.
     skip_tests: leave out tests and their data: tests/, test_*.py, *_test.go, *Test.java and the like.
     """
 
@@ -38,9 +41,9 @@ class PathOptions:
         """The patterns that these options stand for."""
         skipped: list[str] = []
         if self.skip_vendored:
-            skipped += roles.VENDORED
+            skipped.append(roles.IS_VENDORED)
         if self.skip_generated:
-            skipped += roles.GENERATED
+            skipped.append(roles.IS_GENERATED)
         if self.skip_tests:
             skipped += roles.TESTS
         return (*patterns(self.path), *(f"!{glob}" for glob in skipped))
@@ -50,18 +53,22 @@ class PathOptions:
         """Only the options that choose files. A task that takes no more is kept when dates change."""
         return PathOptions(**{option.name: getattr(self, option.name) for option in fields(PathOptions)})
 
-    def keeps(self, path: str) -> bool:
-        """Whether a path is kept. Only `keeps_file` also sees a header that says "generated"."""
-        return matcher(self.globs)(path)
+    def keeps(self, path: str, within: Repo | Snapshot | None = None) -> bool:
+        """Whether a path is kept. Only `keeps_file` also sees a header that says "generated".
+
+        within: where the path is from. Without it, `.gitattributes` is not heeded.
+        """
+        return path_choice.has_path(self.globs, path, within)
 
     def keeps_file(self, file: File) -> bool:
         """Whether a file is kept, by its path and its content."""
-        return self.keeps(file.path) and not self._says_generated(file)
+        return path_choice.has_file(self.globs, file) and not self._says_generated(file)
 
     def keeps_change(self, change: Change) -> bool:
         """Whether a change is kept, by its new or old path and by the content that it left or deleted."""
-        paths = filter(None, (change.path, change.old_path))
-        return any(map(self.keeps, paths)) and not self._says_generated(change.after or change.before)
+        if not path_choice.has_change(self.globs, change):
+            return False
+        return not self._says_generated(change.after or change.before)
 
     def files(self, source: Repos | Snapshots, *globs: str) -> Files:
         """The files that match both these options and the study's own `globs`."""
@@ -72,7 +79,7 @@ class PathOptions:
         return source.files(globs).where(self.keeps_file)
 
     def _says_generated(self, file: File | None) -> bool:
-        return self.skip_generated and file is not None and roles.says_generated(file.data)
+        return self.skip_generated and file is not None and path_choice.says_generated(file)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from codecs import BOM_UTF8
 from repomine.code.content import Content
 from repomine.code.functions.function import READING, CodeFile, Function, UnreadableCode
 from repomine.code.functions.language_tables import GRAMMARS
-from repomine.code.languages import OTHER, extensions
+from repomine.code.languages import OTHER, READ_FOR_THEIR_LANGUAGE, extensions
 
 _TREE_ENDINGS = "cjs cs cts go java js jsx kt kts mjs mts php py rake rb rs scala swift ts tsx"
 _LIZARD_ENDINGS = {
@@ -42,19 +42,18 @@ _LIZARD_ENDINGS = {
 """Lizard takes its reader and dialect from an extension. A file with another one gets the first."""
 _ALL_LIZARD_ENDINGS = " ".join(_LIZARD_ENDINGS.values()).split()
 
-FUNCTION_GLOBS = extensions(*_TREE_ENDINGS.split(), *_ALL_LIZARD_ENDINGS)
+FUNCTION_GLOBS = (*extensions(*_TREE_ENDINGS.split(), *_ALL_LIZARD_ENDINGS), *READ_FOR_THEIR_LANGUAGE)
 """Globs for the files in which the built-in studies look for functions."""
 
 
 def functions_in(file: Content, in_pieces: bool = True) -> list[Function]:
     """In the order in which they start. Raises `UnreadableCode`."""
     source = _source(file, in_pieces)
-    if source is None:
-        return []
-    reason = file.unreadable
+    # A broken notebook has no language, and yet its functions are not gone.
+    reason = file.unreadable if source is not None or file.is_notebook else None
     if reason:
         raise UnreadableCode(reason)
-    if file.is_binary:
+    if source is None:
         return []
     with READING:
         return source.functions()
@@ -82,14 +81,14 @@ def _source(file: Content, in_pieces: bool) -> CodeFile | None:
 
         # Where a blob was met is only a hint as to which earlier file is much like it.
         path = getattr(file, "_path", file.name.encode())
-        return TreeFile(file.data.removeprefix(BOM_UTF8), language, path.decode(errors="replace"))
+        return TreeFile(file.code.removeprefix(BOM_UTF8), language, path.decode(errors="replace"))
     ending = lizard_ending(file.name, language)
     if ending is None:
         return None
 
     from repomine.code.functions.by_lizard import LizardFile
 
-    return LizardFile(file.data.removeprefix(BOM_UTF8), ending, in_pieces)
+    return LizardFile(file.code.removeprefix(BOM_UTF8), ending, in_pieces)
 
 
 def lizard_ending(name: str, language: str) -> str | None:

@@ -37,6 +37,7 @@ def touch(change: rm.Change) -> Iterator[Touched | rm.Failure]:
         return
     if not changed:
         return
+    has_no_diff = change.kind == "binary"  # To git, source with a zero byte in a literal is binary.
     added_lines = sorted(change.lines_added)
     deleted_lines = sorted(change.lines_deleted)
     for pair in without_renames(changed):
@@ -44,7 +45,7 @@ def touch(change: rm.Change) -> Iterator[Touched | rm.Failure]:
         assert shown
         added = within(added_lines, pair.after)
         deleted = within(deleted_lines, pair.before)
-        if added or deleted or pair.status != "modified":
+        if added or deleted or has_no_diff or pair.status != "modified":
             yield Touched(
                 function=shown.function,
                 signature=shown.signature,
@@ -54,7 +55,7 @@ def touch(change: rm.Change) -> Iterator[Touched | rm.Failure]:
                 complexity_after=pair.after.complexity if pair.after else None,
                 added=added,
                 deleted=deleted,
-                incomplete=rm.maybe_renamed(change),
+                incomplete=has_no_diff or rm.maybe_renamed(change),
             )
 
 

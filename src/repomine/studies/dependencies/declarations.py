@@ -7,7 +7,7 @@ again only what the changed paths can affect.
 
 from collections.abc import Iterator, Set
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 import repomine as rm
@@ -59,11 +59,12 @@ class DependencyFiles:
         self.listing = listing
         self._options = options
         self._format_of = format_of
-        self._place_of = cache(ManifestPlaces(globs.matcher).of)
+        matcher = partial(globs.matcher, access=listing.access)
+        self._place_of = cache(ManifestPlaces(matcher).of)
         self._stored_paths = {text(path): path for path in listing.contents}
         unwanted = rm.PathOptions(skip_vendored=options.skip_vendored).globs
-        self._matches = globs.matcher((*GLOBS, *unwanted))
-        self._inventory = Inventory(self._matches, options.keeps, self._find, self._skips)
+        self._matches = matcher((*GLOBS, *unwanted))
+        self._inventory = Inventory(self._matches, matcher(options.globs), self._find, self._skips)
         self._inventory.update(self._stored_paths.keys())
 
     def paths(self) -> list[str]:

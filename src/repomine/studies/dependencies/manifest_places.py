@@ -36,10 +36,10 @@ class ManifestPlace(NamedTuple):
 
 class ManifestPlaces:
     def __init__(self, matcher: Callable[[tuple[str, ...]], _Matcher]) -> None:
-        self._is_vendored = matcher(roles.VENDORED)
+        self._is_vendored = matcher((roles.IS_VENDORED,))
         self._is_fixture = matcher(roles.FIXTURES)
         self._is_example = matcher(roles.EXAMPLES)
-        self._is_documentation = matcher(roles.DOCUMENTATION)
+        self._is_documentation = matcher((roles.IS_DOCUMENTATION,))
         self._is_test = matcher(roles.TESTS)
         self._is_test_project = matcher(_TEST_PROJECTS)
         self._is_tool = matcher(_TOOL_FOLDERS)

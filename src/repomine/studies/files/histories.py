@@ -7,6 +7,7 @@ read while the others are followed.
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import dropwhile
 from typing import Any, Literal
 
@@ -90,7 +91,7 @@ def file_histories(
 
     by_path = renames.by_last_name(alive)
     histories = []
-    for path in filter(options.keeps, sorted(by_path.keys() | alive.keys())):
+    for path in filter(partial(options.keeps, within=repo), sorted(by_path.keys() | alive.keys())):
         all_edits = by_path.get(path, [])
         counted = [edit for edit in all_edits if edit.counted]
         if counted or path in alive:

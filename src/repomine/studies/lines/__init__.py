@@ -15,7 +15,9 @@ class Size:
 
 def count_lines(file: rm.Blob) -> Iterator[Size]:
     if not file.is_binary:
-        yield Size(language=file.language, lines=file.lines)
+        # These are git's lines, and a notebook's are those of its JSON.
+        language = "Jupyter Notebook" if file.is_notebook else file.language
+        yield Size(language=language, lines=file.lines)
 
 
 def study(

@@ -19,7 +19,7 @@ def count_kinds(file: rm.Blob) -> Iterator[LineKinds | rm.Failure]:
     reason = file.unreadable
     if reason:
         yield rm.Failure(reason, lasting=True)
-    elif not (file.is_binary or file.is_lfs_pointer):
+    elif file.is_text and not file.is_lfs_pointer:
         lines = file.line_counts
         yield LineKinds(
             language=file.language,

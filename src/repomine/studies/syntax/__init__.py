@@ -30,14 +30,15 @@ class Capture:
 
 
 def captures(query: rm.Query, file: rm.Blob) -> Iterator[Capture | rm.Failure]:
-    if file.language != query.language:
+    is_broken_notebook = file.is_notebook and file.unreadable
+    if file.language != query.language and not is_broken_notebook:
         return
     reason = file.unreadable
     tree = None if reason else file.syntax
     if tree is None:
         yield rm.Failure(reason or "the file cannot be parsed", lasting=True)
         return
-    source = file.text.encode()
+    source = file.code.decode(errors="backslashreplace").encode()
     # The keys remove repeats, and sort a node before those within it.
     found = {
         (node.start_byte, -node.end_byte, name): node

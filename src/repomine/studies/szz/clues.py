@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import repomine as rm
+from repomine.code import notebooks
 from repomine.code.comments import code_lines
 from repomine.studies.files.renames import maybe_renamed
 
@@ -105,9 +106,13 @@ def _clue_or_reason(rules: SzzRules, change: rm.Change, takes_tests: bool) -> Cl
         return _ONLY_TESTS
     if not rules.all_files and old.unreadable:
         return rm.Failure(old.unreadable, change.path, lasting=True)
+    if not rules.all_files and change.kind == "binary":
+        return rm.Failure("git takes it for a binary, so it has no lines to blame", change.path, lasting=True)
     deleted = change.lines_deleted
     if not deleted:
         return no_line
+    if old.is_notebook:
+        deleted = notebooks.edited(deleted, change.lines_added)
     lines = code_lines(old, deleted)
     if not lines:
         return _NO_CODE

@@ -62,7 +62,7 @@ def lint_project(
     if isinstance(verdict, rm.Failure):
         yield verdict
         return
-    kept = {row.path for row in verdict if row.path and options.keeps(row.path)}
+    kept = {row.path for row in verdict if row.path and options.keeps(row.path, snapshot)}
     for file in snapshot.files(glob):
         if file.path in kept and not options.keeps_file(file):
             kept.remove(file.path)
