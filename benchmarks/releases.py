@@ -32,7 +32,7 @@ def run(repo, study, *flags):
 
 
 def releases(repo, sample_size):
-    cpu, tables = run(repo, "releases")
+    cpu, tables = run(repo, "releases", "--all-tags")
     tags = [row["tag"] for row in tables["releases"]]
     shipped = tables["shipped"]
     sample = random.Random(0).sample(shipped, min(sample_size, len(shipped)))

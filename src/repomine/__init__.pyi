@@ -28,6 +28,7 @@ from repomine.model.directory import FileError as FileError
 from repomine.model.hunks import Hunk as Hunk
 from repomine.model.people import People as People
 from repomine.model.releases import Release as Release
+from repomine.model.releases import TaggedHistory as TaggedHistory
 from repomine.model.repo import Repo as Repo
 from repomine.model.snapshot import Snapshot as Snapshot
 from repomine.report.kit.drawing import Page as Page

@@ -69,7 +69,7 @@ def test_what_a_release_brought_is_what_git_log_adds_up(tmp_path, mine):
     repo = random_history(tmp_path / "repo", 3, 40, odd=False)
     for number in range(4, 36, 7):
         tag(repo, f"w{number}", repo.commits[number])
-    tables = mine(rm.study("releases", repo), debug=True)
+    tables = mine(rm.study("releases", repo, all_tags=True), debug=True)
     assert len(tables["releases"]) > 2
     assert not tables["failures"]
     earlier = []
@@ -103,7 +103,7 @@ def maintained(repo):
 
 
 def test_maintenance_releases_and_tags_of_every_kind(maintained, mine):
-    tables = mine(rm.study("releases", maintained.url), debug=True)
+    tables = mine(rm.study("releases", maintained.url, all_tags=True), debug=True)
     assert columns(tables["releases"], "tag previous commits added annotated") == [
         ("v1", None, 1, 1, True),
         ("rc/2", "v1", 1, 2, False),
@@ -124,7 +124,7 @@ def test_maintenance_releases_and_tags_of_every_kind(maintained, mine):
     ],
 )
 def test_options_choose_releases(options, expected, maintained, mine):
-    tables = mine(rm.study("releases", maintained, **options), debug=True)
+    tables = mine(rm.study("releases", maintained, all_tags=True, **options), debug=True)
     assert columns(tables["releases"], "tag previous commits") == expected
     released = [row for row in tables["shipped"] if row["tag"]]
     assert len(released) == sum(commits for _, _, commits in expected)

@@ -4,10 +4,13 @@ A release is never later than one that contains it. So a commit's first release 
 and its children's, and a few passes over the history answer `git tag --contains` for every commit.
 """
 
+import heapq
 import math
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from itertools import chain
 
 from repomine.dates import moment
 from repomine.git import refs
@@ -45,52 +48,109 @@ class Release:
     """For each commit that no earlier release holds, the days that it waited for this one."""
 
 
-def releases(access: Access, scope: Scope) -> list[Release]:
-    # As for snapshots, a range without an end ends at the default branch, and no other tag's history counts.
-    whole = replace(scope, base=None, tags=()) if scope.base else scope.with_tags()
-    history = list(whole.walk(access, first_parent=False))
-    places = {commit.id: place for place, commit in enumerate(history)}
-    tags = {name: id for name, id in refs.tags(access.refs, scope.tags).items() if id in places}
+class TaggedHistory:
+    """The tags of a history, with the commits that they reach."""
 
-    tag_dates = refs.tag_dates(access.refs)
-    commit_dates = clocks.corrected_history(history, access.is_future)
-    possible = {name: date for name, date in tag_dates.items() if not access.is_future(date)}
-    believed = {name: max(possible.get(name, 0), commit_dates[id]) for name, id in tags.items()}
-    release_dates = _in_order(history, tags, believed, commit_dates)
+    def __init__(self, access: Access, scope: Scope) -> None:
+        self._access = access
+        self._scope = scope
+        # As for snapshots, a range without an end ends at the default branch. No other tag's history counts.
+        whole = replace(scope, base=None, tags=()) if scope.base else scope.with_tags()
+        self._history = list(whole.walk(access, first_parent=False))
+        self._places = {commit.id: place for place, commit in enumerate(self._history)}
+        self._tags = {
+            name: id for name, id in refs.tags(access.refs, scope.tags).items() if id in self._places
+        }
+        self._tag_dates = refs.tag_dates(access.refs)
+        self._commit_dates = clocks.corrected_history(self._history, access.is_future)
+        possible = {name: date for name, date in self._tag_dates.items() if not access.is_future(date)}
+        believed = {
+            name: max(possible.get(name, 0), self._commit_dates[id]) for name, id in self._tags.items()
+        }
+        self._release_dates = _in_order(self._history, self._tags, believed, self._commit_dates)
 
-    # A release's rank is its place in this order.
-    order = sorted(tags, key=lambda name: (release_dates[name], places[tags[name]], name))
-    ranks: _Ranks = defaultdict(list)
-    for rank, name in enumerate(order):
-        ranks[tags[name]].append(rank)
+    @property
+    def end(self) -> datetime | None:
+        """The date of the last commit or release that the options allow."""
+        dates = chain(self._commit_dates.values(), self._release_dates.values())
+        last = max((date for date in dates if date <= self._scope.until), default=None)
+        return None if last is None else moment(last)
 
-    previous_ranks = _previous_ranks(history, ranks)
-    found = []
-    for rank, name in enumerate(order):
-        commit = history[places[tags[name]]]
-        found.append(
-            Release(
-                tag=name,
-                commit=commit.id,
-                time=moment(commit.time),
-                tag_time=moment(tag_dates.get(name, commit.time)),
-                annotated=name in tag_dates,
-                release_time=moment(release_dates[name]),
-                previous=order[previous_ranks[rank]] if rank in previous_ranks else None,
-            )
+    def releases(self, tags: Iterable[str] | None = None) -> list[Release]:
+        """All tags in the order of their release, whatever the dates and the range, or only those named."""
+        order = sorted(
+            self._tags if tags is None else tags,
+            key=lambda name: (self._release_dates[name], self._places[self._tags[name]], name),
         )
+        # A release's rank is its place in this order.
+        ranks: _Ranks = defaultdict(list)
+        for rank, name in enumerate(order):
+            ranks[self._tags[name]].append(rank)
+        previous = {rank: order[earlier] for rank, earlier in _previous_ranks(self._history, ranks).items()}
+        found = [self._release(name, previous.get(rank)) for rank, name in enumerate(order)]
+        first_ranks = _first_ranks(self._history, ranks)
+        for commit in self._history:
+            if commit.id in first_ranks:
+                release = found[first_ranks[commit.id]]
+                waited = max(0, self._release_dates[release.tag] - self._commit_dates[commit.id])
+                release.lead_days[commit.id] = waited / _DAY
+        return found
 
-    first_ranks = _first_ranks(history, ranks)
-    for commit in history:
-        if commit.id in first_ranks:
-            release = found[first_ranks[commit.id]]
-            waited = max(0, release_dates[release.tag] - commit_dates[commit.id])
-            release.lead_days[commit.id] = waited / _DAY
+    def chosen(self, releases: Iterable[Release]) -> list[Release]:
+        """Those of these releases that lie within the dates and the range."""
+        scope = self._scope
+        in_range = self._ids(scope) if scope.base else self._places
+        return [
+            release
+            for release in releases
+            if release.commit in in_range and scope.holds(self._release_dates[release.tag])
+        ]
 
-    chosen = {commit.id for commit in scope.walk(access, first_parent=False)} if scope.base else places
-    return [
-        release for release in found if release.commit in chosen and scope.holds(release_dates[release.tag])
-    ]
+    def on_branch(self) -> set[str]:
+        """The ids of the commits that the branch itself reaches, without any tag."""
+        return self._ids(replace(self._scope, base=None, tags=()))
+
+    def between(self, earlier: str | None, later: str) -> Iterator[str]:
+        """The ids of the commits that one tag has and another lacks, as `git rev-list earlier..later` gives.
+
+        Both histories are walked from children to parents, and only while `later` alone has commits left.
+        """
+        is_new = {self._places[self._tags[later]]: True}
+        if earlier is not None:
+            is_new[self._places[self._tags[earlier]]] = False
+        waiting = sorted(-place for place in is_new)
+        new_waiting = sum(is_new.values())
+        while new_waiting:
+            place = -heapq.heappop(waiting)
+            commit = self._history[place]
+            is_brought = is_new.pop(place)
+            if is_brought:
+                new_waiting -= 1
+                yield commit.id
+            for parent in (self._places[id] for id in commit.parents if id in self._places):
+                if parent not in is_new:
+                    is_new[parent] = is_brought
+                    heapq.heappush(waiting, -parent)
+                    if is_brought:
+                        new_waiting += 1
+                elif is_new[parent] and not is_brought:
+                    is_new[parent] = False
+                    new_waiting -= 1
+
+    def _ids(self, scope: Scope) -> set[str]:
+        return {commit.id for commit in scope.walk(self._access, first_parent=False)}
+
+    def _release(self, name: str, previous: str | None) -> Release:
+        commit = self._history[self._places[self._tags[name]]]
+        return Release(
+            tag=name,
+            commit=commit.id,
+            time=moment(commit.time),
+            tag_time=moment(self._tag_dates.get(name, commit.time)),
+            annotated=name in self._tag_dates,
+            release_time=moment(self._release_dates[name]),
+            previous=previous,
+        )
 
 
 def _previous_ranks(history: list[CommitRef], ranks: _Ranks) -> dict[int, int]:

@@ -16,7 +16,7 @@ from repomine.model.blob import Blob, File
 from repomine.model.blob_reader import BlobReader
 from repomine.model.commit import Commit, commits
 from repomine.model.people import People
-from repomine.model.releases import Release, releases
+from repomine.model.releases import Release, TaggedHistory
 from repomine.model.selection import (
     CommitChoice,
     CommitFilters,
@@ -98,13 +98,19 @@ class Repo:
         }
 
     def releases(self, **options: Unpack[ScopeFilters]) -> list[Release]:
-        """List the tags in the order of their release, each with the commits that it was first to hold.
+        """List every tag in the order of its release, each with the commits that it was first to hold.
 
         tags, branch: which tags count as releases.
         since, until, range: which of those releases to list.
         """
         check_options("releases", options, ScopeFilters)
-        return releases(self._access, Scope.of(options))
+        tagged = self.tagged_history(**options)
+        return tagged.chosen(tagged.releases())
+
+    def tagged_history(self, **options: Unpack[ScopeFilters]) -> TaggedHistory:
+        """The tags with their history, for several questions. The options are those of `releases`."""
+        check_options("tagged_history", options, ScopeFilters)
+        return TaggedHistory(self._access, Scope.of(options))
 
     def people(self, corrections: Corrections | str = "", **options: Unpack[ScopeFilters]) -> People:
         """Work out who is who among the authors and co-authors of the default branch and the chosen one.

@@ -1,4 +1,4 @@
-"""Each tag with what it brought, and each commit with the first release that held it."""
+"""Each release with what it brought, and each commit with the first release that held it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,6 +7,26 @@ from functools import partial
 from typing import Any
 
 import repomine as rm
+
+from .bringing import Brought, Versions
+
+_NAMED_SERIES = 8
+
+
+@dataclass(frozen=True)
+class ReleaseOptions:
+    """What counts as a release.
+
+    series: the main series of a monorepo, by the start of its tags, such as ignore or @changesets/cli.
+    all_tags: take every tag for a release, and the latest one that it contains for its previous one.
+    """
+
+    series: str | None = None
+    all_tags: bool = False
+
+    def __post_init__(self) -> None:
+        if self.all_tags and self.series is not None:
+            raise rm.UsageError("with --all-tags there are no series, so it cannot go with --series")
 
 
 @dataclass
@@ -18,7 +38,7 @@ class Contribution:
 
 
 @dataclass
-class ReleaseRow:
+class TagRow:
     tag: str
     commit: str
     time: datetime | None
@@ -31,6 +51,16 @@ class ReleaseRow:
     annotated: bool
     release_time: datetime | None
     incomplete: bool
+
+
+@dataclass
+class ReleaseRow(TagRow):
+    series: str
+    version: str
+    prerelease: bool
+    main_series: bool
+    version_order: int
+    recent: bool
 
 
 @dataclass
@@ -54,20 +84,39 @@ def weigh(options: rm.PathOptions, commit: rm.Commit) -> Iterator[Contribution]:
 
 
 def ship(
-    options: rm.SnapshotOptions, corrections: rm.Corrections, repo: rm.Repo, work: rm.Ordered[Contribution]
-) -> Iterator[ReleaseRow | Shipped]:
-    releases = repo.releases(**options.scope)
-    people = repo.people(corrections, **tagged(options))
-    contributions = {}
-    counting = []
-    for position, contribution in work:
-        contributions[position.commit] = contribution
-        if contribution.counts:
-            counting.append(position)
-    unread = [gap for gap in work.gaps if gap.commit]
+    options: rm.SnapshotOptions,
+    choice: ReleaseOptions,
+    corrections: rm.Corrections,
+    repo: rm.Repo,
+    work: rm.Ordered[Contribution] | None = None,
+) -> Iterator[TagRow | ReleaseRow | Shipped | rm.Failure]:
+    """Without `work`, every commit counts, no line does, and no commit is listed as shipped."""
+    tagged = repo.tagged_history(**options.scope)
+    people = repo.people(corrections, **with_tags(options))
+    contributions = {position.commit: contribution for position, contribution in work or ()}
+    if choice.all_tags:
+        shipping = tagged.releases()
+        for tag in tagged.chosen(shipping):
+            yield summary(Brought(tag, tag.previous, tag.lead_days), contributions, people)
+    else:
+        versions = Versions(repo, tagged, choice.series)
+        if choice.series is not None and versions.main is None:
+            names = ", ".join(map(repr, versions.series_names[:_NAMED_SERIES])) or "none"
+            yield rm.Failure(f"it has no series of releases {choice.series!r}; it has {names}", lasting=True)
+            return
+        shipping = versions.shipping()
+        for brought, place in versions.releases():
+            yield ReleaseRow(**vars(summary(brought, contributions, people)), **place._asdict())
+    if work:
+        shows_unreleased = not (options.since or options.until or options.range)
+        yield from shipments(work, tagged.chosen(shipping), tagged.on_branch() if shows_unreleased else set())
 
+
+def shipments(work: rm.Ordered[Contribution], releases: list[rm.Release], due: set[str]) -> Iterator[Shipped]:
+    """`due` are the commits that get a row even if no release holds them."""
     first_release = {commit: release for release in releases for commit in release.lead_days}
-    shows_unreleased = not (options.since or options.until or options.range)
+    counting = [position for position, contribution in work if contribution.counts]
+    unread = [gap for gap in work.gaps if gap.commit]
     for position in counting + unread:
         commit = position.commit
         if commit in first_release:
@@ -75,24 +124,21 @@ def ship(
             yield Shipped(
                 commit=commit, time=position.time, tag=release.tag, lead_days=release.lead_days[commit]
             )
-        elif shows_unreleased:
+        elif commit in due:
             yield Shipped(commit=commit, time=position.time, tag=None, lead_days=None)
-    for release in releases:
-        yield summary(release, contributions, people)
 
 
-def summary(
-    release: rm.Release, contributions: dict[str | None, Contribution], people: rm.People
-) -> ReleaseRow:
+def summary(brought: Brought, contributions: dict[str | None, Contribution], people: rm.People) -> TagRow:
     """A commit that could not be read has no contribution. It counts, but its lines are missing."""
-    commits = [id for id in release.lead_days if id not in contributions or contributions[id].counts]
+    release = brought.release
+    commits = [id for id in brought.commits if id not in contributions or contributions[id].counts]
     known = [contributions[id] for id in commits if id in contributions]
-    return ReleaseRow(
+    return TagRow(
         tag=release.tag,
         commit=release.commit,
         time=release.time,
         tag_time=release.tag_time,
-        previous=release.previous,
+        previous=brought.previous,
         commits=len(commits),
         authors=len({people[id].id for id in commits}),
         added=sum(contribution.added for contribution in known),
@@ -103,26 +149,23 @@ def summary(
     )
 
 
-@rm.task(reads="history")
-def list_releases(
-    options: rm.SnapshotOptions, corrections: rm.Corrections, repo: rm.Repo
-) -> Iterator[ReleaseRow]:
-    people = repo.people(corrections, **tagged(options))
-    for release in repo.releases(**options.scope):
-        yield summary(release, {}, people)
-
-
-def releases_without_lines(repos: rm.Repos, options: rm.SnapshotOptions, identities: rm.PeopleOptions) -> Any:
+def releases_without_lines(
+    repos: rm.Repos,
+    options: rm.SnapshotOptions,
+    identities: rm.PeopleOptions,
+    choice: ReleaseOptions = ReleaseOptions(),
+) -> Any:
     """The table `releases`, for a reader who needs neither its lines nor `incomplete`.
 
     Without `path` every commit counts, so no commit's changes need to be read.
     """
     if options.path:
-        return study(repos, options, identities)["releases"]
-    return repos.each(partial(list_releases, options, identities.corrections()))
+        return study(repos, options, identities, choice)["releases"]
+    task = rm.task(reads="history")(partial(ship, options, choice, identities.corrections()))
+    return repos.each(task).only(TagRow if choice.all_tags else ReleaseRow)
 
 
-def tagged(options: rm.SnapshotOptions) -> dict[str, Any]:
+def with_tags(options: rm.SnapshotOptions) -> dict[str, Any]:
     """Dates and the start of a range choose the releases. What those brought can be older."""
     return options.whole | {"tags": options.tags or "*"}
 
@@ -131,15 +174,15 @@ def study(
     repos: rm.Repos,
     options: rm.SnapshotOptions = rm.SnapshotOptions(),
     identities: rm.PeopleOptions = rm.PeopleOptions(),
+    choice: ReleaseOptions = ReleaseOptions(),
 ) -> rm.Tables:
-    """Each tag with its date and what it brought, and each commit's first release with its lead time.
+    """Each release with its version and what it brought, and each commit's first release with its lead time.
 
     since: only releases from this date on: 2020, 2020-09 or 2020-09-13.
     range: A..B, the releases that B has and A lacks.
     branch: only the tags that this branch reaches.
     """
     options.snapshots(repos, "tag")  # Refuses wrong options before anything is fetched.
-    history = repos.commits(**tagged(options))
-    work = history.each(partial(weigh, options.paths))
-    rows = repos.in_order(partial(ship, options, identities.corrections()), work=work)
-    return {"releases": rows.only(ReleaseRow), "shipped": rows.only(Shipped)}
+    work = repos.commits(**with_tags(options)).each(partial(weigh, options.paths))
+    rows = repos.in_order(partial(ship, options, choice, identities.corrections()), work=work)
+    return {"releases": rows.only(TagRow if choice.all_tags else ReleaseRow), "shipped": rows.only(Shipped)}

@@ -9,37 +9,101 @@ from repomine.report.kit.sheets import Sheet
 
 
 def page(report: Page) -> None:
-    report.describe("releases", "Releases", _releases, if_empty="No tag marks a release.")
+    report.describe("releases", "Releases", _releases, if_empty="No tag holds a version.")
     report.describe("shipped", "Releases", _shipped)
 
 
 def _releases(report: Page, sheet: Sheet) -> None:
-    columns = {
+    if not sheet.has("main_series"):  # With --all-tags, and in the folders of earlier releases.
+        _tags(report, sheet)
+        return
+    main = sheet.where("main_series")
+    # A series that has only candidates goes by those.
+    counted = main.select("*", "QUALIFY NOT prerelease OR bool_and(prerelease) OVER (PARTITION BY repo)")
+    report.figure("Releases", counted.total("count(*)"))
+    if sheet.several:
+        _of_corpus(report, counted)
+    elif counted.total("count(*)"):
+        _of_repository(report, sheet, counted)
+    else:
+        report.sentence("The main series has no release in the chosen history.")
+    note = "These are the stable releases of the main series, or its candidates if it has no others."
+    report.add(leaders(counted, "The latest releases", _columns(sheet), "released", note).table)
+    calendar = counts.Calendar(counted, "release_time", rare=True)
+    report.add(calendar.by_repository(f"Releases per {calendar.period}", "releases", wide=False))
+    if sheet.total("count(*) FILTER (NOT main_series)"):
+        columns = {
+            "series": "coalesce(nullif(series, ''), '(no name)')",
+            "releases": "count(*) FILTER (NOT prerelease)",
+            "highest": "arg_max(tag, (NOT prerelease, version_order))",
+            "last released": f"max({sheet.day('release_time')})",
+        }
+        report.add(leaders(sheet, "All series", columns, "releases", grouped=True).table)
+
+
+def _of_repository(report: Page, sheet: Sheet, counted: Sheet) -> None:
+    total, tag, day, series, are_candidates = counted.totals(
+        "count(*)",
+        "arg_max(tag, version_order)",
+        f"arg_max_null({sheet.credible('release_time')}, version_order)",
+        "any_value(series)",
+        "bool_and(prerelease)",
+    )
+    kind = "prerelease" if are_candidates else "release"
+    which = f"The latest of {count(total, kind)}" if total > 1 else f"The only {kind}"
+    when = f", of {day:%Y-%m-%d}" if day else ""
+    text = f"{which} is {labels.name(tag)}{when}."
+    others = sheet.total("count(DISTINCT series) FILTER (NOT main_series)")
+    if others:
+        called = f"the series {labels.name(series)}" if series else "the series without a name"
+        text += f" That is {called}, beside {count(others, 'other')}."
+    report.sentence(text)
+    if total > 1:
+        recent = counted.where("recent")
+        lately = recent.total("count(*)")
+        usual = _median_days_apart(recent)
+        pace = f"Of those {kind}s, {f'{lately:,}' if lately else 'none'} came in the last two years"
+        report.sentence(f"{pace}, at a median of {labels.period(usual)} apart." if usual else f"{pace}.")
+
+
+def _of_corpus(report: Page, counted: Sheet) -> None:
+    total, releasing, lately = counted.totals(
+        "count(*)", "count(DISTINCT repo)", "count(DISTINCT repo) FILTER (recent)"
+    )
+    text = f"The main series of {labels.repositories(releasing)} have {count(total, 'release')}."
+    text += f" Of those repositories, {lately:,} had one in the last two years of their history"
+    usual = _median_days_apart(counted.where("recent"))
+    report.sentence(f"{text}, at a median of {labels.period(usual)} apart." if usual else f"{text}.")
+
+
+def _tags(report: Page, sheet: Sheet) -> None:
+    tags = leaders(sheet, "The latest tags", _columns(sheet), "released")
+    report.figure("Tags", tags.total)
+    latest = tags.first
+    if latest:
+        which = f"The latest of {tags.total:,} tags" if tags.total > 1 else "The only tag"
+        when = f", of {latest['released']:%Y-%m-%d}" if latest["released"] else ""
+        report.sentence(f"{which} is {named(latest)}{when}.")
+    report.add(tags.table)
+    calendar = counts.Calendar(sheet, "release_time", rare=True)
+    report.add(calendar.by_repository(f"Tags per {calendar.period}", "tags", wide=False))
+
+
+def _columns(sheet: Sheet) -> dict[str, str]:
+    return {
         "tag": "tag",
         "released": sheet.credible("release_time"),
         "commits": "commits",
         "authors": "authors",
     }
-    releases = leaders(sheet, "The latest releases", columns, "released")
-    report.figure("Releases", releases.total)
-    latest = releases.first
-    if latest:
-        which = f"The latest of {releases.total:,} releases" if releases.total > 1 else "The only release"
-        when = f", of {latest['released']:%Y-%m-%d}" if latest["released"] else ""
-        text = f"{which} is {named(latest)}{when}."
-        usual = _median_days_apart(sheet)
-        if usual:
-            text += f" The median time between two releases is {labels.period(usual)}."
-        report.sentence(text)
-    report.add(releases.table)
-    calendar = counts.Calendar(sheet, "release_time", rare=True)
-    report.add(calendar.by_repository(f"Releases per {calendar.period}", "releases", wide=False))
 
 
 def _median_days_apart(sheet: Sheet) -> float | None:
-    gap = "epoch(release_time) - lag(epoch(release_time)) OVER (PARTITION BY repo ORDER BY release_time)"
-    days: float | None = sheet.select(f"({gap}) / 86400 AS days").where("days > 0").total("median(days)")
-    return days
+    """Releases of several lines on one day are one event. It takes three events to have a usual gap."""
+    days = sheet.select("DISTINCT repo, release_time::DATE AS day")
+    gaps = days.select("day - lag(day) OVER (PARTITION BY repo ORDER BY day) AS gap")
+    number, median = gaps.totals("count(gap)", "median(gap)")
+    return float(median) if number > 1 else None
 
 
 def _shipped(report: Page, sheet: Sheet) -> None:
