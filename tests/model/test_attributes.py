@@ -40,6 +40,7 @@ def test_what_the_project_states_wins_over_guesses(repo, opened):
     assert {file.path for file in files if file.is_vendored} == {"lib/a.py", "vendor/a.py"}
     assert {file.path for file in files if file.is_generated} == {"made.py", "header.py"}
     assert {file.path for file in files if not file.is_source} == {"examples/a.py"}
+    assert {file.path for file in files if file.is_own_code} == OWN - {"examples/a.py"}
     assert {file.language for file in files} == {"Python"}
 
 

@@ -272,6 +272,11 @@ class File(Blob):
             return stated
         return matcher(roles.GENERATED)(self.path) or roles.says_generated(self.data)
 
+    @property
+    def is_own_code(self) -> bool:
+        """Whether it is source that is neither vendored nor generated."""
+        return self.is_source and not (self.is_vendored or self.is_generated)
+
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Write the file at its path below `folder`, which must not exist yet. Raises `FileError`."""
         try:
