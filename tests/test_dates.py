@@ -17,7 +17,8 @@ def test_spellings_of_a_day(typed):
 
 
 def test_a_commits_time_is_stored_as_any_other():
-    assert time_of(MIDNIGHT + 1) == stamp(moment(MIDNIGHT + 1))
+    for seconds in (0, MIDNIGHT - 1, *range(MIDNIGHT, MIDNIGHT + 10**6, 7919)):
+        assert time_of(seconds) == stamp(moment(seconds))
 
 
 def test_longer_and_shorter_spans():

@@ -53,11 +53,21 @@ def _stamp(utc: datetime) -> str:
     return utc.isoformat(timespec="microseconds")
 
 
+_MINUTE_STAMPS = [f"{hour:02}:{minute:02}:" for hour in range(24) for minute in range(60)]
+_SECOND_STAMPS = [f"{second:02}.000000+00:00" for second in range(60)]
+
+
 def time_of(seconds: int) -> str | None:
     """The stamp of a commit's time, without the cost of a datetime."""
     if not 0 <= seconds <= _LAST:
         return None
-    return strftime("%Y-%m-%dT%H:%M:%S.000000+00:00", gmtime(seconds))
+    day, second = divmod(seconds, 86400)
+    return f"{_day_stamp(day)}{_MINUTE_STAMPS[second // 60]}{_SECOND_STAMPS[second % 60]}"
+
+
+@lru_cache(1 << 14)
+def _day_stamp(day: int) -> str:
+    return strftime("%Y-%m-%dT", gmtime(day * 86400))
 
 
 def span(value: str | int | date | datetime) -> Seconds:
