@@ -19,6 +19,7 @@ _TOOL_FOLDERS = (
     "*[-.][Bb]enchmarks/",
     "fuzz/",
     "xtask/",
+    "[Ss]nippets/",
     "/scripts/",
     "/site/",
     "/website/",
