@@ -129,7 +129,7 @@ def test_the_latest_release_is_the_highest_of_the_main_series(released, tmp_path
     released("1.0 2.0 lib-9.0 2.1 1.1 3.0rc1 lib-9.1")
     assert Report(tmp_path / "out").findings[:2] == [
         "The latest of 4 releases is 2.1, of 2020-09-16. That is the series without a name, beside 1 other.",
-        "Of those releases, 4 came in the last two years, at a median of 1 day apart.",
+        "Of those releases, 4 came in the last two years, at a median of 24 hours apart.",
     ]
 
 
