@@ -99,12 +99,11 @@ def _function_at(grammar: Grammar, data: bytes, root: Node, start: int, end: int
             return path[-1]
         brackets = grammar.macros[node.type](node) if node.type in grammar.macros else None
         inside = reparsing.parse_inside(grammar, data, brackets) if brackets else None
-        parts = [child for child in node.children if child.start_byte < end]
-        node = inside or next(
-            child
-            for child in reversed(parts)
-            if child.type not in grammar.trailers or child.start_byte < start
-        )
+        child = inside or node.first_child_for_byte(end - 1)
+        while child and child.type in grammar.trailers and child.start_byte >= start:
+            child = child.prev_sibling
+        assert child
+        node = child
 
 
 def _contents(grammar: Grammar, data: bytes, function: Node) -> tuple[list[str], list[tuple[str, ...]]]:
