@@ -90,7 +90,12 @@ class Caller:
         self._calls = job.calls
         self._is_quickly_redone = is_kept or task.declared.cheap
         self._kinds = {"Failure": _RowKind(FAILED, _stored_failure)}
+        self._first_many: dict[int, int] = {}
+        """For each kind with fields that are `Many`, the place of the first."""
         for place, (kind, its_columns) in enumerate(task.kinds):
+            many = columns.many_places(its_columns)
+            if many:
+                self._first_many[place] = many[0]
             is_mapping = typing.is_typeddict(kind)
             stored = _FAN_OUT.get(kind) or columns.reader(its_columns, is_mapping)
             self._kinds["dict" if is_mapping else kind.__name__] = _RowKind(place, stored)
@@ -174,7 +179,12 @@ class Caller:
         yielded = self._function(item)
         if yielded is None or type(yielded).__name__ in self._kinds:
             raise _WrongRowError("it must yield its rows, not return one")
-        return self._watch.journal.spool(map(self._stored, yielded))
+        weigh = self._rows_in if self._first_many else None
+        return self._watch.journal.spool(map(self._stored, yielded), weigh)
+
+    def _rows_in(self, made: Made) -> int:
+        kind, values = made
+        return max(len(values[self._first_many[kind]]), 1) if kind in self._first_many else 1
 
     def _collect_batch(self, files: list[Any]) -> list[list[Made]]:
         made: dict[int, list[Made]] = {id(file): [] for file in files}

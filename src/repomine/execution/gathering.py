@@ -102,7 +102,9 @@ def _rows(job: JobContext, number: int, pieces: Sequence[bytes]) -> Iterator[tup
     origin_width = len(node.origin)
     origin_values = None
     position = Position()
-    for row in output.rows(pieces, origin_width + len(node.columns), job.plan.listed(number)):
+    # A task gets an object with fields that are `Many` as it was yielded.
+    listed = [] if columns.many_places(node.columns) else job.plan.listed(number)
+    for row in output.rows(pieces, origin_width + len(node.columns), listed):
         if row[:origin_width] != origin_values:
             origin_values = row[:origin_width]
             position = _position(Origin(**dict(zip(node.origin, origin_values, strict=True))))

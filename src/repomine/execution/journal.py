@@ -7,7 +7,7 @@ a chunk of one call's many rows, and the call's own record then has the places o
 import pickle
 import struct
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from os import SEEK_CUR
 from pathlib import Path
@@ -59,16 +59,16 @@ class Journal:
         places = self._earlier.get(label)
         return self._read(places.popleft()) if places else None
 
-    def spool(self, rows: Iterator[Any]) -> list[Any] | Spooled:
-        """A call's rows. Many of them wait on the disk."""
-        chunk = list(islice(rows, _CHUNK))
-        if len(chunk) < _CHUNK:
-            return chunk
-        places = []
-        while chunk:
+    def spool(self, rows: Iterator[Any], weigh: Callable[[Any], int] | None = None) -> list[Any] | Spooled:
+        """A call's rows. Many of them wait on the disk. `weigh` says for how many rows each one stands."""
+        places: list[int] = []
+        while True:
+            chunk, is_full = _next_chunk(rows, weigh)
+            if not (is_full or places):
+                return chunk
             places.append(self.write("", chunk))
-            chunk = list(islice(rows, _CHUNK))
-        return Spooled(places)
+            if not is_full:
+                return Spooled(places)
 
     def rows(self, spooled: list[Any] | Spooled) -> Iterable[Any]:
         if isinstance(spooled, list):
@@ -85,3 +85,18 @@ class Journal:
     def _sizes_at(self, place: int) -> tuple[int, int]:
         self._file.seek(place)
         return _SIZES.unpack(self._file.read(_SIZES.size))
+
+
+def _next_chunk(rows: Iterator[Any], weigh: Callable[[Any], int] | None) -> tuple[list[Any], bool]:
+    """Some rows, and whether they fill a chunk."""
+    if weigh is None:
+        chunk = list(islice(rows, _CHUNK))
+        return chunk, len(chunk) == _CHUNK
+    chunk = []
+    weight = 0
+    for row in rows:
+        chunk.append(row)
+        weight += weigh(row)
+        if weight >= _CHUNK:
+            return chunk, True
+    return chunk, False

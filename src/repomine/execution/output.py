@@ -8,12 +8,12 @@ import gzip
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import repeat
 from typing import Any
 
 import msgspec
 
 from repomine.masking import MASK
+from repomine.workflow.columns import spread
 
 PIECE_BYTES = 4 * 2**20
 _NEWLINE = ord("\n")
@@ -146,7 +146,6 @@ def rows(pieces: Iterable[bytes], width: int, listed: Collection[int]) -> Iterat
     line = msgspec.defstruct("Line", [(f"c{place}", Any, None) for place in range(width)], gc=False)
     for values in map(msgspec.structs.astuple, read(pieces, line)):
         if listed:
-            columns = [value if place in listed else repeat(value) for place, value in enumerate(values)]
-            yield from zip(*columns, strict=False)
+            yield from spread(values, listed)
         else:
             yield values

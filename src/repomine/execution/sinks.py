@@ -43,7 +43,7 @@ class JobSinks:
     def rows(self, node: int) -> Callable[[Row], None]:
         plan = self._plan
         if isinstance(plan.nodes[node].step, steps.GroupBy):
-            return self.fold(node).add
+            return self._folding(node)
         place_of = columns.places(plan.nodes[node].columns)
         stored = plan.columns(node)
         pick = getter([place_of[column.name] for column in stored])
@@ -58,7 +58,26 @@ class JobSinks:
             cells = ([value] if place in listed else value for place, value in enumerate(pick(row)))
             write(node, line(*cells))
 
-        return write_listed if listed else write_plain
+        many = columns.many_places(stored)
+        if not many:
+            return write_listed if listed else write_plain
+
+        def write_many(row: Row) -> None:
+            values = pick(row)
+            write(node, line(*values), len(values[many[0]]))
+
+        return write_many
+
+    def _folding(self, node: int) -> Callable[[Row], None]:
+        add = self.fold(node).add
+        own = self._plan.nodes[self._plan.parent(node)].columns
+        many = [len(Origin._fields) + place for place in columns.many_places(own)]
+
+        def add_each(row: Row) -> None:
+            for single in columns.spread(row, many):
+                add(single)
+
+        return add_each if many else add
 
     def fail(self, node: int, origin: Origin, failure: Failure) -> None:
         row = FailureRow(

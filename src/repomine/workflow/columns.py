@@ -1,6 +1,8 @@
 """From type annotations to columns, and from a task's values to what is stored.
 
 A stored value is ready for JSON: times are ISO text, bytes are base64, and "NaN" and "Infinity" are text.
+A row with fields of the type `Many` stands for several rows, and keeps those fields as lists until the table
+is written. So millions of rows need no Python object or call each.
 """
 
 import base64
@@ -11,10 +13,12 @@ import numbers
 import operator
 import types
 import typing
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from array import array
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
+from contextlib import suppress
 from datetime import date, datetime
 from itertools import repeat
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 from repomine.dates import stamp
 from repomine.errors import UsageError
@@ -22,6 +26,16 @@ from repomine.errors import UsageError
 Convert = Callable[[Any], Any]
 _DEEPEST = 8
 """Levels of nesting. The limit also ends a type that contains itself."""
+
+_Value = TypeVar("_Value")
+_MANY = "a value for each row"
+Many: TypeAlias = Annotated[list[_Value], _MANY]
+"""The type of a field that holds a list with one value for each of several rows, as in `text: rm.Many[str]`.
+
+A task then yields many rows at once, which is far quicker. All such lists of one object must be equally long,
+and its other fields are the same in each row. Tables and aggregates see the single rows. A later task gets
+the object as it was yielded.
+"""
 
 
 def _same(value: Any) -> Any:
@@ -35,6 +49,8 @@ class Column(NamedTuple):
     convert: Convert
     restore: Convert = _same
     """From a stored value that is not null, back to what a task would have yielded."""
+    is_many: bool = False
+    """Whether its field is a `Many`. Both functions then take a list of values."""
 
     @property
     def nested(self) -> bool:
@@ -141,6 +157,7 @@ def fields(kind: type, depth: int = 0) -> tuple[Column, ...]:
     """The columns of a dataclass, NamedTuple, TypedDict or msgspec Struct."""
     try:
         hints = typing.get_type_hints(kind)
+        annotated = typing.get_type_hints(kind, include_extras=True)
     except NameError as error:
         raise UsageError(f"cannot read the annotations of {kind.__name__}: {error}") from None
     names = [name for name, hint in hints.items() if typing.get_origin(hint) is not typing.ClassVar]
@@ -148,7 +165,17 @@ def fields(kind: type, depth: int = 0) -> tuple[Column, ...]:
         names = [field.name for field in dataclasses.fields(kind)]
     if not names:
         raise UsageError(f"{kind.__name__} has no annotated fields, so it gives no columns")
-    return tuple(column(name, hints[name], f"{kind.__name__}.{name}", depth) for name in names)
+    found = []
+    for name in names:
+        where = f"{kind.__name__}.{name}"
+        if _MANY not in getattr(annotated[name], "__metadata__", ()):
+            found.append(column(name, hints[name], where, depth))
+        elif depth:
+            raise UsageError(f"{where} is a Many, which only a row's own field can be: use list[...] there")
+        else:
+            (value_type,) = typing.get_args(hints[name])
+            found.append(_many_column(column(name, value_type, where)))
+    return tuple(found)
 
 
 def column(name: str, hint: Any, where: str = "", depth: int = 0) -> Column:
@@ -229,6 +256,46 @@ def _list_column(item: Column, container: type) -> Column:
     return Column(item.name, f"{item.sql}[]", _checked(list | tuple | Set, "a list", convert), restore)
 
 
+def _many_column(single: Column) -> Column:
+    def convert(values: Any) -> list[Any]:
+        if not isinstance(values, list | tuple):
+            raise _wrong(values, "a list")
+        if _are_stored(values, single.sql):
+            return list(values)  # The task may go on to change its own.
+        if single.sql == "TIMESTAMPTZ":  # These are slow to convert, and often the same.
+            stamps = {time: single.convert(time) for time in set(values)}
+            return list(map(stamps.__getitem__, values))
+        return list(map(single.convert, values))
+
+    def restore(stored: list[Any]) -> list[Any]:
+        return [_restored(single, value) for value in stored]
+
+    return Column(single.name, single.sql, convert, restore, is_many=True)
+
+
+def _are_stored(values: Sequence[Any], sql: str) -> bool:
+    """Whether they need no conversion. Only C looks at each."""
+    kinds = set(map(type, values))
+    with suppress(OverflowError, UnicodeError):
+        if sql == "BIGINT" and kinds == {int}:
+            array("q", values)
+            return True
+        if sql == "VARCHAR" and kinds == {str}:
+            "".join(values).encode()
+            return True
+    return sql == "BOOLEAN" and kinds <= {bool, type(None)}
+
+
+def many_places(columns: Iterable[Column]) -> list[int]:
+    return [place for place, column in enumerate(columns) if column.is_many]
+
+
+def spread(values: Sequence[Any], listed: Collection[int]) -> Iterator[tuple[Any, ...]]:
+    """The single rows for which values stand, if those at the `listed` places are lists."""
+    columns = [value if place in listed else repeat(value) for place, value in enumerate(values)]
+    return zip(*columns, strict=False)
+
+
 def _restored(column: Column, value: Any) -> Any:
     return None if value is None else column.restore(value)
 
@@ -265,6 +332,7 @@ def reader(columns: Sequence[Column], mapping: bool = False) -> Callable[[Any], 
         for column in columns
     ]
     converters = [column.convert for column in columns]
+    many = many_places(columns)
 
     def read(row: Any) -> list[Any]:
         values: list[Any] = []
@@ -273,6 +341,9 @@ def reader(columns: Sequence[Column], mapping: bool = False) -> Callable[[Any], 
             values.extend(map(operator.call, converters, map(operator.call, getters, repeat(row))))
         except TypeError as error:
             raise TypeError(f"the field {columns[len(values)].name} {error}") from None
+        if many and len({len(values[place]) for place in many}) > 1:
+            lengths = ", ".join(f"{columns[place].name} has {len(values[place]):,}" for place in many)
+            raise TypeError(f"the fields that are Many must have equally many values, but {lengths}")
         return values
 
     names = {column.name for column in columns}

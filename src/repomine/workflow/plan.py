@@ -12,7 +12,7 @@ from repomine.model.change import Change
 from repomine.model.repo import Repo, Snapshot
 from repomine.model.selection import TIP, CommitChoice, SnapshotChoice
 from repomine.workflow import steps, streams
-from repomine.workflow.columns import ORIGIN, Column, Origin
+from repomine.workflow.columns import ORIGIN, Column, Origin, many_places
 from repomine.workflow.sameness import is_same_task
 from repomine.workflow.steps import Node
 from repomine.workflow.tasks import Task
@@ -106,15 +106,17 @@ class Plan:
         return [*(ORIGIN[name] for name in self.nodes[node].origin), *self.nodes[node].columns]
 
     def listed(self, node: int) -> list[int]:
-        """The places of the columns that are stored as lists, so that one line holds a commit's rows."""
+        """The places of the columns that are stored as lists, so that one line holds many rows."""
         step = self.nodes[node].step
         if isinstance(step, steps.Pick) and self.nodes[self.parent(node)].item is Change:
             unlisted = {"repo", "commit", "time"}
         elif isinstance(step, steps.GroupBy) and not self.is_open(node):
             origin = self.nodes[self.parent(node)].origin
             unlisted = {name for name in step.by if name in origin and name != "path"}
-        else:
+        elif isinstance(step, steps.GroupBy):
             return []
+        else:
+            return many_places(self.columns(node))
         return [place for place, column in enumerate(self.columns(node)) if column.name not in unlisted]
 
     def tasks(self, node: int) -> list[Task]:
@@ -297,7 +299,15 @@ class _Planner:
             plan.children[parent].append(number)
             if isinstance(node.step, steps.Only) and node.item is Snapshot:
                 self._refuse_snapshots_from_files(parent)
+            if many_places(node.columns):
+                self._refuse_many_from_files(parent)
         return number
+
+    def _refuse_many_from_files(self, task: int) -> None:
+        """A file's rows enter and leave the snapshots one by one."""
+        plan = self.plan
+        if any(isinstance(plan.nodes[above].step, steps.ListFiles) for above in plan.lineage(task)):
+            raise UsageError(f"the task {plan.name(task)} is on files, so it cannot use Many: yield each row")
 
     def _refuse_snapshots_from_files(self, task: int) -> None:
         plan = self.plan
