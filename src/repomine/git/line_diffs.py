@@ -49,7 +49,7 @@ Edits = bytes
 SNIFFED = 8000
 """Git calls a file binary if it has a zero among this many first bytes."""
 
-_PAIRS_AT_ONCE = 4000
+PAIRS_AT_ONCE = 4000
 _HEADER = re.compile(
     rb"\n(?:diff --git a/(?P<place>\d+)"
     rb"|@@ -(?P<old_start>\d+)(?:,(?P<deleted>\d+))? \+\d+(?:,(?P<added>\d+))? @@"
@@ -184,7 +184,7 @@ def _compare(
 
     def ask(batch: Sequence[Pair]) -> Sequence[_Answer | GitError | None]:
         try:
-            return read_patch(_patch(store, batch, flags), len(batch))
+            return read_patch(patch(store, batch, flags), len(batch))
         except GitError as error:
             if len(batch) == 1:
                 return [error]
@@ -196,11 +196,11 @@ def _compare(
     answers: dict[Pair, _Answer | GitError | None] = {}
 
     two_sided = [pair for pair in distinct if all(pair)]
-    for start in range(0, len(two_sided), _PAIRS_AT_ONCE):
-        batch = two_sided[start : start + _PAIRS_AT_ONCE]
+    for start in range(0, len(two_sided), PAIRS_AT_ONCE):
+        batch = two_sided[start : start + PAIRS_AT_ONCE]
         answers.update(zip(batch, ask(batch), strict=True))
     called_binary = [pair for pair, answer in answers.items() if answer is None]
-    answers.update(_beyond_the_limit(store, called_binary))
+    answers.update(beyond_the_limit(store, called_binary))
 
     one_sided = [pair for pair in distinct if not all(pair)]
     contents = store.read_many([str(old or new) for old, new in one_sided])
@@ -216,7 +216,7 @@ def _compare(
     return [answers[pair] for pair in pairs]
 
 
-def _beyond_the_limit(store: Store, called_binary: Sequence[Pair]) -> dict[Pair, GitError]:
+def beyond_the_limit(store: Store, called_binary: Sequence[Pair]) -> dict[Pair, GitError]:
     """Git calls a file beyond the limit binary without reading it. That is an error, and no answer."""
     if not called_binary:
         return {}
@@ -232,7 +232,7 @@ def _beyond_the_limit(store: Store, called_binary: Sequence[Pair]) -> dict[Pair,
     return errors
 
 
-def _patch(store: Store, pairs: Sequence[Pair], flags: Sequence[str]) -> Iterator[bytes]:
+def patch(store: Store, pairs: Sequence[Pair], flags: Sequence[str]) -> Iterator[bytes]:
     """Git's patch in stretches of whole lines, with each line break before its line."""
     old_tree = _tree_of(store, [old for old, _ in pairs])
     new_tree = _tree_of(store, [new for _, new in pairs])

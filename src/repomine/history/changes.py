@@ -215,18 +215,28 @@ def _no_lines(files: int) -> LineCounts:
 
 def _blob_pairs(reader: HistoryReader, diff: Diff, counts: LineCounts) -> Iterator[_BlobPair]:
     """What to compare for a diff. A submodule has nothing, and is marked so in the `counts`."""
+    by_place = compared_blobs(reader, diff)
+    for place, path in enumerate(diff.paths):
+        if place not in by_place:
+            counts.added[place] = counts.deleted[place] = None
+            continue
+        old, new = by_place[place]
+        only_moved = old == new
+        yield _BlobPair(path, None if only_moved else old, new, only_moved, counts, place)
+
+
+def compared_blobs(reader: HistoryReader, diff: Diff) -> dict[int, line_diffs.Pair]:
+    """The old blob and the new one at each place of a diff, unless that is a submodule's."""
     ids = diff.hex_ids()
-    columns = zip(diff.paths, diff.modes[::2], diff.modes[1::2], ids[::2], ids[1::2], strict=True)
-    for place, (path, old_mode, new_mode, old_id, new_id) in enumerate(columns):
+    columns = zip(diff.modes[::2], diff.modes[1::2], ids[::2], ids[1::2], strict=True)
+    by_place: dict[int, line_diffs.Pair] = {}
+    for place, (old_mode, new_mode, old_id, new_id) in enumerate(columns):
         if SUBMODULE in (old_mode, new_mode):
             if new_mode not in BLOBS:
-                counts.added[place] = counts.deleted[place] = None
                 continue
             old_id = reader.store.scratch.write(b"blob", line_diffs.submodule_text(old_id))
-        only_moved = old_id == new_id
-        old = None if old_mode == ABSENT or only_moved else old_id
-        new = None if new_mode == ABSENT else new_id
-        yield _BlobPair(path, old, new, only_moved, counts, place)
+        by_place[place] = (None if old_mode == ABSENT else old_id, None if new_mode == ABSENT else new_id)
+    return by_place
 
 
 def text(reader: HistoryReader, step: Comparison, renames: bool) -> dict[bytes, bytes]:
