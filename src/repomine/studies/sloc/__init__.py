@@ -6,6 +6,8 @@ from functools import partial
 
 import repomine as rm
 
+from .own_code import is_own_code
+
 
 @dataclass
 class LineKinds:
@@ -30,16 +32,23 @@ def count_kinds(file: rm.Blob) -> Iterator[LineKinds | rm.Failure]:
 
 
 def study(
-    repos: rm.Repos, every: str = "commit", options: rm.SnapshotOptions = rm.SnapshotOptions()
+    repos: rm.Repos,
+    every: str = "commit",
+    options: rm.SnapshotOptions = rm.SnapshotOptions(),
+    own_code: bool = False,
 ) -> rm.Tables:
     """Lines of code, comments and blank lines of each language, at every first-parent commit.
 
     every: tip, tag, commit, day, week, month, year, or a number of snapshots.
+    own_code: only the project's own code, without prose, data, vendored and generated files.
     """
     snapshots = options.snapshots(repos, every)
     declare = rm.task(version=rm.languages_version())
     task = declare(partial(count_kinds))  # The version goes on this copy, and not on the function.
-    sizes = options.files(snapshots).each(task)
+    files = options.files(snapshots)
+    if own_code:
+        files = files.where(declare(partial(is_own_code)))
+    sizes = files.each(task)
     totals = sizes.aggregate(
         *snapshots.origin,
         "language",
