@@ -110,9 +110,12 @@ class Cutter:
         return ranges
 
     def shares(self, walk: int, tip: SnapshotRef) -> list[Range]:
-        """One snapshot can be shared out only where nothing but its files is looked at."""
+        """Share out one snapshot's files, unless an aggregate of them must be completed in one job."""
+        plan = self.job.plan
         wanted = math.ceil(_SHARES_A_SLOT * self.crowd.slots / self.crowd.repositories)
-        if self.crowd.slots == 1 or wanted == 1 or not self.only_files(walk):
+        after_files = (node for listing in self._listings(walk) for node in plan.below(listing))
+        folds = [node for node in after_files if isinstance(plan.nodes[node].step, steps.GroupBy)]
+        if self.crowd.slots == 1 or wanted == 1 or not all(map(plan.is_open, folds)):
             return []
         files = self.files(walk, tip)
         count = min(wanted, files // FEWEST_FILES)

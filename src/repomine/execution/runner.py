@@ -7,7 +7,7 @@ A job that waits, for a tracker or for the rows of the others, is therefore emit
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -28,6 +28,12 @@ from repomine.workflow.columns import Origin
 from repomine.workflow.tasks import Failure
 
 
+class _ChosenWalk(NamedTuple):
+    walk: int
+    units: list[Any]
+    parts: list[Range | RangeSummary]
+
+
 class Runner:
     def __init__(self, job: JobContext, crowd: Crowd, costs: dict[int, Cost]) -> None:
         self.sinks = JobSinks(job)
@@ -41,6 +47,7 @@ class Runner:
         self._job = job
         self._plan = job.plan
         self._cutter = Cutter(job, crowd, costs)
+        self._chosen: list[_ChosenWalk] = []
         self._rest: list[Range] = []
         """What it hands back."""
         self._waiting: dict[int, Range] = {}
@@ -51,6 +58,7 @@ class Runner:
         with suppress(Enough):
             flow = Flow(self._job, self.sinks, self._handlers(stage, earlier))
             flow.feed(stage)(Repo.opened(access), Origin(access.source.name))
+            self._start_walks()
             self._gather_here()
         self._finish()
 
@@ -140,19 +148,26 @@ class Runner:
         finally:
             report_problems(self._job, self.sinks, walk, origin)
         parts = self._divided(walk, units, earlier)
-        if choice == TIP and units:
+        if len(units) == 1 and isinstance(choice, SnapshotChoice) and choice.every == TIP.every:
             shares = self._cutter.shares(walk, units[0])
             if len(shares) > 1:
                 parts = list(shares)
-        is_able = self._plan.needs(walk) <= self._plan.needs(self._plan.stage(walk))
-        if len(parts) == 1 and isinstance(parts[0], Range) and is_able:
-            self._walk(walk, units)
-            return
-        for part in parts:
-            if isinstance(part, Range):
-                self._emit(part)
-            else:
-                self.children.append(part)
+        self._chosen.append(_ChosenWalk(walk, units, parts))
+
+    def _start_walks(self) -> None:
+        """A walk of one range is mined at once, unless other slots would wait for their ranges meanwhile."""
+        new_ranges = [sum(isinstance(part, Range) for part in chosen.parts) for chosen in self._chosen]
+        keeps_others_waiting = self._cutter.crowd.slots > 1 and max(new_ranges, default=0) > 1
+        for walk, units, parts in self._chosen:
+            is_able = self._plan.needs(walk) <= self._plan.needs(self._plan.stage(walk))
+            if len(parts) == 1 and isinstance(parts[0], Range) and is_able and not keeps_others_waiting:
+                self._walk(walk, units)
+                continue
+            for part in parts:
+                if isinstance(part, Range):
+                    self._emit(part)
+                else:
+                    self.children.append(part)
 
     def _divided(
         self, walk: int, units: list[Any], earlier: list[EarlierRange]

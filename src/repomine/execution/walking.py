@@ -8,7 +8,7 @@ from repomine.dates import time_of
 from repomine.execution import bulk
 from repomine.execution.context import JobContext
 from repomine.execution.file_flow import FileFlow
-from repomine.execution.flow import Flow
+from repomine.execution.flow import Consumer, Flow
 from repomine.execution.ranges import WHOLE, Share
 from repomine.execution.sinks import JobSinks
 from repomine.git.history import CommitRef
@@ -67,7 +67,13 @@ def walk_commits(job: JobContext, sinks: JobSinks, walk: int, refs: Iterable[Com
 def walk_snapshots(
     job: JobContext, sinks: JobSinks, walk: int, refs: Sequence[SnapshotRef], share: Share, ends: Ends
 ) -> None:
-    file_flows = {node: FileFlow(job, sinks, node) for node in _own_steps(job.plan, walk, steps.ListFiles)}
+    """A `share` has its part of the files that follow the walk directly. The first share does all else."""
+    plan = job.plan
+    listings = _own_steps(plan, walk, steps.ListFiles)
+    shares = {node: share if plan.parent(node) == walk else WHOLE for node in listings}
+    if share.number > 0:
+        shares = {node: share for node in listings if plan.parent(node) == walk}
+    file_flows = {node: FileFlow(job, sinks, node) for node in shares}
     errors: dict[str | None, GitError] = {}
 
     def show(node: int, snapshot: Snapshot, origin: Origin) -> None:
@@ -77,9 +83,12 @@ def walk_snapshots(
             file_flows[node].show(origin)
 
     flow = Flow(job, sinks, {node: partial(show, node) for node in file_flows})
-    feed = flow.feed(walk)
+    if share.number == 0:
+        feed = flow.feed(walk)
+    else:
+        feed = partial(_to_each, [partial(show, node) for node in file_flows])
     end_unit = _unit_ender(job, sinks, walk)
-    ready = _advance(job, walk, refs, share, file_flows, ends) if file_flows else _until(ends)
+    ready = _advance(job, walk, refs, shares, file_flows, ends) if file_flows else _until(ends)
     for ref, error in zip(refs, ready, strict=False):
         if error:
             errors[ref.id] = error
@@ -89,6 +98,11 @@ def walk_snapshots(
     for file_flow in file_flows.values():
         file_flow.finish()
     flow.finish()
+
+
+def _to_each(consumers: Sequence[Consumer], snapshot: Snapshot, origin: Origin) -> None:
+    for consume in consumers:
+        consume(snapshot, origin)
 
 
 def matching(job: JobContext, node: int, delta: changes.Delta) -> FileChanges:
@@ -125,7 +139,7 @@ def _advance(
     job: JobContext,
     walk: int,
     refs: Sequence[SnapshotRef],
-    share: Share,
+    shares: dict[int, Share],
     file_flows: dict[int, FileFlow],
     ends: Ends,
 ) -> Iterator[GitError | None]:
@@ -140,7 +154,9 @@ def _advance(
         if isinstance(delta, GitError):
             window.append(delta)
         else:
-            difference = {node: _share_of(matching(job, node, delta), share) for node in file_flows}
+            difference = {
+                node: _share_of(matching(job, node, delta), share) for node, share in shares.items()
+            }
             window.append(difference)
             changed_files += sum(map(len, difference.values()))
         if changed_files >= files_ahead or done == len(refs):

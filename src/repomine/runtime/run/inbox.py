@@ -4,9 +4,10 @@ A repository's first job is due once in each round. Accepting a job puts the ran
 the ledger, and they are then due too. When a run is resumed, the jobs that were open or given up are due.
 When it is run again on an unchanged repository, so are those with failures that another try might mend.
 
-A job that takes rows in order waits until its repository has no other open job, and is done again whenever
-an earlier one is. It may emit ranges that fill the index, and after them itself. Those ranges have the number
-of its step too, but they wait for nothing, and nothing is lost if one is given up.
+A job that takes rows in order waits for the jobs that feed it, and is done again whenever one of those is. So
+independent ordered tasks run side by side, and beside the ranges of other steps. Such a job may emit ranges
+that fill the index, and after them itself. Those ranges have the number of its step too, but they wait for
+nothing, and nothing is lost if one is given up.
 """
 
 from collections import Counter, defaultdict, deque
@@ -69,6 +70,9 @@ class Inbox:
         self._readers = readers
         self._is_volatile = plan.volatile
         self._ordered = set(plan.ordered)
+        self._feeders = {node: _feeders(plan, node) for node in self._ordered}
+        self._open_walks: dict[int, Counter[int | None]] = defaultdict(Counter)
+        """By repository, its open jobs for each step. The first job has none."""
         self._to_fetch = {stage: plan.need(stage) for stage in map(plan.stage, range(len(plan.nodes)))}
         self._demands = _demands(plan, on_cluster)
         self.walks = [start for start in self._demands if plan.walk(start) == start]
@@ -183,11 +187,16 @@ class Inbox:
             self._linked += self._ledger.linked(record.repo)
 
     def close(self, job: int) -> None:
-        repo = self.open.pop(job).repo
+        record = self.open.pop(job)
+        repo = record.repo
         self.pending[repo] -= 1
+        self._open_walks[repo][record.walk] -= 1
+        if not self._open_walks[repo][record.walk]:
+            del self._open_walks[repo][record.walk]
+            self._release(repo)
         if not self.pending[repo]:
             del self.pending[repo]
-            self._release(repo)
+            del self._open_walks[repo]
 
     def task_name(self, node: int) -> str:
         """What the estimators learn under, in this run and in later runs of the same workflow."""
@@ -234,16 +243,18 @@ class Inbox:
         """Open those of the jobs that are due."""
         held = self.tracking.held(repo, jobs) if self.tracking else ()
         last_opened: JobRecord | None = None
+        opened_walks: set[int | None] = set()
         for job in jobs:
             if last_opened and job.position.startswith(last_opened.position):
                 continue  # That job will replace its descendants.
             is_ordered = self._takes_rows_in_order(job)
             is_unfinished = job.open or job.given_up is not None
             is_retried = failed_too and job.has_failures_to_retry
-            may_get_other_rows = is_ordered and last_opened is not None
+            may_get_other_rows = is_ordered and not opened_walks.isdisjoint(self._feeders[job.walk or 0])
             if not (is_unfinished or is_retried or may_get_other_rows):
                 continue
             last_opened = job
+            opened_walks.add(job.walk)
             self._ledger.mark(job.id, open=True)
             if job.id in held:
                 continue
@@ -258,11 +269,16 @@ class Inbox:
         return job.walk in self._ordered and not fills_index(self._plan, job)
 
     def _release(self, repo: int) -> None:
-        """The ordered jobs go by position, since a later one may take the rows of one that starts again."""
-        while repo not in self.pending and self._waiting.get(repo):
-            first = min(self._waiting[repo], key=lambda job: job.position)
-            self._waiting[repo].remove(first)
-            self._submit(first)
+        """Submit the ordered jobs that nothing feeds any more. A job's feeders come before it."""
+        still_waiting: list[JobRecord] = []
+        for job in sorted(self._waiting.pop(repo, ()), key=lambda job: job.walk or 0):
+            unfinished = {*self._open_walks.get(repo, ()), *(other.walk for other in still_waiting)}
+            if unfinished.isdisjoint(self._feeders[job.walk or 0]):
+                self._submit(job)
+            else:
+                still_waiting.append(job)
+        if still_waiting:
+            self._waiting[repo] = still_waiting
 
     def _inputs(self, repo: RepoState, record: JobRecord) -> dict[int, Gathered]:
         """By stream, what a job gets from other jobs or from a tracker."""
@@ -308,6 +324,7 @@ class Inbox:
             return
         self.open[record.id] = record
         self.pending[repo.id] += 1
+        self._open_walks[repo.id][record.walk] += 1
         self.issued[repo.id] += 1
         # A local repository is not fetched, but on a cluster its index makes one worker the better place.
         resource = source.key if self.on_cluster or not source.local else None
@@ -347,6 +364,19 @@ def _demands(plan: Plan, on_cluster: bool) -> dict[int, tuple[str, ...]]:
             if COORDINATOR not in names:
                 demands[start] = (*names, CLUSTER)
     return demands
+
+
+def _feeders(plan: Plan, ordered: int) -> set[int | None]:
+    """The steps whose jobs can give rows or facts to an ordered task. None stands for the first job."""
+    step = plan.nodes[ordered].step
+    assert isinstance(step, steps.InOrder)
+    found: set[int | None] = {None, ordered}
+    for given in step.numbered_inputs.values():
+        for node in plan.lineage(given):
+            found.add(node)
+            if node in plan.ordered:
+                found |= _feeders(plan, node)
+    return found
 
 
 def _pinned_at(repo: RepoState) -> int | None:

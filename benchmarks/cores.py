@@ -1,0 +1,72 @@
+"""How much of a study more cores would shorten. Give bare clones.
+
+Each study runs on two slots, from an empty cache. Its *serial share* is the time of the whole command in
+which fewer than two jobs run, or the longest job if that is more, over all work. All work is the jobs' time
+and the time in which none runs.
+"""
+
+import argparse
+from collections import Counter
+from pathlib import Path
+
+from measure import ALLOW_FAILURES, in_scratch, measure, study_command
+
+from repomine.results.timeline import Timeline
+from repomine.results.trace import read_traces
+from repomine.scheduling import events as ev
+
+STUDIES = ["overview", "survival", "szz", "jit", "owners", "functions", "changes", "files"]
+
+
+def jobs_of(out):
+    """Each job's task and interval."""
+    (trace,) = read_traces(Path(out))
+    tasks = {}
+    jobs = []
+    for event, ended in Timeline().read(trace):
+        if isinstance(event, ev.Submitted):
+            tasks |= {job.id: job.task for job in event.jobs}
+        jobs += [(tasks[interval.subject], interval) for interval in ended if interval.subject in tasks]
+    return jobs
+
+
+def serial_share(intervals, wall):
+    steps = [(interval.start, 1) for interval in intervals] + [(interval.end, -1) for interval in intervals]
+    seconds_with = Counter()
+    running = 0
+    before = 0.0
+    for time, step in sorted(steps):
+        seconds_with[min(running, 2)] += time - before
+        running += step
+        before = time
+    idle = wall - seconds_with[1] - seconds_with[2]
+    lengths = [interval.end - interval.start for interval in intervals]
+    return max(idle + seconds_with[1], *lengths) / (sum(lengths) + idle), idle
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("repos", nargs="+", type=lambda path: Path(path).resolve())
+    parser.add_argument("--study", action="append", help="such as 'szz --plain'; repeat it for more")
+    options = parser.parse_args()
+    for repo in options.repos:
+        git_seconds = measure(["git", "-C", repo, "log", "--numstat", "-M"]).cpu
+        print(f"{repo.name}: G is {git_seconds:.1f} s")
+        for study in options.study or STUDIES:
+            with in_scratch():
+                name, *flags = study.split()
+                command = study_command(name, repo, *flags, "--slots=2", out="out", cache="cache")
+                usage = measure(command, ALLOW_FAILURES)
+                jobs = jobs_of("out")
+            share, idle = serial_share([interval for _, interval in jobs], usage.wall)
+            longest = sorted(jobs, key=lambda job: job[1].start - job[1].end)[:3]
+            named = ", ".join(f"{task.split()[0]} {job.end - job.start:.1f} s" for task, job in longest)
+            print(
+                f"  {study}: {usage.cpu / git_seconds:.2f} G, wall over CPU {usage.wall / usage.cpu:.2f}, "
+                f"serial share {share:.0%}; {idle:.1f} s without a job; longest: {named}",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()
