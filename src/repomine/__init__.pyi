@@ -31,6 +31,8 @@ from repomine.model.releases import Release as Release
 from repomine.model.releases import TaggedHistory as TaggedHistory
 from repomine.model.repo import Repo as Repo
 from repomine.model.snapshot import Snapshot as Snapshot
+from repomine.model.tracing import Split as Split
+from repomine.model.tracing import TracedCommit as TracedCommit
 from repomine.report.kit.drawing import Page as Page
 from repomine.results.tables import Results as Results
 from repomine.results.tables import Table as Table

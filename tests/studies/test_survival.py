@@ -12,7 +12,7 @@ def cells(rows, *columns):
 
 def test_counts_equal_git_blame(tmp_path, mine):
     repo = random_history(tmp_path / "r", 6, 70)
-    found = mine(survival.study(rm.repos(repo), every="5"))
+    found = mine(survival.study(rm.repos(repo), every="5", plain=True))
     samples = list(dict.fromkeys(row["commit"] for row in found["by_year"]))
     assert len(samples) == 5 and not found["failures"]
     log = repo.git("log", "--format=%H %ad %an", "--date=format:%Y").decode().splitlines()

@@ -24,11 +24,13 @@ from repomine.execution.output import FACTS
 from repomine.execution.ranges import Range
 from repomine.git.history import CommitRef
 from repomine.git.process import GitError
-from repomine.history import ancestry
+from repomine.history import ancestry, moves
 from repomine.history.commit_tiers import CommitTier
 from repomine.history.reader import HistoryReader
 
-TIERS: dict[str, CommitTier[Any]] = {tier.name: tier for tier in (ancestry.EXACT, ancestry.BUT_WHITESPACE)}
+TIERS: dict[str, CommitTier[Any]] = {
+    tier.name: tier for tier in (ancestry.EXACT, ancestry.BUT_WHITESPACE, moves.MOVED)
+}
 
 _WINDOW = 256
 """Commits that are worked out together."""

@@ -7,7 +7,7 @@ that path or at the one from which it was renamed. Otherwise the commit *wrote* 
 its version in each parent that has one. The records below are what the index stores, field by field.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from msgspec import Struct
 from repomine.git import diffs, line_diffs, similarity
 from repomine.git.diffs import ABSENT, REGULAR, Diff, MergedPath
 from repomine.git.history import CommitRef
-from repomine.git.line_diffs import Edits
+from repomine.git.line_diffs import Edits, Run
 from repomine.git.process import GitError, LimitError
 from repomine.git.remote import FetchError
 from repomine.history import changes
@@ -82,6 +82,11 @@ class _BlobPair(NamedTuple):
 
 _Renames = dict[bytes, _Former | LimitError]
 """By new path."""
+
+
+def runs_in(edits: Edits) -> Iterator[Run]:
+    numbers = iter(memoryview(edits).cast("I"))
+    return zip(numbers, numbers, numbers, strict=True)  # Three at a time.
 
 
 def work_out(

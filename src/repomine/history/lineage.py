@@ -4,23 +4,29 @@ What `git blame` says of a version of a file follows from what it says of the ve
 is unchanged against a parent, the first such parent, keeps its origin there. So origins can flow forward.
 Each line carries a mark, and a version's lines are worked out only if something asks for them.
 
+With `moves`, a version also borrows blocks of marks from the first parent's versions of any files. A lender
+hands those out as soon as its own lines are known, so a borrower never keeps more of it than the block.
+
 What a mark means is up to the caller: a line's own number in the commit that wrote it, or just its year.
 """
 
 from array import array
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
 
 from repomine.git import blame_command, line_diffs
 from repomine.git.blame_command import Span
 from repomine.git.history import CommitRef
 from repomine.git.line_diffs import Edits
 from repomine.git.process import GitError, text
-from repomine.history import ancestry, commit_tiers
+from repomine.history import ancestry, commit_tiers, moves
 from repomine.history.ancestry import Inheritance, WrittenFile
+from repomine.history.blocks import Block
+from repomine.history.commit_tiers import CommitTier
 from repomine.history.index import Tier, key
+from repomine.history.moves import Moves
 from repomine.history.reader import HistoryReader, sure
 
 Lines: TypeAlias = "array[int]"
@@ -51,6 +57,28 @@ class BlameOptions(NamedTuple):
     ignore: frozenset[str] = frozenset()
     whitespace: bool = True
     first_parent: bool = False
+    moves: bool = False
+    """Only a `Lineage` follows them. It needs `whitespace` to be off."""
+
+
+class Provenance(NamedTuple):
+    """All that the index says of where a commit's lines come from."""
+
+    commit: CommitRef
+    inheritance: Inheritance | GitError
+    moves: Moves | GitError
+
+
+@dataclass(slots=True, eq=False)
+class _Loan:
+    block: Block
+    marks: "Lines | FileVersion"
+    """The lender, until its lines are known."""
+
+    def settle(self, lines: "Lines | GitError") -> None:
+        first = self.block.source_first
+        length = self.block.length
+        self.marks = _unknown(first, length) if isinstance(lines, GitError) else lines[first : first + length]
 
 
 @dataclass(slots=True, eq=False)
@@ -64,6 +92,30 @@ class FileVersion:
     is_known: bool
     """Whether its own lines can be put down to `commit`."""
     lines: "Lines | GitError | None" = None
+    borrowed: Sequence[_Loan] = ()
+    promised: list[_Loan] = field(default_factory=list)
+
+    def lend(self, block: Block) -> _Loan:
+        loan = _Loan(block, marks=self)
+        if self.lines is None:
+            self.promised.append(loan)
+        else:
+            loan.settle(self.lines)
+        return loan
+
+    def awaited(self) -> "list[FileVersion]":
+        """The versions whose lines must be worked out before its own."""
+        versions = [source for source in self.sources if source and source.lines is None]
+        if self.borrowed:
+            versions += [loan.marks for loan in self.borrowed if isinstance(loan.marks, FileVersion)]
+        return versions
+
+    def settle(self, lines: "Lines | GitError") -> None:
+        self.lines = lines
+        self.sources = []
+        self.borrowed = ()
+        while self.promised:
+            self.promised.pop().settle(lines)
 
 
 FileVersions = dict[bytes, FileVersion]
@@ -121,9 +173,33 @@ def git_blame(reader: HistoryReader, calls: Sequence[BlameCall]) -> list[list[Sp
 
 
 def _key_of(call: BlameCall, cuts: frozenset[str]) -> bytes:
-    ignore, whitespace, first_parent = call.options
+    ignore, whitespace, first_parent, _ = call.options
     question = call.commit, call.path, call.lines, sorted(ignore), whitespace, first_parent, call.stop
     return key(repr((question, sorted(cuts))).encode())
+
+
+def announce(reader: HistoryReader, commits: Sequence[CommitRef], options: BlameOptions) -> None:
+    """Say that `provenances` is about to be read. Ignored commits are too few to be worth it."""
+    tiers: list[CommitTier[Any]] = [_ancestry(options)]
+    if options.moves:
+        tiers.append(moves.MOVED)
+    commit_tiers.announce(reader, tiers, commits)
+
+
+def provenances(
+    reader: HistoryReader, commits: Sequence[CommitRef], options: BlameOptions
+) -> Iterator[Provenance]:
+    for start in range(0, len(commits), _WINDOW):
+        window = commits[start : start + _WINDOW]
+        inheritances = _ancestry(options).facts(reader, window)
+        moved: Sequence[Moves | GitError] = [{}] * len(window)
+        if options.moves:
+            moved = moves.of(reader, window, formatting=options.ignore)
+        yield from map(Provenance, window, inheritances, moved)
+
+
+def _ancestry(options: BlameOptions) -> CommitTier[Inheritance]:
+    return ancestry.EXACT if options.whitespace else ancestry.BUT_WHITESPACE
 
 
 class Lineage:
@@ -147,47 +223,31 @@ class Lineage:
         self._commits = commits
         self._marks = marks
         self._options = options
-        self._ancestry = ancestry.EXACT if options.whitespace else ancestry.BUT_WHITESPACE
-        commit_tiers.announce(reader, [self._ancestry], commits)
+        announce(reader, commits, options)
 
     def visit(self, wanted: Container[str]) -> Iterator[tuple[str, FileVersions | GitError]]:
         """The files of a wanted commit hold until the next is asked for."""
-        children_to_come = Counter(parent for commit in self._commits for parent in commit.parents)
-        held: dict[str, FileVersions | _Broken] = {}
-        for commit, inheritance in self._inheritances():
-            parents = [held[parent] for parent in commit.parents]
-            for parent in commit.parents:
-                children_to_come[parent] -= 1
-            for parent in commit.parents:
-                if not children_to_come[parent]:
-                    held.pop(parent, None)
-            is_last_child = not commit.parents or commit.parents[0] not in held
-            state = self._state(commit, inheritance, parents, is_last_child)
-            if commit.id in wanted:
-                try:
-                    state = self._mended(commit.id, state)
-                except GitError as error:
-                    yield commit.id, error
-                else:
-                    yield commit.id, state
-            if children_to_come[commit.id]:
-                held[commit.id] = state
+        for provenance, files in self._walk(before=(), after=wanted):
+            yield provenance.commit.id, files
+
+    def steps(self, wanted: Container[str]) -> Iterator[tuple[Provenance, FileVersions | GitError]]:
+        """Likewise, but with the files of each wanted commit's first parent."""
+        return self._walk(before=wanted, after=())
 
     def lines(self, version: FileVersion) -> "Lines | GitError":
         """The mark of each line. A file's versions are too many for recursion."""
         due = [version]
         while version.lines is None:
-            underived = [source for source in due[-1].sources if source and source.lines is None]
-            if underived:
-                due += underived
+            awaited = due[-1].awaited()
+            if awaited:
+                due += awaited
                 continue
             ready = due.pop()
             if ready.lines is None:
                 try:
-                    ready.lines = self._derive(ready)
+                    ready.settle(self._derive(ready))
                 except GitError as error:
-                    ready.lines = error
-                ready.sources = []
+                    ready.settle(error)
         return version.lines
 
     def behind(self, files: Iterable[FileAt]) -> dict[FileAt, "Lines | GitError"]:
@@ -209,23 +269,49 @@ class Lineage:
             self._behind[file] = spans if isinstance(spans, GitError) else _guessed(self.ignored[file], spans)
         return self._behind
 
-    def _inheritances(self) -> Iterator[tuple[CommitRef, Inheritance | GitError]]:
-        for start in range(0, len(self._commits), _WINDOW):
-            window = self._commits[start : start + _WINDOW]
-            yield from zip(window, self._ancestry.facts(self._reader, window), strict=True)
+    def _walk(
+        self, before: Container[str], after: Container[str]
+    ) -> Iterator[tuple[Provenance, FileVersions | GitError]]:
+        children_to_come = Counter(parent for commit in self._commits for parent in commit.parents)
+        held: dict[str, FileVersions | _Broken] = {}
+        for provenance in provenances(self._reader, self._commits, self._options):
+            commit = provenance.commit
+            parents = [held[parent] for parent in commit.parents]
+            if commit.id in before:
+                yield provenance, self._shown(commit.parents[0], parents[0]) if parents else {}
+            for parent in commit.parents:
+                children_to_come[parent] -= 1
+            for parent in commit.parents:
+                if not children_to_come[parent]:
+                    held.pop(parent, None)
+            is_last_child = not commit.parents or commit.parents[0] not in held
+            state = self._state(provenance, parents, is_last_child)
+            if commit.id in after:
+                files = self._shown(commit.id, state)
+                if not isinstance(files, GitError):
+                    state = files
+                yield provenance, files
+            if children_to_come[commit.id]:
+                held[commit.id] = state
+
+    def _shown(self, commit: str, state: FileVersions | _Broken) -> FileVersions | GitError:
+        try:
+            return self._mended(commit, state)
+        except GitError as error:
+            return error
 
     def _state(
-        self,
-        commit: CommitRef,
-        inheritance: Inheritance | GitError,
-        parents: list[FileVersions | _Broken],
-        is_last_child: bool,
+        self, provenance: Provenance, parents: list[FileVersions | _Broken], is_last_child: bool
     ) -> FileVersions | _Broken:
+        commit, inheritance, moved = provenance
         try:
             readable = sure(inheritance)
             mended = list(map(self._mended, commit.parents, parents))
             is_known = not self._reader.cut_parents(commit.id)
-            return _files_after(commit, readable, mended, is_known, is_last_child)
+            if isinstance(moved, GitError):
+                self.untraced.append(Loss(commit.id, str(moved)))
+                moved = {}
+            return _files_after(commit, readable, moved, mended, is_known, is_last_child)
         except GitError as error:
             self.unreadable.append(Loss(commit.id, str(error)))
             before = parents[0] if parents else {}
@@ -238,11 +324,11 @@ class Lineage:
         if not isinstance(state, _Broken):
             return state
         leap = CommitRef(commit, 0, state.last_readable)
-        (inheritance,) = self._ancestry.work_out(self._reader, [leap])
+        (inheritance,) = _ancestry(self._options).work_out(self._reader, [leap])
         if isinstance(inheritance, GitError):
             raise state.error
         parents = [state.files] if state.last_readable else []
-        return _files_after(leap, inheritance, parents, is_known=False, is_last_child=False)
+        return _files_after(leap, inheritance, {}, parents, is_known=False, is_last_child=False)
 
     def _derive(self, version: FileVersion) -> Lines:
         """Its lines, once those of its sources are known."""
@@ -257,12 +343,18 @@ class Lineage:
                 self.untraced.append(Loss(commit, f"{text(written.path)}: {written.failure}"))
             return _unknown(0, line_diffs.lines_in(content))
         marks = self._marks(version) if version.is_known else _unknown
-        if commit in self._options.ignore and version.is_known and any(version.sources):
+        is_left_to_git = commit in self._options.ignore and not self._options.moves
+        if is_left_to_git and version.is_known and any(version.sources):
             self.ignored[FileAt(commit, written.path)] = _IgnoredVersion(version, old_lines, marks)
         # What a parent does not explain is left to the next parent, and in the end to the commit itself.
         for place in range(len(old_lines) - 1, 0, -1):
             marks = _slices(_edited(old_lines[place], self._edits(version, place), marks))
-        return _edited(old_lines[0], self._edits(version, 0), marks)
+        lines = _edited(old_lines[0], self._edits(version, 0), marks)
+        for loan in version.borrowed:
+            assert isinstance(loan.marks, array)
+            first = loan.block.first
+            lines[first : first + loan.block.length] = loan.marks
+        return lines
 
     def _edits(self, version: FileVersion, place: int) -> Edits:
         edits = version.written.descents[place].edits
@@ -285,6 +377,7 @@ class Lineage:
 def _files_after(
     commit: CommitRef,
     inheritance: Inheritance,
+    moved: Moves,
     parents: list[FileVersions],
     is_known: bool,
     is_last_child: bool,
@@ -298,7 +391,10 @@ def _files_after(
             None if descent.parent is None else parents[descent.parent][descent.old_path or written.path]
             for descent in written.descents
         ]
-        changed[written.path] = FileVersion(commit, written, sources, is_known)
+        version = FileVersion(commit, written, sources, is_known)
+        if written.path in moved:
+            version.borrowed = [parents[0][block.source].lend(block) for block in moved[written.path]]
+        changed[written.path] = version
     files = parents[0] if parents else {}
     if not is_last_child:
         files = files.copy()
@@ -333,8 +429,7 @@ def _slices(lines: Lines) -> Marks:
 def _edited(old: Lines, edits: Edits, marks: Marks) -> Lines:
     new = array("q")
     kept_from = 0
-    numbers = iter(memoryview(edits).cast("I"))
-    for start, deleted, added in zip(numbers, numbers, numbers, strict=True):  # Three at a time.
+    for start, deleted, added in ancestry.runs_in(edits):
         new += old[kept_from:start]
         new += marks(len(new), added)
         kept_from = start + deleted

@@ -66,6 +66,8 @@ class Access:
     problems: list[Problem] = field(default_factory=list)
     consulted: set[PinFact] = field(default_factory=set)
     """What has been asked of the pin. Results hold only while the answers do."""
+    carried: dict[Any, Any] = field(default_factory=dict)
+    """What one call has worked out and leaves for later ones, under a key of its own choosing."""
     _people: dict[tuple[bytes, bytes], MappedPerson] = field(default_factory=dict)
     _recent: OrderedDict[str, bytes] = field(default_factory=OrderedDict)
     _recent_bytes: int = 0

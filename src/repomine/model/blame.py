@@ -2,7 +2,8 @@
 
 There are two ways to the same answer. `git blame` goes backward from one file, which is quick for a few.
 A `Lineage` goes forward through all of history once, which is far quicker for many. Whatever blames goes
-through a `Blamer`, and `Blamer.expect` alone chooses between the two.
+through a `Blamer`, and `Blamer.expect` alone chooses between the two. Only a `Lineage` follows moves, so
+that the answer never depends on the number of questions.
 """
 
 import threading
@@ -51,6 +52,8 @@ class BlameFlags(NamedTuple):
     ignore_revs: bool = False
     ignore_whitespace: bool = False
     first_parent: bool = False
+    moves: bool = False
+    """It implies the first two."""
 
 
 class Question(NamedTuple):
@@ -84,15 +87,17 @@ class Blamer:
         That pass also finds the files of `perhaps`, which is otherwise not iterated over.
         """
         self._expected += len(files)
-        if self._pass is None and self._expected > _FEW:
+        if self._pass is None and (self._expected > _FEW or self._flags.moves):
             with self._access.off_the_clock():
                 self._pass = _ForwardPass(self._access, self._flags, [*files, *perhaps], self._history)
 
     def answer(self, question: Question) -> list[Blamed]:
-        if self._flags.ignore_revs:
+        if self._flags.ignore_revs or self._flags.moves:
             self._access.ignored()  # This call depends on the list too, if the pass is an earlier one's.
         if self._pass and self._pass.reaches(question.file):
             blamed = self._pass.answer(question)
+        elif self._flags.moves:
+            blamed = self._from_a_pass_of_its_own(question)
         else:
             blamed = self._from_git(question)
         if question.lines is not None and len(blamed) < len(question.lines):
@@ -111,10 +116,23 @@ class Blamer:
                 except GitError as error:
                     yield error
 
+    def _from_a_pass_of_its_own(self, question: Question) -> list[Blamed]:
+        """The pass is kept, since the next question is likely to be about another file of that commit."""
+        last = self._access.carried.setdefault(_LastPass, _LastPass())
+        with last.lock:
+            if last.flags != self._flags or not (last.forward and last.forward.reaches(question.file)):
+                last.forward = None
+                with self._access.off_the_clock():
+                    last.forward = _ForwardPass(self._access, self._flags, [question.file], self._history)
+                last.flags = self._flags
+                last.forward.reaches(question.file)
+            blamed: list[Blamed] = last.forward.answer(question)
+        return blamed
+
     def _from_git(self, question: Question) -> list[Blamed]:
         access = self._access
         commit, path = question.file
-        call = BlameCall(commit, path, question.lines, _options(access, self._flags, [commit]))
+        call = BlameCall(commit, path, question.lines, options_of(access, self._flags, [commit]))
         spans = sure(lineage.git_blame(access.whole, [call])[0])
         writers = history.look_up(access.store, sorted({span.commit for span in spans}))
         find = by_id(access, writers, self._flags.first_parent)
@@ -130,6 +148,13 @@ class Blamer:
         return blamed
 
 
+class _LastPass:
+    def __init__(self) -> None:
+        self.forward: _ForwardPass | None = None
+        self.flags: BlameFlags | None = None
+        self.lock = threading.Lock()
+
+
 class _ForwardPass:
     """Goes only as far as the questions have come, so that the versions behind them can be let go."""
 
@@ -143,7 +168,7 @@ class _ForwardPass:
         while commits and commits[-1].id not in paths:
             commits.pop()
         followed = [commit.on_first_parent() for commit in commits] if flags.first_parent else commits
-        options = _options(access, flags, list(paths))
+        options = options_of(access, flags, list(paths))
         self._access = access
         self._lineage = Lineage(access.whole, access.whole.as_blamed(followed), self._marks, options)
         self._find = lru_cache(_COMMITS_AT_HAND)(by_id(access, commits, flags.first_parent))
@@ -151,27 +176,31 @@ class _ForwardPass:
         self._visits = self._lineage.visit(paths)
         self._questions_to_come = Counter(files)
         self._versions: dict[FileAt, FileVersion | GitError] = {}
+        self._answered: dict[FileAt, FileVersion | GitError] = {}
+        """The files of the commit that was last asked about, for a task that asks again."""
+        self._at: str | None = None
+        self._files: lineage.FileVersions | GitError = {}
         self._writers: list[FileAt] = []
 
     def reaches(self, file: FileAt) -> bool:
-        """Go on to a file, if it is one of those that are still expected."""
+        """Go on to a file, if it is one of those that are still expected. Or it may be at hand."""
         if self._questions_to_come[file] and file not in self._versions:
             with self._access.off_the_clock():
                 for commit, files in self._visits:
-                    self._hold(commit, files)
+                    self._at = commit
+                    self._files = files
+                    for path in self._paths[commit]:
+                        self._versions[FileAt(commit, path)] = self._version_here(path)
                     if commit == file.commit:
                         break
-        return file in self._versions
+        return file in self._versions or file in self._answered or file.commit == self._at
 
     def answer(self, question: Question) -> list[Blamed]:
         """For a file that it has reached."""
         try:
             marks = self._marks_by_line(question)
         finally:
-            self._questions_to_come[question.file] -= 1
-            if not self._questions_to_come[question.file]:
-                del self._questions_to_come[question.file]
-                del self._versions[question.file]
+            self._tick_off(question.file)
         older_marks = self._behind_ignored(marks.values())
         blamed = []
         for line, own_mark in marks.items():
@@ -191,12 +220,23 @@ class _ForwardPass:
                     marks += self._marks_by_line(question).values()
         self._behind_ignored(marks)
 
-    def _hold(self, commit: str, files: lineage.FileVersions | GitError) -> None:
-        for path in self._paths[commit]:
-            version = files if isinstance(files, GitError) else files.get(path)
-            if version is None:
-                version = GitError(f"there is no regular file {text(path)} in {commit}")
-            self._versions[FileAt(commit, path)] = version
+    def _version_here(self, path: bytes) -> FileVersion | GitError:
+        if isinstance(self._files, GitError):
+            return self._files
+        return self._files.get(path) or GitError(f"there is no regular file {text(path)} in {self._at}")
+
+    def _version(self, file: FileAt) -> FileVersion | GitError:
+        return self._versions.get(file) or self._answered.get(file) or self._version_here(file.path)
+
+    def _tick_off(self, file: FileAt) -> None:
+        if file not in self._versions:
+            return
+        self._questions_to_come[file] -= 1
+        if not self._questions_to_come[file]:
+            del self._questions_to_come[file]
+            if self._answered and next(iter(self._answered)).commit != file.commit:
+                self._answered.clear()
+            self._answered[file] = self._versions.pop(file)
 
     def _marks(self, version: FileVersion) -> lineage.Marks:
         base = len(self._writers) << _LINE_BITS
@@ -208,7 +248,7 @@ class _ForwardPass:
 
     def _marks_by_line(self, question: Question) -> dict[int, int]:
         with self._access.off_the_clock():
-            marks = sure(self._lineage.lines(sure(self._versions[question.file])))
+            marks = sure(self._lineage.lines(sure(self._version(question.file))))
         lines = range(1, len(marks) + 1) if question.lines is None else question.lines
         return {line: marks[line - 1] for line in lines if 0 < line <= len(marks)}
 
@@ -246,11 +286,12 @@ class _ForwardPass:
         return f"its lines cannot be followed through all of history ({cause})"
 
 
-def _options(access: Access, flags: BlameFlags, tips: Sequence[str]) -> BlameOptions:
-    ignore = access.ignored() if flags.ignore_revs else frozenset[str]()
+def options_of(access: Access, flags: BlameFlags, tips: Sequence[str]) -> BlameOptions:
+    ignore = access.ignored() if flags.ignore_revs or flags.moves else frozenset[str]()
     if ignore and flags.first_parent:
         ignore = ignore.union(_merges_of(access, tips, ignore))
-    return BlameOptions(ignore, whitespace=not flags.ignore_whitespace, first_parent=flags.first_parent)
+    whitespace = not (flags.ignore_whitespace or flags.moves)
+    return BlameOptions(ignore, whitespace, first_parent=flags.first_parent, moves=flags.moves)
 
 
 def _merges_of(access: Access, tips: Sequence[str], commits: frozenset[str]) -> Iterator[str]:
@@ -266,6 +307,8 @@ def _merges_of(access: Access, tips: Sequence[str], commits: frozenset[str]) -> 
 def many(
     access: Access, questions: Sequence[Question], flags: BlameFlags
 ) -> Iterator[list[Blamed] | GitError]:
+    if not questions:
+        return
     blamer = Blamer(access, flags)
     blamer.expect([question.file for question in questions])
     yield from blamer.answers(questions)

@@ -182,6 +182,7 @@ class Change:
         *,
         ignore_revs: bool = False,
         ignore_whitespace: bool = False,
+        moves: bool = False,
     ) -> list["Blamed"]:
         """Find who wrote each line of `before`, or only the given `lines`.
 
@@ -193,7 +194,7 @@ class Change:
         before = self.before
         if before is None:
             return []
-        flags = BlameFlags(ignore_revs, ignore_whitespace, self.commit.first_parent)
+        flags = BlameFlags(ignore_revs, ignore_whitespace, self.commit.first_parent, moves)
         return of_change(self.commit, before.path_bytes, lines, flags)
 
     def _part(self, of_commit: Callable[[bool], dict[bytes, _T]]) -> _T:

@@ -8,7 +8,7 @@ from repomine.errors import UsageError
 from repomine.git import history, refs
 from repomine.git.process import GitError, LimitError
 from repomine.history.identities import Corrections
-from repomine.model import blame, globs, shallow
+from repomine.model import blame, globs, shallow, tracing
 from repomine.model.access import Access
 from repomine.model.alive import Alive, Label, alive
 from repomine.model.blame import Blamed, BlameFlags, Question
@@ -26,6 +26,7 @@ from repomine.model.selection import (
     check_options,
 )
 from repomine.model.snapshot import Snapshot
+from repomine.model.tracing import Split, TracedCommit
 from repomine.sources.source import Source
 
 __all__ = ["Repo", "Snapshot"]
@@ -154,6 +155,7 @@ class Repo:
         ignore_revs: bool = False,
         ignore_whitespace: bool = False,
         first_parent: bool = False,
+        moves: bool = False,
     ) -> Iterator[list[Blamed] | GitError]:
         """Blame many files in one pass over history, which is far quicker than one by one.
 
@@ -161,7 +163,7 @@ class Repo:
 
         files: the commit id, the path and the lines (or None for all) of each file.
         """
-        flags = BlameFlags(ignore_revs, ignore_whitespace, first_parent)
+        flags = BlameFlags(ignore_revs, ignore_whitespace, first_parent, moves)
         return blame.many(self._access, [Question.of(*file) for file in files], flags)
 
     def alive(
@@ -169,12 +171,30 @@ class Repo:
         snapshots: Iterable[Snapshot],
         by: Callable[[Commit], Label],
         glob: globs.Glob = None,
+        *,
+        moves: bool = False,
+        by_file: bool = False,
     ) -> Iterator[Alive[Label]]:
         """Count each snapshot's lines by a label, `by(commit)`, of the commit that wrote them.
 
         The counts equal those from blaming every text file, but each change in history is compared only once.
+
+        moves: as for `Snapshot.blame`.
+        by_file: also count each file by itself, in `Alive.files`.
         """
-        return alive(self._access, list(snapshots), by, glob)
+        return alive(self._access, list(snapshots), by, glob, moves=moves, by_file=by_file)
+
+    def trace(self, **options: Unpack[CommitFilters]) -> Iterator[TracedCommit]:
+        """Iterate over the commits as `commits` does, and say of their changed lines where they came from.
+
+        It is one pass over history, which follows lines as `blame` does with `moves`.
+        """
+        choice = CommitChoice.of(**options)
+        return tracing.trace(self._access, list(choice.select(self._access)), choice.first_parent)
+
+    def splits(self, snapshot: Snapshot) -> list[Split]:
+        """List the files that were split off others in a snapshot's history, oldest first."""
+        return tracing.splits(self._access, snapshot.commit)
 
     def __repr__(self) -> str:
         return f"Repo({self.name!r})"

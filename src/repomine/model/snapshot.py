@@ -76,13 +76,17 @@ class Snapshot:
         ignore_revs: bool = False,
         ignore_whitespace: bool = False,
         first_parent: bool = False,
+        moves: bool = False,
     ) -> list[Blamed]:
         """Who wrote each of a file's lines, or only `lines`, as `git blame` says. It follows renames.
 
         ignore_revs: look through the commits that the tip's `.git-blame-ignore-revs` lists.
         first_parent: name the merge that brought a line, in place of the commit on its branch.
+        moves: let a line keep its origin when it is moved or copied, within a file or between the files of
+            a commit. It implies `ignore_revs` and `ignore_whitespace`. It takes a pass over the whole
+            history for each snapshot, so for many snapshots use `Repo.blame`.
         """
-        flags = BlameFlags(ignore_revs, ignore_whitespace, first_parent)
+        flags = BlameFlags(ignore_revs, ignore_whitespace, first_parent, moves)
         return Blamer(self._access, flags).answer(Question.of(self.commit, path, lines))
 
     def __repr__(self) -> str:

@@ -1,6 +1,7 @@
 """How much of the code of each year, and of each author, is still there over time.
 
-Each line is labelled by the commit that `git blame` would name. Each snapshot's lines are counted by label.
+Each line is labelled by the commit that wrote it, which is not one that moved or reformatted it. Each
+snapshot's lines are counted by label.
 """
 
 from collections import Counter
@@ -53,6 +54,7 @@ class Counting:
     every: str
     clock: Clock
     skip_bots: bool
+    plain: bool
     options: rm.SnapshotOptions
     corrections: rm.Corrections
 
@@ -78,7 +80,7 @@ def count_alive(
 
     snapshots = repo.snapshots(counting.every, **counting.options.scope)
     failed_before: dict[str, str] = {}
-    for alive in repo.alive(snapshots, authorship, counting.options.globs):
+    for alive in repo.alive(snapshots, authorship, counting.options.globs, moves=not counting.plain):
         for path, reason in sorted(alive.failed.items() - failed_before.items()):
             yield rm.Failure(reason, path or None, alive.snapshot.commit, alive.lasting)
         failed_before = alive.failed
@@ -115,15 +117,18 @@ def study(
     skip_bots: bool = False,
     options: rm.SnapshotOptions = rm.SnapshotOptions(),
     identities: rm.PeopleOptions = rm.PeopleOptions(),
+    plain: bool = False,
 ) -> rm.Tables:
     """Lines alive over time, by the year in which they were written and by their author.
 
     every: tip, tag, commit, day, week, month, year, or a number of snapshots.
     clock: whose date gives a line its year.
     skip_bots: leave out lines by dependabot[bot], renovate and the like.
+    plain: give each line to the last commit that touched it, as `git blame` does, even if that only moved
+        or reformatted it.
     """
     options.snapshots(repos, every)  # Refuses wrong options before anything is fetched.
-    task = partial(count_alive, Counting(every, clock, skip_bots, options, identities.corrections()))
+    task = partial(count_alive, Counting(every, clock, skip_bots, plain, options, identities.corrections()))
     if options.branch or options.range:
         # The run learns from its steps which revision it reads, and would otherwise name the default branch.
         counted = repos.in_order(task, end=repos.snapshots("tip", **options.whole))

@@ -1,0 +1,233 @@
+"""What became of lines, commit by commit: which only moved, where the deleted ones were written, and which
+files were split off others. All of it rests on `history/moves.py`, as blame with `moves` does.
+"""
+
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from repomine.git.diffs import MODES, REGULAR
+from repomine.git.history import CommitRef
+from repomine.git.process import GitError, text
+from repomine.history import lineage, moves, walks
+from repomine.history.ancestry import Inheritance, WrittenFile
+from repomine.history.blocks import Block
+from repomine.history.lineage import UNKNOWN, FileVersion, FileVersions, Lineage, Marks, Provenance
+from repomine.history.reader import sure
+from repomine.model import blame, shallow
+from repomine.model.access import Access
+from repomine.model.change import Change
+from repomine.model.commit import Commit, by_id, commits
+
+_COMMITS_AT_HAND = 2**14
+_REGULAR_MODES = [MODES[mode] for mode in REGULAR]
+
+
+class Split(NamedTuple):
+    """A new file, at least half of whose lines were taken out of other files.
+
+    commit: the id of the commit that made it.
+    path: its path in that commit.
+    source: the file that gave most, by its path before that commit.
+    """
+
+    commit: str
+    path: str
+    source: str
+
+
+class TracedCommit:
+    """One commit of `Repo.trace`. It can be asked until the next one is taken.
+
+    Lines have the numbers of `Change.lines_added` and `Change.lines_deleted`. A line *only moved* if it went
+    to another place or file, or if nothing but its white space or its formatting changed. A copy is new.
+
+    commit: the `Commit`.
+    """
+
+    def __init__(
+        self,
+        commit: Commit,
+        provenance: Provenance,
+        writers: Callable[[bytes, list[int]], list[Commit | None]],
+    ) -> None:
+        self.commit = commit
+        self._provenance = provenance
+        self._writers = writers
+
+    def written(self, change: Change) -> set[int]:
+        """Those of a change's added lines that blame gives to this commit: neither moved nor copied."""
+        blocks = self._moves.get(change.path_bytes, [])
+        return self._added(change) - self._kept(change) - _numbers([block.lines for block in blocks])
+
+    def moved_in(self, change: Change) -> set[int]:
+        """Those of a change's added lines that only moved."""
+        blocks = self._moves.get(change.path_bytes, [])
+        arrived = _numbers([block.lines for block in blocks if not block.is_copy])
+        return self._kept(change) | (self._added(change) & arrived)
+
+    def moved_out(self, change: Change) -> set[int]:
+        """Those of a change's deleted lines that only moved."""
+        before = change.before
+        if before is None or change.old_mode not in _REGULAR_MODES:
+            return set()
+        deleted = _numbers(moves.deleted_runs(change._runs()))
+        lost = deleted.copy()
+        for runs in self._deleted_on_the_way.get(before.path_bytes, []):
+            lost &= _numbers(runs)
+        lost -= _numbers([block.source_lines for block in self._taken.get(before.path_bytes, [])])
+        return deleted - lost
+
+    def origins(self, change: Change) -> dict[int, Commit | None]:
+        """The commit that wrote each of a change's deleted lines.
+
+        It is None for a symbolic link, a submodule, and a line from missing or unreadable history.
+        """
+        deleted = sorted(_numbers(moves.deleted_runs(change._runs())))
+        before = change.before
+        if not deleted or before is None or change.old_mode not in _REGULAR_MODES:
+            return dict.fromkeys(deleted)
+        return dict(zip(deleted, self._writers(before.path_bytes, deleted), strict=True))
+
+    def _added(self, change: Change) -> set[int]:
+        return _numbers(moves.added_runs(change._runs()))
+
+    def _kept(self, change: Change) -> set[int]:
+        """The added lines that a parent has in the same place, but for white space or the file's name."""
+        if change.mode not in _REGULAR_MODES:
+            return set()
+        written = self._written.get(change.path_bytes)
+        return self._added(change) - _numbers(moves.unexplained(written) if written else [])
+
+    @property
+    def _inheritance(self) -> Inheritance:
+        return sure(self._provenance.inheritance)
+
+    @property
+    def _moves(self) -> moves.Moves:
+        return sure(self._provenance.moves)
+
+    @cached_property
+    def _written(self) -> dict[bytes, WrittenFile]:
+        return {written.path: written for written in self._inheritance.written}
+
+    @cached_property
+    def _deleted_on_the_way(self) -> dict[bytes, list[list[range]]]:
+        """By old path, the runs that were deleted on the way to each file that descends from it."""
+        runs: dict[bytes, list[list[range]]] = defaultdict(list)
+        for _, parent, old_path in self._inheritance.moved:
+            if parent == 0:
+                runs[old_path].append([])
+        for written in self._inheritance.written:
+            descent = moves.first_descent(written)
+            if descent:
+                runs[descent.old_path].append(moves.deleted_runs(descent.runs))
+        return runs
+
+    @cached_property
+    def _taken(self) -> dict[bytes, list[Block]]:
+        """The blocks that moved, by their source."""
+        taken = defaultdict(list)
+        for blocks in self._moves.values():
+            for block in blocks:
+                if not block.is_copy:
+                    taken[block.source].append(block)
+        return taken
+
+
+def _numbers(runs: Sequence[range]) -> set[int]:
+    """Runs count from 0, and the numbers of lines from 1."""
+    numbers: set[int] = set()
+    for run in runs:
+        numbers.update(range(run.start + 1, run.stop + 1))
+    return numbers
+
+
+def trace(access: Access, chosen: Sequence[CommitRef], first_parent: bool) -> Iterator[TracedCommit]:
+    """`chosen` has parents before their children."""
+    if not chosen:
+        return
+    with access.off_the_clock():
+        history = _history_of(access, chosen, first_parent)
+        followed = [commit.on_first_parent() for commit in history] if first_parent else history
+        numbers = {commit.id: number for number, commit in enumerate(history)}
+        flags = blame.BlameFlags(first_parent=first_parent, moves=True)
+        options = blame.options_of(access, flags, tips=[history[-1].id])
+
+        def marks(version: FileVersion) -> Marks:
+            one_line = array("q", [numbers[version.commit.id]])
+            return lambda first, count: one_line * count
+
+        past = Lineage(access.whole, followed, marks, options)
+    find = lru_cache(_COMMITS_AT_HAND)(by_id(access, history, first_parent))
+    files: FileVersions | GitError = {}
+
+    def writers(path: bytes, lines: list[int]) -> list[Commit | None]:
+        with access.off_the_clock():
+            line_marks = sure(past.lines(sure(files)[path]))
+        found = [line_marks[line - 1] for line in lines]
+        return [None if mark == UNKNOWN else find(history[mark].id) for mark in found]
+
+    steps = past.steps({commit.id for commit in chosen})
+    for commit in commits(access, chosen, first_parent):
+        with access.off_the_clock():
+            provenance, files = next(steps)
+        yield TracedCommit(commit, provenance, writers)
+    for loss in [*past.untraced, *past.unreadable]:
+        access.report(loss.commit, loss.reason, lasting=access.is_sound)
+
+
+def _history_of(access: Access, chosen: Sequence[CommitRef], first_parent: bool) -> list[CommitRef]:
+    """The chosen commits in their order, and before each those of its ancestors that are not there yet."""
+    parents = {parent for commit in chosen for parent in commit.parents[: 1 if first_parent else None]}
+    tips = [commit.id for commit in chosen if commit.id not in parents]
+    history = list(walks.walk(access.history, tips, first_parent))
+    needed_at = {commit.id: place for place, commit in enumerate(chosen)}
+    for commit in reversed(history):
+        place = needed_at[commit.id]
+        for parent in commit.parents[: 1 if first_parent else None]:
+            needed_at[parent] = min(place, needed_at.get(parent, place))
+    return sorted(history, key=lambda commit: needed_at[commit.id])
+
+
+def splits(access: Access, tip: str) -> list[Split]:
+    with access.off_the_clock():
+        history = list(walks.walk(access.history, [tip]))
+        options = blame.options_of(access, blame.BlameFlags(moves=True), [tip])
+        lineage.announce(access.whole, history, options)
+        found = []
+        for commit, inheritance, moved in lineage.provenances(access.whole, history, options):
+            try:
+                if len(commit.parents) == 1:
+                    for path, source in _split_off(sure(inheritance), sure(moved)):
+                        found.append(Split(commit.id, text(path), text(source)))
+            except GitError as error:
+                access.report(commit.id, str(error), lasting=access.is_sound)
+    shallow.report(access, history)
+    return found
+
+
+def _split_off(inheritance: Inheritance, moved: moves.Moves) -> Iterator[tuple[bytes, bytes]]:
+    """Each new file that is split off, and its source.
+
+    Blame takes a large part of a deleted file for that file, renamed. If several are, each is listed.
+    """
+    heirs = defaultdict(list)
+    for path, _, old_path in inheritance.moved:
+        heirs[old_path].append(path)
+    for written in inheritance.written:
+        descent = moves.first_descent(written)
+        if descent:
+            heirs[descent.old_path].append(written.path)
+            continue
+        given: Counter[bytes] = Counter()
+        for block in moved.get(written.path, []):
+            if not block.is_copy:
+                given[block.source] += block.length
+        if given and 2 * given.total() >= sum(map(len, moves.unexplained(written))):
+            yield written.path, max(given, key=given.__getitem__)
+    for source, paths in heirs.items():
+        if len(paths) > 1:
+            yield from ((path, source) for path in paths)
