@@ -91,8 +91,9 @@ def cost(*repos):
         for study in ("first", "second"):
             with_moves = median(usages[study])
             plain = median(usages[f"{study} plain"])
+            added = (with_moves.cpu - plain.cpu) / git_cpu
             print(
-                f"  {study}: adds {(with_moves.cpu - plain.cpu) / git_cpu:.2f} G to {plain.cpu / git_cpu:.2f} G;"
+                f"  {study}: adds {added:.2f} G to {plain.cpu / git_cpu:.2f} G;"
                 f" {with_moves.megabytes:.0f} MB against {plain.megabytes:.0f}",
                 flush=True,
             )

@@ -42,7 +42,7 @@ BY_STUDY = {
     "people": ["model.people", "history.identities"],
     "releases": ["model.releases"],
     "sloc": ["code.languages"],
-    "survival": ["model.alive"],
+    "survival": ["model.alive", "model.tracing"],
     "syntax": ["code.syntax"],
     "szz": ["code.comments.code_lines"],
     "technologies": ["sources.lists.list_columns.read_table"],

@@ -5,8 +5,8 @@ line is expected as far into the deleted run as it is into the added one, by the
 runs have the same words, that settles it. Otherwise it stands for the only deleted line with its very words,
 or else for the one near the expected place that shares most words with it.
 
-A line that replaces nothing and resembles nothing is the commit's own, unless it has no word at all. Such a
-line, like the blank one between two functions, goes with the line above it.
+A line that replaces nothing and resembles nothing is the commit's own. A line without words, such as a brace
+or a blank, stands for the next old line if that has none either, and otherwise goes with the line above it.
 """
 
 import re
@@ -37,17 +37,22 @@ def guesses(old_content: bytes, content: bytes, runs: Sequence[Run]) -> Iterator
         new_words = list(map(_words, lines[first : first + added_count]))
         old_words = [deleted.words[number] for number in range(start, start + deleted_count)]
         have_same_words = list(chain(*old_words)) == list(chain(*new_words))
+        above = start - 1
         for step, offset in enumerate(_expected(old_words, new_words)):
             words = new_words[step]
-            expected = max(start + offset, 0)
-            if have_same_words or not words:
-                yield first + step, expected
-                continue
-            similar = deleted.most_like(words, near=expected)
-            if similar is not None:
-                yield first + step, similar
-            elif deleted_count:
-                yield first + step, expected
+            expected = start + offset
+            if not words:
+                is_next_wordless = deleted.words.get(above + 1) == ()
+                guess = above + 1 if is_next_wordless else max(above, 0)
+            elif have_same_words:
+                guess = expected
+            else:
+                similar = deleted.most_like(words, near=expected)
+                if similar is None and not deleted_count:
+                    continue
+                guess = expected if similar is None else similar
+            yield first + step, guess
+            above = guess
 
 
 def _words(line: bytes) -> _Words:
@@ -55,19 +60,14 @@ def _words(line: bytes) -> _Words:
 
 
 def _expected(old: list[_Words], new: list[_Words]) -> Iterator[int]:
-    """For each new line, the old one that is as far into its run. Where there is none, the one above: -1."""
+    """For each new line with words, the old one that is as far into its run."""
     old_ends = list(accumulate(sum(map(len, words)) for words in old))
     new_sizes = [sum(map(len, words)) for words in new]
     old_total = old_ends[-1] if old else 0
     new_total = sum(new_sizes)
     before = 0
-    for step, size in enumerate(new_sizes):
-        if old_total and new_total:
-            # A line without letters goes with the last letter above it.
-            letter = before if size else max(before - 1, 0)
-            yield bisect_right(old_ends, letter * old_total // new_total)
-        else:
-            yield min(step, len(old) - 1)
+    for size in new_sizes:
+        yield bisect_right(old_ends, before * old_total // new_total) if old_total and size else 0
         before += size
 
 
