@@ -215,8 +215,6 @@ def _split_off(inheritance: Inheritance, moved: moves.Moves) -> Iterator[tuple[b
     Blame takes a large part of a deleted file for that file, renamed. If several are, each is listed.
     """
     heirs = defaultdict(list)
-    for path, _, old_path in inheritance.moved:
-        heirs[old_path].append(path)
     for written in inheritance.written:
         descent = moves.first_descent(written)
         if descent:
