@@ -11,6 +11,7 @@ from functools import lru_cache
 from typing import Any
 
 import msgspec
+from isal import igzip
 
 from repomine.masking import MASK
 from repomine.workflow.columns import spread
@@ -120,7 +121,8 @@ class Output:
 
 
 def compress(lines: bytes | bytearray) -> bytes:
-    return gzip.compress(lines, 1, mtime=0)
+    """In the format of gzip, but four times as quickly as zlib writes it."""
+    return igzip.compress(lines, 1, mtime=0)
 
 
 def pack(lines: Iterable[Any]) -> Iterator[bytes]:
