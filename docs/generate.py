@@ -20,7 +20,13 @@ REFERENCE = Path(__file__).parent / "reference"
 NOTICE = "<!-- `make docs` writes this page from the source. Edit the source instead. -->"
 SECTIONS = {
     "Running and results": ["runtime", "studies._study", "results", "report", "errors", "git"],
-    "Streams and tasks": ["workflow.streams", "workflow.trackers", "workflow.tasks", "workflow.ordered"],
+    "Streams and tasks": [
+        "workflow.streams",
+        "workflow.trackers",
+        "workflow.tasks",
+        "workflow.ordered",
+        "workflow.columns",
+    ],
     "Aggregates": ["workflow.aggregates"],
     "What a task gets": [
         "model.repo",
@@ -28,6 +34,7 @@ SECTIONS = {
         "model.commit",
         "model.change",
         "model.hunks",
+        "model.diff_text",
         "model.blob",
         "code.comments.CodeComment",
         "model.blame",

@@ -24,6 +24,7 @@ from repomine.model.blob import Blob as Blob
 from repomine.model.blob import File as File
 from repomine.model.change import Change as Change
 from repomine.model.commit import Commit as Commit
+from repomine.model.diff_text import DiffLines as DiffLines
 from repomine.model.directory import FileError as FileError
 from repomine.model.hunks import Hunk as Hunk
 from repomine.model.people import People as People
@@ -87,6 +88,7 @@ from repomine.workflow.aggregates import Mean as Mean
 from repomine.workflow.aggregates import Min as Min
 from repomine.workflow.aggregates import Sum as Sum
 from repomine.workflow.aggregates import Top as Top
+from repomine.workflow.columns import Many as Many
 from repomine.workflow.options import CommitOptions as CommitOptions
 from repomine.workflow.options import PathOptions as PathOptions
 from repomine.workflow.options import PeopleOptions as PeopleOptions

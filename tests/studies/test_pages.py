@@ -20,6 +20,8 @@ SHOWN = {
     ),
     "commits": ("When commits are written", "From January 2020 to March 2020 there were 3 commits."),
     "changes": ("Lines added and deleted per day, without merges", "added 13 lines and deleted 4"),
+    "diffs": ("Lines in the table per day, without merges", "13 added and 4 deleted lines, from 3 commits"),
+    "agents": ("Commits per month, by agent", "No coding agent's signature is in the 3 commits."),
     "lines": ("Lines by language", "The latest snapshot has 9 lines: 78% Python and 22% "),
     "sloc": ("Comments by language", "the number of lines of code is unchanged."),
     "files": ("Files that change together", "The strongest coupling is that of a.py with b.py."),

@@ -14,10 +14,11 @@ from repomine.history import bots, changes
 from repomine.history.changes import LineCounts
 from repomine.history.identities import Identity
 from repomine.history.reader import sure
-from repomine.model import globs, pydriller
+from repomine.model import diff_text, globs, pydriller
 from repomine.model.access import Access, MappedPerson
 from repomine.model.batch import WINDOW, Batch, batches
 from repomine.model.change import Change
+from repomine.model.diff_text import DiffLines
 from repomine.model.listing import Listing
 
 if TYPE_CHECKING:
@@ -280,6 +281,13 @@ class Commit:
         diff = sure(window.diffs[place_in_window])
         places = globs.changed(diff, globs.patterns(glob), access) if glob else range(len(diff.paths))
         return [Change(self, window, place_in_window, diff, place) for place in places]
+
+    def diff_lines(self, glob: globs.Glob = None) -> Iterator[DiffLines]:
+        """Iterate over the added and deleted lines of `changes(glob)`, some thousands at most at a time.
+
+        It is several times quicker than `Change.hunks`, and holds little of a large commit in memory.
+        """
+        return diff_text.of_commit(self._batch, self._place, globs.patterns(glob))
 
     def change_columns(self) -> Diff:
         """What `changes()` gives, without an object for each file."""

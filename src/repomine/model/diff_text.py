@@ -64,7 +64,7 @@ class _Stream:
             if not isinstance(diff, Diff):
                 continue
             by_place = changes.compared_blobs(window.access.history, diff)
-            for place in globs.changed(diff, patterns) if patterns else by_place:
+            for place in globs.changed(diff, patterns, batch.access) if patterns else by_place:
                 old, new = by_place.get(place, (None, None))
                 if old != new:
                     self._files.append(_ChangedFile(commit_place, diff.paths[place]))
