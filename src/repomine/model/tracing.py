@@ -4,7 +4,7 @@ files were split off others. All of it rests on `history/moves.py`, as blame wit
 
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -20,9 +20,11 @@ from repomine.model import blame, shallow
 from repomine.model.access import Access
 from repomine.model.change import Change
 from repomine.model.commit import Commit, by_id, commits
+from repomine.model.line_sets import ByLine, LineSet
 
 _COMMITS_AT_HAND = 2**14
 _REGULAR_MODES = [MODES[mode] for mode in REGULAR]
+_WriterOfLine = Callable[[int], Commit | None]
 
 
 class Split(NamedTuple):
@@ -51,55 +53,56 @@ class TracedCommit:
         self,
         commit: Commit,
         provenance: Provenance,
-        writers: Callable[[bytes, list[int]], list[Commit | None]],
+        writers: Callable[[bytes], _WriterOfLine],
     ) -> None:
         self.commit = commit
         self._provenance = provenance
         self._writers = writers
 
-    def written(self, change: Change) -> set[int]:
+    def written(self, change: Change) -> Set[int]:
         """Those of a change's added lines that blame gives to this commit: neither moved nor copied."""
         blocks = self._moves.get(change.path_bytes, [])
-        return self._added(change) - self._kept(change) - _numbers([block.lines for block in blocks])
+        brought = LineSet(block.lines for block in blocks)
+        return self._added(change).difference(self._kept(change)).difference(brought)
 
-    def moved_in(self, change: Change) -> set[int]:
+    def moved_in(self, change: Change) -> Set[int]:
         """Those of a change's added lines that only moved."""
         blocks = self._moves.get(change.path_bytes, [])
-        arrived = _numbers([block.lines for block in blocks if not block.is_copy])
-        return self._kept(change) | (self._added(change) & arrived)
+        arrived = LineSet(block.lines for block in blocks if not block.is_copy)
+        return self._kept(change).union(self._added(change).intersection(arrived))
 
-    def moved_out(self, change: Change) -> set[int]:
+    def moved_out(self, change: Change) -> Set[int]:
         """Those of a change's deleted lines that only moved."""
         before = change.before
         if before is None or change.old_mode not in _REGULAR_MODES:
-            return set()
-        deleted = _numbers(moves.deleted_runs(change._runs()))
-        lost = deleted.copy()
+            return LineSet()
+        deleted = LineSet(moves.deleted_runs(change._runs()))
+        lost = deleted
         for runs in self._deleted_on_the_way.get(before.path_bytes, []):
-            lost &= _numbers(runs)
-        lost -= _numbers([block.source_lines for block in self._taken.get(before.path_bytes, [])])
-        return deleted - lost
+            lost = lost.intersection(LineSet(runs))
+        taken = LineSet(block.source_lines for block in self._taken.get(before.path_bytes, []))
+        return deleted.difference(lost.difference(taken))
 
-    def origins(self, change: Change) -> dict[int, Commit | None]:
+    def origins(self, change: Change) -> Mapping[int, Commit | None]:
         """The commit that wrote each of a change's deleted lines.
 
         It is None for a symbolic link, a submodule, and a line from missing or unreadable history.
         """
-        deleted = sorted(_numbers(moves.deleted_runs(change._runs())))
+        deleted = LineSet(moves.deleted_runs(change._runs()))
         before = change.before
         if not deleted or before is None or change.old_mode not in _REGULAR_MODES:
-            return dict.fromkeys(deleted)
-        return dict(zip(deleted, self._writers(before.path_bytes, deleted), strict=True))
+            return ByLine(deleted, lambda line: None)
+        return ByLine(deleted, self._writers(before.path_bytes))
 
-    def _added(self, change: Change) -> set[int]:
-        return _numbers(moves.added_runs(change._runs()))
+    def _added(self, change: Change) -> LineSet:
+        return LineSet(moves.added_runs(change._runs()))
 
-    def _kept(self, change: Change) -> set[int]:
+    def _kept(self, change: Change) -> LineSet:
         """The added lines that a parent has in the same place, but for white space or the file's name."""
         if change.mode not in _REGULAR_MODES:
-            return set()
+            return LineSet()
         written = self._written.get(change.path_bytes)
-        return self._added(change) - _numbers(moves.unexplained(written) if written else [])
+        return self._added(change).difference(LineSet(moves.unexplained(written) if written else []))
 
     @property
     def _inheritance(self) -> Inheritance:
@@ -137,14 +140,6 @@ class TracedCommit:
         return taken
 
 
-def _numbers(runs: Sequence[range]) -> set[int]:
-    """Runs count from 0, and the numbers of lines from 1."""
-    numbers: set[int] = set()
-    for run in runs:
-        numbers.update(range(run.start + 1, run.stop + 1))
-    return numbers
-
-
 def trace(access: Access, chosen: Sequence[CommitRef], first_parent: bool) -> Iterator[TracedCommit]:
     """`chosen` has parents before their children."""
     if not chosen:
@@ -164,11 +159,15 @@ def trace(access: Access, chosen: Sequence[CommitRef], first_parent: bool) -> It
     find = lru_cache(_COMMITS_AT_HAND)(by_id(access, history, first_parent))
     files: FileVersions | GitError = {}
 
-    def writers(path: bytes, lines: list[int]) -> list[Commit | None]:
+    def writers(path: bytes) -> _WriterOfLine:
         with access.off_the_clock():
             line_marks = sure(past.lines(sure(files)[path]))
-        found = [line_marks[line - 1] for line in lines]
-        return [None if mark == UNKNOWN else find(history[mark].id) for mark in found]
+
+        def writer_of(line: int) -> Commit | None:
+            mark = line_marks[line - 1]
+            return None if mark == UNKNOWN else find(history[mark].id)
+
+        return writer_of
 
     steps = past.steps({commit.id for commit in chosen})
     for commit in commits(access, chosen, first_parent):
