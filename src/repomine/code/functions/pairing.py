@@ -18,11 +18,14 @@ from repomine.code.functions.recent import RecentValues
 
 _WORD = re.compile(rb"\w+|[^\w\s]")
 _LETTER = re.compile(rb"\w")
+_NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _MOST_PAIRS = 2500
 """Of a larger group, only functions that share a name, a body or lines in the diff are compared."""
 _SMALL = 25
 """Functions of fewer tokens look alike by chance."""
 _COMPARED_BYTES = 20_000
+_CLEARLY_MORE = 0.1
+"""By this much one likeness must exceed another to outweigh an equal name."""
 
 _latest_files = RecentValues[list[Function]](8 << 20)
 """What one change leaves is what the next one finds."""
@@ -164,9 +167,47 @@ def pair_across(files: Sequence[Versions]) -> None:
     olds = [old for file in files for old in _single(file.before)]
     news = [new for file in files for new in _single(file.after)]
     _pair_equal([old for old in olds if old.name], news, attrgetter("name", "text"))
+    _pair_chains(files, _single(olds), _single(news))
     for file in files:
         file.pair_rest()
     _pair_best(_comparable(_single(olds), _single(news)), _across_files)
+
+
+def _pair_chains(files: Sequence[Versions], olds: Pairables, news: Pairables) -> None:
+    """Parts two namesakes if each is much more like a single function: one passed its name to the other."""
+    if not (olds and news):
+        return
+    edited = [
+        (old, old.partner)
+        for file in files
+        for old in file.before
+        if old.partner and old.text != old.partner.text
+    ]
+    doubtful = [(old, new) for old, new in edited if _likeness(old.text, new.text) < 1 - _CLEARLY_MORE]
+    successors = _better_partners(_comparable([old for old, _ in doubtful], news))
+    predecessors = _better_partners(_comparable([new for _, new in doubtful], olds))
+    for old, new in doubtful:
+        successor = successors.get(old)
+        predecessor = predecessors.get(new)
+        if successor and predecessor and not (successor.partner or predecessor.partner):
+            old.partner = None
+            new.partner = None
+            _join([(old, successor), (predecessor, new)])
+
+
+def _better_partners(pairs: Iterable[_Pair]) -> dict[Pairable, Pairable]:
+    """For the first function of each pair, the most alike of those that clearly beat its partner."""
+    better = {}
+    to_beat: dict[Pairable, float] = {}
+    for paired, single in pairs:
+        assert paired.partner
+        if paired not in to_beat:
+            to_beat[paired] = max(0.6, _likeness(paired.text, paired.partner.text) + _CLEARLY_MORE)
+        alike = _likeness(paired.text, single.text)
+        if alike > to_beat[paired]:
+            to_beat[paired] = alike
+            better[paired] = single
+    return better
 
 
 def _in_file(old: Pairable, new: Pairable, kept_lines: int) -> float:
@@ -176,6 +217,8 @@ def _in_file(old: Pairable, new: Pairable, kept_lines: int) -> float:
     score = alike + in_place / 2
     if old.name != new.name:
         enough = (in_place >= 0.3 and alike >= 0.45) or alike >= (0.85 if _is_small(old, new) else 0.6)
+        if not enough and alike >= 0.45 and _are_like_names(old.name, new.name):
+            return score / 2  # Any function that fits without its name comes first.
         return score if enough else 0
 
     enough = alike >= 0.6 or (in_place > 0 and alike >= 0.2) or in_place >= 0.5
@@ -186,6 +229,14 @@ def _in_file(old: Pairable, new: Pairable, kept_lines: int) -> float:
         if old.name and alike >= 0.4:
             enough = True
     return score if enough else 0
+
+
+def _are_like_names(one: str, other: str) -> bool:
+    """Whether they share at least two words, and those are most of their words."""
+    ours = set(_NAME_PART.findall(one))
+    theirs = set(_NAME_PART.findall(other))
+    shared = len(ours & theirs)
+    return shared >= 2 and 2 * shared > len(ours | theirs)
 
 
 def _across_files(old: Pairable, new: Pairable) -> float:
