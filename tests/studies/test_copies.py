@@ -52,7 +52,9 @@ def sources(tmp_path_factory):
     folder = tmp_path_factory.mktemp("copies")
     repo = random_history(folder / "a", 1, 8, odd=False)
     for result in (1, 2):
-        repo.commit({"a.py": f"import os\ndef f():\n    return {result}\n", "requirements.txt": "flask\n"})
+        repo.commit(
+            {"a.py": f"import os\ndef f(a{result}):\n    return {result}\n", "requirements.txt": "flask\n"}
+        )
     return [str(repo), str(shutil.copytree(repo, folder / "fork"))]
 
 

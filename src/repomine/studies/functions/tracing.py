@@ -12,25 +12,24 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count, islice
+from operator import attrgetter
 from typing import NamedTuple
 
 import msgspec
 
 from repomine.code.functions.finding import FUNCTION_GLOBS
-from repomine.code.functions.function import Function, UnreadableCode
+from repomine.code.functions.function import Function
 from repomine.code.functions.pairing import (
     FunctionChange,
     Pairable,
     Pairables,
-    Versions,
     has_name_of,
-    pair_across,
 )
-from repomine.git.process import GitError
-from repomine.git.remote import FetchError
 from repomine.model.blob import File
 from repomine.model.change import Change
 from repomine.model.commit import Commit
+from repomine.studies.refactorings.extractions import extractions_in
+from repomine.studies.refactorings.paired import Paired
 
 _MINIFIED = 1000
 """Bytes to a line. Thousands of functions can share such a line, and each would repeat it as its source."""
@@ -43,7 +42,8 @@ class FunctionEvent:
     function_id: a number that the function keeps for life, within one repository.
     path, function, signature, line: its file, name, signature and first line.
     status: `added`, `deleted`, `modified`, `renamed` or `moved`.
-    old_path, old_function: its earlier file and name, if they changed.
+    old_path, old_function: its earlier file and name, if they changed. For a function that was added by
+        extraction, they say which one it came from.
     cosmetic: whether only its layout, comments, docstrings or place changed.
     before, after: its source, if that was asked for.
     """
@@ -125,28 +125,28 @@ class _FileWithFunctions(NamedTuple):
 class _AgainstParent:
     """A commit's files beside those of one parent."""
 
+    paired: Paired
     old: list[_FileWithFunctions] = field(default_factory=list)
     new: dict[str, _FileWithFunctions] = field(default_factory=dict)
 
     @classmethod
     def of(cls, changes: Sequence[Change], failed: dict[str, str]) -> "_AgainstParent":
-        side = cls()
-        files = []
-        for change in changes:
-            try:
-                versions = Versions(change)
-            except FetchError:  # No fault of this file: the job is tried again.
-                raise
-            except (GitError, UnreadableCode) as error:
-                failed[change.path] = str(error)
-                continue
-            files.append(versions)
+        side = cls(Paired.of(changes, failed))
+        for file in side.paired.files:
+            change = file.change
             if change.before:
-                side.old.append(_FileWithFunctions(change.before, versions.before))
+                side.old.append(_FileWithFunctions(change.before, file.versions.before))
             if change.after:
-                side.new[change.path] = _FileWithFunctions(change.after, versions.after)
-        pair_across(files)
+                side.new[change.path] = _FileWithFunctions(change.after, file.versions.after)
         return side
+
+    def extracted_from(self) -> dict[Pairable, Pairable]:
+        """For each extracted function, the old one that gave it the most of its code."""
+        best_first = sorted(extractions_in(self.paired), key=attrgetter("share"), reverse=True)
+        sources: dict[Pairable, Pairable] = {}
+        for extraction in best_first:
+            sources.setdefault(extraction.helper.pairable, extraction.caller.pairable)
+        return sources
 
     def lost(self) -> list[Pairable]:
         return [old for listing in self.old for old in listing.functions if old.partner is None]
@@ -164,6 +164,7 @@ class _FunctionTracer:
         for file, functions in (*self._old, *self._new):
             self._paths.update(dict.fromkeys(functions, file.path))
         self._numbers = dict(zip(self._paths, count()))
+        self._extracted_from = sides[0].extracted_from() if len(sides) == 1 else {}
 
     def trace(self) -> _PackedTrace:
         origins: list[int | None] = []
@@ -217,16 +218,18 @@ class _FunctionTracer:
         shown = now or was
         assert shown
         path = self._paths[shown]
-        old_path = self._paths[was] if was and self._paths[was] != path else None
+        source = was or self._extracted_from.get(shown)
+        old_path = self._paths[source] if source and self._paths[source] != path else None
+        names_source = change.status in ("renamed", "added")
         return FunctionEvent(
             function_id=self._numbers[shown],
             path=path,
             function=shown.function.function,
             signature=shown.function.signature,
             line=shown.function.line,
-            status="moved" if old_path else change.status,
+            status="moved" if was and old_path else change.status,
             old_path=old_path,
-            old_function=was.function.function if was and change.status == "renamed" else None,
+            old_function=source.function.function if source and names_source else None,
             cosmetic=change.cosmetic,
             before=self._source(change.before),
             after=self._source(change.after),

@@ -1,0 +1,210 @@
+"""Finds the functions that were extracted from others, and those that were inlined into others.
+
+A function was extracted if it is new, another function has begun to name it, and much of its body is code
+that this caller has lost. To inline is the same with the two versions exchanged, so one method finds both.
+It speaks of a *helper*, and of a caller that is *whole* without the helper and *split* with it.
+
+Code is compared as a bag of pieces: its words, and its pairs of neighbouring tokens. So it does not matter
+whether statements or a part of an expression went into the helper, nor that a few names changed on the way.
+
+Helpers are looked up by the words of each changed function. The work thus grows with the text that changed,
+and not with the product of helpers and callers.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from functools import cache
+from itertools import chain, pairwise
+from typing import NamedTuple
+
+from repomine.code.functions.pairing import Pairable
+
+from .paired import Paired, Site
+
+_WORD = re.compile(r"\w+")
+_GLUE = {"return", "self", "this", "final", "const", "let", "var", "val", ";", "{", "}"}
+"""Tokens that come and go when code is put into a function."""
+_QUOTES = ('"', "'", "`")
+_MOST_NAMESAKES = 10
+"""If more helpers than this could be meant by a name, none is tried."""
+_DEEPEST = 3
+"""How many calls may lie between a caller and a helper."""
+_LEAST_PIECES = 3
+_MANY_PIECES = 10
+
+_Statements = Counter[tuple[str, ...]]
+_Pieces = Counter[tuple[str, ...]]
+
+
+class Split(NamedTuple):
+    """A helper, and the function that holds its code in the other version.
+
+    share: how much of the helper is that function's code, from 0 to 1.
+    """
+
+    helper: Site
+    caller: Site
+    share: float
+
+
+def extractions_in(paired: Paired) -> list[Split]:
+    """Each caller is as it was before the commit."""
+    # Most commits show at a glance that they have none, and `functions` asks this of each.
+    news = [new for file in paired.files for new in file.versions.after]
+    has_helper = any(new.name and not new.partner for new in news)
+    if not (has_helper and any(new.partner and new.partner.text != new.text for new in news)):
+        return []
+    return _splits(whole_version=paired.before, split_version=paired.after)
+
+
+def inlinings_in(paired: Paired) -> list[Split]:
+    """Each caller is as it is after the commit."""
+    return _splits(whole_version=paired.after, split_version=paired.before)
+
+
+def _splits(whole_version: Mapping[Pairable, Site], split_version: Mapping[Pairable, Site]) -> list[Split]:
+    single = [site for pairable, site in split_version.items() if not pairable.partner]
+    helpers = _Helpers(site for site in single if site.name and not site.is_in_local_class)
+    if not helpers:
+        return []
+    found: list[Split] = []
+    for pairable, split in split_version.items():
+        if not pairable.partner or pairable.partner.text == pairable.text:
+            continue
+        if pairable.name or not split.outer:  # A callback is part of the function around it.
+            found += _splits_of(whole_version[pairable.partner], split, helpers)
+    # A function's code includes that of the functions inside it. The innermost caller is the true one.
+    around = {(split.helper, outer) for split in found for outer in split.caller.outers()}
+    return [split for split in found if (split.helper, split.caller) not in around]
+
+
+class _Helpers:
+    """The functions that only one version has, by the word that names them."""
+
+    def __init__(self, sites: Iterable[Site]) -> None:
+        self._by_scope = defaultdict[tuple[str, Hashable], list[Site]](list)
+        self._words = set()
+        for site in sites:
+            for word in _WORD.findall(site.name)[-1:]:
+                self._words.add(word)
+                # A function that is assigned to a member can be reached from outside.
+                is_local = site.outer and site.name == site.function.own_name
+                for scope in [site.outer] if is_local else _wide_scopes(site):
+                    self._by_scope[word, scope].append(site)
+        self.pieces = cache(_own_pieces)
+
+    def __bool__(self) -> bool:
+        return bool(self._words)
+
+    def named_in(self, text: str, caller: Site) -> Iterator[list[Site]]:
+        """For each name in a text, the helpers with that name that are nearest to the caller."""
+        words = set(_WORD.findall(text))
+        if caller.is_constructor and "this" in words:
+            words.add(caller.name)
+        for word in sorted(words & self._words):
+            for scope in (caller, *caller.outers(), *_wide_scopes(caller)):
+                namesakes = self._by_scope.get((word, scope))
+                if namesakes:
+                    if len(namesakes) <= _MOST_NAMESAKES:
+                        yield namesakes
+                    break
+
+
+def _wide_scopes(site: Site) -> list[Hashable]:
+    """Its class, its file and the whole commit."""
+    return [(site.path, site.function.owner), site.path, ()]
+
+
+def _splits_of(whole: Site, split: Site, helpers: _Helpers) -> Iterator[Split]:
+    # Most changed functions name no helper, which their text shows without a syntax tree.
+    named = list(helpers.named_in(split.function.text.decode(errors="replace"), split))
+    if not named:
+        return
+    whole_statements = _statements(whole)
+    split_statements = _statements(split)
+    for helper in chain.from_iterable(named):
+        if helper.is_inside(split):
+            split_statements -= _statements(helper)
+    gained_statements = split_statements - whole_statements
+    touched = _pieces(whole_statements - split_statements)
+    loss = _Loss(touched=touched, net=touched - _pieces(gained_statements))
+    if not loss.net:
+        return
+
+    # A helper may have passed a part of the code on to another.
+    seen = set()
+    called = list(helpers.named_in(_code(gained_statements), split))
+    for _ in range(_DEEPEST):
+        further: list[list[Site]] = []
+        for namesakes in called:
+            shares = {}
+            for helper in namesakes:
+                if helper not in seen and _can_call(split, helper):
+                    seen.add(helper)
+                    shares[helper] = loss.share_of(
+                        helper, helpers.pieces(helper), is_near=helper.path == split.path
+                    )
+                    further += helpers.named_in(_code(_statements(helper)), helper)
+            if any(shares.values()):
+                best = max(shares, key=shares.__getitem__)
+                yield Split(helper=best, caller=whole, share=shares[best])
+        called = further
+
+
+def _can_call(caller: Site, helper: Site) -> bool:
+    if helper.is_inside(caller):  # Its own declaration names it too, so a name proves nothing.
+        return helper.name in caller.function.outline.calls
+    return not caller.is_inside(helper)
+
+
+class _Loss(NamedTuple):
+    """What a caller lost.
+
+    touched: the pieces of the statements that it no longer has.
+    net: those of them that are in none of its new statements either.
+    """
+
+    touched: _Pieces
+    net: _Pieces
+
+    def share_of(self, helper: Site, pieces: _Pieces, is_near: bool) -> float:
+        """How much of a helper is this code, or 0 if that is too little."""
+        parameters = set(helper.function.outline.parameters)
+        size = 0
+        shared = 0
+        net = 0
+        for piece, count in pieces.items():
+            if piece not in self.touched and not parameters.isdisjoint(piece):
+                continue  # The caller had an argument in that place.
+            size += count
+            shared += min(count, self.touched[piece])
+            net += min(count, self.net[piece])
+        if net < (_LEAST_PIECES if is_near else 2 * _LEAST_PIECES):
+            return 0
+        is_mostly_old = shared >= size / 2 and net >= size / 4
+        # A helper can gain much new code, and still be where nearly all of the loss has gone.
+        took_all = net >= _MANY_PIECES and shared >= size / 4 and net >= 0.75 * self.net.total()
+        return shared / size if is_mostly_old or took_all else 0
+
+
+def _statements(site: Site) -> _Statements:
+    return Counter(site.function.outline.statements)
+
+
+def _code(statements: _Statements) -> str:
+    """Without the strings, whose words call nothing."""
+    return " ".join(token for statement in statements for token in statement if not token.endswith(_QUOTES))
+
+
+def _own_pieces(site: Site) -> _Pieces:
+    return _pieces(_statements(site))
+
+
+def _pieces(statements: _Statements) -> _Pieces:
+    pieces = _Pieces()
+    for statement in statements.elements():
+        tokens = [token for token in statement if token not in _GLUE]
+        pieces.update((token,) for token in tokens if _WORD.search(token))
+        pieces.update(pair for pair in pairwise(tokens) if _WORD.search("".join(pair)))
+    return pieces

@@ -1,0 +1,72 @@
+"""Tells a function that moved from one that only went along with its class, its file or its outer function.
+
+A function's home is its class in its file, or the file alone. A home has a successor if it is gone after the
+commit, and most of its functions are in one home that is new. Then the class or the file was renamed or
+moved, and its functions have stayed where they were.
+"""
+
+from collections import Counter
+from typing import NamedTuple
+
+from .paired import Paired, Site
+
+
+class _Home(NamedTuple):
+    file: str
+    """The path after the commit, so that it is the same on both sides of a renamed file."""
+    owner: str
+
+
+def _home(site: Site) -> _Home:
+    return _Home(site.file.change.path, site.function.owner)
+
+
+class Moves:
+    def __init__(self, paired: Paired) -> None:
+        self._successions = _successions(paired)
+
+    def has_moved(self, old: Site, new: Site) -> bool:
+        if old.is_in_local_class or new.is_in_local_class:
+            return False
+        if old.outer or new.outer:
+            # If a function around it came or went, then it only went along with the code that holds it.
+            outers = [site.outer.pairable for site in (old, new) if site.outer]
+            return all(outer.partner and outer.partner not in outers for outer in outers)
+        return _home(old) != _home(new) and (_home(old), _home(new)) not in self._successions
+
+    def detail(self, old: Site, new: Site) -> str | None:
+        """The classes or functions that it left and entered, unless only its file differs."""
+        left = _surroundings(old)
+        entered = _surroundings(new)
+        return f"{left} -> {entered}" if left != entered else None
+
+
+def _surroundings(site: Site) -> str:
+    if site.outer:
+        return site.outer.function.function
+    return site.function.owner or "(top level)"
+
+
+def _successions(paired: Paired) -> set[tuple[_Home, _Home]]:
+    routes = Counter((_home(old), _home(new)) for old, new in paired.pairs())
+    kept = Counter[_Home]()
+    for (left, _), functions in routes.items():
+        kept[left] += functions
+    main_routes = [
+        (left, entered)
+        for (left, entered), functions in routes.items()
+        if left != entered and bool(left.owner) == bool(entered.owner) and 2 * functions > kept[left]
+    ]
+    homes_before = set(map(_home, paired.before.values()))
+    homes_after = set(map(_home, paired.after.values()))
+    # A file outlives its functions, and a class cannot succeed it.
+    homes_before |= {_Home(file.change.path, "") for file in paired.files if file.change.status != "added"}
+    homes_after |= {_Home(file.change.path, "") for file in paired.files if file.change.status != "deleted"}
+    # One class can take the name that another gives up.
+    homes_before -= {left for left, _ in main_routes if left.owner}
+    homes_after -= {entered for _, entered in main_routes if entered.owner}
+    return {
+        (left, entered)
+        for left, entered in main_routes
+        if left not in homes_after and entered not in homes_before
+    }

@@ -1,0 +1,120 @@
+"""The functions of one commit's files, before and after it, each with its place and its partner."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from repomine.code.functions.function import Function, UnreadableCode
+from repomine.code.functions.pairing import Pairable, Pairables, Versions, pair_across
+from repomine.git.process import GitError
+from repomine.git.remote import FetchError
+from repomine.model.change import Change
+
+_LAST_DOT = re.compile(r".*\.(?=.)")
+
+
+@dataclass
+class PairedFile:
+    change: Change
+    versions: Versions
+
+
+@dataclass(eq=False)
+class Site:
+    """A function in one version of a file.
+
+    outer: the nearest function around it that has a name or a title.
+    """
+
+    pairable: Pairable
+    file: PairedFile
+    path: str
+    outer: "Site | None"
+
+    @property
+    def function(self) -> Function:
+        return self.pairable.function
+
+    @cached_property
+    def name(self) -> str:
+        """What a caller writes: `draw` for `Chart.prototype.draw`. It is empty for a callback."""
+        own_name = self.function.own_name
+        return "" if own_name.endswith(")") and "operator" not in own_name else _LAST_DOT.sub("", own_name)
+
+    @property
+    def is_constructor(self) -> bool:
+        """Whether its name is only that of its class, as a destructor's is too."""
+        return self.name.removeprefix("~") == self.function.owner
+
+    @property
+    def is_in_local_class(self) -> bool:
+        """Whether it is a method of a class that a function declares, such as an anonymous one in Java."""
+        return self.outer is not None and self.outer.function.owner != self.function.owner
+
+    def is_inside(self, other: "Site") -> bool:
+        return other in self.outers()
+
+    def outers(self) -> Iterator["Site"]:
+        outer = self.outer
+        while outer:
+            yield outer
+            outer = outer.outer
+
+
+class Paired:
+    def __init__(self, files: list[PairedFile]) -> None:
+        self.files = files
+
+    @classmethod
+    def of(cls, changes: Iterable[Change], failed: dict[str, str]) -> "Paired":
+        """A file that cannot be read is left out, and `failed` gets the reason under its path."""
+        files = []
+        for change in changes:
+            try:
+                files.append(PairedFile(change, Versions(change)))
+            except FetchError:  # No fault of this file: the job is tried again.
+                raise
+            except (GitError, UnreadableCode) as error:
+                failed[change.path] = str(error)
+        pair_across([file.versions for file in files])
+        return cls(files)
+
+    @cached_property
+    def before(self) -> dict[Pairable, Site]:
+        sites: dict[Pairable, Site] = {}
+        for file in self.files:
+            sites |= _sites(file, file.change.old_path or file.change.path, file.versions.before)
+        return sites
+
+    @cached_property
+    def after(self) -> dict[Pairable, Site]:
+        sites: dict[Pairable, Site] = {}
+        for file in self.files:
+            sites |= _sites(file, file.change.path, file.versions.after)
+        return sites
+
+    def pairs(self) -> Iterator[tuple[Site, Site]]:
+        """Each function that is there both before and after, as it was and as it is."""
+        for pairable, new in self.after.items():
+            if pairable.partner:
+                yield self.before[pairable.partner], new
+
+
+def _sites(file: PairedFile, path: str, pairables: Pairables) -> dict[Pairable, Site]:
+    sites = {}
+    outer = None
+    for pairable in pairables:
+        while outer and not _holds(outer.function, pairable.function):
+            outer = outer.outer
+        site = Site(pairable, file, path, outer)
+        sites[pairable] = site
+        if pairable.name:
+            outer = site
+    return sites
+
+
+def _holds(earlier: Function, later: Function) -> bool:
+    if later.line == earlier.end_line:  # Both can stand side by side on that line.
+        return len(later.text) < len(earlier.text) and later.text in earlier.text
+    return later.end_line <= earlier.end_line
