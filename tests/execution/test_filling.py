@@ -104,6 +104,19 @@ def test_a_later_ordered_task_waits_for_the_one_that_starts_again(history, mine,
     assert worked_out == {"in ranges": reached(history, "main")}
 
 
+def test_two_tasks_share_the_ranges_that_fill_the_same_tier(history, tmp_path, mine, worked_out):
+    repos = rm.repos(history)
+    one_task = {"commits": repos.commits(), "a": repos.in_order(partial(alive_at, "main"))}
+    two_tasks = one_task | {"b": repos.in_order(partial(alive_at, history.tip))}
+    jobs = []
+    for out, study in (("one", one_task), ("two", two_tasks)):
+        tables = mine(study, out, cache=tmp_path / f"{out} cache", debug=True)
+        jobs.append(rm.load(tmp_path / out).manifest.work.jobs_run)
+    assert tables["a"] == tables["b"]
+    assert jobs[1] == jobs[0] + 2  # The second task starts twice.
+    assert worked_out == {"in ranges": 2 * reached(history, "main")}
+
+
 def test_each_way_of_comparing_is_filled(history, mine, worked_out, monkeypatch):
     monkeypatch.setattr(blame, "_FEW", 0)
     rows = mine({"t": rm.repos(history).in_order(both_ways)}, debug=True)["t"]

@@ -7,7 +7,8 @@ When it is run again on an unchanged repository, so are those with failures that
 A job that takes rows in order waits for the jobs that feed it, and is done again whenever one of those is. So
 independent ordered tasks run side by side, and beside the ranges of other steps. Such a job may emit ranges
 that fill the index, and after them itself. Those ranges have the number of its step too, but they wait for
-nothing, and nothing is lost if one is given up.
+nothing, and nothing is lost if one is given up. They are left out while another task's ranges fill the same
+tiers: the job then waits for those, and gets their facts.
 """
 
 from collections import Counter, defaultdict, deque
@@ -73,6 +74,12 @@ class Inbox:
         self._feeders = {node: _feeders(plan, node) for node in self._ordered}
         self._open_walks: dict[int, Counter[int | None]] = defaultdict(Counter)
         """By repository, its open jobs for each step. The first job has none."""
+        self._open_fills: Counter[tuple[int, int | None]] = Counter()
+        """Those of them that fill the index, by repository and step."""
+        self._filling: dict[int, dict[int, set[str]]] = defaultdict(dict)
+        """By repository and ordered step: the tiers that its latest ranges fill."""
+        self._lenders: dict[tuple[int, int], int] = {}
+        """By repository and ordered step: the step whose ranges fill the index for it."""
         self._to_fetch = {stage: plan.need(stage) for stage in map(plan.stage, range(len(plan.nodes)))}
         self._demands = _demands(plan, on_cluster)
         self.walks = [start for start in self._demands if plan.walk(start) == start]
@@ -191,12 +198,15 @@ class Inbox:
         repo = record.repo
         self.pending[repo] -= 1
         self._open_walks[repo][record.walk] -= 1
+        if fills_index(self._plan, record):
+            self._open_fills[repo, record.walk] -= 1
         if not self._open_walks[repo][record.walk]:
             del self._open_walks[repo][record.walk]
             self._release(repo)
         if not self.pending[repo]:
             del self.pending[repo]
             del self._open_walks[repo]
+            self._filling.pop(repo, None)
 
     def task_name(self, node: int) -> str:
         """What the estimators learn under, in this run and in later runs of the same workflow."""
@@ -260,6 +270,8 @@ class Inbox:
                 continue
             if is_ordered:
                 self._waiting[repo.id].append(job)
+            elif fills_index(self._plan, job) and self._is_filled_by_another(job):
+                self._ledger.mark(job.id, open=False)
             else:
                 self._submit(job, parent)
         self._linked += self._ledger.linked(repo.id)
@@ -268,12 +280,24 @@ class Inbox:
     def _takes_rows_in_order(self, job: JobRecord) -> bool:
         return job.walk in self._ordered and not fills_index(self._plan, job)
 
+    def _is_filled_by_another(self, job: JobRecord) -> bool:
+        tiers = set(next(output.read([self._ledger.range(job.id) or b""], Range)).tiers)
+        own_step = job.walk or 0
+        for step, its_tiers in self._filling[job.repo].items():
+            if step != own_step and self._open_fills[job.repo, step] and tiers <= its_tiers:
+                self._lenders[job.repo, own_step] = step
+                return True
+        self._filling[job.repo][own_step] = tiers
+        return False
+
     def _release(self, repo: int) -> None:
         """Submit the ordered jobs that nothing feeds any more. A job's feeders come before it."""
         still_waiting: list[JobRecord] = []
         for job in sorted(self._waiting.pop(repo, ()), key=lambda job: job.walk or 0):
             unfinished = {*self._open_walks.get(repo, ()), *(other.walk for other in still_waiting)}
-            if unfinished.isdisjoint(self._feeders[job.walk or 0]):
+            lender = self._lenders.get((repo, job.walk or 0))
+            is_fed = unfinished.isdisjoint(self._feeders[job.walk or 0])
+            if is_fed and not self._open_fills[repo, lender]:
                 self._submit(job)
             else:
                 still_waiting.append(job)
@@ -292,8 +316,9 @@ class Inbox:
         for node in step.numbered_inputs.values():
             own_gaps = [origin for lacking, origin in gaps if lacking == node]
             inputs[node] = Gathered(self._pieces(jobs, node), own_gaps)
-        own_jobs = [job for job in jobs if job.walk == record.walk]
-        inputs[output.FACTS] = Gathered(self._pieces(own_jobs, output.FACTS), gaps=[])
+        filling_steps = {record.walk, self._lenders.get((repo.id, record.walk or 0), record.walk)}
+        filling_jobs = [job for job in jobs if job.walk in filling_steps]
+        inputs[output.FACTS] = Gathered(self._pieces(filling_jobs, output.FACTS), gaps=[])
         return inputs
 
     def _pieces(self, jobs: list[JobRecord], stream: int) -> list[bytes]:
@@ -325,6 +350,8 @@ class Inbox:
         self.open[record.id] = record
         self.pending[repo.id] += 1
         self._open_walks[repo.id][record.walk] += 1
+        if fills_index(self._plan, record):
+            self._open_fills[repo.id, record.walk] += 1
         self.issued[repo.id] += 1
         # A local repository is not fetched, but on a cluster its index makes one worker the better place.
         resource = source.key if self.on_cluster or not source.local else None
