@@ -64,9 +64,10 @@ def test_sweeping_commits_and_bots_make_no_maintainer_and_lines_break_a_tie(repo
 def test_whoever_brings_in_a_library_does_not_own_the_project(repo, mine):
     repo.commit({"a.py": code("a", 2), "logo.png": b"\0"}, author=ANN)
     repo.commit({"vendor/v.py": code("v", 9), "uv.lock": code("u", 9), "logo.svg": "<g/>\n" * 9}, author=BO)
+    repo.commit({"locale/de.po": code("d", 9)}, author=BO)
     found = owners(mine, repo, "lines", "owner")
     assert found[""] == (2, "Ann Lee")
-    assert found["vendor"] == found["uv.lock"] == (9, "Bo Chan")
+    assert found["vendor"] == found["locale"] == found["uv.lock"] == (9, "Bo Chan")
     assert found["logo.png"] == (0, None)
 
 
@@ -79,3 +80,19 @@ def test_plain_lines_are_those_of_git_blame(tmp_path, mine):
         blamed = git("-C", repo.path, "blame", "--line-porcelain", "main", "--", path).splitlines()
         lines = Counter(line for line in blamed if line.startswith(b"author-mail "))
         assert row == (lines.total(), max(lines.values()) / lines.total()), path
+
+
+def test_a_file_that_is_split_off_takes_its_people_along(repo, mine):
+    kept, moved = code("kept", 30), code("moved", 12)
+    repo.commit({"big.py": moved + kept, "lib/other.py": ""}, author=OLD, time="2015-01-01")
+    append(repo, "big.py", ANN, 3)
+    append(repo, "lib/other.py", BO, 5)
+    rest = repo.contents[repo.files[repo.tip][b"big.py"].id].decode().removeprefix(moved)
+    repo.commit({"big.py": rest, "lib/part.py": moved}, author=BO, time="2020-02-01")
+    repo.commit({"lib/part.py": None, "lib/piece.py": moved}, author=BO, time="2020-02-02")
+    append(repo, "big.py", BO, 3, "2020-03-01")
+    columns = "owner", "maintainer", "recent_commits", "stands_in"
+    expected = ("Old Hand", "Ann Lee", 5, False)
+    assert owners(mine, repo, *columns)["lib/piece.py"] == expected
+    assert owners(mine, repo, *columns, path="piece.py")["lib/piece.py"] == expected
+    assert owners(mine, repo, *columns, plain=True)["lib/piece.py"] == ("Bo Chan", "Bo Chan", 2, True)

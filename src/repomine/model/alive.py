@@ -95,7 +95,7 @@ def alive(
     access: Access,
     snapshots: Sequence[Snapshot],
     by: Callable[[Commit], Label],
-    glob: globs.Glob,
+    glob: globs.Glob | Callable[[str], bool],
     moves: bool,
     by_file: bool,
 ) -> Iterator[Alive[Label]]:
@@ -119,7 +119,8 @@ def alive(
             mark_of_commit[commit.id] = mark_of_label.setdefault(by(commit), len(mark_of_label))
     shallow.report(access, history)
 
-    census = _Census(lineage, globs.matcher(globs.patterns(glob), access), by_file)
+    matches = glob if callable(glob) else globs.matcher(globs.patterns(glob), access)
+    census = _Census(lineage, matches, by_file)
     label_of_mark = {mark: label for label, mark in mark_of_label.items()}
     visits = lineage.visit(set(snapshots_to_come))
     # Tallies come parents first, which need not be the order of the snapshots.

@@ -170,7 +170,7 @@ class Repo:
         self,
         snapshots: Iterable[Snapshot],
         by: Callable[[Commit], Label],
-        glob: globs.Glob = None,
+        glob: globs.Glob | Callable[[str], bool] = None,
         *,
         moves: bool = False,
         by_file: bool = False,
@@ -179,6 +179,7 @@ class Repo:
 
         The counts equal those from blaming every text file, but each change in history is compared only once.
 
+        glob: the files that count, as patterns or as a function of the path.
         moves: as for `Snapshot.blame`.
         by_file: also count each file by itself, in `Alive.files`.
         """

@@ -11,7 +11,7 @@ from repomine.studies.dependencies import declared_in
 from repomine.studies.owners import ownership
 from repomine.studies.people import truck_factors
 from repomine.studies.people.census import ActiveMonth, Contributor, take_census
-from repomine.studies.releases import releases_without_lines
+from repomine.studies.releases import ReleaseOptions, releases_without_lines
 
 REPORT = True
 """`repomine run` writes this study's page without being asked."""
@@ -39,14 +39,15 @@ HOTSPOTS = """
     LEFT JOIN owners USING (repo, path)
     ORDER BY repo, score DESC NULLS LAST, recent_commits DESC, commits DESC, path
 """
-RELEASES = "SELECT repo, tag, commit, time, tag_time, previous, commits, authors, release_time FROM releases"
+RELEASES = "SELECT * EXCLUDE (added, deleted, annotated, incomplete) FROM releases"
 
 
 def study(
     repos: rm.Repos,
-    plain: bool = False,
     options: rm.SnapshotOptions = rm.SnapshotOptions(),
     identities: rm.PeopleOptions = rm.PeopleOptions(),
+    choice: ReleaseOptions = ReleaseOptions(),
+    plain: bool = False,
 ) -> rm.Tables:
     """Size and growth, activity, hot spots, owners, the age of the code, releases and dependencies.
 
@@ -60,8 +61,11 @@ def study(
     end = repos.snapshots("tip", **options.end)
     end_files = options.files(end)
 
+    size = rm.study("sloc", repos, every="tip", own_code=True, **asdict(options.paths), **options.end)
+    age = rm.study("survival", repos, own_code=True, plain=plain, **chosen, **who)
     census = take_census(repos, commit_options, corrections)
     files = rm.study("files", repos, **chosen, **who, max_files=0)  # No commit counts for coupling.
+    # `files` counts lines, so the others ask for counted traces too, and each commit is traced once.
     owners = ownership(repos, commit_options, corrections, plain, lines="numstat")
     hotspots = rm.sql(
         HOTSPOTS,
@@ -72,12 +76,12 @@ def study(
     )
     return {
         "hotspots": hotspots,
-        "sloc": rm.study("sloc", repos, every="tip", **asdict(options.paths), **options.end)["sloc"],
-        "by_year": rm.study("survival", repos, **chosen, **who)["by_year"],
+        "sloc": size["sloc"],
+        "by_year": age["by_year"],
         "activity": census.only(ActiveMonth),
         "people": census.only(Contributor),
         "truck_factor": truck_factors(repos, commit_options, corrections, lines="numstat"),
-        "releases": rm.sql(RELEASES, releases=releases_without_lines(repos, options, identities)),
+        "releases": rm.sql(RELEASES, releases=releases_without_lines(repos, options, identities, choice)),
         "dependencies": declared_in(end, options.paths),
         "owners": owners,
     }

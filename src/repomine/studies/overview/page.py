@@ -6,7 +6,9 @@ from typing import Any
 from repomine.formatting import count
 from repomine.report import labels
 from repomine.report.charts import counts
+from repomine.report.charts.growth import Levels
 from repomine.report.charts.plots import Scatter
+from repomine.report.kit import amounts
 from repomine.report.kit.drawing import Page
 from repomine.report.kit.leaders import Headings, Leaders, leaders, named, share
 from repomine.report.kit.pace import pace
@@ -20,22 +22,41 @@ from repomine.studies.releases.page import page as releases_page
 from repomine.studies.sloc.page import page as sloc_page
 from repomine.studies.survival.page import page as survival_page
 
+_OWN_LINES = "lines of own code"
 _MOST_DOTS = 150
 _MOST_MARKED = 10
 
 
 def page(report: Page) -> None:
-    sloc_page(report)
-    survival_page(report)
-    hotspots = report.sheet("hotspots")
-    # Release 0.2 scored files in another way, so its table is drawn as any table is.
-    if hotspots and hotspots.has("recent_commits"):
+    if report.sheet("owners"):
+        report.describe("sloc", amounts.SIZE_AND_GROWTH, _size)
+        survival_page(report, unit=_OWN_LINES)
         report.describe("hotspots", "Hot spots", _hotspots)
+    else:
+        # Release 0.2 counted all files, and scored hot spots in another way. They are drawn as any table is.
+        sloc_page(report)
+        survival_page(report)
     report.describe("activity", "Activity", _activity)
     people_page(report)
     owners_page(report)
     releases_page(report)
     dependencies_page(report)
+
+
+def _size(report: Page, sheet: Sheet) -> None:
+    """In whole lines, as growth and age are."""
+    lines = "code + comment + blank"
+    total, code, comment = sheet.totals(f"sum({lines})", "sum(code)", "sum(comment)")
+    if not total:
+        report.sentence("There is no own code, only prose, data, or vendored and generated files.")
+        return
+    amounts.standing(
+        report, Levels(sheet), value=lines, unit=_OWN_LINES, by="language", title="Own code", chart=False
+    )
+    blank = total - code - comment
+    report.sentence(
+        f"Those are {count(code, 'line')} with code, {comment:,} with comments and {blank:,} blank."
+    )
 
 
 def _hotspots(report: Page, sheet: Sheet) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 import repomine as rm
 from repomine.studies.files.histories import Counting
@@ -10,8 +10,8 @@ from repomine.studies.files.histories import Counting
 from .evidence import gather
 from .verdicts import Ownership, judge
 
-_PICTURES = (".svg", ".ai", ".eps", ".ps", ".pdf")
-"""Git takes them for text, and one logo can have more lines than the code."""
+_BULK = (".svg", ".ai", ".eps", ".ps", ".pdf", ".po", ".pot")
+"""Pictures and translations. They can outweigh the code, and are seldom by whoever commits them."""
 
 
 @dataclass
@@ -20,8 +20,8 @@ class Provenance:
 
 
 def provenance(file: rm.File) -> Iterator[Provenance]:
-    is_picture = file.name.lower().endswith(_PICTURES)
-    yield Provenance(is_written_here=not (is_picture or file.is_vendored or file.is_generated))
+    is_bulk = file.name.lower().endswith(_BULK)
+    yield Provenance(is_written_here=not (is_bulk or file.is_vendored or file.is_generated))
 
 
 def find_owners(
@@ -35,14 +35,22 @@ def find_owners(
     end = next(iter(repo.snapshots("tip", **options.end)), None)
     if end is None:
         return
-    people = repo.people(corrections, **options.scope)
+    written_here = {position.path: row.is_written_here for position, row in files if position.path}
+
+    @cache  # Not sooner than needed, since `alive` may have this task started again.
+    def people() -> rm.People:
+        return repo.people(corrections, **options.scope)
+
+    (alive,) = repo.alive(
+        [end], lambda commit: people()[commit.id], options.globs, moves=not plain, by_file=True
+    )
+    for path, reason in sorted(alive.failed.items()):
+        yield rm.Failure(reason, path or None, end.commit, alive.lasting)
+    splits = [] if plain else repo.splits(end)
     # A chosen file may have been split off from one that is not chosen.
     every_file = replace(options, path=(), skip_vendored=False, skip_generated=False, skip_tests=False)
     histories = rm.file_histories(repo, every_file, traces)
-    written_here = {position.path: row.is_written_here for position, row in files if position.path}
-    evidence, failures = gather(repo, end, people, histories, written_here, moves=not plain)
-    yield from failures
-    yield from judge(evidence, people)
+    yield from judge(gather(written_here, alive, histories, splits, people()), people())
 
 
 def ownership(

@@ -1,6 +1,6 @@
 """What there is to know about a file or a folder: whose lines live in it, and who has changed it lately."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -20,7 +20,7 @@ class Evidence:
     careful: set[str] = field(default_factory=set)
     """Those of them that are not sweeping."""
     is_written_here: bool = True
-    """Whether it is neither vendored nor generated nor a picture."""
+    """False for vendored and generated files, pictures and translations."""
     incomplete: bool = False
 
     def add(self, other: "Evidence") -> None:
@@ -31,29 +31,52 @@ class Evidence:
 
 
 def gather(
-    repo: rm.Repo,
-    end: rm.Snapshot,
-    people: rm.People,
-    histories: Sequence[rm.FileHistory],
     written_here: Mapping[str, bool],
-    moves: bool,
-) -> tuple[dict[str, Evidence], list[rm.Failure]]:
+    alive: rm.Alive[rm.Person],
+    histories: Sequence[rm.FileHistory],
+    splits: Sequence[rm.Split],
+    people: rm.People,
+) -> dict[str, Evidence]:
     """The evidence for each path of `written_here`."""
-    evidence = {path: Evidence(is_written_here=is_own) for path, is_own in written_here.items()}
+    evidence = {
+        path: Evidence(
+            lines=alive.files.get(path, Counter()),
+            is_written_here=is_written_here,
+            incomplete=path in alive.failed or "" in alive.failed,
+        )
+        for path, is_written_here in written_here.items()
+    }
+    taken_along = _taken_along(histories, splits)
     for history in histories:
         if history.file and history.path in evidence:
-            _note_commits(evidence[history.path], history.edits, people)
-            evidence[history.path].incomplete = history.incomplete
-    failures = []
-    files = [file for file in end.files() if file.path in evidence and not file.is_binary]
-    for file, blamed in zip(
-        files, repo.blame([(end.commit, file.path, None) for file in files]), strict=True
-    ):
-        if isinstance(blamed, rm.GitError):
-            failures.append(rm.Failure(str(blamed), file.path))
-        else:
-            evidence[file.path].lines.update(people[line.commit.id] for line in blamed)
-    return evidence, failures
+            _note_commits(evidence[history.path], history.edits + taken_along[history.path], people)
+            evidence[history.path].incomplete |= history.incomplete
+    return evidence
+
+
+def _taken_along(histories: Sequence[rm.FileHistory], splits: Sequence[rm.Split]) -> dict[str, list[rm.Edit]]:
+    """By a file's last name, the edits that its source had when it was split off, or had itself taken along.
+
+    A split names its two files as they were called then. Both have an edit in its commit, which leads to
+    their histories. So a split whose commit the options leave out passes nothing on.
+    """
+    split_commits = {split.commit for split in splits}
+    after_commit = {}
+    before_commit = {}
+    for history in histories:
+        for place, edit in enumerate(history.edits):
+            if edit.commit in split_commits:
+                after_commit[edit.commit, edit.path] = history
+                if edit.status != "added":
+                    before_commit[edit.commit, edit.old_path or edit.path] = history, place
+
+    taken_along: dict[str, list[rm.Edit]] = defaultdict(list)
+    for split in splits:
+        heir = after_commit.get((split.commit, split.path))
+        source, place = before_commit.get((split.commit, split.source), (None, 0))
+        if heir and source and heir is not source:
+            taken_along[heir.path] += taken_along[source.path] + source.edits[:place]
+    return taken_along
 
 
 def _note_commits(evidence: Evidence, edits: Iterable[rm.Edit], people: rm.People) -> None:

@@ -7,6 +7,8 @@ from repomine.report.kit.drawing import Page
 from repomine.report.kit.leaders import Headings, leaders, named, share_of_all
 from repomine.report.kit.sheets import Sheet
 
+_NOTABLE_SHARE = 0.01
+
 
 def page(report: Page) -> None:
     report.describe("people", "People", _people)
@@ -41,7 +43,7 @@ def _people(report: Page, sheet: Sheet) -> None:
         report.sentence(f"The commits come from {count(people.total, 'person', 'people')}, led by {shares}.")
     _active(report, humans)
     mention_bots(report, sheet.where("is_bot AND commits > 0"), name="name", commits="sum(commits)")
-    _bots_as_co_authors(report, sheet.where("is_bot"))
+    _bots_as_co_authors(report, sheet)
     report.add(people.table)
     calendar = counts.Calendar(humans, "first_time", rare=True)
     report.add(calendar.by_repository(f"Newcomers per {calendar.period}", "people", wide=False))
@@ -62,9 +64,11 @@ def _active(report: Page, humans: Sheet) -> None:
     report.sentence(f"{who} {verb} active, as author or co-author of a commit in the last twelve months.")
 
 
-def _bots_as_co_authors(report: Page, bots: Sheet) -> None:
-    if bots.has("co_authored"):
-        for name, commits in bots.top("name", "sum(co_authored)", 1):
+def _bots_as_co_authors(report: Page, everyone: Sheet) -> None:
+    if not everyone.has("co_authored"):
+        return
+    for name, commits in everyone.where("is_bot").top("name", "sum(co_authored)", 1):
+        if commits >= _NOTABLE_SHARE * everyone.total("sum(commits)"):
             report.sentence(f"Of the bots, {labels.name(name)} is a co-author of {count(commits, 'commit')}.")
 
 

@@ -140,7 +140,7 @@ def summary(brought: Brought, contributions: dict[str | None, Contribution], peo
         tag_time=release.tag_time,
         previous=brought.previous,
         commits=len(commits),
-        authors=len({people[id].id for id in commits}),
+        authors=len({people[id].id for id in commits if not people[id].is_bot}),
         added=sum(contribution.added for contribution in known),
         deleted=sum(contribution.deleted for contribution in known),
         annotated=release.annotated,

@@ -15,8 +15,8 @@ def is_own_code(file: rm.File) -> bool:
 def own_paths(repo: rm.Repo, options: rm.SnapshotOptions) -> Callable[[str], bool]:
     """For a study that counts git's lines and reads no files: whether a path is chosen, and is own code.
 
-    A file is judged as it is at the end of the chosen history. One that is gone by then is judged by its path.
-    Notebooks are left out, since most of their lines are JSON and output.
+    A file is judged as it is at the end of the chosen history. One that is gone by then is judged by its
+    path. Notebooks are left out, since most of their lines are JSON and output.
     """
     end = next(iter(repo.snapshots("tip", **options.end)), None)
     living = {file.path: file for file in end.files()} if end else {}

@@ -12,6 +12,7 @@ from functools import cache, partial
 from typing import Any, Literal, NamedTuple
 
 import repomine as rm
+from repomine.studies.sloc.own_code import own_paths
 
 Clock = Literal["author", "committer"]
 
@@ -55,6 +56,7 @@ class Counting:
     clock: Clock
     skip_bots: bool
     plain: bool
+    own_code: bool
     options: rm.SnapshotOptions
     corrections: rm.Corrections
 
@@ -80,7 +82,8 @@ def count_alive(
 
     snapshots = repo.snapshots(counting.every, **counting.options.scope)
     failed_before: dict[str, str] = {}
-    for alive in repo.alive(snapshots, authorship, counting.options.globs, moves=not counting.plain):
+    chosen = own_paths(repo, counting.options) if counting.own_code else counting.options.globs
+    for alive in repo.alive(snapshots, authorship, chosen, moves=not counting.plain):
         for path, reason in sorted(alive.failed.items() - failed_before.items()):
             yield rm.Failure(reason, path or None, alive.snapshot.commit, alive.lasting)
         failed_before = alive.failed
@@ -118,6 +121,7 @@ def study(
     options: rm.SnapshotOptions = rm.SnapshotOptions(),
     identities: rm.PeopleOptions = rm.PeopleOptions(),
     plain: bool = False,
+    own_code: bool = False,
 ) -> rm.Tables:
     """Lines alive over time, by the year in which they were written and by their author.
 
@@ -126,9 +130,11 @@ def study(
     skip_bots: leave out lines by dependabot[bot], renovate and the like.
     plain: give each line to the last commit that touched it, as `git blame` does, even if that only moved
         or reformatted it.
+    own_code: only the project's own code, without prose, data, notebooks, vendored and generated files.
     """
     options.snapshots(repos, every)  # Refuses wrong options before anything is fetched.
-    task = partial(count_alive, Counting(every, clock, skip_bots, plain, options, identities.corrections()))
+    counting = Counting(every, clock, skip_bots, plain, own_code, options, identities.corrections())
+    task = partial(count_alive, counting)
     if options.branch or options.range:
         # The run learns from its steps which revision it reads, and would otherwise name the default branch.
         counted = repos.in_order(task, end=repos.snapshots("tip", **options.whole))

@@ -1,5 +1,7 @@
 """The page of `survival`: how old today's lines are, and who wrote them."""
 
+from functools import partial
+
 from repomine.formatting import count
 from repomine.report import labels
 from repomine.report.charts.growth import Levels
@@ -9,18 +11,18 @@ from repomine.report.kit.leaders import named
 from repomine.report.kit.sheets import Sheet
 
 
-def page(report: Page) -> None:
-    report.describe("by_year", amounts.SIZE_AND_GROWTH, _by_year)
+def page(report: Page, unit: str = "lines of text") -> None:
+    report.describe("by_year", amounts.SIZE_AND_GROWTH, partial(_by_year, unit))
     report.describe("by_author", "Authors", _by_author)
 
 
-def _by_year(report: Page, sheet: Sheet) -> None:
+def _by_year(unit: str, report: Page, sheet: Sheet) -> None:
     levels = Levels(sheet)
     years = levels.standing("lines", "year")
     now, before = years.totals("coalesce(sum(now), 0)", "coalesce(sum(before), 0)")
     if not report.sheet("sloc"):  # That table gives the size already.
         report.figure("Lines alive", labels.number(now))
-    amounts.change(report, levels, "lines of text", now, before)
+    amounts.change(report, levels, unit, now, before)
     query = f"SELECT name, now FROM {years.source} WHERE name IS NOT NULL AND now <> 0 ORDER BY name DESC"
     newest_first = dict(sheet.rows(query))
     if newest_first:
