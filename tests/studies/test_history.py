@@ -31,7 +31,7 @@ def test_first_parent_churn_equals_gits(tmp_path, mine):
 def test_first_parent_szz_blames_as_git_does(tmp_path, mine, sample):
     repo = random_history(tmp_path / "r", 2, 120, odd=False)
     options = rm.CommitOptions(message=".", first_parent=True, sample=sample)
-    rows = [row for row in mine(szz.study(rm.repos(repo), options=options))["szz"] if row["path"]]
+    rows = [row for row in mine(szz.study(rm.repos(repo), options=options, plain=True))["szz"] if row["path"]]
     origins = {
         (fix, path): repo.git("blame", "--first-parent", "-sl", "--root", f"{fix}^", "--", path).splitlines()
         for fix, path in set(cells(rows, "commit", "path"))

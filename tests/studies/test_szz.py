@@ -9,6 +9,12 @@ from tests.git import oracles
 from tests.repos import Repository, git, random_history
 
 TEXT = "".join(f"v{number} = {number}\n" for number in range(20))
+TOTAL = """def total(items):
+    result = 0
+    for item in items:
+        result -= item.price
+    return result
+"""
 
 
 def cells(rows, *columns):
@@ -42,6 +48,28 @@ def test_evidence_through_a_rename_and_a_listed_reformat(tmp_path, mine):
     assert (row["commit"], row["path"], row["line"], row["text"]) == (fix, "new.py", 22, 'x = "bad"')
     assert (row["introduced_by"], row["introduced_path"], row["introduced_line"]) == (bug, "old.py", 21)
     assert (row["introduced_time"].timestamp(), row["reason"]) == (repo.times[bug], None)
+
+
+def test_a_line_keeps_its_origin_through_a_move_and_new_indentation(repo, mine):
+    bug = repo.commit({"a.py": TOTAL + TEXT})
+    repo.commit({"a.py": TEXT, "b.py": TOTAL})
+    indented = TOTAL.replace("    ", "\t")
+    style = repo.commit({"b.py": indented})
+    repo.commit({"b.py": indented.replace("-=", "+=")}, "Fix the total")
+    for plain, origin, path in [(False, bug, "a.py"), (True, style, "b.py")]:
+        studies = rm.study("szz", repo, plain=plain) | rm.study("jit", repo, plain=plain)
+        found = mine(studies, f"plain-{plain}", debug=True)
+        assert cells(found["szz"], "introduced_by", "introduced_path") == [(origin, path)]
+        assert [row["commit"] for row in found["jit"] if row["buggy"]] == [origin]
+
+
+def test_lines_that_a_fix_only_indents_count_if_it_rewrites_none(repo, mine):
+    repo.commit({"a.py": "open()\nread(1)\n"})
+    repo.commit({"a.py": "if ready:\n    open()\n    read(2)\n"}, "Fix the size")
+    repo.commit({"a.py": "if ready:\n    open()\nread(2)\n"}, "Fix the block")
+    assert cells(mine(rm.study("szz", repo), debug=True)["szz"], "text") == [("read(1)",), ("    read(2)",)]
+    plain = mine(rm.study("szz", repo, plain=True), "plain", debug=True)["szz"]
+    assert cells(plain, "text") == [("open()",), ("read(1)",), ("    read(2)",)]
 
 
 def test_each_fix_without_a_suspect_has_a_reason(tmp_path, mine):

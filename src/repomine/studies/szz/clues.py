@@ -1,5 +1,6 @@
 """The first half of SZZ: the lines of code that a fix changed or deleted. Each fix is read by itself."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -29,6 +30,7 @@ class SzzRules:
     """Whether the user gave neither the fixes nor a pattern, so that `is_fix` tells them."""
     all_files: bool
     tests: bool
+    plain: bool
 
     @property
     def filters(self) -> dict[str, Any]:
@@ -36,9 +38,8 @@ class SzzRules:
         if self.is_listed:
             return replace(self.options, path=()).filters
         # A merge's commits are judged by themselves, and would count twice.
-        return replace(
-            self.options, skip_merges=self.options.skip_merges or not self.options.first_parent
-        ).filters
+        skips_merges = self.options.skip_merges or not self.options.first_parent
+        return replace(self.options, skip_merges=skips_merges).filters
 
 
 @dataclass
@@ -62,7 +63,9 @@ def clues(rules: SzzRules, fix: rm.Commit) -> Iterator[Clue | rm.Failure]:
     # Whoever lists a fix of nothing but tests asks about a bug in the tests.
     takes_tests = rules.tests or (rules.is_listed and _has_only_tests(fix.changes(base=base)))
     reasons = {_NO_FILE}
-    has_rows = False
+    has_failed = False
+    changed: list[Clue] = []
+    rewritten: list[Clue] = []
     for change in fix.changes(rules.options.globs, base=base):
         try:
             found = _clue_or_reason(rules, change, takes_tests)
@@ -70,11 +73,35 @@ def clues(rules: SzzRules, fix: rm.Commit) -> Iterator[Clue | rm.Failure]:
             found = rm.Failure.of(error, change.path)
         if isinstance(found, str):
             reasons.add(found)
-        else:
-            has_rows = True
+        elif isinstance(found, rm.Failure):
+            has_failed = True
             yield found
-    if not has_rows:
+        else:
+            changed.append(found)
+            if not rules.plain:
+                rewritten.append(_without_moved_lines(found, change))
+    # If it rewrote nothing, then the place or the indentation of the lines was the fault.
+    yield from [clue for clue in rewritten if clue.lines] or changed
+    if not (changed or has_failed):
         yield Clue(reason=min(reasons, key=_CLOSEST_FIRST.index))
+
+
+def _without_moved_lines(clue: Clue, change: rm.Change) -> Clue:
+    """A fix that wraps a block in a condition finds no fault in the block's lines."""
+    added = Counter(map(_without_spaces, change.lines_added.values()))
+    rewritten = replace(clue, lines=[], texts=[])
+    for line, text in zip(clue.lines, clue.texts, strict=True):
+        bare = _without_spaces(text)
+        if added[bare]:
+            added[bare] -= 1
+        else:
+            rewritten.lines.append(line)
+            rewritten.texts.append(text)
+    return rewritten
+
+
+def _without_spaces(text: str) -> str:
+    return "".join(text.split())
 
 
 def _source_files(changes: list[rm.Change]) -> Iterator[rm.File]:

@@ -1,8 +1,8 @@
 """The second half of SZZ: the commits that wrote the lines which a fix changed.
 
-The clues of all fixes are blamed together, in history order. Blame looks through the commits that the project
-lists in `.git-blame-ignore-revs`, and through reverts. A line that was written after the bug was reported
-cannot have caused it, and is dropped.
+The clues of all fixes are blamed together, in history order. Blame looks through moves, changes of white
+space, the commits that the project lists in `.git-blame-ignore-revs`, and reverts. A line that was written
+after the bug was reported cannot have caused it, and is dropped.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -103,7 +103,8 @@ def suspects(
     all_files: the plain algorithm, which takes every text file and does not look through reverts. It implies
         `tests` and `plain`.
     tests: take evidence from tests too.
-    plain: name the commit that moved a line, or that changed its white space unless `ignore_whitespace`.
+    plain: take a line for changed by any commit that moved it, the fix too, or that changed its white space.
+    ignore_whitespace: with `plain`, still look through earlier changes of white space.
     forms: regular expressions for a project's own ways to name an issue, as in `references`.
     """
     options = options or rm.CommitOptions()
@@ -117,9 +118,13 @@ def suspects(
         is_guessed=not (is_listed or options.message),
         all_files=all_files,
         tests=tests or all_files,
+        plain=plain or all_files,
     )
     flags = BlameFlags(
-        ignore_revs=True, ignore_whitespace=ignore_whitespace, first_parent=options.first_parent
+        ignore_revs=True,
+        ignore_whitespace=ignore_whitespace,
+        first_parent=options.first_parent,
+        moves=not rules.plain,
     )
 
     if isinstance(fixes, Stream):
@@ -218,8 +223,9 @@ class _Tracer:
         self._reverts = None if rules.all_files else Reverts(repo, blamer, history)
         files = [question.file for question in questions]
         last = max((self._places.get(file.commit, 0) for file in files), default=0)
-        # Which reverts will be blamed is not known yet, and one pass serves them all.
-        blamer.expect(files, perhaps=self._reverts.files_undone(last) if self._reverts else ())
+        if files:
+            # Which reverts will be blamed is not known yet, and one pass serves them all.
+            blamer.expect(files, perhaps=self._reverts.files_undone(last) if self._reverts else ())
         self._answers = blamer.answers(questions)
 
     def next_origins(self) -> list[rm.Blamed]:
