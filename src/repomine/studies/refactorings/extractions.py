@@ -30,7 +30,10 @@ _MOST_NAMESAKES = 10
 """If more helpers than this could be meant by a name, none is tried."""
 _DEEPEST = 3
 """How many calls may lie between a caller and a helper."""
+_MOST_FURTHER = 50
+"""How many names are followed from one level of helpers to the next."""
 _LEAST_PIECES = 3
+"""In another file, a helper needs twice as many of the lost pieces."""
 _MANY_PIECES = 10
 
 _Statements = Counter[tuple[str, ...]]
@@ -92,10 +95,14 @@ class _Helpers:
                 is_local = site.outer and site.name == site.function.own_name
                 for scope in [site.outer] if is_local else _wide_scopes(site):
                     self._by_scope[word, scope].append(site)
-        self.pieces = cache(_own_pieces)
+        self.body_of = cache(_Body)
+        self.named_by = cache(self._named_by)
 
     def __bool__(self) -> bool:
         return bool(self._words)
+
+    def _named_by(self, helper: Site) -> list[list[Site]]:
+        return list(self.named_in(_code(_statements(helper)), helper))
 
     def named_in(self, text: str, caller: Site) -> Iterator[list[Site]]:
         """For each name in a text, the helpers with that name that are nearest to the caller."""
@@ -125,66 +132,84 @@ def _splits_of(whole: Site, split: Site, helpers: _Helpers) -> Iterator[Split]:
     split_statements = _statements(split)
     for helper in chain.from_iterable(named):
         if helper.is_inside(split):
-            split_statements -= _statements(helper)
-    gained_statements = split_statements - whole_statements
-    touched = _pieces(whole_statements - split_statements)
-    loss = _Loss(touched=touched, net=touched - _pieces(gained_statements))
+            split_statements.subtract(helper.function.outline.statements)
+    split_statements = +split_statements
+    gained = split_statements - whole_statements
+    loss = _Loss(lost=whole_statements - split_statements, gained=gained)
     if not loss.net:
         return
 
-    # A helper may have passed a part of the code on to another.
-    seen = set()
-    called = list(helpers.named_in(_code(gained_statements), split))
+    for namesakes in _reached(split, list(helpers.named_in(_code(gained), split)), helpers):
+        shares = {
+            helper: loss.share_of(helpers.body_of(helper), is_near=helper.path == split.path)
+            for helper in namesakes
+        }
+        best = max(shares, key=shares.__getitem__)
+        if shares[best]:
+            yield Split(helper=best, caller=whole, share=shares[best])
+
+
+def _reached(caller: Site, called: list[list[Site]], helpers: _Helpers) -> Iterator[list[Site]]:
+    """The helpers that a caller names, then those to which they may have passed a part of its code on."""
+    calls = set(caller.function.outline.calls)
+    seen: set[Site] = set()
     for _ in range(_DEEPEST):
         further: list[list[Site]] = []
         for namesakes in called:
-            shares = {}
-            for helper in namesakes:
-                if helper not in seen and _can_call(split, helper):
-                    seen.add(helper)
-                    shares[helper] = loss.share_of(
-                        helper, helpers.pieces(helper), is_near=helper.path == split.path
-                    )
-                    further += helpers.named_in(_code(_statements(helper)), helper)
-            if any(shares.values()):
-                best = max(shares, key=shares.__getitem__)
-                yield Split(helper=best, caller=whole, share=shares[best])
+            fresh = [
+                helper for helper in namesakes if helper not in seen and _can_call(caller, calls, helper)
+            ]
+            if fresh:
+                yield fresh
+            seen.update(fresh)
+            for helper in fresh:
+                further += helpers.named_by(helper)[: _MOST_FURTHER - len(further)]
         called = further
 
 
-def _can_call(caller: Site, helper: Site) -> bool:
+def _can_call(caller: Site, calls: set[str], helper: Site) -> bool:
     if helper.is_inside(caller):  # Its own declaration names it too, so a name proves nothing.
-        return helper.name in caller.function.outline.calls
+        return helper.name in calls
     return not caller.is_inside(helper)
 
 
-class _Loss(NamedTuple):
+class _Body:
+    """The pieces of a helper.
+
+    optional: those with a parameter in them. The caller may have had any argument in that place.
+    """
+
+    def __init__(self, helper: Site) -> None:
+        self.pieces = _pieces(_statements(helper))
+        parameters = set(helper.function.outline.parameters)
+        self.optional = {piece for piece in self.pieces if not parameters.isdisjoint(piece)}
+        self.least_size = self.pieces.total() - sum(self.pieces[piece] for piece in self.optional)
+
+
+class _Loss:
     """What a caller lost.
 
     touched: the pieces of the statements that it no longer has.
     net: those of them that are in none of its new statements either.
     """
 
-    touched: _Pieces
-    net: _Pieces
+    def __init__(self, lost: _Statements, gained: _Statements) -> None:
+        self.touched = _pieces(lost)
+        self.net = self.touched - _pieces(gained)
+        self.net_size = self.net.total()
 
-    def share_of(self, helper: Site, pieces: _Pieces, is_near: bool) -> float:
-        """How much of a helper is this code, or 0 if that is too little."""
-        parameters = set(helper.function.outline.parameters)
-        size = 0
-        shared = 0
-        net = 0
-        for piece, count in pieces.items():
-            if piece not in self.touched and not parameters.isdisjoint(piece):
-                continue  # The caller had an argument in that place.
-            size += count
-            shared += min(count, self.touched[piece])
-            net += min(count, self.net[piece])
+    def share_of(self, body: _Body, is_near: bool) -> float:
+        """How much of a helper's body is this code, or 0 if that is too little."""
+        # Python goes through the smaller of the two, so a huge helper costs its callers nothing.
+        common = body.pieces.keys() & self.touched.keys()
+        size = body.least_size + sum(body.pieces[piece] for piece in common & body.optional)
+        shared = sum(min(body.pieces[piece], self.touched[piece]) for piece in common)
+        net = sum(min(body.pieces[piece], self.net[piece]) for piece in common)
         if net < (_LEAST_PIECES if is_near else 2 * _LEAST_PIECES):
             return 0
         is_mostly_old = shared >= size / 2 and net >= size / 4
         # A helper can gain much new code, and still be where nearly all of the loss has gone.
-        took_all = net >= _MANY_PIECES and shared >= size / 4 and net >= 0.75 * self.net.total()
+        took_all = net >= _MANY_PIECES and shared >= size / 4 and net >= 0.75 * self.net_size
         return shared / size if is_mostly_old or took_all else 0
 
 
@@ -195,10 +220,6 @@ def _statements(site: Site) -> _Statements:
 def _code(statements: _Statements) -> str:
     """Without the strings, whose words call nothing."""
     return " ".join(token for statement in statements for token in statement if not token.endswith(_QUOTES))
-
-
-def _own_pieces(site: Site) -> _Pieces:
-    return _pieces(_statements(site))
 
 
 def _pieces(statements: _Statements) -> _Pieces:
