@@ -20,6 +20,7 @@ from repomine.git import blame_command, refs
 from repomine.git.process import GitError, text
 from repomine.git.refs import Refs
 from repomine.git.store import Store
+from repomine.git.work_tree import WorkTrees
 from repomine.history.mailmap import Mailmap
 from repomine.history.reader import HistoryReader
 from repomine.model.attributes import NO_ATTRIBUTES, Attributes, at_tip
@@ -75,6 +76,7 @@ class Access:
 
     def __post_init__(self) -> None:
         self.directories = Directories(self.store)
+        self.work_trees = WorkTrees(self.store)
         self._lock = threading.Lock()
         self._pinning_has_passed = PinFact("future", b"%d" % self.pinned_at)
 
@@ -204,6 +206,7 @@ class Access:
     def close(self) -> None:
         self.history.index.save()
         self.directories.close()
+        self.work_trees.close()
 
     @cached_property
     def _attributes(self) -> Attributes:

@@ -1,25 +1,28 @@
 """Commits. What is costly is read on first use, for a batch of commits at once."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from datetime import datetime
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn
 
 from repomine.dates import moment
 from repomine.formatting import clipped
 from repomine.git.diffs import Diff
-from repomine.git.history import CommitRef, Recorded
-from repomine.git.process import text
+from repomine.git.history import CommitRef, Recorded, look_up
+from repomine.git.process import GitError, text
 from repomine.history import bots, changes
 from repomine.history.changes import LineCounts
 from repomine.history.identities import Identity
 from repomine.history.reader import sure
-from repomine.model import diff_text, globs, pydriller
+from repomine.model import diff_text, globs, pydriller, shallow
 from repomine.model.access import Access, MappedPerson
 from repomine.model.batch import WINDOW, Batch, batches
 from repomine.model.change import Change
 from repomine.model.diff_text import DiffLines
 from repomine.model.listing import Listing
+from repomine.model.pin_facts import SHALLOW
 
 if TYPE_CHECKING:
     from repomine.model.snapshot import Snapshot
@@ -256,6 +259,32 @@ class Commit:
         from repomine.model.snapshot import Snapshot
 
         return Snapshot(self._batch.access, self.id, self._ref.time)
+
+    @property
+    def parent(self) -> "Commit | None":
+        """Its first parent, or None for a first commit."""
+        if not self.parents:
+            return None
+        access = self._batch.access
+        if self.id in access.history.shallow and access.store.absent(self.parents[:1]):
+            raise GitError(f"the repository is shallow, and lacks the parent of {self.id[:10]}")
+        (ref,) = look_up(access.store, [access.resolve(self.parents[0])])
+        batch = Batch(access, [shallow.with_parents(access, ref)], self.first_parent, self._batch.bots)
+        return Commit(batch, 0)
+
+    def checkout(self) -> AbstractContextManager[Path]:
+        """Check the commit out into a temporary folder: `with commit.checkout() as folder`.
+
+        The folder is a git work tree with a detached HEAD and the commit's whole history, but no branch or
+        tag. No hook or filter runs, and a link that leaves the tree is a plain file. Several can be open at
+        once. After the block the folder serves the next checkout, which writes only what differs.
+        """
+        access = self._batch.access
+        access.consulted.add(SHALLOW)
+        store = access.whole.store
+        pinned = [f"^{id}" for id in access.refs.values()]
+        store.complete([self.id, *pinned])  # An id may name a commit that the pin does not reach.
+        return access.work_trees.at(self.id)
 
     def changes(
         self, glob: globs.Glob = None, *, renames: bool = True, base: str | None = None
