@@ -90,6 +90,21 @@ def test_a_wrong_list_is_a_failure_that_names_its_field(repo, mine, batch, reaso
     assert not found["words"] and reason in found["failures"][0]["reason"]
 
 
+def test_a_task_may_reuse_its_lists_and_yield_kinds_of_text(repo, mine):
+    class Name(str):
+        pass
+
+    def reusing(commit: rm.Commit) -> Iterator[Words]:
+        batch = Words("a", [1], [Name("é")], [None])
+        yield batch
+        batch.size[0] = 2
+        yield batch
+
+    repo.commit({"a": "1\n"})
+    rows = mine({"words": rm.repos(repo).commits().each(reusing)})["words"]
+    assert [(row["size"], row["word"]) for row in rows] == [(1, "é"), (2, "é")]
+
+
 def test_a_task_on_files_is_refused(repo, mine):
     with pytest.raises(rm.UsageError, match="cannot use Many"):
         mine({"words": rm.repos(repo).files().each(partial(together, BATCHES))})

@@ -16,6 +16,7 @@ A blob without a partner needs no diff: all its lines come or go.
 import heapq
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -33,7 +34,7 @@ MOST_LINES = 8192
 _BYTES_AT_ONCE = 2**18
 _FLAGS = ("--unified=1", "--output-indicator-new=>", "--output-indicator-old=<")
 _BREAK, _ADDED, _DELETED, _SAME, _HUNK, _FILE, _BINARY = b"\n>< @dB"
-_HUNK_STARTS = re.compile(rb"@@ -(\d+)\S* \+(\d+)")
+_HUNK_STARTS = re.compile(rb"\n@@ -(\d+)\S* \+(\d+)")
 _PLACE = re.compile(rb"diff --git a/(\d+)")
 _EVENTS = np.array(["deleted", "added"], dtype=object)
 
@@ -148,7 +149,7 @@ class _PatchReader:
         is_added = signs == _ADDED
         is_changed = is_added | (signs == _DELETED)
         columns = LineColumns(
-            numbers=self._numbers(stretch, starts, signs)[is_changed].tolist(),
+            numbers=self._numbers(stretch, signs)[is_changed].tolist(),
             events=_EVENTS[is_added[is_changed].view(np.uint8)].tolist(),
             texts=_texts(data, starts, is_changed),
         )
@@ -167,14 +168,12 @@ class _PatchReader:
                     yield self._place, error
         yield from _bounded(self._place, columns, done, len(columns.texts))
 
-    def _numbers(
-        self, stretch: bytes, starts: NDArray[np.intp], signs: NDArray[np.uint8]
-    ) -> NDArray[np.intp]:
+    def _numbers(self, stretch: bytes, signs: NDArray[np.uint8]) -> NDArray[np.intp]:
         """For each line of the patch, its number in the new file if it is added, and else in the old one."""
         is_hunk = signs == _HUNK
-        hunks = [_HUNK_STARTS.match(stretch, start) for start in starts[is_hunk].tolist()]
-        old_starts = [self._next_old, *(int(hunk[1]) for hunk in hunks if hunk)]
-        new_starts = [self._next_new, *(int(hunk[2]) for hunk in hunks if hunk)]
+        both_starts = list(map(int, chain.from_iterable(_HUNK_STARTS.findall(stretch))))
+        old_starts = [self._next_old, *both_starts[::2]]
+        new_starts = [self._next_new, *both_starts[1::2]]
         is_same = signs == _SAME
         old = _counted_on(old_starts, is_hunk, counts=is_same | (signs == _DELETED))
         new = _counted_on(new_starts, is_hunk, counts=is_same | (signs == _ADDED))

@@ -5,6 +5,7 @@ serves a run of commits, and each takes its own lines from it. While commits ask
 is longer than the last. A commit that asks out of turn starts a new stream for itself alone.
 """
 
+from collections import deque
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from repomine.git.diff_lines import Found
 
 _GROWTH = 8
+_LINES_AHEAD = 200
 
 
 class DiffLines(NamedTuple):
@@ -74,23 +76,31 @@ class _Stream:
         with batch.access.off_the_clock():
             store.require(needed)
         self._found = diff_lines.read(store, pairs)
-        self._ahead = self._read()
+        self._ahead: deque[Found] = deque()
 
-    def _read(self) -> "Found | None":
-        with self._access.off_the_clock():  # It may be a later commit's work.
-            return next(self._found, None)
+    def _has_more(self) -> bool:
+        """Reads some files at once, since stopping the clock costs as much as a small file."""
+        if not self._ahead:
+            lines = 0
+            with self._access.off_the_clock():  # It may be a later commit's work.
+                for place, found in self._found:
+                    self._ahead.append((place, found))
+                    lines += 1 if isinstance(found, GitError) else len(found.texts)
+                    if lines >= _LINES_AHEAD:
+                        break
+        return bool(self._ahead)
 
     def of_next_commit(self) -> Iterator[DiffLines]:
-        while self._ahead:
-            place, found = self._ahead
+        while self._has_more():
+            place, found = self._ahead[0]
             file = self._files[place]
             if file.commit_place != self.next_place:
                 break
+            self._ahead.popleft()
             if isinstance(found, GitError):
                 yield DiffLines(text(file.path), numbers=[], events=[], texts=[], error=found)
             else:
                 yield DiffLines(text(file.path), found.numbers, found.events, found.texts)
-            self._ahead = self._read()
         self.next_place += 1
 
 

@@ -13,12 +13,12 @@ import numbers
 import operator
 import types
 import typing
-from array import array
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
-from contextlib import suppress
 from datetime import date, datetime
 from itertools import repeat
 from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, TypeVar
+
+import msgspec
 
 from repomine.dates import stamp
 from repomine.errors import UsageError
@@ -256,12 +256,33 @@ def _list_column(item: Column, container: type) -> Column:
     return Column(item.name, f"{item.sql}[]", _checked(list | tuple | Set, "a list", convert), restore)
 
 
+_PLAIN_LISTS = {
+    "BIGINT": list[Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)] | None],
+    "VARCHAR": list[str | None],
+    "BOOLEAN": list[bool | None],
+}
+"""By a column's type, the lists whose values are stored as they are."""
+
+
+def _copy_if_plain(values: Sequence[Any], sql: str) -> list[Any] | None:
+    """None if a value needs converting. Only C looks at each."""
+    if sql not in _PLAIN_LISTS:
+        return None
+    try:
+        copied: list[Any] = msgspec.convert(values, _PLAIN_LISTS[sql])
+        msgspec.msgpack.encode(copied)  # It refuses what the type lets pass, such as a lone surrogate.
+    except (msgspec.ValidationError, TypeError, UnicodeError):
+        return None
+    return copied
+
+
 def _many_column(single: Column) -> Column:
     def convert(values: Any) -> list[Any]:
         if not isinstance(values, list | tuple):
             raise _wrong(values, "a list")
-        if _are_stored(values, single.sql):
-            return list(values)  # The task may go on to change its own.
+        copied = _copy_if_plain(values, single.sql)
+        if copied is not None:
+            return copied
         if single.sql == "TIMESTAMPTZ":  # These are slow to convert, and often the same.
             stamps = {time: single.convert(time) for time in set(values)}
             return list(map(stamps.__getitem__, values))
@@ -271,19 +292,6 @@ def _many_column(single: Column) -> Column:
         return [_restored(single, value) for value in stored]
 
     return Column(single.name, single.sql, convert, restore, is_many=True)
-
-
-def _are_stored(values: Sequence[Any], sql: str) -> bool:
-    """Whether they need no conversion. Only C looks at each."""
-    kinds = set(map(type, values))
-    with suppress(OverflowError, UnicodeError):
-        if sql == "BIGINT" and kinds == {int}:
-            array("q", values)
-            return True
-        if sql == "VARCHAR" and kinds == {str}:
-            "".join(values).encode()
-            return True
-    return sql == "BOOLEAN" and kinds <= {bool, type(None)}
 
 
 def many_places(columns: Iterable[Column]) -> list[int]:
