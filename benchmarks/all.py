@@ -36,6 +36,8 @@ def commands(options):
     more_scenarios = if_full("--seeds", 10, "--random", 300, "--mining", 40, "--jobs", 100_000)
     return [
         ["index", *large],
+        ["diffs", *large],
+        ["diffs", "--origins", "--lines", 1_000_000, "--lines", 4_000_000],
         ["mining", *small],
         ["overview", *small],
         ["reading", *small],
