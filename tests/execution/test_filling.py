@@ -110,7 +110,7 @@ def test_two_tasks_share_the_ranges_that_fill_the_same_tier(history, tmp_path, m
     two_tasks = one_task | {"b": repos.in_order(partial(alive_at, history.tip))}
     jobs = []
     for out, study in (("one", one_task), ("two", two_tasks)):
-        tables = mine(study, out, cache=tmp_path / f"{out} cache", debug=True)
+        tables = mine(study, out, cache=tmp_path / f"{out} cache", debug=True, policy="round-robin")
         jobs.append(rm.load(tmp_path / out).manifest.work.jobs_run)
     assert tables["a"] == tables["b"]
     assert jobs[1] == jobs[0] + 2  # The second task starts twice.
