@@ -50,6 +50,18 @@ def test_a_merge_does_not_rework_a_line_again(repo, mine):
     ]
 
 
+def test_the_page_says_when_one_month_makes_the_difference(repo, mine, tmp_path):
+    for month in ("2025-01", "2025-02"):
+        repo.commit({f"{month}-a": lines(f"a {month}", 100)}, time=f"{month}-05")
+        repo.commit({f"{month}-b": lines(f"b {month}", 100)}, SIGNED, time=f"{month}-06")
+    repo.commit({"2025-02-a": None}, time="2025-02-07")
+    repo.commit({"c": "1\n"}, time="2025-06-01")
+    agents(mine, repo)
+    said = findings(tmp_path)
+    assert "same months, that is 50% and 50%" in said
+    assert "Without 2025-02, it is 0% for signed commits and 0% for the others" in said
+
+
 def test_the_page_compares_only_the_same_settled_months(repo, mine, tmp_path):
     repo.commit({"old": lines("old", 900)}, time="2015-01-01")
     repo.commit({"old": None}, time="2015-01-02")

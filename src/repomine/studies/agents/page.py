@@ -34,7 +34,8 @@ _MONTHS = """
             sum(reworked) FILTER (agent IS NULL) AS other_reworked
         FROM agents GROUP BY repo, period),
     since_first AS (
-        FROM months WHERE period >= (SELECT min(period) FROM agents WHERE agent IS NOT NULL))
+        FROM months WHERE period >= (SELECT min(period) FROM agents WHERE agent IS NOT NULL)),
+    compared AS (FROM months WHERE NOT provisional AND signed_added > 0 AND other_added > 0)
 """
 _SHARES = f"""{_MONTHS}
     SELECT min(period) AS first, sum(commits) AS commits, sum(added) AS added,
@@ -47,18 +48,28 @@ _RATES = f"""{_MONTHS}
         sum(signed_added * other_reworked / other_added) / sum(signed_added) AS other_reworked,
         sum(signed_alive) / sum(signed_added) AS alive,
         sum(signed_added * other_alive / other_added) / sum(signed_added) AS other_alive
-    FROM months WHERE NOT provisional AND signed_added > 0 AND other_added > 0
+    FROM compared WHERE period IS DISTINCT FROM ?
+"""
+_DOMINANT_MONTH = f"""{_MONTHS}
+    SELECT period FROM compared GROUP BY period
+    HAVING 2 * sum(signed_reworked + other_reworked)
+        > (SELECT sum(signed_reworked + other_reworked) FROM compared)
 """
 _REWORK_BY_MONTH = f"""{_MONTHS}
     SELECT period,
-        100 * sum(signed_reworked) / nullif(sum(signed_added), 0) AS "signed by an agent",
-        100 * sum(other_reworked) / nullif(sum(other_added), 0) AS "all other commits"
-    FROM since_first WHERE NOT provisional GROUP BY period ORDER BY period
+        if(sum(other_added) >= {_FEWEST_LINES}, 100 * sum(other_reworked) / sum(other_added), NULL)
+            AS "No signature",
+        if(sum(signed_added) >= {_FEWEST_LINES}, 100 * sum(signed_reworked) / sum(signed_added), NULL)
+            AS "Signed by an agent"
+    FROM since_first WHERE NOT provisional GROUP BY period
+    HAVING sum(signed_added) >= {_FEWEST_LINES} OR sum(other_added) >= {_FEWEST_LINES}
+    ORDER BY period
 """
 _COMMITS_BY_MONTH = """
-    SELECT period, coalesce(agent, 'No signature') AS agent, sum(commits) AS commits
-    FROM agents WHERE period IN (SELECT DISTINCT period FROM agents ORDER BY period DESC NULLS LAST LIMIT 36)
-    GROUP BY ALL ORDER BY ALL
+    WITH dated AS (FROM agents WHERE {start} IS NOT NULL)
+    SELECT period, coalesce(agent, 'No signature') AS signature, sum(commits) AS commits
+    FROM dated WHERE period IN (SELECT DISTINCT period FROM dated ORDER BY period DESC LIMIT 36)
+    GROUP BY period, agent ORDER BY period, agent NULLS FIRST
 """
 
 
@@ -77,7 +88,8 @@ def _agents(report: rm.Page, sheet: Sheet) -> None:
         report.sentence(f"No coding agent's signature is in the {commits}.")
         report.sentence("That is a lower bound: many commits that an agent wrote carry no signature.")
     note = "The last 36 months with commits. The latest one may not be over."
-    report.chart("Commits per month, by agent", report.sql(_COMMITS_BY_MONTH), "columns", note=note)
+    rows = report.sql(_COMMITS_BY_MONTH.format(start=sheet.credible("try_strptime(period, '%Y-%m')")))
+    report.chart("Commits per month, by agent", rows, "columns", note=note)
 
 
 def _shares(report: rm.Page, sheet: Sheet, shares: dict[str, Any]) -> None:
@@ -106,16 +118,33 @@ def _shares(report: rm.Page, sheet: Sheet, shares: dict[str, Any]) -> None:
     report.add(leaders(signed, "Agents", columns, "commits", note, grouped=True, pooled=True).table)
 
 
+def _are_comparable(rates: dict[str, Any]) -> bool:
+    return min(rates["lines"] or 0, rates["other_lines"] or 0) >= _FEWEST_LINES
+
+
+def _without_dominant_month(report: rm.Page) -> None:
+    """One accident, such as a folder of built files that came and went, can make the whole difference."""
+    for month in report.sql(_DOMINANT_MONTH):
+        (rest,) = report.sql(_RATES, month["period"])
+        if _are_comparable(rest):
+            report.sentence(
+                f"Most of that rework is of one month's lines. Without {month['period']}, it is "
+                f"{labels.percent(rest['reworked'])} for signed commits and "
+                f"{labels.percent(rest['other_reworked'])} for the others."
+            )
+
+
 def _rates(report: rm.Page) -> None:
-    (rates,) = report.sql(_RATES)
+    (rates,) = report.sql(_RATES, None)
     (recent,) = report.sql("SELECT sum(added) AS lines FROM agents WHERE provisional AND agent IS NOT NULL")
-    if min(rates["lines"] or 0, rates["other_lines"] or 0) >= _FEWEST_LINES:
+    if _are_comparable(rates):
         report.sentence(
             f"Of {count(rates['lines'], 'line')} in signed commits, {labels.percent(rates['reworked'])} were "
             f"rewritten or deleted within 21 days, and {labels.percent(rates['alive'])} are still alive. "
             f"For the other commits of the same months, that is {labels.percent(rates['other_reworked'])} "
             f"and {labels.percent(rates['other_alive'])}."
         )
+        _without_dominant_month(report)
     else:
         report.sentence("Too few lines are old enough to compare agents' rework with that of other commits.")
     if recent["lines"]:
@@ -123,6 +152,6 @@ def _rates(report: rm.Page) -> None:
             f"It is too early to judge {count(recent['lines'], 'line')} in signed commits: "
             "21 days have not passed since the end of their month."
         )
-    note = "Leaves out the latest months, whose lines have not all had 21 days."
+    note = f"Leaves out months with under {_FEWEST_LINES} lines, and the latest, whose 21 days are not over."
     rows = report.sql(_REWORK_BY_MONTH)
     report.chart("Lines reworked within 21 days", rows, "lines", unit="% of the lines added", note=note)
