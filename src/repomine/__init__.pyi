@@ -102,6 +102,7 @@ from repomine.workflow.streams import Repos as Repos
 from repomine.workflow.streams import Rows as Rows
 from repomine.workflow.streams import Snapshots as Snapshots
 from repomine.workflow.streams import Tables as Tables
+from repomine.workflow.streams import commits as commits
 from repomine.workflow.streams import github as github
 from repomine.workflow.streams import github_code as github_code
 from repomine.workflow.streams import gitlab as gitlab

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from repomine.cache.folder import Cache, default_cache, parse_size, read_state, using
+from repomine.cache.folder import HISTORY, Cache, default_cache, parse_size, read_state, using
 from repomine.cache.updater import CloneUpdater, disk_errors, gone
 from repomine.errors import UsageError
 from repomine.git import packs, refs
@@ -146,9 +146,16 @@ class CloneManager:
         self, source: Source, recorded: Refs, need: Need, run: str, login: Login | None
     ) -> Refs:
         """A manifest has only the refs that its own study read. The others are pinned as they are now."""
+        # Listed commits are sought again by their whole ids, so that one which is lost fails alone.
+        sought = {id: recorded.get(refs.LISTED + id, id) for id in need.listed}
+        need = replace(need, listed=tuple(sought.values()))
         with self.open(replace(source, refs=None), need, None, run, login) as (_, present):
             others = {name: id for name, id in present.items() if not name.startswith(source.whole)}
-        return others | recorded
+        pin = {name: id for name, id in (others | recorded).items() if not name.startswith(refs.LISTED)}
+        for id, whole_id in sought.items():
+            if refs.LISTED + whole_id in present:
+                pin[refs.LISTED + id] = present[refs.LISTED + whole_id]
+        return pin
 
     @contextmanager
     def _cloned(
@@ -160,6 +167,11 @@ class CloneManager:
                 state, pin = clone.update(need, pin)
             with disk_errors():
                 store = clone.store(state)
+            if not state.level & HISTORY:
+                store.hide_cuts()
+            store.extend = lambda history, blobs: clone.extend(
+                state, store, need | Need(history=history, blobs=blobs), pin
+            )
             try:
                 yield store, pin
             finally:

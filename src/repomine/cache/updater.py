@@ -11,12 +11,17 @@ A clone's entry in the cache holds:
 A copy only ever gains objects, so it can be read while it is extended. Where extending will not do, because
 the copy is too shallow or is damaged, a new one is made beside it. The old one stays for its readers until
 nobody uses the entry.
+
+Commits that a user names by id are asked for by id, which also reaches those that only a pull request holds.
+An abbreviated id cannot be asked for, and some servers give only what their refs name. Then the history of
+all branches and tags is fetched, and if that lacks the commit, the history of all pull requests.
 """
 
 import errno
 import fcntl
 import re
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -27,7 +32,7 @@ import msgspec
 from repomine.cache.folder import BLOBS, HISTORY, Cache, CloneState, locked, measure, read_state
 from repomine.git import history, packs, store
 from repomine.git.process import GitError
-from repomine.git.refs import Need, Refs
+from repomine.git.refs import ID_LENGTHS, PULLS, Need, Refs
 from repomine.git.remote import FULL_DISK, FetchError, NoHead, NoShallow, Refused, Remote
 from repomine.git.store import Store
 
@@ -41,6 +46,8 @@ _BROKEN = re.compile(
     r"|(bad|invalid) shallow|packed-refs|cannot lock"
 )
 """Complaints that can come from the clone's own state, and so may be cured by a new copy."""
+_IDS_AT_ONCE = 500
+"""A request is repeated for each id in it that the server lacks."""
 
 
 class _ListedRefs(msgspec.Struct, array_like=True):
@@ -64,6 +71,8 @@ class CloneUpdater:
         self.transferred = 0
         self.miss = False
         """Whether a new copy had to be made."""
+        self._depth = 1
+        """The generations of commits that a copy without history gets."""
 
     def ready(self, need: Need, pin: Refs) -> CloneState | None:
         """The clone's state, if it already has everything."""
@@ -72,6 +81,7 @@ class CloneUpdater:
 
     def update(self, need: Need, pin: Refs | None) -> tuple[CloneState, Refs]:
         """Fetch what is missing. Without a `pin`, one is made from the remote's present refs."""
+        self._depth = 2 if need.listed else 1
         with self._writing():
             if pin is None:
                 state, pin = self._update_and_pin(need)
@@ -80,6 +90,20 @@ class CloneUpdater:
                 state = self._extended(self._sound(need), ids) or self._copy(need, ids)
             self._save(state)
             return state, pin
+
+    def extend(self, state: CloneState, objects: Store, need: Need, pin: Refs) -> None:
+        """Give a copy that is being read all that a greater need asks for.
+
+        That takes a new copy. The reader stays with its own, which is given the new one's packs.
+        """
+        if state.level >= _level(need):
+            return
+        deeper, _ = self.update(need, pin)
+        with self._writing():
+            packs.adopt(self._git_dir(state), self._git_dir(deeper))
+        state.level = deeper.level
+        if deeper.level & HISTORY:
+            objects.show_history(cuts=self._git_dir(deeper) / "shallow")
 
     def store(self, state: CloneState) -> Store:
         """The copy's objects. Whoever meets damage in them marks the copy, so that it is replaced."""
@@ -137,6 +161,8 @@ class CloneUpdater:
         return state.made_by != self.run and (self._git_dir(state) / "damaged").exists()
 
     def _update_and_pin(self, need: Need) -> tuple[CloneState, Refs]:
+        if any(len(id) not in ID_LENGTHS for id in need.listed):
+            need |= Need(history=True)
         listed = self._listed(need)
         ids = set(need.select(listed).values())
         state = self._sound(need)
@@ -146,14 +172,74 @@ class CloneUpdater:
         if state:
             # Pinning reads tags and commits, so it can be the first to meet damage.
             try:
+                state = self._with_named_commits(state, need, listed)
                 pin = self._pin(state, need, listed)
                 if not self._must_be_replaced(state):
                     return state, pin
             except GitError:
                 if not self._must_be_replaced(state):
                     raise
-        state = self._copy(need, ids)
+        state = self._with_named_commits(self._copy(need, ids), need, listed)
         return state, self._pin(state, need, listed)
+
+    def _with_named_commits(self, state: CloneState, need: Need, listed: Refs) -> CloneState:
+        """Add those of the commits that `need` names by id which the remote has."""
+        if not listed:
+            return state
+        length = len(listed["HEAD"])
+        named = need.ids(listed)
+        whole = {id for id in named if len(id) == length}
+        abbreviated = {id for id in named if len(id) < length}
+        unsettled = abbreviated if self._fetch_by_id(state, whole, listed["HEAD"]) else abbreviated | whole
+        if not unsettled:
+            return state
+        at_hand = {*need.select(listed).values(), *(whole & state.tips)}
+        for further in ((), PULLS):
+            ids = at_hand | set(self.remote.list_refs(further).values())
+            extended = self._extended(state, ids) if state.level & HISTORY else None
+            state = extended or self._copy(need | Need(history=True), ids)
+            with closing(self.store(state)) as objects:
+                if all(objects.commits_of(sorted(unsettled))):
+                    break
+        return state
+
+    def _fetch_by_id(self, state: CloneState, ids: set[str], head: str) -> bool:
+        """Fetch those that the remote has. False if it may have more than it gives in this way."""
+        wanted = sorted(ids - state.tips)
+        if wanted and state.level & HISTORY:
+            wanted = self._absent(state, set(wanted))
+        gives_any_id = False
+        for start in range(0, len(wanted), _IDS_AT_ONCE):
+            some = set(wanted[start : start + _IDS_AT_ONCE])
+            while some:
+                try:
+                    with self._transferring(state):
+                        self._fetch_at_level(state, sorted(some))
+                except NoShallow:
+                    return False
+                except Refused as refusal:
+                    gives_any_id = gives_any_id or self._gives_any_id(state, head)
+                    if not (gives_any_id and some & refusal.ids):
+                        return False
+                    some -= refusal.ids
+                else:
+                    state.tips |= some
+                    break
+        return True
+
+    def _gives_any_id(self, state: CloneState, head: str) -> bool:
+        """Whether a refusal means that the remote lacks a commit. It is asked for one that it must have."""
+        with closing(self.store(state)) as objects:
+            parents = history.recorded_parents(objects, head)
+        if not parents:
+            return False
+        with tempfile.TemporaryDirectory(".git", dir=self.folder) as empty:
+            store.create(Path(empty), state.object_format)
+            try:
+                self.remote.fetch(Path(empty), parents[:1], history=False, blobs=False)
+            except (NoShallow, Refused):
+                return False
+        return True
 
     def _pin(self, state: CloneState, need: Need, listed: Refs) -> Refs:
         if not listed:
@@ -177,7 +263,7 @@ class CloneUpdater:
         if head:
             listing = _ListedRefs(run=self.run, is_complete=False, refs={"HEAD": head})
         else:
-            listing = _ListedRefs(run=self.run, is_complete=True, refs=self.remote.list_refs())
+            listing = _ListedRefs(run=self.run, is_complete=True, refs=self.remote.list_refs(need.pull_refs))
         file.write_bytes(msgspec.json.encode(listing))
         return listing.refs
 
@@ -253,10 +339,13 @@ class CloneUpdater:
                 if not state.level & HISTORY:
                     raise
                 # Some servers give only what their refs name now. The pinned commits may lie behind those.
-                named = sorted(set(self.remote.list_refs().values()))
-                has_blobs = bool(named) and self._fetch_at_level(state, named)
-                absent = self._absent(state, ids)
-                if absent:
+                for further in ((), PULLS):
+                    named = sorted(set(self.remote.list_refs(further).values()))
+                    has_blobs = bool(named) and self._fetch_at_level(state, named)
+                    absent = self._absent(state, ids)
+                    if not absent:
+                        break
+                else:
                     raise gone(absent[0]) from None
         is_first_fetch = self.miss and not state.tips
         if has_blobs and is_first_fetch:  # A server without filters sends the files unasked.
@@ -266,7 +355,11 @@ class CloneUpdater:
     def _fetch_at_level(self, state: CloneState, ids: list[str]) -> bool:
         """Says whether their blobs came too."""
         return self.remote.fetch(
-            self._git_dir(state), ids, history=bool(state.level & HISTORY), blobs=bool(state.level & BLOBS)
+            self._git_dir(state),
+            ids,
+            history=bool(state.level & HISTORY),
+            blobs=bool(state.level & BLOBS),
+            depth=self._depth,
         )
 
     def _absent(self, state: CloneState, ids: set[str]) -> list[str]:
@@ -345,7 +438,7 @@ def _is_about_the_clone(error: GitError) -> bool:
 
 def _level(need: Need) -> int:
     level = 0
-    if need.history:
+    if need.history or need.revisions:  # A revision such as `main~3` is found by walking.
         level |= HISTORY
     if need.blobs:
         level |= BLOBS

@@ -16,14 +16,18 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
     assert study  # Without one, the help was shown.
 
     from repomine.sources.notes import say, silenced
-    from repomine.workflow.streams import repos
+    from repomine.workflow.streams import listed_repos, repos
 
     values = flags.given(parsed, study.flags)
     out = parsed.out or f"{study.name}-results"
     with silenced(parsed.quiet):
         if not study.own_path and Path(study.name, "__init__.py").is_file():
             say(f"{study.name} is the built-in study. To run the folder of that name, write ./{study.name}")
-        tables = study.tables(repos(*parsed.sources), values)
+        if parsed.commits is None:
+            tables = study.tables(repos(*parsed.sources), values)
+        else:
+            tables = study.tables(listed_repos(parsed.commits, *parsed.sources), values)
+            study.check_reads_commits(tables)
     label = parsed.study if study.own_path else study.name
     results = mining.mine(parsed, tables, out, format=parsed.format, study=label, options=values)
     if parsed.open or study.always_reports:
@@ -54,8 +58,16 @@ def _named_study(parser: argparse.ArgumentParser, argv: list[str]) -> Study | No
 
 
 def _add_options_of(study: Study | None, parser: argparse.ArgumentParser) -> None:
-    parser.set_defaults(open=False)
-    if not study or all(flag.spelling != "--open" for flag in study.flags):
+    """A study's own flag wins over one of these two."""
+    taken = {flag.spelling for flag in study.flags} if study else set()
+    parser.set_defaults(open=False, commits=None)
+    if "--commits" not in taken:
+        parser.add_argument(
+            "--commits",
+            metavar="FILE",
+            help="mine only the commits in this list, of repositories and ids or of URLs; it needs no SOURCE",
+        )
+    if "--open" not in taken:
         parser.add_argument(
             "--open", action="store_true", help="write the report, and show it in your browser"
         )

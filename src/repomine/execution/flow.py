@@ -158,6 +158,8 @@ class Flow:
             deliver = self.deliverer(node)
             return lambda item, origin: deliver(made_of(item, origin), origin)
         onward = self.feed(node)
+        if given.item is Repo:
+            onward = self._fetching_first(node, onward)
 
         def filtering(item: Any, origin: Origin) -> None:
             for kind, values in made_of(item, origin):
@@ -167,6 +169,16 @@ class Flow:
                     onward(item, origin)
 
         return filtering
+
+    def _fetching_first(self, screen: int, onward: Consumer) -> Consumer:
+        """What follows a `where` on repositories is fetched only for those that pass."""
+        need = self._plan.need_after(screen)
+
+        def fetching(repo: Repo, origin: Origin) -> None:
+            self._job.access.store.extend(need.history, need.blobs)
+            onward(repo, origin)
+
+        return fetching
 
 
 def _as_rows(sink: Callable[[Row], None]) -> Consumer:

@@ -61,7 +61,7 @@ def _name(item: Any, origin: Origin) -> bytes:
     if isinstance(item, Change):
         return _name(item.commit, origin) + bytes([item._window.renames]) + item.path_bytes
     if isinstance(item, Commit):
-        return msgspec.msgpack.encode((item.first_parent, item._batch.bots))
+        return msgspec.msgpack.encode((item._batch.first_parent, item.first_parent, item._batch.bots))
     if isinstance(item, Snapshot):
         return b""
     return _digest((origin.path, item))

@@ -45,7 +45,8 @@ def walk_commits(job: JobContext, sinks: JobSinks, walk: int, refs: Iterable[Com
     end_unit = _unit_ender(job, sinks, walk)
     done = 0
     has_ended = False
-    for batch in batches(job.access, refs, choice.first_parent, choice.bot_patterns):
+    listed = choice.is_of_list(job.access)
+    for batch in batches(job.access, refs, choice.first_parent, choice.bot_patterns, listed):
         if needs_objects:
             for place, ref in enumerate(batch.commits):
                 feed(Commit(batch, place), Origin(job.access.source.name, ref.id, time_of(ref.time)))
@@ -54,7 +55,11 @@ def walk_commits(job: JobContext, sinks: JobSinks, walk: int, refs: Iterable[Com
                 has_ended = ends(done)
                 if has_ended:
                     batch = Batch(
-                        job.access, batch.commits[: place + 1], choice.first_parent, choice.bot_patterns
+                        job.access,
+                        batch.commits[: place + 1],
+                        choice.first_parent,
+                        choice.bot_patterns,
+                        listed,
                     )
                     break
         for write in writers.values():
@@ -145,7 +150,7 @@ def _advance(
 ) -> Iterator[GitError | None]:
     """Bring the flows to each snapshot in turn. Yields the error of one that cannot be listed."""
     choice = job.plan.nodes[walk].step
-    are_adjacent = isinstance(choice, SnapshotChoice) and choice.every == "commit"
+    are_adjacent = isinstance(choice, SnapshotChoice) and choice.every == "commit" and not choice.listed
     deltas = changes.deltas(job.access.history, [ref.id for ref in refs], are_adjacent)
     window: list[_Difference] = []
     changed_files = 0

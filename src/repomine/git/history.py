@@ -53,6 +53,7 @@ def walk(store: Store, revisions: Sequence[str], *, first_parent: bool = False) 
 
     Dates are never given to git, which would stop at the first commit with a wrong clock.
     """
+    store.require_history()
     options = ["--first-parent"] if first_parent else []
     return _list(store, revisions, *options, "--date-order", "--reverse")
 

@@ -8,6 +8,7 @@ must be fetched, and once they are there it makes the pin. A pin has a commit id
     refs/tags/v1          each tag that leads to a commit, if it reads tags
     tagged/SECONDS/v1     each annotated one of those again, with the tag's own date
     main~3                each revision that the workflow names, as it was typed
+    listed/1a2b3c4        each id from a list of commits that the repository has, as it was listed
 
 Every job of a run resolves names against the pin alone, so workers that fetch at different moments agree.
 """
@@ -37,7 +38,13 @@ TAG_DATES = "tagged/"
 
 It holds the date and not the tag's object, which a server forgets once the tag is moved or deleted.
 """
+LISTED = "listed/"
+PULLS = ("refs/pull/*/head", "refs/merge-requests/*/head")
+"""Where GitHub and GitLab keep the commits of pull requests."""
+ID_LENGTHS = (40, 64)
 _ORIGIN = "refs/remotes/origin/"
+_ID = re.compile(r"[0-9a-fA-F]{4,64}")
+_PULL = re.compile(r"(?:refs/)?(?P<name>(?:pull|merge-requests)/[0-9]+/(?:head|merge))")
 
 
 class Need(Struct, frozen=True):
@@ -48,6 +55,8 @@ class Need(Struct, frozen=True):
     tags: bool = False
     branches: bool = False
     revisions: tuple[str, ...] = ()
+    listed: tuple[str, ...] = ()
+    """Ids of commits, perhaps abbreviated. Each comes with its parents, even without `history`."""
 
     def __or__(self, other: "Need") -> "Need":
         return Need(
@@ -56,7 +65,24 @@ class Need(Struct, frozen=True):
             tags=self.tags or other.tags,
             branches=self.branches or other.branches,
             revisions=tuple(sorted({*self.revisions, *other.revisions})),
+            listed=tuple(sorted({*self.listed, *other.listed})),
         )
+
+    @property
+    def refs_alone(self) -> "Need":
+        """What it takes to make the same pin."""
+        return Need(tags=self.tags, branches=self.branches, revisions=self.revisions, listed=self.listed)
+
+    @property
+    def pull_refs(self) -> list[str]:
+        """Those that its revisions name, as `pull/12/head` does."""
+        matches = (_PULL.fullmatch(name) for name, _ in map(_name_and_steps, self.revisions))
+        return [f"refs/{match['name']}" for match in matches if match]
+
+    def ids(self, refs: Refs) -> set[str]:
+        """The commits that it names by id. They may lie where none of the `refs` leads."""
+        names = (name for name, _ in map(_name_and_steps, self.revisions) if not _ref_of(refs, name))
+        return {*self.listed, *(name.lower() for name in names if _ID.fullmatch(name))}
 
     @property
     def beyond_head(self) -> bool:
@@ -85,6 +111,9 @@ class Need(Struct, frozen=True):
             commit = resolve(store, refs, revision)
             if commit:
                 pinned[revision] = commit
+        for id, listed in zip(self.listed, store.commits_of(self.listed), strict=True):
+            if listed:
+                pinned[LISTED + id] = listed
         return {"HEAD": refs["HEAD"], **dict(sorted(pinned.items()))}
 
     @property
@@ -142,6 +171,11 @@ def _dates_of(store: Store, annotated: Refs) -> dict[str, int]:
     return dates
 
 
+def listed_commits(pin: Refs, ids: Sequence[str]) -> list[str]:
+    """The commits that were found for these ids of a list, each once."""
+    return sorted({pin[LISTED + id] for id in ids if LISTED + id in pin})
+
+
 def tags(pin: Refs, globs: Sequence[str] = ()) -> dict[str, str]:
     """The commits of the tags that match, as in `git tag --list`. `!` excludes; the last match decides."""
     named = {name.removeprefix(TAGS): id for name, id in pin.items() if name.startswith(TAGS)}
@@ -186,9 +220,11 @@ def resolve(store: Store, refs: Refs, revision: str) -> str | None:
         return refs[revision]
     name, steps = _name_and_steps(revision)
     ref = _ref_of(refs, revision)
-    if ref is None and not re.fullmatch(r"[0-9a-fA-F]{4,64}", name):
+    if ref is None and not _ID.fullmatch(name):
         return None
     start = refs[ref] if ref else name
+    if store.lacks_history and (steps or len(start) not in ID_LENGTHS or store.absent([start])):
+        store.require_history()
     (commit,) = store.commits_of([start + steps])
     return commit
 
@@ -238,7 +274,7 @@ def find(path: str, need: Need) -> LocalRepository:
 
     refs: Refs = {"HEAD": tip.decode()} if tip else {}
     if not tip or need.beyond_head:
-        refs |= _branches_and_tags(path)
+        refs |= _branches_and_tags(path, need.pull_refs)
     # Without a commit at HEAD, the only branch becomes the default.
     candidates = [text(checked_out)] if tip else list(refs)
     branches = [name.removeprefix(BRANCHES) for name in candidates if name.startswith(BRANCHES)]
@@ -250,8 +286,9 @@ def find(path: str, need: Need) -> LocalRepository:
     )
 
 
-def _branches_and_tags(path: str) -> Refs:
-    done = _run_in(path, "for-each-ref", "--format=%(objectname)%09%(refname)", BRANCHES, TAGS, _ORIGIN)
+def _branches_and_tags(path: str, further: Sequence[str]) -> Refs:
+    patterns = (BRANCHES, TAGS, _ORIGIN, *further)
+    done = _run_in(path, "for-each-ref", "--format=%(objectname)%09%(refname)", *patterns)
     if done.returncode or b"broken ref" in done.stderr:
         raise GitError(f"the repository is corrupt: {process.complaint(done.stderr, done.returncode)}")
     refs: Refs = {}

@@ -11,6 +11,7 @@ import re
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import urljoin
@@ -78,6 +79,11 @@ class FetchError(GitError):
 class Refused(FetchError):
     """The remote lacks an object, or will not give it by its id."""
 
+    @property
+    def ids(self) -> set[str]:
+        """Those that its complaint names. A server stops at the first one."""
+        return set(re.findall(r"[0-9a-f]{40,64}", str(self)))
+
 
 class NoHead(FetchError):
     """The remote is empty, has no default branch, or has ids of another length than the clone."""
@@ -109,20 +115,26 @@ class Remote:
         self._progress = progress
         self._redirects = 0
 
-    def list_refs(self) -> refs.Refs:
-        """The remote's HEAD, branches and tags."""
-        arguments = ["ls-remote", "repomine", "HEAD", f"{refs.BRANCHES}*", f"{refs.TAGS}*"]
-        listed = refs.parse(self._run(Path(credentials.NO_REPOSITORY), arguments).out)
+    def list_refs(self, further: Sequence[str] = ()) -> refs.Refs:
+        """The remote's HEAD, branches and tags, and the refs that match the `further` patterns."""
+        patterns = ["HEAD", f"{refs.BRANCHES}*", f"{refs.TAGS}*", *further]
+        answer = self._run(Path(credentials.NO_REPOSITORY), ["ls-remote", "repomine", *patterns])
         # Git matches the end of a name, so it also lists such refs as `refs/remotes/origin/HEAD`.
-        kinds = (refs.BRANCHES, refs.TAGS)
-        wanted = {name: id for name, id in listed.items() if name == "HEAD" or name.startswith(kinds)}
+        wanted = {
+            name: id
+            for name, id in refs.parse(answer.out).items()
+            if any(fnmatchcase(name, pattern) for pattern in patterns)
+        }
         return refs.with_default(wanted)
 
-    def fetch(self, git_dir: Path, ids: Iterable[str], *, history: bool, blobs: bool) -> bool:
-        """Fetch commits or tags by id, or `HEAD`, and say whether their blobs came too."""
+    def fetch(self, git_dir: Path, ids: Iterable[str], *, history: bool, blobs: bool, depth: int = 1) -> bool:
+        """Fetch commits or tags by id, or `HEAD`, and say whether their blobs came too.
+
+        Without `history`, it brings `depth` generations of commits.
+        """
         options = ["--no-filter" if blobs else "--filter=blob:none"]
         if not history:
-            options.append("--depth=1")
+            options.append(f"--depth={depth}")
         elif (git_dir / "shallow").exists() or not (blobs or packs.weight(git_dir)):
             # Dumb HTTP refuses any depth at once. Given a filter alone, it starts gits without end.
             options.append(f"--depth={_ANY_DEPTH}")

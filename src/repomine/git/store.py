@@ -95,6 +95,10 @@ class Store:
         self.empty_tree = _EMPTY_TREES[object_format]
         self.shallow_file = self.git_dir / "shallow"
         self.fetch = fetch
+        self.extend: Callable[[bool, bool], None] = lambda history, blobs: None
+        """Gives a clone of ours the whole history, all blobs or both, unless it has them."""
+        self.lacks_history = False
+        """Whether history is yet to be fetched. Whoever is about to walk it calls `require_history`."""
         self._on_damage = on_damage
         self.damaged = False
         """Whether an object could not be read."""
@@ -102,6 +106,26 @@ class Store:
         self._idle: dict[tuple[str, ...], list[Server]] = defaultdict(list)
         self._scratch: Scratch | None = None
         self._lock = threading.RLock()
+
+    def hide_cuts(self) -> None:
+        """For a clone of ours without history. Git then tells each commit's true parents, present or not."""
+        self._take_cuts_from(self.git_dir / "no-cuts")
+        self.lacks_history = True
+
+    def show_history(self, cuts: Path) -> None:
+        """The history has come. If the remote is shallow itself, the file `cuts` says where."""
+        self._take_cuts_from(cuts)
+        self.lacks_history = False
+
+    def _take_cuts_from(self, file: Path) -> None:
+        self.shallow_file = file.absolute()
+        self.environment = self.environment | {"GIT_SHALLOW_FILE": str(self.shallow_file)}
+
+    def require_history(self, blobs: bool = False) -> None:
+        """Fetch the history if it is not there yet, and with `blobs` all its files in the same transfer."""
+        if self.lacks_history:
+            with self._lock:
+                self.extend(True, blobs)
 
     @property
     def scratch(self) -> Scratch:
@@ -243,6 +267,7 @@ class Store:
 
     def complete(self, commits: Sequence[str]) -> None:
         """Fetch every blob of these commits' history that a blobless clone lacks."""
+        self.require_history(blobs=True)
         if not self.fetch:
             return
         command = ("rev-list", "--objects", "--quiet", "--missing=print", "--stdin")

@@ -84,6 +84,9 @@ def changes(reader: HistoryReader, commits: Sequence[CommitRef], renames: bool) 
 
 def _cuts(reader: HistoryReader, commits: Sequence[CommitRef]) -> _Diffs:
     """Where a shallow history ends, git would take the absent parent for damage."""
+    store = reader.store
+    if store.lacks_history and store.absent([parent for commit in commits for parent in commit.parents]):
+        store.require_history()
     reason = "its changes are unknown: the repository is shallow, and lacks its parent"
     return {commit: GitError(reason) for commit in commits if commit.parents and commit.id in reader.shallow}
 

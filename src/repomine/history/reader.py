@@ -26,9 +26,13 @@ class HistoryReader:
     ) -> list[Fact | GitError]:
         return self.index.facts(self.store, tier, keys, work_out)
 
-    @cached_property
+    @property
     def shallow(self) -> frozenset[str]:
-        """The commits that git shows without parents."""
+        """The commits that git shows without parents. History that is yet to be fetched is no such cut."""
+        return frozenset() if self.store.lacks_history else self._cuts
+
+    @cached_property
+    def _cuts(self) -> frozenset[str]:
         file = self.store.shallow_file
         return frozenset(file.read_text().split() if file.exists() else ())
 

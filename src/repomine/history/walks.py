@@ -36,6 +36,7 @@ class _Walk(msgspec.Struct, array_like=True):
 
 def walk(reader: HistoryReader, revisions: Sequence[str], first_parent: bool = False) -> Iterator[CommitRef]:
     """As `history.walk`."""
+    reader.store.require_history()
     question = " ".join([*dict.fromkeys(revisions), "cut at", *sorted(reader.shallow)])
     if known := reader.short_walks.get((question, first_parent)):
         return iter(known)

@@ -169,7 +169,7 @@ class Access:
         """What this pin says, as a text that differs whenever the answer does."""
         match fact.kind:
             case "pin":
-                return repr(sorted(self.refs.items()))
+                return repr([*sorted(self.refs.items()), *self.source.listed])
             case "shallow":
                 return " ".join(sorted(self.history.shallow))
             case "mailmap":
@@ -217,6 +217,7 @@ class Access:
 
     @cached_property
     def _ignored(self) -> frozenset[str]:
+        self.store.require_history()  # Only the commits that are there can be told.
         return frozenset(blame_command.ignored(self.store, self._read_at_the_top(blame_command.IGNORE_FILE)))
 
     @cached_property

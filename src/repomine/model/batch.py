@@ -78,7 +78,10 @@ class Window:
 
 
 class Batch:
-    """With `first_parent`, each merge stands for its branch. `bots` are the user's patterns for bots."""
+    """With `first_parent`, each merge stands for its branch. `bots` are the user's patterns for bots.
+
+    So does a merge among `listed` commits, though blame then still looks into branches.
+    """
 
     def __init__(
         self,
@@ -86,11 +89,13 @@ class Batch:
         commits: Sequence[CommitRef],
         first_parent: bool = False,
         bots: tuple[str, ...] = (),
+        listed: bool = False,
     ) -> None:
         self.access = access
         self.commits = commits
         self.first_parent = first_parent
         self.bots = bots
+        self.listed = listed
         self.carried: dict[Hashable, Any] = {}
         """What the work on one commit leaves for the next ones."""
         self._lock = threading.Lock()
@@ -117,15 +122,21 @@ class Batch:
 
     def _compared(self, start: int) -> Sequence[CommitRef]:
         commits = self.commits[start : start + WINDOW]
-        return [commit.on_first_parent() for commit in commits] if self.first_parent else commits
+        return (
+            [commit.on_first_parent() for commit in commits] if self.first_parent or self.listed else commits
+        )
 
 
 def batches(
-    access: Access, commits: Iterable[CommitRef], first_parent: bool, bots: tuple[str, ...] = ()
+    access: Access,
+    commits: Iterable[CommitRef],
+    first_parent: bool,
+    bots: tuple[str, ...] = (),
+    listed: bool = False,
 ) -> Iterator[Batch]:
     """They grow, so that the first commit comes soon and the later ones cheaply."""
     rest = iter(commits)
     size = access.first_batch
     while some := list(islice(rest, size)):
-        yield Batch(access, some, first_parent, bots)
+        yield Batch(access, some, first_parent, bots, listed)
         size = min(4 * size, BATCH)

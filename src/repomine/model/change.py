@@ -194,7 +194,7 @@ class Change:
         before = self.before
         if before is None:
             return []
-        flags = BlameFlags(ignore_revs, ignore_whitespace, self.commit.first_parent, moves)
+        flags = BlameFlags(ignore_revs, ignore_whitespace, self.commit._batch.first_parent, moves)
         return of_change(self.commit, before.path_bytes, lines, flags)
 
     def _part(self, of_commit: Callable[[bool], dict[bytes, _T]]) -> _T:

@@ -46,10 +46,14 @@ class Details(NamedTuple):
 
 
 def commits(
-    access: Access, refs: Iterable[CommitRef], first_parent: bool = False, bot_patterns: tuple[str, ...] = ()
+    access: Access,
+    refs: Iterable[CommitRef],
+    first_parent: bool = False,
+    bot_patterns: tuple[str, ...] = (),
+    listed: bool = False,
 ) -> Iterator["Commit"]:
-    """With `first_parent`, each merge stands for its branch."""
-    found = batches(access, refs, first_parent, bot_patterns)
+    """With `first_parent` or `listed`, each merge stands for its branch."""
+    found = batches(access, refs, first_parent, bot_patterns, listed)
     return (Commit(batch, place) for batch in found for place in range(len(batch.commits)))
 
 
@@ -102,8 +106,8 @@ class Commit:
 
     @property
     def first_parent(self) -> bool:
-        """Whether it was chosen with `first_parent`, so that a merge stands for its branch."""
-        return self._batch.first_parent
+        """Whether a merge stands for its branch: it was chosen with `first_parent`, or from a list."""
+        return self._batch.first_parent or (self._batch.listed and self.is_merge)
 
     @property
     def carried(self) -> dict[Hashable, Any]:
@@ -291,8 +295,8 @@ class Commit:
     ) -> list[Change]:
         """List the files that the commit changed, compared with its first parent.
 
-        A merge lists only the files that differ from every parent. If it was chosen with `first_parent`, it
-        lists all that it brought.
+        A merge lists only the files that differ from every parent. If it was chosen with `first_parent` or
+        from a list of commits, it lists all that it brought.
 
         glob: keep only the files that match one pattern or several.
         renames: with False, a renamed file is one deletion and one addition.

@@ -127,7 +127,7 @@ class Repo:
     def commits(self, **options: Unpack[CommitFilters]) -> Iterator[Commit]:
         """Iterate over the commits, oldest first. The options are those of `Repos.commits`."""
         choice = CommitChoice.of(**options)
-        return commits(self._access, choice.select(self._access), choice.first_parent, choice.bot_patterns)
+        return choice.commits(self._access, choice.select(self._access))
 
     def commit(self, revision: str) -> Commit:
         """Find one commit by its id, a tag or a branch."""

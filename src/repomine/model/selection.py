@@ -1,9 +1,12 @@
 """Which commits and snapshots of a repository a step stands for."""
 
+import hashlib
+import heapq
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from graphlib import TopologicalSorter
 from itertools import islice
 from typing import Self, TypedDict, TypeVar, Unpack
 
@@ -30,6 +33,7 @@ class ScopeFilters(TypedDict, total=False):
     range: str | None
     branch: str | None
     tags: globs.Glob
+    listed: bool
 
 
 class CommitFilters(ScopeFilters, total=False):
@@ -40,6 +44,7 @@ class CommitFilters(ScopeFilters, total=False):
     bots: bool | None
     first_parent: bool
     sample: int | None
+    seed: int | None
     bot_patterns: str | Iterable[str] | None
 
 
@@ -93,8 +98,13 @@ class Scope:
         """With all tags, unless some were chosen."""
         return self if self.tags else replace(self, tags=("*",))
 
-    def walk(self, access: Access, first_parent: bool) -> Iterator[CommitRef]:
-        """Oldest first, whatever their dates."""
+    @property
+    def is_any_history(self) -> bool:
+        """Whether it names no part of the history, so that a listed commit is in it wherever that lies."""
+        return self.head in ("HEAD", ALL_BRANCHES) and not self.base
+
+    def walk(self, access: Access, first_parent: bool, with_listed: bool = True) -> Iterator[CommitRef]:
+        """Oldest first, whatever their dates. Unless it has a named end, listed commits are ends too."""
         if not access.refs:
             return iter(())
         heads = [self.head]
@@ -105,7 +115,18 @@ class Scope:
             wanted.append(f"^{access.resolve(self.base)}")
         elif self.tags and self.head in ("HEAD", ALL_BRANCHES):
             wanted += sorted(set(refs.tags(access.refs, self.tags).values()))
+        if with_listed and self.head in ("HEAD", ALL_BRANCHES):
+            wanted += _listed_ids(access)
         return shallow.walk(access, wanted, first_parent)
+
+    def listed(self, access: Access, first_parent: bool, alone: bool) -> Iterator[CommitRef]:
+        """The listed commits in it, whatever their dates. With `alone`, no other commit is read."""
+        ids = _listed_ids(access)
+        if alone:
+            found = history.look_up(access.store, ids)
+            return _parents_first([shallow.with_parents(access, ref) for ref in found])
+        wanted = set(ids)
+        return (ref for ref in self.walk(access, first_parent) if ref.id in wanted)
 
     def holds(self, time: int) -> bool:
         return self.since <= time <= self.until
@@ -122,6 +143,11 @@ class CommitChoice:
     first_parent: bool
     sample: int | None
     bot_patterns: tuple[str, ...] = ()
+    seed: int | None = None
+    listed: bool = True
+    """Whether it keeps to the listed commits, in a repository that comes from a list of them."""
+    alone: bool = False
+    """Whether those are read without their history. The plan decides that."""
 
     @classmethod
     def of(cls, **options: Unpack[CommitFilters]) -> Self:
@@ -134,6 +160,11 @@ class CommitChoice:
         sample = options.get("sample")
         if sample is not None and not (isinstance(sample, int) and sample > 0):
             raise UsageError(f"sample must be a number of commits above 0, not {sample!r}")
+        seed = options.get("seed")
+        if seed is not None and not isinstance(seed, int):
+            raise UsageError(f"seed must be a whole number, not {seed!r}")
+        if seed is not None and sample is None:
+            raise UsageError("a seed chooses a sample, so give the sample's size too")
         return cls(
             scope=Scope.of(options),
             author=options.get("author"),
@@ -144,19 +175,36 @@ class CommitChoice:
             first_parent=options.get("first_parent", False),
             sample=sample,
             bot_patterns=bots.checked(options.get("bot_patterns")),
+            seed=seed,
+            listed=options.get("listed", True),
         )
+
+    @property
+    def need(self) -> Need:
+        return (
+            Need() if self.listed and self.scope.is_any_history and not self.scope.tags else self.scope.need
+        )
+
+    def is_of_list(self, access: Access) -> bool:
+        return self.listed and bool(access.source.listed)
+
+    def commits(self, access: Access, refs: Iterable[CommitRef]) -> Iterator[Commit]:
+        return commits(access, refs, self.first_parent, self.bot_patterns, self.is_of_list(access))
 
     def select(self, access: Access) -> Iterator[CommitRef]:
         scope = self.scope
+        if self.is_of_list(access):
+            reached = scope.listed(access, self.first_parent, self.alone)
+        else:
+            reached = scope.walk(access, self.first_parent)
         found: Iterator[CommitRef] = (
             ref
-            for ref in scope.walk(access, self.first_parent)
+            for ref in reached
             if scope.since <= ref.time <= scope.until and self.merges in (None, len(ref.parents) > 1)
         )
         if self.author or self.message or self.path or self.bots is not None:
-            candidates = commits(access, found, self.first_parent, self.bot_patterns)
-            found = (commit.ref for commit in candidates if self._keeps(access, commit))
-        return iter(spread(list(found), self.sample)) if self.sample else found
+            found = (commit.ref for commit in self.commits(access, found) if self._keeps(access, commit))
+        return iter(sampled(list(found), self.sample, self.seed)) if self.sample else found
 
     def _keeps(self, access: Access, commit: Commit) -> bool:
         if self.author and not bots.matches(self.author, commit.author_name, commit.author_email):
@@ -176,6 +224,10 @@ class CommitChoice:
 class SnapshotChoice:
     every: str | int
     scope: Scope = Scope()
+    listed: bool = False
+    """Whether there is a snapshot for each listed commit, in place of each one on the first-parent line."""
+    alone: bool = False
+    """As for commits."""
 
     @classmethod
     def of(cls, every: str | int, **options: Unpack[ScopeFilters]) -> Self:
@@ -189,7 +241,8 @@ class SnapshotChoice:
             raise UsageError("snapshots follow one branch, so the branch cannot be *")
         if options.get("tags") and word != "tag":
             raise UsageError(f"tags chooses among the tags, so every must be tag, not {every!r}")
-        return cls(int(word) if word.isdecimal() else word, Scope.of(options))
+        listed = word == "commit" and options.get("listed", True)
+        return cls(int(word) if word.isdecimal() else word, Scope.of(options), listed)
 
     @property
     def has_period(self) -> bool:
@@ -197,7 +250,9 @@ class SnapshotChoice:
 
     @property
     def need(self) -> Need:
-        return Need() if self == TIP else self.scope.need | Need(tags=self.every == "tag")
+        if self == TIP or (self.listed and self.scope.is_any_history):
+            return Need()
+        return self.scope.need | Need(tags=self.every == "tag")
 
     def select(self, access: Access) -> list[SnapshotRef]:
         scope = self.scope
@@ -208,7 +263,10 @@ class SnapshotChoice:
             return [SnapshotRef(tip.id, tip.time)]
         if self.every == "tag":
             return self._tags(access)
-        line = list(scope.walk(access, first_parent=True))
+        if self.listed and access.source.listed:
+            listed = scope.listed(access, first_parent=False, alone=self.alone)
+            return [SnapshotRef(ref.id, ref.time) for ref in listed if scope.holds(ref.time)]
+        line = list(scope.walk(access, first_parent=True, with_listed=False))
         if self.every == "commit":
             return [SnapshotRef(ref.id, ref.time) for ref in line if scope.holds(ref.time)]
         # Here one commit stands for others, so a wrong clock must not put it in their place.
@@ -225,7 +283,7 @@ class SnapshotChoice:
     def _tags(self, access: Access) -> list[SnapshotRef]:
         scope = self.scope.with_tags()
         tags = refs.tags(access.refs, scope.tags)
-        history_refs = list(scope.walk(access, first_parent=False))
+        history_refs = list(scope.walk(access, first_parent=False, with_listed=False))
         corrected = clocks.corrected_history(history_refs, access.is_future)
         places = {ref.id: place for place, ref in enumerate(history_refs)}
         found = [(corrected[id], places[id], name) for name, id in tags.items() if id in places]
@@ -252,6 +310,40 @@ class SnapshotChoice:
 
 
 TIP = SnapshotChoice("tip")
+
+
+def sampled(commit_refs: Sequence[CommitRef], count: int, seed: int | None) -> list[CommitRef]:
+    """So many of the commits, in their order: at random with a seed, and otherwise at even steps.
+
+    Each commit draws a lot from the seed and its own id alone, and the lowest lots win. So a smaller sample
+    lies within a larger one, and a new commit displaces at most one.
+    """
+    if seed is None:
+        return spread(commit_refs, count)
+
+    def lot(ref: CommitRef) -> bytes:
+        return hashlib.sha256(f"{seed} {ref.id}".encode()).digest()
+
+    winners = {ref.id for ref in heapq.nsmallest(count, commit_refs, key=lot)}
+    return [ref for ref in commit_refs if ref.id in winners]
+
+
+def _listed_ids(access: Access) -> list[str]:
+    return refs.listed_commits(access.refs, access.source.listed)
+
+
+def _parents_first(commit_refs: Sequence[CommitRef]) -> Iterator[CommitRef]:
+    """Oldest first, but none before its parent."""
+    by_id = {ref.id: ref for ref in commit_refs}
+    sorter = TopologicalSorter({ref.id: by_id.keys() & ref.parents for ref in commit_refs})
+    sorter.prepare()
+    ready: list[tuple[int, str]] = []
+    while sorter.is_active():
+        for id in sorter.get_ready():
+            heapq.heappush(ready, (by_id[id].time, id))
+        _, oldest = heapq.heappop(ready)
+        yield by_id[oldest]
+        sorter.done(oldest)
 
 
 def spread(items: Sequence[_T], count: int) -> list[_T]:

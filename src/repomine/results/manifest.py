@@ -88,7 +88,10 @@ class Manifest(Pins, kw_only=True):
 
 def write(manifest: Manifest, folder: Path) -> None:
     fields = msgspec.structs.asdict(manifest)
-    fields["repositories"] = fields.pop("repositories")  # The long list goes last.
+    fields["repositories"] = fields.pop("repositories")  # The long lists go last.
+    listed = fields.pop("listed")
+    if listed:
+        fields["listed"] = listed
     (folder / FILE).write_bytes(msgspec.json.format(msgspec.json.encode(fields)) + b"\n")
 
 

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -10,18 +11,21 @@ from repomine.errors import UsageError
 from repomine.sources.address import SEARCH_PREFIXES, is_repository, local, page_revision, parse, shown
 from repomine.sources.lists.text import split_choices
 from repomine.sources.notes import say, silenced
-from repomine.sources.source import Corpus, Login, Mention, Search, Source
+from repomine.sources.source import CommitList, Corpus, Frame, Login, Mention, Search, Source
 
 _LIST_NAME = re.compile(r"\.(txt|csv|tsv|json|jsonl|ndjson|lst|list|gz|xlsx?|ods|parquet)$", re.IGNORECASE)
 
 
-def resolve(specs: Iterable[str | os.PathLike[str] | Search], quiet: bool = False) -> Corpus:
-    """Each repository once, in the order and spelling of its first mention."""
+def resolve(specs: Iterable[Any], quiet: bool = False) -> Corpus:
+    """Each repository once, in the order and spelling of its first mention.
+
+    A spec is a string, a path, a search, a table with the column `repo`, or a `CommitList`.
+    """
     with silenced(quiet):
         return _resolve(specs)
 
 
-def _resolve(specs: Iterable[str | os.PathLike[str] | Search]) -> Corpus:
+def _resolve(specs: Iterable[Any]) -> Corpus:
     unused_revisions: dict[str, str] = {}
     sources: dict[str, Source] = {}
     searches: dict[str, Search] = {}
@@ -31,7 +35,7 @@ def _resolve(specs: Iterable[str | os.PathLike[str] | Search]) -> Corpus:
             from repomine.sources.forges.searches import from_spec
 
             spec = from_spec(spec)
-        if isinstance(spec, str | os.PathLike):
+        if isinstance(spec, str | os.PathLike | Frame | CommitList):
             for text, source, login in _mentions(spec):
                 revision = None if source.local else page_revision(text)
                 if revision:
@@ -43,7 +47,7 @@ def _resolve(specs: Iterable[str | os.PathLike[str] | Search]) -> Corpus:
         elif hasattr(spec, "pages"):
             searches.setdefault(spec.spec, spec)
         else:
-            raise UsageError(f"a source is a string, a path or a search, not {type(spec).__name__}")
+            raise UsageError(f"a source is a string, a path, a search or a table, not {type(spec).__name__}")
     if unused_revisions:
         _tell_unused(unused_revisions)
     return Corpus(sources=list(sources.values()), searches=list(searches.values()), logins=logins)
@@ -59,8 +63,16 @@ def _tell_unused(revisions: dict[str, str]) -> None:
     )
 
 
-def _mentions(spec: str | os.PathLike[str]) -> Iterator[Mention]:
-    """Those of a list file or of a run's folder, or else the one of the argument itself."""
+def _mentions(spec: str | os.PathLike[str] | Frame | CommitList) -> Iterator[Mention]:
+    """Those of a list, a table or a run's folder, or else the one of the argument itself."""
+    if isinstance(spec, CommitList):
+        yield from spec.mentions
+        return
+    if isinstance(spec, Frame):
+        from repomine.sources.lists.repositories import read_frame
+
+        yield from read_frame(spec.rows)
+        return
     text = os.fspath(spec)
     path = os.path.expanduser(text)
     if os.path.isdir(path):
@@ -108,4 +120,5 @@ def _merged(first: Source, second: Source, second_login: Login | None) -> Source
         commits=first.commits or second.commits,
         refs=first_refs | second_refs or None,
         whole=tuple(sorted({*first.whole, *second.whole})),
+        listed=tuple(sorted({*first.listed, *second.listed})),
     )

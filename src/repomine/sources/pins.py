@@ -2,16 +2,19 @@
 
 import re
 from datetime import datetime
+from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
 from repomine.errors import UsageError
-from repomine.sources.address import local, parse, shown
+from repomine.sources.address import is_repository, local, parse, shown
 from repomine.sources.source import Source
 
 FORMAT = 1
 
+_SIGNED_WITHIN = 256
+"""The bytes within which a manifest names the release that wrote it."""
 _OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _REF_NAME = re.compile(r"[^\x00-\x1f-][^\x00-\x1f]*")
 """It holds no control character, and does not start like an option."""
@@ -31,6 +34,20 @@ class Repository(msgspec.Struct):
     """The release that made its rows."""
 
 
+class ListedRow(msgspec.Struct, array_like=True):
+    repo: str
+    id: str
+    """In lower case, and perhaps abbreviated."""
+    cells: list[str | None]
+
+
+class ListedTable(msgspec.Struct):
+    """A list of commits, with the headings of its other columns."""
+
+    columns: list[str]
+    rows: list[ListedRow]
+
+
 class Pins(msgspec.Struct, kw_only=True):
     """The part of a manifest that makes it a source. `results.manifest.Manifest` adds the rest."""
 
@@ -39,6 +56,8 @@ class Pins(msgspec.Struct, kw_only=True):
     finished: datetime | None = None
     pinned: tuple[str, ...] = ()
     """The prefixes under which each repository's `refs` are complete."""
+    listed: ListedTable | None = None
+    """The list of commits that the run was given."""
     repositories: list[Repository]
 
 
@@ -72,12 +91,40 @@ def pinned(document: Any) -> list[Source]:
     return [_source(entry, pins) for entry in pins.repositories if not entry.fanned_out]
 
 
-def _source(entry: Repository, pins: Pins) -> Source:
+def at(path: Path) -> Pins | None:
+    """The manifest in this file or folder, if it is a sound one."""
+    try:
+        file = path / "manifest.json" if path.is_dir() and not is_repository(str(path)) else path
+        if not file.is_file():  # A pipe can be read only once.
+            return None
+        with file.open("rb") as content:
+            start = content.read(_SIGNED_WITHIN)
+            if not (start.startswith(b"{") and b'"repomine"' in start):
+                return None
+            return checked(msgspec.json.decode(start + content.read()), Pins)
+    except (OSError, ValueError, UsageError):
+        return None
+
+
+def sources_beside(table: Path | None) -> dict[str, Source]:
+    """The repositories of the run whose folder holds this file, by name.
+
+    The column `repo` does not tell how a repository was reached, as by SSH, but the manifest does.
+    """
+    pins = at(table.parent) if table else None
+    return {entry.name: unpinned(entry) for entry in pins.repositories} if pins else {}
+
+
+def unpinned(entry: Repository) -> Source:
     if entry.location.startswith("/"):
         source = local(entry.location)
     else:
         source, _ = parse(entry.location)
-    source = msgspec.structs.replace(source, name=entry.name)
+    return msgspec.structs.replace(source, name=entry.name)
+
+
+def _source(entry: Repository, pins: Pins) -> Source:
+    source = unpinned(entry)
     refs = entry.refs
     if not refs and entry.commit:
         refs = {"HEAD": entry.commit}

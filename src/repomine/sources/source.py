@@ -1,6 +1,7 @@
 """What a source of repositories gives the runtime."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from msgspec import Struct
@@ -26,6 +27,8 @@ class Source(Struct, frozen=True, omit_defaults=True):
     """The prefixes, such as `refs/tags/`, under which `refs` has all that there were."""
     pinned_at: int | None = None
     """When `refs` were pinned, in seconds since 1970."""
+    listed: tuple[str, ...] = ()
+    """From a list of commits: its ids for this repository, sorted, in lower case and perhaps abbreviated."""
 
 
 class Gap(Struct, frozen=True):
@@ -74,6 +77,32 @@ class Mention(NamedTuple):
     source: Source
     login: Login | None
     """The credentials that were typed into its address."""
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """A table in memory, given as a source."""
+
+    rows: object
+
+
+class ListedCommit(NamedTuple):
+    """A row of a list of commits."""
+
+    key: str
+    """Its repository's."""
+    id: str
+    cells: dict[str, str]
+    """The filled ones of the list's other columns, by heading."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CommitList:
+    mentions: list[Mention]
+    """Each repository once, with its ids."""
+    columns: list[str]
+    """The headings of the other columns."""
+    rows: list[ListedCommit]
 
 
 class Corpus(Struct):

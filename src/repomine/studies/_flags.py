@@ -120,7 +120,15 @@ def flags_of(function: Callable[..., Any]) -> list[Flag]:
             ]
         else:
             flags.append(Flag(parameter.name, hint, default, helps.get(parameter.name, "")))
-    return flags
+    # Many studies have a seed of their own, which then takes the place of that of the sample.
+    has_own_seed = any(flag.name == "seed" and not flag.group for flag in flags)
+    return [flag for flag in flags if not (has_own_seed and flag.name == "seed" and _is_shared(flag))]
+
+
+def _is_shared(flag: Flag) -> bool:
+    from repomine.workflow.options import CommitOptions
+
+    return flag.group is not None and issubclass(flag.group.kind, CommitOptions)
 
 
 def distinct(flags: Iterable[Flag]) -> list[Flag]:

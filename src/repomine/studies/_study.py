@@ -80,6 +80,20 @@ class Study:
         """The flags that find further repositories, which its page's module lists in `SOURCE_OPTIONS`."""
         return getattr(self._page_module(), "SOURCE_OPTIONS", ()) if self.has_page else ()
 
+    def check_reads_commits(self, tables: Any) -> None:
+        """Raise if a list of commits would make no difference to the tables that it gave."""
+        from repomine.workflow import plan as planning
+        from repomine.workflow.options import CommitOptions
+
+        if any(flag.group and issubclass(flag.group.kind, CommitOptions) for flag in self.flags):
+            return
+        plan, _ = planning.make(tables)
+        if not plan.reads_commits:
+            raise UsageError(
+                f"with these options {self.name} reads no single commits, so it cannot keep to a list. "
+                "To mine the list's repositories, give the file as a source"
+            )
+
     def draw(self, report: "Page") -> None:
         with self._own_errors():
             self._page_module().page(report)
@@ -133,7 +147,7 @@ def study(
 ) -> "dict[str, Stream | Aggregated | Sql]":
     """Give the tables of a built-in study, or of the one in a Python file or folder, to run or to build on.
 
-    repos: a stream of repositories, or anything that `rm.repos` takes.
+    repos: a stream of repositories, what `rm.commits` gave, or anything that `rm.repos` takes.
     options: the study's flags, with `_` for `-`.
     """
     from repomine.workflow import streams
@@ -150,6 +164,11 @@ def study(
     if missing:
         raise UsageError(f"{found.name} needs a value for {' and '.join(missing)}")
     values = {option: flags[option].read(value) for option, value in options.items()}
+    if isinstance(repos, streams.Commits):
+        listed = streams.repos_of_list(repos)
+        tables = dict(found.tables(listed, values))
+        found.check_reads_commits(tables)
+        return tables
     if not isinstance(repos, streams.Repos):
         repos = streams.repos(repos)
     return dict(found.tables(repos, values))

@@ -115,7 +115,7 @@ class _ScopeOptions(PathOptions):
     def whole(self) -> dict[str, Any]:
         """Keyword arguments with which `commits` gives all history up to the end of the range or branch."""
         end = (self.range or "").rpartition("..")[2]
-        return {"range": end and f"..{end}", "branch": self.branch}
+        return {"range": end and f"..{end}", "branch": self.branch, "listed": False}
 
     def snapshots(self, repos: Repos, every: str | int) -> Snapshots:
         """The stream of the snapshots that these options choose."""
@@ -150,6 +150,7 @@ class CommitOptions(_ScopeOptions):
     skip_bots: leave out commits by bots, such as Dependabot, and by coding agents.
     bot: a further bot, whose "name <email>" matches this regular expression. Repeat it for more.
     sample: only so many of each repository's commits, spread evenly.
+    seed: draw that sample at random, and the same one for the same number.
     """
 
     author: str | None = None
@@ -159,6 +160,12 @@ class CommitOptions(_ScopeOptions):
     skip_bots: bool = False
     sample: int | None = None
     bot: tuple[str, ...] = ()
+    seed: int | None = None
+
+    @property
+    def scope(self) -> dict[str, Any]:
+        """The chosen part of history, whichever commits are listed, as keyword arguments."""
+        return super().scope | {"listed": False}
 
     @property
     def filters(self) -> dict[str, Any]:
@@ -171,7 +178,9 @@ class CommitOptions(_ScopeOptions):
             "bots": False if self.skip_bots else None,
             "first_parent": self.first_parent,
             "sample": self.sample,
+            "seed": self.seed,
             "bot_patterns": self.bot,
+            "listed": True,
         }
 
     def commits(self, repos: Repos) -> Commits:

@@ -96,11 +96,11 @@ class Plan:
         return None if walk is None else self.nodes[walk].step
 
     def first_parent(self, table: int | Derived) -> bool:
-        """Whether all of a table's rows come from commits that were chosen with `first_parent`."""
+        """Whether all of a table's rows come from commits that were chosen with `first_parent`, or listed."""
         if isinstance(table, Derived):
             return bool(table.inputs) and all(map(self.first_parent, table.inputs.values()))
         choice = self._choice(table)
-        return isinstance(choice, CommitChoice) and choice.first_parent
+        return isinstance(choice, CommitChoice) and (choice.first_parent or choice.listed)
 
     def columns(self, node: int) -> list[Column]:
         return [*(ORIGIN[name] for name in self.nodes[node].origin), *self.nodes[node].columns]
@@ -185,22 +185,56 @@ class Plan:
                 else:
                     yield below, origin
 
-    def need(self, stage: int) -> Need:
-        """What a stage reads. All stages pin the same refs, so that they see one repository alike."""
-        total = Need()
-        for node, parent in enumerate(self.parents):
-            need = self._need(node)
-            if parent is not None and self.stage(parent) == stage:
-                total |= need
-            else:
-                total |= Need(tags=need.tags, branches=need.branches, revisions=need.revisions)
+    def is_listed(self, node: int) -> bool:
+        """Whether the step's repositories come from a list of commits."""
+        start = self.nodes[self.stage(node)].step
+        return isinstance(start, steps.Root) and start.listed
+
+    @property
+    def reads_commits(self) -> bool:
+        """Whether a list of commits makes a difference to any step."""
+        for number, node in enumerate(self.nodes):
+            if isinstance(node.step, CommitChoice | SnapshotChoice) and node.step.listed:
+                return True
+            if type(node.step) is steps.Each and self.nodes[self.parent(number)].item is Repo:
+                return True
+        return False
+
+    def need(self, start: int) -> Need:
+        """What is fetched ahead of the jobs that start at this step.
+
+        All stages pin the same refs, so that they see one repository alike.
+        """
+        screens = (node for node in self.lineage(start) if self._is_stage(node) or self._is_screen(node))
+        total = self.need_after(next(screens))
+        for node in range(len(self.nodes)):
+            total |= self._need(node).refs_alone
         return total
+
+    def need_after(self, node: int) -> Need:
+        """What the following steps read, up to the next stage or screen."""
+        total = Need()
+        for child in self.children[node]:
+            total |= self._need(child)
+            if not (self._is_stage(child) or self._is_screen(child)):
+                total |= self.need_after(child)
+        return total
+
+    def _is_screen(self, node: int) -> bool:
+        """Whether it is a `where` on repositories."""
+        return isinstance(self.nodes[node].step, steps.Where) and self.nodes[node].item is Repo
+
+    def leave_out_history(self) -> None:
+        """Where nothing else reads history, let listed commits be read without it."""
+        for number, node in enumerate(self.nodes):
+            step = node.step
+            if isinstance(step, CommitChoice | SnapshotChoice) and step.listed:
+                alone = not self.need(number).history
+                self.nodes[number] = replace(node, step=replace(step, alone=alone))
 
     def _need(self, node: int) -> Need:
         step = self.nodes[node].step
-        if isinstance(step, CommitChoice):
-            return step.scope.need
-        if isinstance(step, SnapshotChoice):
+        if isinstance(step, CommitChoice | SnapshotChoice):
             return step.need
         if isinstance(step, steps.ListChanges):
             return Need(blobs=step.renames and self._sees_all_history(node))
@@ -208,7 +242,11 @@ class Plan:
             return Need(blobs=not step.glob and self._sees_all_history(node))
         if not isinstance(step, steps.Each | steps.Where):
             return Need()
+        if self._is_screen(node) and not step.task.declared.reads:
+            return Need(tags=True, branches=True)  # History and files come if it reads them.
         item = self.nodes[self.parent(node)].item
+        if item is not Repo and self.is_listed(node):
+            return Need()  # What a task declares is meant for a whole history.
         reads_all_changes = item is Change and isinstance(step, steps.Each) and self._sees_all_history(node)
         by_default = "everything" if item in (Repo, Snapshot) or reads_all_changes else "files"
         reads = step.task.declared.reads or by_default
@@ -218,7 +256,8 @@ class Plan:
 
     def _sees_all_history(self, node: int) -> bool:
         """One transfer of all blobs beats batches only where nearly all of them are read."""
-        whole = (CommitChoice.of(), CommitChoice.of(merges=False), SnapshotChoice("commit"))
+        every_commit = CommitChoice.of(listed=False)
+        whole = (every_commit, replace(every_commit, merges=False), SnapshotChoice("commit"))
         return self._choice(node) in whole
 
 
@@ -230,6 +269,7 @@ def make(tables: streams.Tables) -> tuple[Plan, dict[int, tuple[Any, ...]]]:
     planner.plan.tables = {name: planner.table(name, given) for name, given in tables.items()}
     if len({name.lower() for name in tables}) < len(tables):
         raise UsageError("two tables' names differ only in letter case, so their files could be one")
+    planner.plan.leave_out_history()
     return planner.plan, planner.sources
 
 
@@ -291,7 +331,7 @@ class _Planner:
         number = len(plan.nodes)
         if isinstance(node.step, steps.Root):
             self.sources[number] = node.step.specs
-            node = replace(node, step=steps.Root())
+            node = replace(node, step=replace(node.step, specs=()))
         plan.nodes.append(node)
         plan.parents.append(parent)
         plan.children.append([])

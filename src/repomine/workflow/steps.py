@@ -13,6 +13,8 @@ from repomine.workflow.tasks import Task
 class Root:
     specs: tuple[Any, ...] = field(default=(), repr=False)
     """Sources as the user gave them. They may hold credentials."""
+    listed: bool = False
+    """Whether a list of commits is among them."""
 
 
 @dataclass(frozen=True)

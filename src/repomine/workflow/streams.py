@@ -12,6 +12,7 @@ from repomine.model.change import Change
 from repomine.model.commit import Commit
 from repomine.model.repo import Repo, Snapshot
 from repomine.model.selection import TIP, CommitChoice, CommitFilters, ScopeFilters, SnapshotChoice
+from repomine.sources.source import CommitList, Frame
 from repomine.workflow import steps, tasks
 from repomine.workflow.aggregates import Aggregate, Count
 from repomine.workflow.columns import ORIGIN, Column, column
@@ -217,6 +218,14 @@ class Snapshots(Stream):
 class Repos(Stream):
     """A stream of `Repo`s, ordered by name."""
 
+    @property
+    def is_listed(self) -> bool:
+        """Whether they come from a list of commits, as with `--commits`, to which `commits()` keeps."""
+        node = self.node
+        while node.parent and isinstance(node.step, steps.Where):
+            node = node.parent
+        return isinstance(node.step, steps.Root) and node.step.listed
+
     def commits(self, **options: Unpack[CommitFilters]) -> Commits:
         """The commits that the default branch reaches, or those that the options choose.
 
@@ -235,8 +244,13 @@ class Repos(Stream):
         first_parent: only the branch's own line. There a merge stands for its branch: its changes are all
             that it brought, and their `blame()` names merges too.
         sample: only so many, spread evenly over what the other options leave.
+        seed: draw the sample at random. With one seed, a smaller sample lies within a larger, and a new
+            commit displaces at most one other.
+        listed: with False, all of the history, even where the repositories come from a list of commits.
         """
-        return Commits(Node(self.node, CommitChoice.of(**options), Commit, _AT_COMMIT))
+        choice = CommitChoice.of(**options)
+        step = replace(choice, listed=choice.listed and self.is_listed)
+        return Commits(Node(self.node, step, Commit, _AT_COMMIT))
 
     def changes(self, glob: globs.Glob = None, *, renames: bool = True) -> Changes:
         """Short for `.commits().changes(...)`."""
@@ -252,9 +266,10 @@ class Repos(Stream):
         every: `"tag"`; or along the first-parent line `"commit"`, `"day"`, `"week"`, `"month"`, `"year"`,
             `"tip"`, or a number of snapshots to spread evenly.
         tags: with `"tag"`, only those that match a glob or several: `"v*"`, `["v*", "!*rc*"]`.
-        since, until, range, branch: as in `commits`.
+        since, until, range, branch, listed: as in `commits`. A list of commits counts only for `"commit"`.
         """
-        step = SnapshotChoice.of(every, **options)
+        choice = SnapshotChoice.of(every, **options)
+        step = replace(choice, listed=choice.listed and self.is_listed)
         origin = (*_AT_COMMIT, "period") if step.has_period else _AT_COMMIT
         return Snapshots(Node(self.node, step, Snapshot, origin))
 
@@ -322,9 +337,50 @@ def sql(query: str, /, *parameters: Any, **inputs: Stream | Aggregated | Sql) ->
 def repos(*sources: Any) -> Repos:
     """Start a stream of repositories.
 
-    sources: URLs, `owner/name`, folders, list files, manifests or searches, or lists of those.
+    sources: URLs, `owner/name`, folders, list files, manifests or searches, or lists of those. A run's
+        table, a data frame or a list of dicts gives the repositories in its column `repo`.
     """
-    return Repos(Node(None, steps.Root(tuple(_specs(sources))), Repo))
+    specs = list(_specs(sources))
+    if not any(isinstance(spec, CommitList) for spec in specs):
+        specs += _recorded_lists(specs)
+    listed = any(isinstance(spec, CommitList) for spec in specs)
+    return Repos(Node(None, steps.Root(tuple(specs), listed), Repo))
+
+
+def commits(listed: Any, *sources: Any) -> Commits:
+    """Start a stream of exactly the listed commits. A run of it also has the table `listed`.
+
+    listed: a list file, a run's table, a data frame, or rows: dicts, pairs `(repo, commit)` or commits' URLs.
+    sources: the repository, if the list has only ids; or a manifest, to pin the list's repositories.
+    """
+    return listed_repos(listed, *sources).commits()
+
+
+def listed_repos(listed: Any, *sources: Any) -> Repos:
+    """The repositories of a list of commits."""
+    from repomine.sources.lists.commit_lists import commit_list_for
+
+    specs = list(_specs(sources))
+    return repos(specs, commit_list_for(listed, specs))
+
+
+def repos_of_list(listed: Commits) -> Repos:
+    """Of a stream as `commits` gave it."""
+    parent = listed.node.parent
+    if not (parent and listed.node.step == CommitChoice.of()):
+        raise UsageError("a study takes repositories, or what rm.commits gave before any further step")
+    return Repos(parent)
+
+
+def _recorded_lists(specs: list[Any]) -> list[CommitList]:
+    """A run that was given a list of commits is repeated on that list."""
+    paths = (os.path.expanduser(spec) for spec in specs if isinstance(spec, str | os.PathLike))
+    manifests = [path for path in paths if path.endswith(".json") or os.path.isfile(f"{path}/manifest.json")]
+    if not manifests:
+        return []
+    from repomine.sources.lists.commit_lists import of_manifest
+
+    return list(filter(None, map(of_manifest, manifests)))
 
 
 def _specs(sources: Iterable[Any]) -> Iterator[Any]:
@@ -333,10 +389,18 @@ def _specs(sources: Iterable[Any]) -> Iterator[Any]:
             if not isinstance(source.node.step, steps.Root):
                 raise UsageError("sources can be joined only before their first step")
             yield from source.node.step.specs
+        elif _is_table(source):
+            yield Frame(source)
         elif isinstance(source, Iterable) and not isinstance(source, str | bytes | os.PathLike):
             yield from _specs(source)
         else:
             yield source
+
+
+def _is_table(source: Any) -> bool:
+    if isinstance(source, list):
+        return bool(source) and all(isinstance(row, Mapping) for row in source)
+    return hasattr(source, "columns") and not isinstance(source, CommitList)
 
 
 def github(query: str) -> Repos:

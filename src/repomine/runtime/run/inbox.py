@@ -80,8 +80,10 @@ class Inbox:
         """By repository and ordered step: the tiers that its latest ranges fill."""
         self._lenders: dict[tuple[int, int], int] = {}
         """By repository and ordered step: the step whose ranges fill the index for it."""
-        self._to_fetch = {stage: plan.need(stage) for stage in map(plan.stage, range(len(plan.nodes)))}
         self._demands = _demands(plan, on_cluster)
+        self._to_fetch = {start: plan.need(start) for start in self._demands}
+        self._sought: dict[str, tuple[str, ...]] = {}
+        """By repository, the ids in all lists of commits. Its stages share one pin, which has them all."""
         self.walks = [start for start in self._demands if plan.walk(start) == start]
         self._local_size = cache(local_size)
         self._pins: dict[str, RepoState] = {}
@@ -109,11 +111,18 @@ class Inbox:
         self._ready = []
         return ready
 
+    def seek(self, sources: Iterable[Source]) -> None:
+        """Take note of the listed commits of all sources, before any is added."""
+        for source in sources:
+            if source.listed:
+                self._sought[source.key] = tuple(sorted({*self._sought.get(source.key, ()), *source.listed}))
+
     def add(self, stage: int, source: Source) -> int:
         """Make a repository part of the run, and return its number."""
         repo = self._ledger.enter(stage, source)
         if repo.id not in self.repos:
-            if (repo.source.refs, repo.source.pinned_at) != (source.refs, source.pinned_at):
+            known = repo.source
+            if (known.refs, known.pinned_at, known.listed) != (source.refs, source.pinned_at, source.listed):
                 repo.round = 0
             repo.source = replace(source, name=repo.source.name)  # Its stored rows have that spelling.
             self._activate(repo)
@@ -129,7 +138,9 @@ class Inbox:
     def spec(self, job: int) -> JobSpec:
         record = self.open[job]
         repo = self.repos[record.repo]
-        spec = JobSpec(source=repo.source, need=self._to_fetch[repo.stage], stage=repo.stage, pin=repo.pin)
+        need = self._to_fetch[repo.stage if record.walk is None else record.walk]
+        need = replace(need, listed=self._sought.get(repo.source.key, ()))
+        spec = JobSpec(source=repo.source, need=need, stage=repo.stage, pin=repo.pin)
         if record.position:
             inputs = self._inputs(repo, record)
             return replace(spec, range=self._ledger.range(job), pinned_at=_pinned_at(repo), gathered=inputs)
@@ -211,7 +222,7 @@ class Inbox:
     def task_name(self, node: int) -> str:
         """What the estimators learn under, in this run and in later runs of the same workflow."""
         if node not in self._names:
-            kind = "repository" if node in self._to_fetch else self._plan.name(node)
+            kind = "repository" if self._plan.stage(node) == node else self._plan.name(node)
             self._names[node] = f"{kind} ({self._label}.{node})"
         return self._names[node]
 
@@ -224,7 +235,7 @@ class Inbox:
         # A manifest has only the refs that its own study read. The slot adds the others as they are now.
         need = self._to_fetch[repo.stage]
         is_enough = set(need.whole) <= set(source.whole) and set(need.revisions) <= set(source.refs or ())
-        return source.refs if is_enough else None, source.pinned_at
+        return source.refs if is_enough and source.key not in self._sought else None, source.pinned_at
 
     def _share_out_bytes(self, repo: RepoState, outcome: Outcome, size: float) -> None:
         lengths = Counter({walk: units for walk, (units, _) in outcome.walked.items()})

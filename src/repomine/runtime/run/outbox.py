@@ -10,6 +10,7 @@ from typing import Any
 from repomine.execution import output
 from repomine.execution.output import FailureRow
 from repomine.execution.ranges import Range
+from repomine.git.refs import ID_LENGTHS, LISTED
 from repomine.model.selection import CommitChoice, SnapshotChoice
 from repomine.results.manifest import Repository, Reuse
 from repomine.reuse.code.release import release_of, this_build
@@ -36,7 +37,8 @@ class Outbox:
     def digest(self) -> str:
         """Changes whenever a row does."""
         state = [(job.id, job.attempt, job.given_up) for _, job in self._jobs], self._search_errors
-        return hashlib.sha256(repr((state, this_build())).encode()).hexdigest()
+        missing = [_missing(repo) for repo, job in self._jobs if not job.position]
+        return hashlib.sha256(repr((state, missing, this_build())).encode()).hexdigest()
 
     def repositories(self) -> list[Repository]:
         listed: dict[str, Repository] = {}
@@ -109,6 +111,9 @@ class Outbox:
                     old = self._earlier_stream(repo, new)
                     if old and old.number == node:
                         yield new, origin
+            if job.attempt and not job.position:
+                for id in _missing(repo):
+                    yield from self._gaps_for(repo, id)
             whole = Origin(repo.source.name)
             outdated = repo.build != this_build()
             if not outdated and fills_index(self._plan, job):
@@ -123,6 +128,13 @@ class Outbox:
             for node, parent in enumerate(self._plan.parents):
                 if parent is None:
                     yield from self._plan.gaps(node, Origin(""))
+
+    def _gaps_for(self, repo: RepoState, missing: str) -> Iterator[tuple[int, Origin]]:
+        """The aggregates that lack a listed commit."""
+        for number, node in enumerate(self._plan.nodes):
+            is_listed = isinstance(node.step, CommitChoice | SnapshotChoice) and node.step.listed
+            if is_listed and self._plan.stage(number) == repo.stage:
+                yield from self._plan.gaps(number, Origin(repo.source.name, missing))
 
     def failures(self) -> Iterator[FailureRow]:
         for search, reason in self._search_errors.items():
@@ -145,6 +157,10 @@ class Outbox:
     def _failures(self, repo: RepoState, job: JobRecord) -> Iterator[FailureRow]:
         if job.failures:
             yield from output.read(self._ledger.pieces(job.id, output.FAILURES), FailureRow)
+        if not job.position:
+            for id in _missing(repo):
+                reason = _why_missing(id, was_read=job.given_up is None)
+                yield FailureRow(repo=repo.source.name, commit=id, path=None, step="listed", reason=reason)
         if job.given_up is None:
             return
         by = "" if repo.build == this_build() else f", by repomine {release_of(repo.build or '')}"
@@ -158,3 +174,17 @@ class Outbox:
         units = next(output.read([self._ledger.range(job.id) or b""], Range)).units
         for commit in dict.fromkeys(commit for commit, *_ in units) or [None]:
             yield FailureRow(repo=name, commit=commit, path=None, step=step, reason=reason)
+
+
+def _missing(repo: RepoState) -> list[str]:
+    """The listed ids for which no commit was pinned."""
+    pin = repo.pin or {}
+    return [id for id in repo.source.listed if LISTED + id not in pin]
+
+
+def _why_missing(id: str, was_read: bool) -> str:
+    if not was_read:
+        return "its repository could not be read"
+    if len(id) in ID_LENGTHS:
+        return "the repository has no such commit"
+    return "the repository has no commit whose id starts so, or more than one"

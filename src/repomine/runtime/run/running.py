@@ -53,7 +53,9 @@ from repomine.runtime.worker.local import LocalWorker
 from repomine.scheduling import catalog
 from repomine.scheduling.policy import Policy, PolicyError
 from repomine.sources.corpus import resolve
+from repomine.sources.pins import ListedTable
 from repomine.workflow import plan as planning
+from repomine.workflow.listed import with_table
 from repomine.workflow.steps import Tracked
 from repomine.workflow.streams import Tables
 
@@ -103,7 +105,9 @@ def run(
         quiet=quiet,
         has=has,
     )
+    tables, listed = with_table(tables)
     mining = Mining(tables, settings, study, options)
+    mining.listed = listed
     results = mining.into(out)
     if mining.makers.have_own_page:
         from repomine.report.pages.stored import draw_during_run
@@ -126,6 +130,8 @@ class Mining:
         options: Mapping[str, Any] | None = None,
     ) -> None:
         self.quota: Quota | None = None
+        self.listed: ListedTable | None = None
+        """The list of commits, for the manifest."""
         self._settings = settings
         self._options = dict(options or {})
         shown_options = masking.masked_options(self._options)
@@ -288,6 +294,7 @@ class Mining:
             gaps=searching.gaps,
             trackers=trackers,
             pinned=plan.need(0).whole,
+            listed=self.listed,
         )
         publish(folder, plan, outbox, record, self.makers, files, self._memory_of_all_slots)
 
@@ -344,6 +351,7 @@ class Mining:
         return WithHome(cluster, home)
 
     def _sources(self, inbox: Inbox, folder: Folder, driver: Driver) -> Searching | Sampling:
+        inbox.seek(source for corpus in self._corpora.values() for source in corpus.sources)
         if self.quota:
             return Sampling(self._corpora, inbox, self.quota)
         for root, corpus in self._corpora.items():

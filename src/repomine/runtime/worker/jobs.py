@@ -222,6 +222,7 @@ class Executor(Fetcher):
         pinning = Pinning(spec.pinned_at or int(time.time()), self.clones.branch)
         if store.fetch:
             store.fetch = watch.paused()(store.fetch)
+        store.extend = watch.paused()(store.extend)
         history = HistoryReader(store, self._index_of(spec.source.key))
         batch = _SAMPLING_BATCH if self._quota else BATCH
         access = Access(spec.source, history, pin, watch.paused, pinning.time, batch)

@@ -14,9 +14,9 @@ from shlex import quote
 from typing import Any, NamedTuple, TextIO
 
 from repomine.errors import UsageError
-from repomine.sources.lists import documents, list_formats
+from repomine.sources.lists import documents, frames, list_formats
 from repomine.sources.lists.list_formats import Row
-from repomine.sources.lists.text import ZIP, lines
+from repomine.sources.lists.text import PARQUET, ZIP, lines
 
 SAMPLE = 100
 """The rows from which a file's layout is told."""
@@ -109,9 +109,16 @@ def layout_of(file: TextIO, start: str, name: str, choices: list[str], kind: Kin
     _, _, suffix = name.lower().removesuffix(".gz").rpartition(".")
     if start.startswith(ZIP):
         return _of_workbook(file.buffer.read(list_formats.MAX_WORKBOOK + 1), name, choices, kind)
+    if start.startswith(PARQUET) and "\0" in start:
+        return of_frame(frames.parquet(file.buffer, name))
     if suffix in ("json", "jsonl", "ndjson") or _JSON_START.match(start):
         return _of_json(file, name)
     return _of_text(lines(file, name), name, suffix, kind)
+
+
+def of_frame(rows: Iterator[Row]) -> FileLayout:
+    """Of a table that knows its own header, which comes first."""
+    return FileLayout(rows, header=next(rows), unit="row")
 
 
 def _of_text(rest: Iterator[str], name: str, suffix: str, kind: Kind) -> FileLayout:

@@ -18,9 +18,10 @@ from repomine.sources.notes import say
 
 # Patterns of headings: of columns that never hold entries, and of those that mark rows to keep or to drop.
 _PROSE = "homepage(url)?|website|description|(default)?branch|license"
+INCLUDES = "(is|to)?(included?|keep|use|selected|chosen)(in.+|for.+)?|in(study|scope|sample)|decision"
 _KEEPS = (
-    "(is|to)?(included?|keep|use|selected|chosen|valid|relevant|eligible|confirmed|verified)(in.+|for.+)?"
-    "|in(study|scope|sample)|decision|status|label|(isa?)?((bug)?fix(ing)?(commit)?|bug|corrective)"
+    f"{INCLUDES}|(is|to)?(valid|relevant|eligible|confirmed|verified)(in.+|for.+)?"
+    "|status|label|(isa?)?((bug)?fix(ing)?(commit)?|bug|corrective)"
 )
 _DROPS = "(is|to)?(excluded?|skip|skipped|ignored?|drop|dropped|omit)(from.+)?"
 
@@ -162,15 +163,16 @@ def choose(table: ListTable, kind: Kind, what: str) -> list[int]:
 
 
 def entries(
-    table: ListTable, kind: Kind, columns: list[int], also: Sequence[int | None] = ()
+    table: ListTable, kind: Kind, columns: list[int], also: Sequence[int | None] = (), keeps: str = _KEEPS
 ) -> Iterator[tuple[Row, int]]:
     """Each row, with the first of the columns that it fills. In the end, says which were read.
 
     also: further columns that the caller reads, to be named with them.
+    keeps: a pattern of the headings of columns that mark the rows to keep.
     """
     used = {column for column in also if column is not None}
     rows = (row for row in table.rows() if not is_comment(row))
-    for row in _refusing_marks(table, rows):
+    for row in _refusing_marks(table, rows, keeps):
         column = next((column for column in columns if row.cell(column)), columns[0])
         # `sum` may be an entry where entries have no form.
         is_footer = is_sum(row) and row.cell(column) in ("", row.cell(0)) and candidates(table, kind)
@@ -197,9 +199,9 @@ def _agree(one: str, other: str) -> bool:
     return one == other or one.endswith(f"/{other}") or other.endswith(f"/{one}")
 
 
-def _refusing_marks(table: ListTable, rows: Iterator[Row]) -> Iterator[Row]:
+def _refusing_marks(table: ListTable, rows: Iterator[Row], keeps: str = _KEEPS) -> Iterator[Row]:
     """Stops in the end if a column marks some rows as unwanted, and the user has not said what to do."""
-    keeping_marks = dict.fromkeys(table.find(_KEEPS), "true") | dict.fromkeys(table.find(_DROPS), "false")
+    keeping_marks = dict.fromkeys(table.find(keeps), "true") | dict.fromkeys(table.find(_DROPS), "false")
     marks_seen: dict[int, set[str]] = {
         column: set() for column in keeping_marks if column not in table.filters
     }

@@ -14,10 +14,11 @@ from repomine.sources.address import is_repository, parse, remote, shown
 from repomine.sources.lists.file_layout import Kind
 from repomine.sources.lists.list_columns import abbreviates, candidates, choose, entries, rank
 from repomine.sources.lists.list_formats import Row
-from repomine.sources.lists.table import ListTable, open_table
+from repomine.sources.lists.table import ListTable, open_table, table_in_memory
 from repomine.sources.lists.text import split_choices
-from repomine.sources.pins import is_manifest, pinned
-from repomine.sources.source import Mention
+from repomine.sources.notes import say
+from repomine.sources.pins import is_manifest, pinned, sources_beside
+from repomine.sources.source import Mention, Source
 
 MAX_ENTRIES = 5_000_000
 
@@ -43,7 +44,7 @@ _OTHER_VALUE = re.compile(r"[,;\t|]|^[\d/:.]*$|^n/a$", re.IGNORECASE)
 _PATH_ON_HOST = re.compile(r"\w[\w-]*(/[\w.-]+)+")
 
 
-class _ListColumns(NamedTuple):
+class RepoColumns(NamedTuple):
     """Which columns of a list say what."""
 
     addresses: list[int]
@@ -57,12 +58,39 @@ class _ListColumns(NamedTuple):
     host: int | None
     size: int | None
     commits: int | None
+    known: dict[str, Source]
+    """Where the list is a run's table: that run's repositories, by name."""
+
+    @property
+    def also_read(self) -> list[int | None]:
+        return [self.owner if self.is_pair else None, self.host]
+
+
+def repo_kind(base: Path) -> Kind:
+    """Relative paths start from `base`."""
+    return Kind(_HEADINGS, identify=partial(_identify, base), links=_REPOSITORY_LINK)
+
+
+def read_frame(frame: object) -> Iterator[Mention]:
+    """The repositories in the column `repo` of a run's table, a data frame or rows."""
+    table = table_in_memory(frame)
+    column = table.find_first("repo")
+    if column is None and table.sample:
+        raise UsageError(
+            f"a table of repositories needs a column repo; this one has {', '.join(table.header)}"
+        )
+    known = sources_beside(table.path)
+    for name in dict.fromkeys(row.cell(column) for row in table.rows()):
+        if name in known:
+            yield Mention(name, known[name], login=None)
+        else:
+            yield Mention(name, *parse(name))
 
 
 def read_list(spec: str) -> Iterator[Mention]:
     file, _ = split_choices(spec)
     base = Path(file).absolute().parent
-    kind = Kind(_HEADINGS, identify=partial(_identify, base), links=_REPOSITORY_LINK)
+    kind = repo_kind(base)
     count = 0
     with open_table(spec, kind) as table:
         mentions = _pinned(table) if any(map(is_manifest, table.records)) else _listed(table, kind, base)
@@ -96,14 +124,11 @@ def _pinned(table: ListTable) -> list[Mention]:
 
 
 def _listed(table: ListTable, kind: Kind, base: Path) -> Iterator[Mention]:
-    columns = _columns(table, kind)
-    also_read = [columns.owner if columns.is_pair else None, columns.host]
-    for row, column in entries(table, kind, columns.addresses, also_read):
-        try:
-            mention = _mention(row, column, columns, base)
-        except UsageError as error:
-            place = f", column {column + 1}" if table.separator else ""
-            raise UsageError(f"{table.where(row)}{place}: {error}") from None
+    columns = repo_columns(table, kind)
+    if table.find("commit(id|hash|sha)?|sha|hash"):
+        say(f"{table.name}: its commits are not used. To mine only those, use --commits or rm.commits().")
+    for row, column in entries(table, kind, columns.addresses, columns.also_read):
+        mention = mention_in(table, row, column, columns, base)
         kilobytes = _count(row.cell(columns.size))
         commits = _count(row.cell(columns.commits))
         if kilobytes or commits:
@@ -112,7 +137,7 @@ def _listed(table: ListTable, kind: Kind, base: Path) -> Iterator[Mention]:
         yield mention
 
 
-def _columns(table: ListTable, kind: Kind) -> _ListColumns:
+def repo_columns(table: ListTable, kind: Kind) -> RepoColumns:
     owner = table.find_first("(repo)?owner(login)?|org|organi[sz]ation")
     name = table.find_first("(repo|repository)(name)?")
     if name is None:
@@ -123,7 +148,7 @@ def _columns(table: ListTable, kind: Kind) -> _ListColumns:
     if name is not None and (is_pair or (table.records and table.chosen is None)):
         addresses.append(name)
     is_seart_export = table.find("codelines")
-    return _ListColumns(
+    return RepoColumns(
         addresses=addresses,
         exported=addresses if is_seart_export else table.find(_EXPORTED),
         owner=owner,
@@ -132,6 +157,7 @@ def _columns(table: ListTable, kind: Kind) -> _ListColumns:
         host=_host_column(table),
         size=table.find_first("size|diskusage"),
         commits=table.find_first("commits"),
+        known=sources_beside(table.path),
     )
 
 
@@ -152,8 +178,18 @@ def _host_column(table: ListTable) -> int | None:
     return None
 
 
-def _mention(row: Row, column: int, columns: _ListColumns, base: Path) -> Mention:
+def mention_in(table: ListTable, row: Row, column: int, columns: RepoColumns, base: Path) -> Mention:
+    try:
+        return _mention(row, column, columns, base)
+    except UsageError as error:
+        place = f", column {column + 1}" if table.separator else ""
+        raise UsageError(f"{table.where(row)}{place}: {error}") from None
+
+
+def _mention(row: Row, column: int, columns: RepoColumns, base: Path) -> Mention:
     text = row.cell(column)
+    if text in columns.known:
+        return Mention(text, columns.known[text], login=None)
     host = row.cell(columns.host)
     lacks_owner = columns.owner is not None and column == columns.name and text and "/" not in text
     if lacks_owner:

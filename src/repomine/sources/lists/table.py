@@ -10,11 +10,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from itertools import chain, islice
+from pathlib import Path
 from shlex import quote
 
 from repomine.errors import UsageError
 from repomine.sources.address import shown
-from repomine.sources.lists.file_layout import SAMPLE, FileLayout, filled, layout_of
+from repomine.sources.lists import frames
+from repomine.sources.lists.file_layout import SAMPLE, FileLayout, filled, layout_of, of_frame
 from repomine.sources.lists.file_layout import Kind as Kind
 from repomine.sources.lists.file_layout import heading as heading
 from repomine.sources.lists.list_formats import Row
@@ -27,8 +29,9 @@ _FALSE = frozenset(("false", "f", "no", "n", "0", "exclude", "excluded", "drop")
 class ListTable:
     """Its rows can be gone through once, and its `sample` of the first ones at any time."""
 
-    def __init__(self, name: str, choices: list[str], layout: FileLayout) -> None:
+    def __init__(self, name: str, choices: list[str], layout: FileLayout, path: Path | None) -> None:
         self.name = name
+        self.path = path
         self.header = layout.header.cells
         self.separator = layout.separator
         self.records = layout.records
@@ -36,12 +39,15 @@ class ListTable:
         """The value that the user wants in a column."""
         self.chosen: int | None = None
         """The column that the user named."""
+        self.all_chosen: list[int] = []
+        """Each one that they named, for a list that is read from two columns."""
         self._choices = choices
         self._unit = layout.unit
         for choice in choices:
             column, equals, value = choice.partition("=")
             if not equals:
                 self.chosen = self._place(column)
+                self.all_chosen.append(self.chosen)
             elif column != "sheet":
                 self.filters[self._place(column)] = truth(value)
         below_header = (row for row in filled(layout.rows) if row.number > layout.header.number)
@@ -127,10 +133,18 @@ def is_sum(row: Row) -> bool:
     return row.cells[0].lower().rstrip(":") in ("total", "sum", "subtotal", "grand total")
 
 
+def table_in_memory(frame: object) -> ListTable:
+    """Of a run's table, a data frame or rows."""
+    path = getattr(frame, "path", None)
+    return ListTable(
+        "the table", [], of_frame(frames.in_memory(frame)), path if isinstance(path, Path) else None
+    )
+
+
 @contextmanager
 def open_table(spec: str | os.PathLike[str], kind: Kind) -> Iterator[ListTable]:
     name, choices = split_choices(os.fspath(spec))
     # Each way to read the file asks about the same cells, and the answer can take a look at the disk.
     kind = kind._replace(identify=cache(kind.identify))
     with open_text(name) as (file, start):
-        yield ListTable(name, choices, layout_of(file, start, name, choices, kind))
+        yield ListTable(name, choices, layout_of(file, start, name, choices, kind), Path(name))

@@ -16,6 +16,7 @@ MAX_EXPANSION = 200
 MAX_LINE = 4 << 20
 MAX_LINES = 10_000_000
 ZIP = "PK\x03\x04"
+PARQUET = "PAR1"
 
 _ALWAYS_ALLOWED = 2 << 20
 """The bytes to which a gzip file may expand, however small it is."""
@@ -68,7 +69,7 @@ def open_text(name: str) -> Iterator[tuple[TextIO, str]]:
                 meter = _Meter(name, gzip.open(meter), meter)  # noqa: SIM115 (it owns no descriptor)
             buffer = io.BufferedReader(meter, 1 << 16)
             start = buffer.peek()[:1024]
-            if b"\0" in start and not start.startswith(ZIP.encode()):
+            if b"\0" in start and not start.startswith((ZIP.encode(), PARQUET.encode())):
                 raise UsageError(f"{name} is not UTF-8 text; save it as UTF-8 or as .xlsx")
             text = io.TextIOWrapper(buffer, "utf-8-sig", "surrogateescape")
             yield text, start.decode("utf-8-sig", "ignore").lstrip()

@@ -109,7 +109,12 @@ def _filters(options: rm.CommitOptions) -> dict[str, Any]:
 
 
 def _unfiltered(options: rm.CommitOptions) -> dict[str, Any]:
-    return {"range": options.range, "branch": options.branch, "first_parent": options.first_parent}
+    return {
+        "range": options.range,
+        "branch": options.branch,
+        "first_parent": options.first_parent,
+        "listed": False,
+    }
 
 
 def _edits_by_commit(
@@ -117,7 +122,9 @@ def _edits_by_commit(
 ) -> Iterator[tuple[rm.Position, list[Edit] | rm.GitError]]:
     """The edits of the chosen commits, and between them those of the others."""
     traced = _traced_edits(traces)
-    if CommitChoice.of(**_unfiltered(options)) == CommitChoice.of(**_filters(options)):
+    choice = CommitChoice.of(**_filters(options))
+    is_filtered = replace(choice, listed=False) != CommitChoice.of(**_unfiltered(options))
+    if not (is_filtered or choice.is_of_list(repo.access)):
         yield from traced
         return
     chosen = {commit.id for commit in repo.commits(**_filters(options))}
@@ -150,6 +157,8 @@ def _commits_that_may_rename(
         return history
     dated = {commit.id for commit in repo.commits(**options.scope)}
     base = (options.range or "").partition("..")[0]
-    reached = {commit.id for commit in repo.commits(range=f"{base}..{end.commit}")} if end else set()
+    reached = (
+        {commit.id for commit in repo.commits(range=f"{base}..{end.commit}", listed=False)} if end else set()
+    )
     onward = dropwhile(lambda commit: commit.id not in dated, history)
     return (commit for commit in onward if commit.id in dated or commit.id in reached)

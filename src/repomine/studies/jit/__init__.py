@@ -112,7 +112,7 @@ def study(
     plain: blame the last commit that touched a line, even if it only moved it or changed its white space.
     reference: a regular expression for the project's own way to name an issue, as for szz.
     """
-    fix_options = replace(options, author=None, skip_bots=False, sample=None)
+    fix_options = replace(options, author=None, skip_bots=False, sample=None, seed=None)
     listed = rm.choose_fixes(repos, fixes, bug_label, fix_options, forms=reference)
     suspects = rm.suspects(
         repos,
@@ -122,6 +122,7 @@ def study(
         tests=tests,
         plain=plain,
         forms=reference,
+        beyond_list=True,
     )
     row_options = replace(options, message=None)  # The message chooses the fixes.
     task = partial(label, row_options, identities.corrections(), latest)

@@ -62,6 +62,7 @@ def bug_fixes(
         # A merge mostly repeats what the commits on its branch say, and they would count twice.
         merges=None if options.first_parent else False,
         first_parent=options.first_parent,
+        listed=False,
     )
     said = commits.each(rm.task(cheap=True)(partial(named, forms)))
     if exports:

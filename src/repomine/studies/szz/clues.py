@@ -31,9 +31,15 @@ class SzzRules:
     all_files: bool
     tests: bool
     plain: bool
+    beyond_list: bool = False
+    """Whether fixes are sought in all history, though the repositories come from a list of commits."""
 
     @property
     def filters(self) -> dict[str, Any]:
+        return self._filters | {"listed": not self.beyond_list}
+
+    @property
+    def _filters(self) -> dict[str, Any]:
         # A listed merge changes no path by itself, so paths choose only among a listed fix's files.
         if self.is_listed:
             return replace(self.options, path=()).filters

@@ -18,7 +18,7 @@ from repomine.git.history import CommitRef
 from repomine.git.process import text
 from repomine.model.blame import BlameFlags, Blamer, Question
 from repomine.model.commit import commits
-from repomine.model.selection import Scope, spread
+from repomine.model.selection import Scope, sampled
 from repomine.studies.issues.references import checked_forms
 from repomine.workflow.streams import Stream
 
@@ -95,6 +95,7 @@ def suspects(
     tests: bool = False,
     plain: bool = False,
     forms: Sequence[str] = (),
+    beyond_list: bool = False,
 ) -> rm.Rows:
     """A `Suspect` for each line of source code that a fix changed, in history order.
 
@@ -106,10 +107,12 @@ def suspects(
     plain: take a line for changed by any commit that moved it, the fix too, or that changed its white space.
     ignore_whitespace: with `plain`, still look through earlier changes of white space.
     forms: regular expressions for a project's own ways to name an issue, as in `references`.
+    beyond_list: seek the fixes in all history, even where `repos` come from a list of commits. Otherwise the
+        listed commits are the fixes.
     """
     options = options or rm.CommitOptions()
     forms = checked_forms(forms)
-    is_listed = isinstance(fixes, Stream) or bool(fixes)
+    is_listed = isinstance(fixes, Stream) or bool(fixes) or (repos.is_listed and not beyond_list)
     if is_listed and not (options.branch or options.range):
         options = replace(options, branch="*")
     rules = SzzRules(
@@ -119,6 +122,7 @@ def suspects(
         all_files=all_files,
         tests=tests or all_files,
         plain=plain or all_files,
+        beyond_list=beyond_list,
     )
     flags = BlameFlags(
         ignore_revs=True,
@@ -131,7 +135,7 @@ def suspects(
         return cast(rm.Rows, repos.in_order(partial(blame_fixes, rules, flags), fixes=fixes))
     listed = _ListedFixes(tuple(fixes))
     chosen = repos.commits(**rules.filters)
-    if is_listed:
+    if fixes:
         chosen = chosen.where(listed.has)
     elif rules.is_guessed and options.sample:
         return cast(rm.Rows, repos.each(partial(blame_sample, rules, flags, forms)))
@@ -157,11 +161,13 @@ def blame_sample(
 ) -> Iterator[Suspect | rm.Failure]:
     """The sample is one of the fixes, and not of all commits."""
     assert rules.options.sample
-    unsampled = replace(rules, options=replace(rules.options, sample=None))
+    unsampled = replace(rules, options=replace(rules.options, sample=None, seed=None))
     with repo.off_the_clock():
         candidates = repo.commits(**unsampled.filters)
         fixes = [commit.ref for commit in candidates if is_fix(commit, forms=forms)]
-    sample = commits(repo.access, spread(fixes, rules.options.sample), flags.first_parent)
+    sample = commits(
+        repo.access, sampled(fixes, rules.options.sample, rules.options.seed), flags.first_parent
+    )
     yield from _blame_commits(rules, flags, _ListedFixes(()), repo, sample)
 
 
