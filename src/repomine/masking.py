@@ -51,7 +51,7 @@ def of_options() -> tuple[str, ...]:
 def known() -> Iterator[str]:
     """The secrets of the options, and of this process's environment."""
     yield from _OF_OPTIONS
-    for name in filter(_is_secret_variable, list(os.environ)):
+    for name in filter(is_secret_variable, list(os.environ)):
         yield os.environ[name].strip()
 
 
@@ -74,7 +74,7 @@ def in_json() -> list[bytes]:
 
 
 @cache
-def _is_secret_variable(name: str) -> bool:
+def is_secret_variable(name: str) -> bool:
     return is_secret(name) or bool(_SECRET_VARIABLE.search(name))
 
 

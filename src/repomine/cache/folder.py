@@ -2,6 +2,7 @@
 
 An entry is a folder, `clones/HASH`, `index/HASH` or `results/KEY`, with a file `lock`. Its users hold
 that file with a shared flock and touch it. Only the holder of an exclusive flock removes an entry.
+The entries `kept/KEY` hold answers that were paid for. They are outside the budget.
 
 Measuring every entry is slow, so a process trusts its last measurement for a while. Meanwhile, whoever
 adds bytes adds their number to `clones/growth`: one big-endian counter of eight bytes, which only rises.
@@ -32,6 +33,7 @@ BLOBS = 1
 HISTORY = 2
 """The bits of a clone's level. A higher level serves every lower one, with files fetched as they are read."""
 LEVELS = ("tip, files as read", "tip", "history, files as read", "everything")
+KEPT = "kept"
 _BLOCK = 4096
 
 
@@ -54,7 +56,7 @@ class CloneState(Struct):
 class CacheEntry(NamedTuple):
     folder: Path
     kind: str
-    """`clone`, `index`, `results`, or `leftover` for what an interrupted fetch or removal left."""
+    """`clone`, `index`, `results`, `kept`, or `leftover` for what an interrupted fetch or removal left."""
     name: str
     holds: str
     size: int
@@ -146,7 +148,7 @@ class Cache:
     def entries(self) -> list[CacheEntry]:
         """Everything that repomine has put here, least recently used first."""
         found = self.cloned()
-        for kind in ("results", "index"):
+        for kind in ("results", "index", KEPT):
             for folder in (self.root / kind).glob("*"):
                 with suppress(FileNotFoundError, NotADirectoryError):
                     used = os.stat(f"{folder}/lock").st_mtime
@@ -172,10 +174,10 @@ class Cache:
         return sorted(found, key=lambda entry: entry.used)
 
     def size(self) -> int:
-        """Its bytes, by a fresh look at every entry."""
+        """Its bytes within the budget, by a fresh look at every entry."""
         began = time.monotonic()
         growth = self._growth()
-        self._oldest = deque(self.entries())
+        self._oldest = deque(entry for entry in self.entries() if entry.kind != KEPT)
         self._base = sum(entry.size for entry in self._oldest) - growth
         # Looking at every entry then takes at most a hundredth of the time.
         self._trusted_until = began + max(1, 100 * (time.monotonic() - began))

@@ -5,7 +5,7 @@ import time
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from repomine.cache.folder import Cache, CacheEntry, default_cache, parse_size
+from repomine.cache.folder import KEPT, Cache, CacheEntry, default_cache, parse_size
 from repomine.errors import UsageError
 from repomine.formatting import count, size
 
@@ -25,6 +25,7 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
         "--keep", metavar="SIZE", help="keep the most recently used, up to a size such as 20GB"
     )
     prune.add_argument("--older-than", type=float, metavar="DAYS", help="only what was unused for so long")
+    prune.add_argument("--kept", action="store_true", help="also remove the answers of tasks with keep=True")
     options = parser.parse_args(argv)
     cache = Cache(options.cache or default_cache())
     try:
@@ -32,7 +33,11 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
         if options.action == "list":
             _list(cache, entries)
         else:
-            _prune(cache, entries, parse_size(options.keep or "0"), options.older_than or 0)
+            spared = [entry for entry in entries if entry.kind == KEPT and not options.kept]
+            others = [entry for entry in entries if options.kept or entry.kind != KEPT]
+            _prune(cache, others, parse_size(options.keep or "0"), options.older_than or 0)
+            if spared:
+                print(f"Left {_total(spared)} of kept answers, which only --kept removes")
     except PermissionError as error:
         raise UsageError(f"cannot use the cache in {cache.root}: {error.strerror}") from None
     return 0

@@ -18,6 +18,7 @@ _PASSED_ON = (
     "cluster",
     "fresh",
     "keep_rows",
+    "recompute",
     "debug",
     "quiet",
     "has",
@@ -58,6 +59,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--fresh", action="store_true", help="start anew, and replace the folder's tables")
     add("--keep-rows", action="store_true", help="go on with the rows so far, though code or inputs changed")
+    add(
+        "--recompute",
+        action="append",
+        default=[],
+        metavar="TASK",
+        help="start anew, and call this task again even where its results are kept",
+    )
     add("--debug", action="store_true", help="run tasks in this process, and stop at the first error")
     add("--quiet", action="store_true", help="show no progress, notices or summary")
 

@@ -8,7 +8,7 @@ import errno
 import os
 import traceback
 import typing
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import astuple
 from typing import Any, NamedTuple
 
@@ -117,10 +117,10 @@ class Caller:
         except CallError as error:
             return failed(error.failure)
 
-    def call_batch(self, label: str, files: list[Any]) -> list[list[Made]]:
-        """What the task yields for each file. Raises `CallError`."""
-        self._calls.made += len(files)
-        made: list[list[Made]] = self._guarded(label, self._collect_batch, files, shared=len(files) > 1)
+    def call_batch(self, label: str, items: list[Any]) -> list[list[Made]]:
+        """What the task yields for each item. Raises `CallError`."""
+        self._calls.made += len(items)
+        made: list[list[Made]] = self._guarded(label, self._collect_batch, items, shared=len(items) > 1)
         return made
 
     def _guarded(self, label: str, work: Callable[[Any], Any], item: Any, shared: bool = False) -> Any:
@@ -154,18 +154,20 @@ class Caller:
             result = work(item)
         except BaseException as error:
             # The call would end the same way next time, so it is kept, with the inputs that it has read.
-            is_lasting = isinstance(error, LimitError)
-            watch.end(succeeded=is_lasting)
-            # These are no fault of the call, which is made again.
-            is_disk_full = isinstance(error, OSError) and error.errno == errno.ENOSPC
-            if is_disk_full or isinstance(error, FetchError | Postponed):
-                raise
-            self._tell_of(error, item)
-            return None, Failure(self._explain(error), lasting=is_lasting)
+            watch.end(succeeded=isinstance(error, LimitError))
+            return None, self.failure_of(error, item)
         finally:
             self._access.end_call()
         watch.end(succeeded=True)
         return result, None
+
+    def failure_of(self, error: BaseException, item: Any) -> Failure:
+        """Raises the error again if it is no fault of the call, which is then made again."""
+        is_disk_full = isinstance(error, OSError) and error.errno == errno.ENOSPC
+        if is_disk_full or isinstance(error, FetchError | Postponed):
+            raise error
+        self._tell_of(error, item)
+        return Failure(self._explain(error), lasting=isinstance(error, LimitError))
 
     def _tell_of(self, error: BaseException, item: Any) -> None:
         try:
@@ -176,26 +178,31 @@ class Caller:
             raise
 
     def _collect(self, item: Any) -> Any:
-        yielded = self._function(item)
+        weigh = self._rows_in if self._first_many else None
+        return self._watch.journal.spool(self.all_stored(self._function(item)), weigh)
+
+    def all_stored(self, yielded: Any) -> Iterator[Made]:
         if yielded is None or type(yielded).__name__ in self._kinds:
             raise _WrongRowError("it must yield its rows, not return one")
-        weigh = self._rows_in if self._first_many else None
-        return self._watch.journal.spool(map(self._stored, yielded), weigh)
+        return map(self.stored, yielded)
 
     def _rows_in(self, made: Made) -> int:
         kind, values = made
         return max(len(values[self._first_many[kind]]), 1) if kind in self._first_many else 1
 
-    def _collect_batch(self, files: list[Any]) -> list[list[Made]]:
-        made: dict[int, list[Made]] = {id(file): [] for file in files}
-        for pair in self._function(list(files)):
+    def _collect_batch(self, items: list[Any]) -> list[list[Made]]:
+        return self.by_item(items, self._function(list(items)))
+
+    def by_item(self, items: list[Any], pairs: Iterable[Any]) -> list[list[Made]]:
+        made: dict[int, list[Made]] = {id(item): [] for item in items}
+        for pair in pairs:
             if not (isinstance(pair, tuple) and len(pair) == 2 and id(pair[0]) in made):
-                raise _WrongRowError("it must yield pairs of one of the files that it got, and a row")
-            file, row = pair
-            made[id(file)].append(self._stored(row))
+                raise _WrongRowError("it must yield pairs of one of the items that it got, and a row")
+            item, row = pair
+            made[id(item)].append(self.stored(row))
         return list(made.values())
 
-    def _stored(self, thing: Any) -> Made:
+    def stored(self, thing: Any) -> Made:
         # By name, because a class that travelled with the workflow can also be imported here.
         for kind in type(thing).__mro__:
             known = self._kinds.get(kind.__name__)

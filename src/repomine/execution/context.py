@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from msgspec import Struct
 
@@ -12,6 +12,9 @@ from repomine.execution.output import Output
 from repomine.model.access import Access
 from repomine.reuse.kept import Keeper
 from repomine.workflow.plan import Plan
+
+if TYPE_CHECKING:
+    from repomine.reuse.slow.line import DeskLine
 
 
 class Postponed(BaseException):
@@ -31,11 +34,20 @@ class Watch(Protocol):
     skip: Mapping[str, str]
     """The calls that have ended a process before, with the reason."""
     journal: Journal
+    timeout: float | None
 
     def begin(self, label: str) -> None: ...
     def end(self, succeeded: bool) -> None: ...
     def paused(self) -> AbstractContextManager[None]: ...
     def notice(self, topic: str, text: str) -> None: ...
+
+    def many_calls(self) -> AbstractContextManager[None]:
+        """Wraps calls that are made side by side, in place of `begin` and `end`."""
+
+    def stride(self, label: str) -> AbstractContextManager[None]:
+        """Wraps a time in which one of those has the thread to itself."""
+
+    def one_ended(self, succeeded: bool) -> None: ...
 
     def progressed(self) -> None:
         """Start the call's clock again."""
@@ -54,4 +66,6 @@ class JobContext:
     output: Output
     watch: Watch
     keeper: Keeper
+    line: "DeskLine | None" = None
+    """Where the workflow has slow steps."""
     calls: CallCounts = field(default_factory=CallCounts)

@@ -96,6 +96,8 @@ class Cutter:
         self, walk: int, units: list[Any], slots: int, others: float, floor: float, ceiling: float
     ) -> list[Range]:
         """`others`, `floor` and `ceiling` count units of usual weight."""
+        floor = max(floor, self._fewest_for_slow_steps(walk))
+        ceiling = max(ceiling, floor)
         known = self._amounts(walk, units)
         sizes = known.get(self.costs[walk].feature if walk in self.costs else "files")
         if sizes:
@@ -118,7 +120,7 @@ class Cutter:
         if self.crowd.slots == 1 or wanted == 1 or not all(map(plan.is_open, folds)):
             return []
         files = self.files(walk, tip)
-        count = min(wanted, files // FEWEST_FILES)
+        count = min(wanted, files // max(FEWEST_FILES, self._fewest_for_slow_steps(walk)))
         return [
             Range(walk, [tip], Share(number, count), amounts={"files": files // count})
             for number in range(count)
@@ -140,6 +142,12 @@ class Cutter:
     def _listings(self, walk: int) -> list[int]:
         plan = self.job.plan
         return [node for node in plan.children[walk] if isinstance(plan.nodes[node].step, steps.ListFiles)]
+
+    def _fewest_for_slow_steps(self, walk: int) -> int:
+        """A shorter job could not make as many calls at once as it may."""
+        plan = self.job.plan
+        slow = [node for node in plan.below(walk) if plan.is_slow(node)]
+        return min(_MOST_UNITS, max(map(plan.at_once, slow), default=0))
 
     def _is_cheap(self, walk: int) -> bool:
         return all(task.declared.cheap for task in self.job.plan.tasks(walk))

@@ -82,7 +82,8 @@ class FileFlow:
         self._plan = job.plan
         self._sinks = sinks
         self._holder = _HeldBack(job, sinks)
-        self._flow = Flow(job, sinks, {}, self._holder)
+        self._flow = Flow(job, sinks, {}, self._holder, self._release_to)
+        self._by_origin: dict[Origin, _Given] = {}
         self._learned: dict[PathBlob, _Given] = {}
         self._present: dict[bytes, tuple[_Given, int]] = {}
         """By path: what its file gives, and how many snapshots had been shown when it came."""
@@ -98,6 +99,9 @@ class FileFlow:
             for path, id in files
         }
         self._work(self._learned)
+        if self._sinks.holdings:
+            self._by_origin = {given.origin: given for given in self._learned.values()}
+            self._flow.finish()
 
     def apply(self, changes: Iterable[tuple[bytes, str | None]]) -> None:
         """Give each path its new blob, which must have been learned, or none."""
@@ -145,6 +149,9 @@ class FileFlow:
         if any(isinstance(standing, Weighing) for standing in self._holder.standings):
             self.apply([(path, None) for path in self._present])
 
+    def _release_to(self, origin: Origin) -> None:
+        self._holder.release(self._by_origin[origin])
+
     def _work_of(self, node: int) -> _Work:
         """What is done with the files that a step gives."""
         works = [self._step(child) for child in self._plan.children[node]]
@@ -157,6 +164,8 @@ class FileFlow:
 
     def _step(self, node: int) -> _Work:
         step = self._plan.nodes[node].step
+        if self._plan.is_slow(node):
+            return self._slow(node)
         if isinstance(step, steps.Each):
             return self._memoised(node, step)
         if not isinstance(step, steps.Where):
@@ -180,6 +189,40 @@ class FileFlow:
             onward(kept)
 
         return where
+
+    def _slow(self, node: int) -> _Work:
+        from repomine.execution.slow_calls import SlowCalls
+
+        calls = SlowCalls(self._job, node)
+        by_path = calls.is_test or calls.caller.task.by_path
+        file_type = File if by_path else Blob
+        deliver = self._verdict_taker(node) if calls.is_test else self._flow.deliverer(node)
+        onward = self._work_of(node) if calls.is_test else None
+
+        def work(files: dict[PathBlob, _Given]) -> None:
+            keys = _keys(files, by_path, self._job.access.attributes())
+            reader = BlobReader(self._job.access, lambda: [id for _, id in files])
+            results = calls.of_files(
+                list(zip(keys, files, strict=True)), lambda path, id: file_type.stored(id, path, reader)
+            )
+            passing = {}
+            for (file, given), made in zip(files.items(), results, strict=True):
+                deliver(made, given.origin)
+                self._holder.release(given)
+                if any(kind != FAILED for kind, _ in made):
+                    passing[file] = given
+            if onward:
+                onward(passing)
+
+        return work
+
+    def _verdict_taker(self, node: int) -> Callable[[Iterable[Made], Origin], None]:
+        def take(verdict: Iterable[Made], origin: Origin) -> None:
+            for kind, values in verdict:
+                if kind == FAILED:
+                    self._holder.fail(node, origin, Failure(*values))
+
+        return take
 
     def _visit(self, files: dict[PathBlob, _Given], consume: Consumer) -> None:
         ids = [id for _, id in files]

@@ -28,6 +28,7 @@ class Flow:
 
     `handlers` do the steps that are more than a function of one item, and None marks one that is done
     elsewhere. Rows and failures go to `target`, which is the job's sinks unless they are to be held back.
+    In that case `delivered` hears whose item a slow step has just handed on. Such steps need `finish`.
     """
 
     def __init__(
@@ -36,13 +37,16 @@ class Flow:
         sinks: JobSinks,
         handlers: Mapping[int, Consumer | None],
         target: Target | None = None,
+        delivered: Callable[[Origin], None] = lambda origin: None,
     ) -> None:
         self._job = job
         self._plan = job.plan
         self._sinks = sinks
         self._handlers = handlers
         self._target = target or sinks
+        self._delivered = delivered
         self._reusing: list[Reusing] = []
+        self._slow_steps: list[int] = []
 
     def feed(self, node: int) -> Consumer:
         plan = self._plan
@@ -67,6 +71,8 @@ class Flow:
             return self._handlers[node]
         if isinstance(step, steps.GroupBy):
             return _as_rows(self._target.rows(node))
+        if self._plan.is_slow(node):
+            return self._holding(node)
         if isinstance(step, steps.Each | steps.Where):
             return self._calling(node, step)
         onward = self.feed(node)
@@ -104,6 +110,8 @@ class Flow:
         return deliver
 
     def finish(self) -> None:
+        for node in sorted(self._slow_steps):  # Parents first.
+            self._sinks.holdings[node].flush()
         for reusing in self._reusing:
             reusing.save()
 
@@ -122,7 +130,7 @@ class Flow:
 
     def _marker(self, node: int) -> Consumer:
         fold = self._sinks.fold(node)
-        return lambda snapshot, origin: fold.mark(origin)
+        return lambda snapshot, origin: self._sinks.in_turn(node, partial(fold.mark, origin))
 
     def _reading(self, node: int, consume: Consumer) -> Consumer:
         def reading(item: Any, origin: Origin) -> None:
@@ -157,12 +165,36 @@ class Flow:
         if isinstance(step, steps.Each):
             deliver = self.deliverer(node)
             return lambda item, origin: deliver(made_of(item, origin), origin)
+        let_pass = self._filter(node)
+        return lambda item, origin: let_pass(item, origin, made_of(item, origin))
+
+    def _holding(self, node: int) -> Consumer:
+        from repomine.execution.holding import Holding
+
+        is_test = isinstance(self._plan.nodes[node].step, steps.Where)
+        let_pass = self._filter(node) if is_test else None
+        deliver = None if is_test else self.deliverer(node)
+
+        def onward(item: Any, origin: Origin, made: list[Made]) -> None:
+            if let_pass:
+                let_pass(item, origin, made)
+            if deliver:
+                deliver(made, origin)
+            self._delivered(origin)
+
+        holding = Holding(self._job, node, onward, to_the_end=self._target is not self._sinks)
+        self._sinks.holdings[node] = holding
+        self._slow_steps.append(node)
+        return holding.add
+
+    def _filter(self, node: int) -> Callable[[Any, Origin, Iterable[Made]], None]:
+        """Hands an item on if a predicate's verdict lets it pass."""
         onward = self.feed(node)
-        if given.item is Repo:
+        if self._plan.nodes[node].item is Repo:
             onward = self._fetching_first(node, onward)
 
-        def filtering(item: Any, origin: Origin) -> None:
-            for kind, values in made_of(item, origin):
+        def filtering(item: Any, origin: Origin, verdict: Iterable[Made]) -> None:
+            for kind, values in verdict:
                 if kind == FAILED:
                     self._target.fail(node, origin, Failure(*values))
                 else:

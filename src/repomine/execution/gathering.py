@@ -68,7 +68,9 @@ def call_in_order(
     report_problems(job, sinks, node, origin)
     if any(rows.gaps for rows in inputs.values()):
         sinks.gap(node, origin)
-    Flow(job, sinks, {}).deliverer(node)(made, origin)
+    flow = Flow(job, sinks, {})
+    flow.deliverer(node)(made, origin)
+    flow.finish()
     return []
 
 

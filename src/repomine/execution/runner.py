@@ -58,6 +58,7 @@ class Runner:
         with suppress(Enough):
             flow = Flow(self._job, self.sinks, self._handlers(stage, earlier))
             flow.feed(stage)(Repo.opened(access), Origin(access.source.name))
+            flow.finish()
             self._start_walks()
             self._gather_here()
         self._finish()
@@ -193,7 +194,8 @@ class Runner:
         if snapshots and self._cutter.only_files(walk) and not is_aggregated:
             # Of the first snapshot's files, such as an eighth, the next eighth, a quarter and then the rest.
             first = snapshots.pop(0)
-            halvings = (self._cutter.files(walk, first) // FEWEST_FILES).bit_length()
+            fewest = 1 if any(map(plan.is_slow, plan.below(walk))) else FEWEST_FILES
+            halvings = (self._cutter.files(walk, first) // fewest).bit_length()
             self._walk(walk, [first], Share(0, 2**halvings))
             for power in range(halvings, 0, -1):
                 self._walk(walk, [first], Share(1, 2**power))

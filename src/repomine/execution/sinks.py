@@ -1,7 +1,8 @@
 """Where a job's rows, failures and new work end up."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from functools import partial
+from typing import TYPE_CHECKING, Any, Protocol
 
 from msgspec.structs import replace
 
@@ -13,6 +14,9 @@ from repomine.model.selection import SnapshotRef
 from repomine.workflow import columns, steps
 from repomine.workflow.columns import Origin, Row
 from repomine.workflow.tasks import Failure
+
+if TYPE_CHECKING:
+    from repomine.execution.holding import Holding
 
 
 class Target(Protocol):
@@ -30,6 +34,8 @@ class JobSinks:
         self.lasting_failures = 0
         self.snapshots: dict[int, list[SnapshotRef]] = {}
         """Those that tasks have yielded, by walk."""
+        self.holdings: dict[int, Holding] = {}
+        """By slow step."""
         self._plan = job.plan
         self._output = job.output
         self._folds: dict[int, Fold] = {}
@@ -39,6 +45,13 @@ class JobSinks:
         if node not in self._folds:
             self._folds[node] = Fold(self._plan, node, self._output)
         return self._folds[node]
+
+    def in_turn(self, node: int, action: Callable[[], None]) -> None:
+        """Do something to an aggregate when the rows that slow steps still hold back have reached it."""
+        for above in self._plan.lineage(node):
+            if above in self.holdings:
+                action = partial(self.holdings[above].then, action)
+        action()
 
     def rows(self, node: int) -> Callable[[Row], None]:
         plan = self._plan
@@ -103,7 +116,7 @@ class JobSinks:
             if lacking in self._plan.gathered:
                 self._output.write(GAPS, (lacking, where.at(path or where.path)))
             else:
-                self.fold(lacking).gap(where)
+                self.in_turn(lacking, partial(self.fold(lacking).gap, where))
 
     def new_repo(self, stage: int, source: Any, origin: Origin) -> None:
         if (stage, source["key"]) not in self._yielded:

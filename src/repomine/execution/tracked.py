@@ -45,10 +45,12 @@ def hand_on(
     if handout.shares > 1:
         for share in range(handout.shares):
             emit(Range(part.walk, [], Share(share, handout.shares)))
-    onward = Flow(job, sinks, {}).feed(part.walk)
+    flow = Flow(job, sinks, {})
+    onward = flow.feed(part.walk)
     for piece in pieces:
         for record in _records(piece, handout.parts):
             onward(record, Origin(repo, path=place(record.kind, record.number)))
+    flow.finish()
 
 
 def _records(piece: bytes, parts: frozenset[str]) -> Iterator[Issue]:

@@ -100,9 +100,9 @@ def walk_snapshots(
         origin = Origin(job.access.source.name, ref.id, time_of(ref.time), ref.period)
         feed(Snapshot(job.access, *ref), origin)
         end_unit()
+    flow.finish()
     for file_flow in file_flows.values():
         file_flow.finish()
-    flow.finish()
 
 
 def _to_each(consumers: Sequence[Consumer], snapshot: Snapshot, origin: Origin) -> None:
@@ -124,11 +124,14 @@ def _own_steps(plan: Plan, walk: int, kind: type) -> list[int]:
 
 
 def _unit_ender(job: JobContext, sinks: JobSinks, walk: int) -> Callable[[], None]:
-    folds = [sinks.fold(node) for node in _own_steps(job.plan, walk, steps.GroupBy)]
+    enders: list[Callable[[], None]] = []
+    for node in _own_steps(job.plan, walk, steps.GroupBy):
+        end = sinks.fold(node).end_unit
+        enders.append(partial(sinks.in_turn, node, end) if sinks.holdings else end)
 
     def end_unit() -> None:
-        for fold in folds:
-            fold.end_unit()
+        for end in enders:
+            end()
 
     return end_unit
 

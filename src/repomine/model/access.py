@@ -25,7 +25,7 @@ from repomine.history.mailmap import Mailmap
 from repomine.history.reader import HistoryReader
 from repomine.model.attributes import NO_ATTRIBUTES, Attributes, at_tip
 from repomine.model.directory import Directories
-from repomine.model.pin_facts import ATTRIBUTES, IGNORED, PinFact
+from repomine.model.pin_facts import ATTRIBUTES, IGNORED, REPO, PinFact
 from repomine.sources.source import Source
 
 BATCH = 2048
@@ -133,11 +133,19 @@ class Access:
         self.consulted.add(person.fact)
         return person
 
+    def repo_name(self) -> str:
+        """For a task, whose result then holds for no fork."""
+        self.consulted.add(REPO)
+        return self.source.name
+
+    def carried_facts(self) -> set[PinFact]:
+        """What was chosen by the attributes, such as a list of files, may be carried from call to call."""
+        return {ATTRIBUTES} if self._has_given_attributes else set()
+
     def consulting(self, work: Callable[..., _T], *arguments: Any) -> tuple[_T, set[PinFact]]:
         """What `work` gives, and the facts that it has consulted, in any of its threads."""
         outer = self.consulted
-        # What was chosen by the attributes, such as a list of files, may be carried from call to call.
-        own: set[PinFact] = {ATTRIBUTES} if self._has_given_attributes else set()
+        own = self.carried_facts()
         self.consulted = own
         try:
             return work(*arguments), own
@@ -170,6 +178,8 @@ class Access:
         match fact.kind:
             case "pin":
                 return repr([*sorted(self.refs.items()), *self.source.listed])
+            case "repo":
+                return self.source.name
             case "shallow":
                 return " ".join(sorted(self.history.shallow))
             case "mailmap":

@@ -164,7 +164,7 @@ class Commit:
     @property
     def repo(self) -> str:
         """The repository's name, as in the column `repo`."""
-        return self._batch.access.source.name
+        return self._batch.access.repo_name()
 
     @property
     def time(self) -> datetime | None:

@@ -2,7 +2,9 @@
 
 from typing import Literal, NamedTuple
 
-FactKind = Literal["pin", "shallow", "mailmap", "person", "ignored", "attributes", "revision", "future"]
+FactKind = Literal[
+    "pin", "shallow", "mailmap", "person", "ignored", "attributes", "revision", "future", "repo"
+]
 
 
 class PinFact(NamedTuple):
@@ -18,6 +20,7 @@ class PinFact(NamedTuple):
     | `attributes` | | What do the `.gitattributes` files state of languages and roles? |
     | `revision` | a tag or a branch | Which commit is that? |
     | `future` | seconds since 1970 | Did that moment lie ahead when the refs were pinned? |
+    | `repo` | | What is the repository's name? |
     """
 
     kind: FactKind
@@ -29,3 +32,4 @@ SHALLOW = PinFact("shallow")
 MAILMAP = PinFact("mailmap")
 IGNORED = PinFact("ignored")
 ATTRIBUTES = PinFact("attributes")
+REPO = PinFact("repo")

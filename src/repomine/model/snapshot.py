@@ -25,7 +25,6 @@ class SnapshotRef(NamedTuple):
 class Snapshot:
     """A repository's files as of one commit.
 
-    repo: the repository's name, as in the column `repo`.
     commit: the commit's id.
     period: the period or the tag that it stands for, such as `2020-09`, or None.
     """
@@ -35,9 +34,13 @@ class Snapshot:
     def __init__(self, access: Access, commit: str, seconds: int, period: str | None = None) -> None:
         self._access = access
         self._ref = SnapshotRef(commit, seconds, period)
-        self.repo = access.source.name
         self.commit = commit
         self.period = period
+
+    @property
+    def repo(self) -> str:
+        """The repository's name, as in the column `repo`."""
+        return self._access.repo_name()
 
     @property
     def time(self) -> datetime | None:

@@ -16,7 +16,7 @@ from msgspec import Struct
 
 from repomine.model.pin_facts import FactKind
 
-CodeKind = Literal["workflow", "python", "steps", "definition", "settings", "option"]
+CodeKind = Literal["workflow", "python", "steps", "definition", "settings", "option", "task", "columns"]
 InputKind = Literal[
     "file", "folder", "presence", "pattern", "path pattern", "contents", "variable", "program", "library"
 ]
@@ -27,6 +27,11 @@ ABSENT = ""
 _WORDS = {
     "workflow": "the workflow's code or options",
     "definition": "the definition of {}",
+    "task": "its code or what it is given",
+    "columns": "the type of its rows",
+    "person": "what .mailmap says of an author",
+    "ignored": ".git-blame-ignore-revs",
+    "attributes": ".gitattributes",
     "python": "the version of Python",
     "steps": "the choice of steps",
     "settings": "what the task {} is given or declared with",
@@ -103,7 +108,7 @@ def salted(state: str, salt: str) -> str:
     return hmac.digest(salt.encode(), state.encode(errors="backslashreplace"), "sha256")[:16].hex()
 
 
-def have_changed(premises: list[Premise]) -> str:
+def have_changed(premises: Sequence[Premise | str]) -> str:
     """Such as `the file a.txt and the option since have changed`."""
     names = [str(premise) for premise in premises[:_MOST_NAMED]]
     if len(premises) > _MOST_NAMED:

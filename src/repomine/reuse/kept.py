@@ -72,10 +72,13 @@ class Verifier:
         return Basis.of({premise: self.state_of(premise) for premise in premises}, self.salt)
 
     def holds(self, basis: Basis) -> bool:
+        return not self.changed(basis)
+
+    def changed(self, basis: Basis) -> list[Premise]:
         # A file may have turned out to be the tasks' own since the basis was made.
         outputs = self.recorder.outputs
         inputs = {premise: state for premise, state in basis.states.items() if not outputs.affect(premise)}
-        return Basis(basis.salt, inputs).holds(self.state_of, self._waived)
+        return Basis(basis.salt, inputs).changed(self.state_of, self._waived)
 
 
 def as_fact(premise: Premise) -> PinFact | None:
@@ -268,6 +271,9 @@ class Keeper:
 
     def keeps(self, node: int) -> bool:
         return node in self._shelves
+
+    def shelf(self, node: int) -> Shelf:
+        return self._shelves[node]
 
     def of(self, node: int) -> KeptResults:
         shelf = self._shelves[node]

@@ -6,7 +6,8 @@ It is a SQLite database with two tables:
     bases     id, data                       the id is a digest of the data
 
 A row that fails its check counts as missing, and a file that SQLite finds damaged is replaced by an empty
-one. So damage costs time, and never changes an answer.
+one. So damage costs time, and never changes an answer. Results that were paid for are *precious*: their
+damaged file is set aside, and the file `lost` then says that some may be missing.
 
 A process claims a key with a lock on one byte of the file `claims` before it computes it. So two slots never
 do the same work, and a claim ends with its process, however that ends.
@@ -16,6 +17,7 @@ import fcntl
 import hashlib
 import os
 import sqlite3
+import time
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -64,7 +66,9 @@ def is_damage(error: Exception) -> bool:
 
 
 class ResultStore:
-    def __init__(self, folder: Path, task: str) -> None:
+    def __init__(self, folder: Path, task: str, is_precious: bool = False) -> None:
+        self.folder = folder
+        self._is_precious = is_precious
         if not (folder / "name").exists():
             (folder / "name").write_text(task)
         self._path = folder / f"results-{FORMAT}.sqlite"
@@ -84,6 +88,43 @@ class ResultStore:
     def starting_with(self, prefix: bytes) -> Iterator[StoredResult]:
         """`prefix` must end in a zero byte."""
         return self._results("key >= ? AND key < ?", [prefix, prefix[:-1] + b"\1"])
+
+    def everything(self) -> Iterator[StoredResult]:
+        last = b""
+        while True:
+            some = self._rows(f"SELECT key FROM results WHERE key > ? LIMIT {_KEYS_IN_A_QUERY}", [last])
+            if not some:
+                return
+            yield from self.get([key for (key,) in some])
+            (last,) = some[-1]
+
+    @property
+    def has_lost(self) -> bool:
+        return (self.folder / "lost").exists()
+
+    def accept_loss(self) -> None:
+        (self.folder / "lost").unlink(missing_ok=True)
+
+    def salvage(self) -> None:
+        """Check every row. If any is damaged, go on in a new file with all that can still be read."""
+        if all(map(_is_sound, self._scan("results"))) and all(map(_is_sound_basis, self._scan("bases"))):
+            return
+        results = [StoredResult(*row[:-1]) for row in self._scan("results") if _is_sound(row)]
+        bases = [row[-1] for row in self._scan("bases") if _is_sound_basis(row)]
+        self._database.close()
+        self._open(replacing=True)
+        self.put(results, bases)
+
+    def _scan(self, table: str) -> Iterator[Any]:
+        """Its rows. Where damage ends them, an empty one follows, and then the rest from the other end."""
+        for order in ("ASC", "DESC"):
+            try:
+                yield from self._database.execute(f"SELECT * FROM {table} ORDER BY 1 {order}")
+                return
+            except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+                if not is_damage(error):
+                    raise
+                yield ()
 
     def basis(self, id: bytes) -> bytes | None:
         for (data,) in self._rows("SELECT data FROM bases WHERE id = ?", [id]):
@@ -109,16 +150,16 @@ class ResultStore:
             return False
         return True
 
+    def release_claim(self, key: bytes) -> None:
+        fcntl.lockf(self._claims, fcntl.LOCK_UN, 1, zlib.crc32(key))
+
     def release_claims(self) -> None:
         fcntl.lockf(self._claims, fcntl.LOCK_UN)
 
     def _results(self, condition: str, parameters: Sequence[bytes]) -> Iterator[StoredResult]:
-        for key, basis, value, checksum in self._rows(f"SELECT * FROM results WHERE {condition}", parameters):
-            try:
-                is_sound = _checksum(key, basis, value) == checksum
-            except TypeError:  # Damage has given a value another type.
-                continue
-            if is_sound:
+        for row in self._rows(f"SELECT * FROM results WHERE {condition}", parameters):
+            if _is_sound(row):
+                key, basis, value, _ = row
                 yield StoredResult(key, basis, value)
 
     def _rows(self, query: str, parameters: Sequence[bytes]) -> list[Any]:
@@ -155,13 +196,36 @@ class ResultStore:
             fcntl.lockf(self._claims, fcntl.LOCK_UN, 1, _OPENING)
 
     def _connect(self) -> None:
-        self._database = sqlite3.Connection(self._path, timeout=PATIENCE)
+        self._database = sqlite3.Connection(self._path, timeout=PATIENCE, check_same_thread=False)
         self._database.text_factory = bytes
         self._database.executescript(_SCHEMA)
+        if self._is_precious:  # They must outlast a power cut too.
+            self._database.execute("PRAGMA synchronous=FULL")
 
     def _remove(self) -> None:
-        for file in self._path.parent.glob(f"{self._path.name}*"):
-            file.unlink()
+        aside = f"damaged-{time.time_ns()}-"
+        if self._is_precious:
+            (self.folder / "lost").touch()
+        for file in self.folder.glob(f"{self._path.name}*"):
+            if self._is_precious:
+                file.rename(self.folder / (aside + file.name))
+            else:
+                file.unlink()
+
+
+def _is_sound(row: Any) -> bool:
+    try:
+        key, basis, value, checksum = row
+        return bool(_checksum(key, basis, value) == checksum)
+    except (TypeError, ValueError):  # Damage has given a value another type.
+        return False
+
+
+def _is_sound_basis(row: Any) -> bool:
+    match row:
+        case bytes(id), bytes(data):
+            return basis_id(data) == id
+    return False
 
 
 def _checksum(key: bytes, basis: bytes, value: bytes) -> int:

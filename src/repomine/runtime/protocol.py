@@ -15,6 +15,7 @@ from repomine.reuse.basis import Basis, Premise
 from repomine.reuse.inputs.recorder import Expected
 from repomine.reuse.places import Places
 from repomine.reuse.shelves import Shelf
+from repomine.reuse.slow.messages import DeskReply, ToDesk
 from repomine.scheduling import events as ev
 from repomine.scheduling.commands import Abandon, Cancel, Tell
 from repomine.scheduling.model import Job
@@ -42,6 +43,10 @@ class RunConfig(Struct, frozen=True):
     salt: str = ""
     secrets: tuple[str, ...] = ()
     """Those among the study's options, to be masked. The workflow holds them anyway."""
+
+    @property
+    def needs_desk(self) -> bool:
+        return any(shelf.is_slow for shelf in self.shelves.values())
 
 
 class JobSpec(Struct, frozen=True):
@@ -179,8 +184,8 @@ class Backlog(Struct):
     """The workers that have jobs."""
 
 
-Down = Welcome | Dispatch | HandBack | Cancel | Abandon | Tell
-Up = ev.Event | Piece | Done | Notice | InputReport | Unfit
+Down = Welcome | Dispatch | HandBack | Cancel | Abandon | Tell | DeskReply
+Up = ev.Event | Piece | Done | Notice | InputReport | Unfit | ToDesk
 
 
 class Driver(Protocol):

@@ -132,6 +132,22 @@ class Plan:
                 names |= self.needs(child)
         return names
 
+    def is_slow(self, node: int) -> bool:
+        """Whether this step's calls go by the run's desk, which `reuse.slow` describes."""
+        step = self.nodes[node].step
+        if not isinstance(step, steps.Each | steps.Where):
+            return False
+        takes_batches = isinstance(step, steps.Each) and step.batch > 0
+        return step.task.is_slow or (takes_batches and self.nodes[self.parent(node)].item is not Blob)
+
+    def at_once(self, node: int) -> int:
+        """How many items one slot can have in a slow step's calls at a time."""
+        step = self.nodes[node].step
+        assert isinstance(step, steps.Each | steps.Where)
+        calls = step.task.concurrency if step.task.is_async else None
+        batch = step.batch if isinstance(step, steps.Each) else None
+        return (calls or 1) * (batch or 1)
+
     def starts_job(self, node: int) -> bool:
         waits = isinstance(self.nodes[node].step, steps.InOrder | steps.Tracked)
         return waits or self._is_stage(node) or self._is_walk(node)

@@ -49,7 +49,7 @@ class Each:
 
     task: Task
     batch: int = 0
-    """The most files for one call, where the task takes a list of them."""
+    """The most items for one call, where the task takes a list of them."""
 
 
 @dataclass(frozen=True)

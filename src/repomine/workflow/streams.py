@@ -1,13 +1,13 @@
 """The workflow API. A stream only describes work: nothing is read until `rm.run`."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from repomine.errors import UsageError
 from repomine.model import globs
-from repomine.model.blob import Blob
+from repomine.model.blob import Blob, File
 from repomine.model.change import Change
 from repomine.model.commit import Commit
 from repomine.model.repo import Repo, Snapshot
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from repomine.workflow.trackers import Issues
 
 INCOMPLETE = column("incomplete", bool)
+_Yields = Iterable[Any] | AsyncIterable[Any] | Awaitable[Iterable[Any]]
 _AT_COMMIT = ("repo", "commit", "time")
 _ITEMS = {Repo: "repos", Commit: "commits()", Change: "changes()", Snapshot: "snapshots()", Blob: "files()"}
 
@@ -66,13 +67,26 @@ class Stream(_Minable):
         step = steps.Where(self._checked(tasks.predicate(predicate)))
         return type(self)(replace(self.node, parent=self.node, step=step))
 
-    def each(self, task: Callable[[Any], Iterable[Any]]) -> Any:
+    def each(self, task: Callable[[Any], _Yields]) -> Any:
         """Call `task` on each item, and give the stream of what it yields.
 
         It can yield rows, or `Repo`s and `Snapshot`s, which become new jobs. If it yields several types,
         choose one with `.only(Type)`.
         """
         return self._each(steps.Each(self._checked(tasks.generator(task))))
+
+    def each_batch(self, task: Callable[[list[Any]], _Yields], size: int = 200) -> Any:
+        """Call `task` on lists of up to `size` items, for a tool that is slow to start or a paid request.
+
+        The task yields `(item, row)`. An item's rows must not depend on the other items. When a batch fails,
+        its items are tried apart.
+        """
+        if not isinstance(size, int) or size < 1:
+            raise UsageError(f"a batch's size must be a number above 0, not {size!r}")
+        batched = tasks.generator(task, batch=True)
+        if batched.takes is None and self.node.item is Blob:
+            batched = replace(batched, takes=File)
+        return self._each(steps.Each(self._checked(batched), size))
 
     def aggregate(self, *by: str, **aggregates: Aggregate) -> "Aggregated":
         """Group by the columns `by`, and give a column for each aggregate and the column `incomplete`."""
@@ -183,16 +197,6 @@ class Aggregated(_Minable):
 class Files(Stream):
     """A stream of regular files, each a `Blob` or a `File`."""
 
-    def each_batch(self, task: Callable[[list[Any]], Iterable[tuple[Any, Any]]], size: int = 200) -> Any:
-        """Call `task` on lists of up to `size` files, for a tool that is slow to start.
-
-        The task yields `(file, row)`. A file's rows must not depend on the other files. When a batch fails,
-        its files are tried apart.
-        """
-        if not isinstance(size, int) or size < 1:
-            raise UsageError(f"a batch's size must be a number above 0, not {size!r}")
-        return self._each(steps.Each(self._checked(tasks.generator(task, batch=True)), size))
-
 
 class Changes(Stream):
     """A stream of `Change`s, ordered by commit and then by path."""
@@ -284,6 +288,11 @@ class Repos(Stream):
             raise UsageError("in_order() takes a task and streams by name: (task, edits=commits.each(edit))")
         nodes = tuple((name, stream.rows()) for name, stream in inputs.items())
         checked = self._checked(tasks.generator(task, inputs=inputs))
+        if checked.is_slow:
+            raise UsageError(
+                f"in_order() cannot take {checked.name}, which is async, kept or has a concurrency: "
+                "let it yield rows, and make the slow calls in an .each() after it"
+            )
         return self._each(steps.InOrder(checked, inputs=nodes))
 
     def issues(

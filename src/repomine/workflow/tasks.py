@@ -6,7 +6,7 @@ import os
 import re
 import types
 import typing
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import AsyncIterable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -23,6 +23,8 @@ Reads = Literal["files", "history", "everything"]
 COORDINATOR = "coordinator"
 CLUSTER = "cluster"
 """What the run's own machine has, and what the others have. No user gives these."""
+MOST_CONCURRENT = 1000
+_USUAL_CONCURRENCY = 8
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,8 @@ class TaskOptions(NamedTuple):
     cheap: bool = False
     needs: tuple[str, ...] = ()
     inputs: tuple[str, ...] = ()
+    concurrency: int | None = None
+    keep: bool = False
 
 
 def capabilities(given: str | Iterable[str] | None) -> tuple[str, ...]:
@@ -81,6 +85,8 @@ def task(
     needs: str | Iterable[str] = (),
     on_coordinator: bool = False,
     inputs: _Path | Iterable[_Path] = (),
+    concurrency: int | None = None,
+    keep: bool = False,
 ) -> Callable[[_F], _F]:
     """Declare what a task's annotations cannot say. The function stays a plain function.
 
@@ -96,7 +102,15 @@ def task(
     on_coordinator: it runs on the machine that started the run, even on a cluster.
     inputs: files, folders or patterns that it reads where repomine cannot see it, as through a program. A
         change to their content then counts like one to any other input.
+    concurrency: the most calls that are under way at once in the whole run. For an `async def` task it is 8
+        unless you say otherwise.
+    keep: its calls cost money. Their answers are never dropped from the cache, an equal item is asked only
+        once, and a run stops before it would ask again.
     """
+    if concurrency is not None and not (type(concurrency) is int and 1 <= concurrency <= MOST_CONCURRENT):
+        raise UsageError(f"concurrency must be a number from 1 to {MOST_CONCURRENT}, not {concurrency!r}")
+    if keep and volatile:
+        raise UsageError("a task cannot be both kept and volatile: to ask again, use --recompute TASK")
     if reads not in (None, *typing.get_args(Reads)):
         raise UsageError(f"reads must be files, history or everything, not {reads!r}")
     needed = capabilities(needs)
@@ -109,6 +123,8 @@ def task(
         cheap=cheap,
         needs=needed,
         inputs=_paths(inputs),
+        concurrency=concurrency,
+        keep=bool(keep),
     )
 
     def declare(function: _F) -> _F:
@@ -147,6 +163,7 @@ class Task:
     takes: Any = field(compare=False)
     """The annotation of its input, if it has one."""
     kinds: tuple[YieldType, ...] = field(compare=False)
+    is_async: bool = field(default=False, compare=False)
 
     def __hash__(self) -> int:
         return hash(self.name)
@@ -155,26 +172,38 @@ class Task:
     def by_path(self) -> bool:
         return self.takes is File
 
+    @property
+    def concurrency(self) -> int | None:
+        return self.declared.concurrency or (_USUAL_CONCURRENCY if self.is_async else None)
+
+    @property
+    def is_slow(self) -> bool:
+        return self.declared.keep or self.concurrency is not None
+
 
 def predicate(function: Callable[..., Any]) -> Task:
-    name, declared, takes, _ = _inspect(function)
-    if inspect.isgeneratorfunction(function) or inspect.iscoroutinefunction(function):
+    name, declared, takes, _, is_async = _inspect(function)
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
         raise UsageError(f"where() needs a function that returns True or False, and {name} does not")
-    return Task(function=function, name=name, declared=declared, takes=takes, kinds=())
+    return Task(function=function, name=name, declared=declared, takes=takes, kinds=(), is_async=is_async)
 
 
 def generator(function: Callable[..., Any], batch: bool = False, inputs: Iterable[str] = ()) -> Task:
-    name, declared, takes, gives = _inspect(function, list(inputs))
+    name, declared, takes, gives, is_async = _inspect(function, list(inputs))
     example = "Iterator[tuple[rm.File, Row]]" if batch else "Iterator[Row]"
+    if is_async:
+        example = f"Async{example}"
     remedy = f"annotate it as `-> {example}`, where Row is a dataclass whose fields are the columns"
     origin = typing.get_origin(gives)
-    if not (isinstance(origin, type) and issubclass(origin, Iterable) and typing.get_args(gives)):
+    if not (
+        isinstance(origin, type) and issubclass(origin, Iterable | AsyncIterable) and typing.get_args(gives)
+    ):
         raise UsageError(f"the task {name} does not say what it yields: {remedy}")
     item, *_ = typing.get_args(gives)
     if batch:  # It takes `list[File]`, and yields `tuple[File, Row]`.
         in_list = typing.get_args(takes)
         in_pair = typing.get_args(item)
-        takes = in_list[0] if in_list else File
+        takes = in_list[0] if in_list else None
         item = in_pair[-1] if in_pair else None
     is_union = typing.get_origin(item) in (typing.Union, types.UnionType)
     choices = typing.get_args(item) if is_union else [item]
@@ -192,7 +221,9 @@ def generator(function: Callable[..., Any], batch: bool = False, inputs: Iterabl
         raise UsageError(
             f"the task {name} yields several types, and dicts cannot be told apart: use dataclasses"
         )
-    return Task(function=function, name=name, declared=declared, takes=takes, kinds=tuple(kinds))
+    return Task(
+        function=function, name=name, declared=declared, takes=takes, kinds=tuple(kinds), is_async=is_async
+    )
 
 
 class _Inspected(NamedTuple):
@@ -200,6 +231,7 @@ class _Inspected(NamedTuple):
     declared: TaskOptions
     takes: Any
     gives: Any
+    is_async: bool
 
 
 def _inspect(function: Callable[..., Any], inputs: Sequence[str] = ()) -> _Inspected:
@@ -212,7 +244,8 @@ def _inspect(function: Callable[..., Any], inputs: Sequence[str] = ()) -> _Inspe
         inner = inner.func
         declared = declared or getattr(inner, "__repomine__", None)
     name = getattr(inner, "__name__", type(inner).__name__)
-    inner = inspect.unwrap(inner if inspect.isroutine(inner) else type(inner).__call__)
+    outermost = inner if inspect.isroutine(inner) else type(inner).__call__
+    inner = inspect.unwrap(outermost)
     try:
         signature = inspect.signature(function)
         signature.bind(None, **dict.fromkeys(inputs))
@@ -232,4 +265,9 @@ def _inspect(function: Callable[..., Any], inputs: Sequence[str] = ()) -> _Inspe
         declared=declared or TaskOptions(),
         takes=hints.get(first_parameter),
         gives=hints.get("return"),
+        is_async=_is_async(outermost) or _is_async(inner),
     )
+
+
+def _is_async(function: Callable[..., Any]) -> bool:
+    return inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)

@@ -25,7 +25,7 @@ from repomine.reuse.code.own import ModuleTexts, imports, is_own
 from repomine.reuse.places import Places
 from repomine.workflow.columns import Column
 from repomine.workflow.plan import Plan
-from repomine.workflow.tasks import Task
+from repomine.workflow.tasks import Task, TaskOptions
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, type(...))
 _GENERATED = re.compile(r"__\w+__|_abc_impl|_is_protocol")
@@ -106,10 +106,12 @@ class Description:
         if isinstance(thing, Task):
             return (
                 self.of(thing.function),
-                self.of(tuple(thing.declared)),
+                self.of(thing.declared),
                 thing.by_path,
                 self.of(thing.kinds),
             )
+        if isinstance(thing, TaskOptions):  # How many calls are made at once changes no row.
+            return self.of(tuple(thing._replace(concurrency=None)))
         if isinstance(thing, tuple):
             return self.of(type(thing)), [self.of(item) for item in thing]
         if isinstance(thing, set | frozenset):

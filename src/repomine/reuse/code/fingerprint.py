@@ -17,7 +17,7 @@ from repomine.reuse.code.release import this_build
 from repomine.reuse.places import Places
 from repomine.workflow import steps
 from repomine.workflow.plan import Plan
-from repomine.workflow.tasks import Task
+from repomine.workflow.tasks import Task, TaskOptions
 
 WORKFLOW = Premise("workflow")
 _STEPS = Premise("steps")
@@ -59,6 +59,20 @@ def states(plan: Plan, options: Mapping[str, Any], places: Places) -> States:
     return found
 
 
+def of_kept_task(task: Task, places: Places) -> str:
+    """The digest of its code and of what it is given. It has nothing of this build of repomine."""
+    return _KeptDescription(places).digest(task.function)[:32]
+
+
+class _KeptDescription(Description):
+    """Without what cannot change a paid answer: a secret, and where or how fast the task runs."""
+
+    def of(self, thing: Any) -> Any:
+        if isinstance(thing, TaskOptions):
+            return thing.version
+        return super().of(masking.masked(thing) if type(thing) is str else thing)
+
+
 def differences(earlier: Basis, now: States) -> list[Premise]:
     """Nothing if the workflow does the same. Otherwise the parts that differ, as far as they can be named."""
     changed = earlier.changed(lambda premise: now.get(premise, ABSENT))
@@ -85,4 +99,4 @@ def _settings(task: Task) -> Any:
     if inspect.isfunction(function):
         cells = [cell for cell in function.__closure__ or () if cell != types.CellType()]
         bound += [cell.cell_contents for cell in cells]
-    return tuple(task.declared), [value for value in bound if not callable(value)]
+    return task.declared, [value for value in bound if not callable(value)]

@@ -121,6 +121,10 @@ class Recorder:
 
     def end(self, succeeded: bool) -> None:
         self._call_began = 0
+        self.settle(succeeded)
+
+    def settle(self, succeeded: bool) -> None:
+        """A call has ended, while others may go on."""
         with self._lock:
             if self._handed_over or self._held_open or self._not_yet_made:
                 self._find_outputs()
@@ -409,7 +413,8 @@ class Recorder:
             if not is_own(name):
                 if _is_library(name, spec):
                     self._note_once(Premise.of("library", name))
-            elif spec.origin and hasattr(spec.loader, "get_data"):  # Others came with the workflow.
+            # Those that are in no file came with the workflow.
+            elif spec.origin and hasattr(spec.loader, "get_data") and not self._is_scratch(spec.origin):
                 self._note_once(Premise.of("file", self._places.portable(spec.origin)))
 
 

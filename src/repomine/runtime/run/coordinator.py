@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from repomine.errors import UsageError
 from repomine.results.trace import TraceWriter
 from repomine.reuse.agreement import InputReport
+from repomine.reuse.slow.messages import ToDesk
 from repomine.runtime.protocol import (
     Backlog,
     Dispatch,
@@ -40,6 +41,7 @@ from repomine.scheduling.policy import Policy
 from repomine.workflow.tasks import CLUSTER, COORDINATOR
 
 if TYPE_CHECKING:
+    from repomine.reuse.slow.desk import Desk
     from repomine.runtime.run.tracking import Tracking
 
 _TICK = 0.25
@@ -55,6 +57,7 @@ class Coordinator:
         trace: TraceWriter,
         progress: Progress,
         judge: Callable[[InputReport], None],
+        desk: "Desk | None" = None,
     ) -> None:
         self.metrics = Metrics()
         self._inbox = inbox
@@ -63,6 +66,7 @@ class Coordinator:
         self._trace = trace
         self._progress = progress
         self._judge = judge
+        self._desk = desk
         self._controller = Controller(policy)
         self._countdown = Countdown(self._controller)
         self.costs = Costs(self._countdown.estimator, inbox.task_name, inbox.walks)
@@ -81,10 +85,13 @@ class Coordinator:
         messages: list[Up] = []
         while True:
             now = time.monotonic() - self._began
+            self._tell_desk(messages)
             events = self._recorded(self._events(messages, now), now)
             for command in self._controller.handle(events, now):
                 self._carry_out(command)
             self._share_out()
+            for reply in self._desk.replies() if self._desk else ():
+                self._unsent[reply.slot.worker].append(reply)
             if now - self._reviewed > _TICK:
                 self._review(now)
             # Nothing goes out before the ledger has what led to it.
@@ -104,6 +111,18 @@ class Coordinator:
                 messages = self._driver.receive(self._timers.seconds_to_wait(now, at_most=_TICK))
             else:
                 return
+
+    def _tell_desk(self, messages: list[Up]) -> None:
+        """It hears first, since another message may stop the run, and answers are paid for."""
+        if self._desk is None:
+            return
+        for message in messages:
+            if isinstance(message, ToDesk):
+                self._desk.hear(message)
+            elif isinstance(message, ev.Joined):
+                self._desk.forget_worker(message.worker.name)
+            elif isinstance(message, ev.Left):
+                self._desk.forget_worker(message.worker)
 
     def _share_out(self) -> None:
         """When no job is left for the next free slot, ask the running ones for their rest."""
@@ -172,7 +191,7 @@ class Coordinator:
                 self._judge(message)
             elif isinstance(message, Unfit):
                 raise UsageError(f"the workflow cannot be loaded in another process: {message.reason}")
-            else:
+            elif not isinstance(message, ToDesk):
                 if isinstance(message, ev.Joined):
                     self._welcome(message)
                 elif isinstance(message, ev.Left):

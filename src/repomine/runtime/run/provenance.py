@@ -10,9 +10,12 @@
 """
 
 import os
+import time
+from collections.abc import Sequence, Set
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from repomine.errors import UsageError
 from repomine.masking import masked_options
@@ -54,10 +57,13 @@ class Provenance:
         places: Places,
         fresh: bool,
         keep_rows: bool,
+        recompute: Set[str],
     ) -> None:
         self._folder = folder
         self._places = places
         self._keep_rows = keep_rows
+        if recompute and not fresh:
+            fresh = not self._is_recomputing(recompute)
         earlier = None if fresh else self._earlier(identity)
         is_upgrade = earlier is not None and earlier.build != identity.build
         if earlier is None:
@@ -72,6 +78,11 @@ class Provenance:
         if is_upgrade or not goes_on or ledger.get("finished"):
             ledger.set("finished", False)
             ledger.set("round", ledger.get("round", 0) + 1)
+        if recompute and not goes_on:
+            ledger.set("recomputed", dict.fromkeys(recompute, time.time_ns()))
+            ledger.set("recomputing round", ledger.get("round"))
+        self.recomputed: dict[str, int] = ledger.get("recomputed", {})
+        """By task, the time from which its results count."""
         self.name: str = ledger.get("name") or os.urandom(8).hex()
         """Stands for these rows in the cache, where their tasks' results are kept."""
         self.salt: str = ledger.get("salt") or os.urandom(16).hex()
@@ -100,11 +111,27 @@ class Provenance:
         heirs = {}
         for node, shelf in shelves.items():
             inherited = [key for key in earlier.get(node, []) if key != shelf.key][:_MOST_INHERITED]
-            heirs[node] = Shelf(shelf.key, shelf.task, tuple(inherited))
+            heirs[node] = replace(shelf, inherited=tuple(inherited))
             if not shelf.is_passing:
                 keys[node] = [shelf.key, *inherited]
         self._ledger.set("shelves", keys)
         return heirs
+
+    def with_waivers(self, shelves: dict[int, Shelf], bases_so_far: set[bytes]) -> dict[int, Shelf]:
+        """Tell kept tasks which bases count as holding. `bases_so_far` are to count from now on."""
+        self.waive_answers({basis: [] for basis in bases_so_far})
+        waived = frozenset(self._ledger.get("waived answers", [], list[bytes]))
+        told = dict(shelves)
+        for node, shelf in shelves.items():
+            if shelf.keeping:
+                keeping = replace(shelf.keeping, keeps_rows=self._keep_rows, waived=waived)
+                told[node] = replace(shelf, keeping=keeping)
+        return told
+
+    def waive_answers(self, changes_by_basis: dict[bytes, list[str]]) -> None:
+        earlier = self._ledger.get("waived answers", [], list[bytes])
+        self._ledger.set("waived answers", sorted({*earlier, *changes_by_basis}))
+        self._mix([change for changes in changes_by_basis.values() for change in changes])
 
     def judge(self, report: InputReport) -> None:
         """Record what a worker read, and stop the run if the rows so far were made with something else."""
@@ -134,6 +161,12 @@ class Provenance:
         if not self._keep_rows:
             return self.waived
         return self.waived | {(reading.premise, reading.state) for reading in self._ledger.readings()}
+
+    def _is_recomputing(self, tasks: Set[str]) -> bool:
+        """Whether a run that recomputes these was stopped. The same command then goes on with it."""
+        ledger = self._folder.ledger
+        is_under_way = ledger.get("recomputing round") == ledger.get("round") and not ledger.get("finished")
+        return is_under_way and tasks <= ledger.get("recomputed", {}).keys()
 
     def _compare(self, earlier: WorkflowIdentity, now: WorkflowIdentity, plan: Plan, code: States) -> bool:
         """Whether the run goes on with the rows that this build of repomine has made."""
@@ -170,7 +203,7 @@ class Provenance:
             f"Add --fresh (fresh=True) to mine it all again{keep}; or choose another --out"
         )
 
-    def _mix(self, changed: list[Premise]) -> None:
+    def _mix(self, changed: Sequence[Premise | str]) -> None:
         self._folder.ledger.set("mixed", sorted({*self.mixed, *map(str, changed)}))
 
     def _layouts(self) -> dict[str, layouts.Layout]:

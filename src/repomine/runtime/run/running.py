@@ -13,7 +13,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -59,6 +59,9 @@ from repomine.workflow.listed import with_table
 from repomine.workflow.steps import Tracked
 from repomine.workflow.streams import Tables
 
+if TYPE_CHECKING:
+    from repomine.reuse.slow.desk import Desk
+
 
 def run(
     tables: Tables,
@@ -74,6 +77,7 @@ def run(
     cluster: Any = None,
     fresh: bool = False,
     keep_rows: bool = False,
+    recompute: str | Iterable[str] = (),
     debug: bool = False,
     quiet: bool = False,
     has: str | Iterable[str] = (),
@@ -101,6 +105,7 @@ def run(
         cluster=cluster,
         fresh=fresh,
         keep_rows=keep_rows,
+        recompute=recompute,
         debug=debug,
         quiet=quiet,
         has=has,
@@ -143,6 +148,7 @@ class Mining:
         plan, roots = planning.make(tables)
         self.plan = plan
         self.makers = Makers(tables)
+        settings.check_recomputed(plan)
         self._works_here = settings.needs_worker_here(plan)
         self._corpora = {root: resolve(specs, settings.quiet) for root, specs in roots.items()}
         if not any(corpus.sources or corpus.searches for corpus in self._corpora.values()):
@@ -216,10 +222,19 @@ class Mining:
         places = Places.around(fingerprint.study_folder(description), folder.path)
         code = fingerprint.states(plan, self._options, places)
         provenance = Provenance(
-            folder, plan, self._identity, code, places, settings.fresh, settings.keep_rows
+            folder,
+            plan,
+            self._identity,
+            code,
+            places,
+            settings.fresh,
+            settings.keep_rows,
+            settings.recomputed,
         )
         invocation = os.urandom(8).hex()
-        own_shelves = shelves(plan, provenance.name if has_folder else None, invocation)
+        own_shelves = shelves(
+            plan, provenance.name if has_folder else None, invocation, places, provenance.recomputed
+        )
         for task in plan.all_tasks:
             for path in map(os.path.expanduser, task.declared.inputs):
                 if not (os.path.exists(path) or glob.glob(path, recursive=True)):
@@ -247,9 +262,15 @@ class Mining:
         with holders.emptied():
             provenance, config = self._prepare(folder, progress, packed, has_folder)
         ledger = folder.ledger
-        driver = self._driver(config, progress)
         finished = False
         with ExitStack() as stack:
+            desk = None
+            if config.needs_desk:
+                from repomine.runtime.run.answering import open_desk
+
+                config, desk = open_desk(config, settings, provenance, folder, has_folder, self.quota)
+                stack.callback(desk.close)
+            driver = self._driver(config, progress, desk)
             stack.callback(lambda: driver.close(finished))
             inbox = Inbox(
                 plan, ledger, self._identity.fingerprint[:6], driver.readers, settings.cluster is not None
@@ -263,9 +284,13 @@ class Mining:
             stack.callback(searching.stop)
             trace = stack.enter_context(closing(TraceWriter(folder.path, self._policy_label, plan.divisible)))
             learning.recall(self._policy, settings.cache_folder)
-            coordinator = Coordinator(inbox, ledger, driver, self._policy, trace, progress, provenance.judge)
+            coordinator = Coordinator(
+                inbox, ledger, driver, self._policy, trace, progress, provenance.judge, desk
+            )
             learning.recall(coordinator.costs, settings.cache_folder)
             coordinator.run(inbox.tracking.beside(searching) if inbox.tracking else searching)
+            if desk and desk.is_counting:
+                raise desk.refusal()
             trackers = inbox.tracking.as_read() if inbox.tracking else []
             finished = True
         if not self._is_inline:
@@ -321,7 +346,7 @@ class Mining:
             return None
         return settings.memory_bytes * (settings.slots or cores())
 
-    def _driver(self, config: RunConfig, progress: Progress) -> Driver:
+    def _driver(self, config: RunConfig, progress: Progress, desk: "Desk | None") -> Driver:
         settings = self._settings
         corpora = self._corpora.values()
         cache = settings.cache_folder
@@ -330,7 +355,7 @@ class Mining:
         has = settings.capabilities
         if self._is_inline:
             return InlineWorker(
-                config, self.plan, CloneManager(cache, budget), logins, settings.debug, self.quota, has
+                config, self.plan, CloneManager(cache, budget), logins, settings.debug, self.quota, has, desk
             )
         if settings.cluster is None:
             return LocalWorker(

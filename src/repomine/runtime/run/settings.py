@@ -30,6 +30,7 @@ class Settings:
     cluster: Any = None
     fresh: bool = False
     keep_rows: bool = False
+    recompute: str | Iterable[str] = ()
     debug: bool = False
     quiet: bool = False
     has: str | Iterable[str] = ()
@@ -50,11 +51,19 @@ class Settings:
             )
         if self.debug and self.cluster is not None:
             raise UsageError("debugging runs tasks in this process, so it cannot use a cluster")
+        self.recomputed = {self.recompute} if isinstance(self.recompute, str) else set(self.recompute)
         self.memory_bytes = _in_bytes(self.memory)
         self.budget_bytes = _in_bytes(self.cache_budget)
         self.cache_folder = Path(self.cache).expanduser().absolute() if self.cache else default_cache()
         self.capabilities = (*capabilities(self.has), COORDINATOR)
         """What this machine has."""
+
+    def check_recomputed(self, plan: Plan) -> None:
+        names = {task.name for task in plan.all_tasks}
+        unknown = self.recomputed - names
+        if unknown:
+            known = f"its tasks are {', '.join(sorted(names))}" if names else "it has none"
+            raise UsageError(f"the study has no task {min(unknown, key=str)} to recompute: {known}")
 
     def needs_worker_here(self, plan: Plan) -> bool:
         """Whether any job must run on this machine. Refuses a plan for which it lacks something."""

@@ -5,15 +5,21 @@ import threading
 from collections import deque
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from repomine.cache.manager import CloneManager
 from repomine.execution.output import Quota
+from repomine.reuse.slow.messages import DeskReply, ToDesk
 from repomine.runtime.protocol import JobFailure, RunConfig
 from repomine.runtime.worker.jobs import Executor
 from repomine.runtime.worker.station_driver import Duty, StationDriver
 from repomine.scheduling import model
 from repomine.sources.source import Login
 from repomine.workflow.plan import Plan
+
+if TYPE_CHECKING:
+    from repomine.reuse.slow.desk import Desk
+    from repomine.reuse.slow.line import DeskLine
 
 
 class TaskRaised(BaseException):
@@ -35,6 +41,7 @@ class InlineWorker(StationDriver):
         debug: bool,
         quota: Quota | None,
         has: tuple[str, ...],
+        desk: "Desk | None",
     ) -> None:
         info = model.Worker("local", 1, 0, clones.budget, 0, clones.held(), has=has)
         super().__init__(config, info, clones, logins, alone=True)
@@ -53,6 +60,7 @@ class InlineWorker(StationDriver):
             lambda: plan,
             raised,
             quota,
+            _direct_line(desk) if desk else None,
         )
         self._introduce(None)
 
@@ -77,6 +85,9 @@ class InlineWorker(StationDriver):
     def _hand_back(self, job: int, slots: int) -> None:
         """It has one slot, so nobody could take the rest."""
 
+    def _pass_on(self, reply: DeskReply) -> None:
+        """Its line to the desk is direct."""
+
     def _wait(self, seconds: float) -> bool:
         if self._due and not self._out:  # What the run has not heard yet may stop it.
             duty = self._due[0]
@@ -87,3 +98,19 @@ class InlineWorker(StationDriver):
         woken = self._woken.wait(seconds)
         self._woken.clear()
         return woken
+
+
+def _direct_line(desk: "Desk") -> "DeskLine":
+    """The coordinator hears nothing while a job runs in its own thread."""
+    from repomine.reuse.slow.line import DeskLine
+
+    def poll() -> None:
+        for reply in desk.replies():
+            line.hear(reply)
+
+    def send(message: ToDesk) -> None:
+        desk.hear(message)
+        poll()
+
+    line = DeskLine("local", send, poll)
+    return line

@@ -3,10 +3,10 @@
 import errno
 import sqlite3
 import time
-from collections.abc import Callable, Mapping
-from contextlib import closing
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from repomine import masking
 from repomine.cache.manager import Arrival, CloneManager
@@ -31,6 +31,9 @@ from repomine.runtime.protocol import JobFailure, JobSpec, Notice, Outcome, Pinn
 from repomine.runtime.worker.current_call import CurrentCall
 from repomine.sources.source import Login
 from repomine.workflow.plan import Plan
+
+if TYPE_CHECKING:
+    from repomine.reuse.slow.line import DeskLine
 
 STALL = 120.0
 """Seconds of silence after which a transfer is given up, unless the time limit is shorter."""
@@ -93,7 +96,9 @@ class _SlotWatch:
         recorder: Recorder,
         send: Send,
         raised: Callable[[BaseException], None],
+        timeout: float | None,
     ) -> None:
+        self.timeout = timeout
         self._current_call = current_call
         self._recorder = recorder
         self._send = send
@@ -111,6 +116,25 @@ class _SlotWatch:
     def end(self, succeeded: bool) -> None:
         self._current_call.end()
         self._recorder.end(succeeded)
+
+    @contextmanager
+    def many_calls(self) -> Iterator[None]:
+        self._recorder.begin()
+        try:
+            yield
+        finally:
+            self.end(succeeded=False)
+
+    @contextmanager
+    def stride(self, label: str) -> Iterator[None]:
+        self._current_call.begin(label)
+        try:
+            yield
+        finally:
+            self._current_call.end()
+
+    def one_ended(self, succeeded: bool) -> None:
+        self._recorder.settle(succeeded)
 
     def notice(self, topic: str, text: str) -> None:
         if topic not in self._said:
@@ -164,6 +188,7 @@ class Executor(Fetcher):
         load: Callable[[], Plan],
         raised: Callable[[BaseException], None] = lambda error: None,
         quota: output.Quota | None = None,
+        line: "DeskLine | None" = None,
     ) -> None:
         super().__init__(setup, send)
         config = setup.config
@@ -175,12 +200,13 @@ class Executor(Fetcher):
         self._recorder = Recorder(report, config.expected, config.places, config.outputs, str(folder))
         self._plan = load()
         self._quota = quota
+        self._line = line
         self._journal = folder / "journal"
         self._secrets = masking.in_json()
         if setup.first and config.earlier_inputs:
             states = {premise: self._recorder.state_of(premise) for premise in config.earlier_inputs}
             report(states, outputs=[], read=False)
-        self._watch = _SlotWatch(CurrentCall(folder), self._recorder, send, raised)
+        self._watch = _SlotWatch(CurrentCall(folder), self._recorder, send, raised, config.timeout)
         verifier = Verifier(self._recorder, config.salt, config.waived)
         self._keeper = Keeper(setup.cache / "results", config.shelves, verifier)
         self._index: Index | None = None
@@ -232,7 +258,7 @@ class Executor(Fetcher):
         pieces = output.Output(
             lambda stream, data: self._send(OutputPiece(stream, data)), self._quota, self._secrets
         )
-        job = JobContext(self._plan, access, pieces, watch, self._keeper)
+        job = JobContext(self._plan, access, pieces, watch, self._keeper, self._line)
         runner = Runner(job, spec.crowd, spec.costs)
         with closing(access):
             try:

@@ -17,6 +17,7 @@ from pathlib import Path
 
 from repomine.cache.manager import Arrival, CloneManager
 from repomine.reuse.agreement import InputReport
+from repomine.reuse.slow.messages import Ask, DeskReply, HangUp, Settle, Slot
 from repomine.runtime import machine
 from repomine.runtime.protocol import (
     JobFailure,
@@ -74,6 +75,7 @@ class LocalWorker(StationDriver):
         self._memory = config.memory or min(self._room, max(_LARGE_SLOT, self._room // slots))
         self._warm = list(warm)
         self._duties: dict[Child, Duty] = {}
+        self._askers: dict[Slot, Child] = {}
         self._idle_slots: list[Child] = []
         self._idle_lanes: list[Child] = []
         self._skip: dict[str, str] = {}
@@ -150,7 +152,16 @@ class LocalWorker(StationDriver):
         for idle in (self._idle_slots, self._idle_lanes):
             if child in idle:
                 idle.remove(child)
+        for slot in [slot for slot, asker in self._askers.items() if asker is child]:
+            del self._askers[slot]
+            child.kill()
+            self._read_last_reports(child)
+            self._out.append(HangUp(slot))
         child.stop()
+
+    def _pass_on(self, reply: DeskReply) -> None:
+        if reply.slot in self._askers:
+            self._askers[reply.slot].send(reply)
 
     def _stop(self, job: int) -> None:
         self._end(next(child for child, duty in self._duties.items() if duty.job.id == job and not duty.lane))
@@ -171,6 +182,8 @@ class LocalWorker(StationDriver):
         except (EOFError, OSError):
             self._lost(child)
             return
+        if isinstance(message, Ask):
+            self._askers[message.slot] = child
         duty = self._duties.get(child)
         if duty and isinstance(message, Outcome | Arrival | Stopped | JobFailure):
             del self._duties[child]
@@ -245,12 +258,15 @@ class LocalWorker(StationDriver):
             self._carry_out(self._failure(duty, failure))
 
     def _read_last_reports(self, child: Child) -> None:
-        """The rows in a dead slot's journal may depend on inputs whose reports are still unread."""
+        """The rows in a dead slot's journal may depend on inputs whose reports are still unread.
+
+        Its last answers may be unread too, and they are paid for.
+        """
         os.set_blocking(child.connection.fileno(), False)  # It may have ended in mid-message.
         with suppress(EOFError, OSError):
             while child.connection.poll():
                 message = child.connection.recv()
-                if isinstance(message, InputReport):
+                if isinstance(message, InputReport | Settle):
                     self._out.append(message)
 
 

@@ -10,17 +10,22 @@ import io
 import os
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import closing, suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any, NoReturn
+from queue import SimpleQueue
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from repomine.errors import UsageError
 from repomine.execution import bundle
 from repomine.execution.calls import NEEDS_DEBUG
 from repomine.masking import masked
 from repomine.runtime.protocol import JobFailure
-from repomine.runtime.worker.jobs import Executor, Fetcher, Setup
+from repomine.runtime.worker.jobs import Executor, Fetcher, Request, Setup
+
+if TYPE_CHECKING:
+    from repomine.reuse.slow.line import DeskLine
 
 
 def main() -> None:
@@ -50,8 +55,15 @@ def serve(connection: Connection, folder: Path) -> None:
                 request = connection.recv()
                 if request:  # A wish to stop may come after its fetch has ended.
                     send(fetcher.fetch(request, connection.poll))
+        line = None
+        next_request: Callable[[], Request] = connection.recv
+        if setup.config.needs_desk:
+            from repomine.reuse.slow.line import DeskLine
+
+            line = DeskLine(setup.worker, send)
+            next_request = _listen(connection, line)
         try:
-            executor = Executor(setup, send, folder, lambda: bundle.unpack(setup.config.bundle))
+            executor = Executor(setup, send, folder, lambda: bundle.unpack(setup.config.bundle), line=line)
         except Exception as error:
             remedy = " Install it there." if isinstance(error, ModuleNotFoundError) else ""
             send(JobFailure(masked(f"{type(error).__name__}: {error}.{remedy}")))
@@ -60,9 +72,33 @@ def serve(connection: Connection, folder: Path) -> None:
         send(None)  # It is ready.
         with closing(executor):
             while True:
-                answer = executor.work(connection.recv())
+                answer = executor.work(next_request())
                 sys.stdout.flush()
                 send(answer)
+
+
+def _listen(connection: Connection, line: "DeskLine") -> Callable[[], Request]:
+    """Read in a thread, so that the desk's replies never make the worker wait for a busy slot."""
+    requests: SimpleQueue[Request | None] = SimpleQueue()
+
+    def read() -> None:
+        with suppress(EOFError, OSError):
+            while True:
+                message = connection.recv()
+                if isinstance(message, Request):
+                    requests.put(message)
+                else:
+                    line.hear(message)
+        requests.put(None)
+
+    def next_request() -> Request:
+        request = requests.get()
+        if request is None:
+            raise EOFError
+        return request
+
+    threading.Thread(target=read, name="repomine-desk", daemon=True).start()
+    return next_request
 
 
 def _refuse_breakpoint(*arguments: Any, **options: Any) -> NoReturn:

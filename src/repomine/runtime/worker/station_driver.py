@@ -13,6 +13,7 @@ from typing import Any
 
 from repomine.cache.manager import Arrival, CloneManager
 from repomine.reuse.agreement import InputReport
+from repomine.reuse.slow.messages import DeskReply, ToDesk
 from repomine.runtime.protocol import (
     Backlog,
     Dispatch,
@@ -85,6 +86,9 @@ class StationDriver(ABC):
     def _hand_back(self, job: int, slots: int) -> None: ...
 
     @abstractmethod
+    def _pass_on(self, reply: DeskReply) -> None: ...
+
+    @abstractmethod
     def _wait(self, seconds: float) -> bool:
         """Let the jobs go on for about so long, and say whether `wake` was called."""
 
@@ -102,6 +106,8 @@ class StationDriver(ABC):
             elif isinstance(message, Dispatch):
                 self._specs[message.job.id] = message.spec
                 self._carry_out(self._station.handle(Assign(worker, message.job), now))
+            elif isinstance(message, DeskReply):
+                self._pass_on(message)
             elif isinstance(message, HandBack):
                 self._hand_back(message.job, message.slots)
             else:
@@ -174,7 +180,7 @@ class StationDriver(ABC):
                     self._out.append(action)
 
     def _hear(self, duty: Duty | None, message: Any) -> None:
-        if isinstance(message, InputReport | Notice):
+        if isinstance(message, InputReport | Notice | ToDesk):
             self._out.append(message)
         elif message is None or duty is None:
             self._introduce(message.reason if message else None)
