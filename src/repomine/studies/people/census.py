@@ -45,7 +45,7 @@ class ActiveMonth:
 
 def take_census(repos: rm.Repos, options: rm.CommitOptions, corrections: rm.Corrections) -> Any:
     """The stream of all three types of row. Choose one with `.only`."""
-    return repos.each(partial(census, options, corrections))
+    return repos.in_order(partial(census, options, corrections))
 
 
 @rm.task(reads="history")

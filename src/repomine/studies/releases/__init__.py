@@ -162,7 +162,7 @@ def releases_without_lines(
     if options.path:
         return study(repos, options, identities, choice)["releases"]
     task = rm.task(reads="history")(partial(ship, options, choice, identities.corrections()))
-    return repos.each(task).only(TagRow if choice.all_tags else ReleaseRow)
+    return repos.in_order(task).only(TagRow if choice.all_tags else ReleaseRow)
 
 
 def with_tags(options: rm.SnapshotOptions) -> dict[str, Any]:

@@ -138,7 +138,7 @@ def suspects(
     if fixes:
         chosen = chosen.where(listed.has)
     elif rules.is_guessed and options.sample:
-        return cast(rm.Rows, repos.each(partial(blame_sample, rules, flags, forms)))
+        return cast(rm.Rows, repos.in_order(partial(blame_sample, rules, flags, forms)))
     elif rules.is_guessed:
         chosen = chosen.where(rm.task(cheap=True)(partial(is_fix, forms=forms)))
     # A fix's clues are kept for other runs, however those come to choose it.
