@@ -70,11 +70,22 @@ def test_runs_that_share_an_index_while_it_is_pruned_agree(built, tmp_path):
 def test_a_stored_walk_is_served_only_for_its_own_question(built, opened):
     reader = opened(built)._access.history
     older = built.git("rev-parse", "main~5").decode().strip()
-    questions = [[built.tip], [older], [built.tip, f"^{older}"], [built.tip]]
+    questions = [[built.tip], [older], [older, built.tip], [built.tip, f"^{older}"], [built.tip]]
+    questions += [[built.tip, f"^{older}"], built.commits[::3], [*built.commits[::3], built.tip]]
     for revisions in questions:
         for first_parent in (False, True):
             expected = history.walk(reader.store, revisions, first_parent=first_parent)
             assert list(walks.walk(reader, revisions, first_parent)) == expected
+
+
+def test_the_walk_from_a_tip_serves_its_ancestors_and_outlasts_other_walks(built, opened, monkeypatch):
+    reader = opened(built)._access.history
+    older = built.git("rev-parse", "main~5").decode().strip()
+    whole = list(walks.walk(reader, [built.tip]))
+    part = list(walks.walk(reader, [built.tip, f"^{older}"]))
+    monkeypatch.delattr(history, "walk")
+    assert list(walks.walk(reader, [older, built.tip])) == whole
+    assert list(walks.walk(reader, [built.tip, f"^{older}"])) == part
 
 
 def test_a_short_walk_is_served_only_for_its_own_question(built, opened, monkeypatch):

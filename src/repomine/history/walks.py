@@ -1,13 +1,17 @@
 """A history's commits in order. Git must read all of them to name the first, so a long walk is kept.
 
-The index's folder has one file for the last long walk, and one for the last along first parents. Each is a
-`_Walk` in MessagePack, compressed with zstd. A file that is damaged or answers another question is ignored.
+The index's folder has one file for the last long walk from one tip, and one for the last from several
+revisions, such as all tags. Two more hold the like along first parents. Each is a `_Walk` in MessagePack,
+compressed with zstd. A file that is damaged or answers another question is ignored.
+
+Naming ancestors beside their tip changes nothing in a walk. So the tip's also serves its snapshots.
 """
 
 import os
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import accumulate
 from pathlib import Path
 
 import msgspec
@@ -36,21 +40,43 @@ class _Walk(msgspec.Struct, array_like=True):
 
 def walk(reader: HistoryReader, revisions: Sequence[str], first_parent: bool = False) -> Iterator[CommitRef]:
     """As `history.walk`."""
-    reader.store.require_history()
-    question = " ".join([*dict.fromkeys(revisions), "cut at", *sorted(reader.shallow)])
+    distinct = list(dict.fromkeys(revisions))
+    question = _question(reader, distinct)
     if known := reader.short_walks.get((question, first_parent)):
         return iter(known)
-    path = reader.index.folder / f"{'line' if first_parent else 'walk'}-{FORMAT}"
-    with suppress(OSError, zstandard.ZstdError, msgspec.DecodeError, MemoryError):
-        kept = msgspec.msgpack.decode(zstandard.decompress(path.read_bytes()), type=_Walk)
-        if kept.question == question:
+    name = "line" if first_parent else "walk"
+    from_one_tip = reader.index.folder / f"{name}-{FORMAT}"
+    path = from_one_tip if len(distinct) == 1 else reader.index.folder / f"{name}s-{FORMAT}"
+    kept = _read(path)
+    if kept and kept.question == question:
+        return _unpacked(kept)
+    if path != from_one_tip:
+        kept = _read(from_one_tip)
+        if kept and _serves(reader, kept, distinct):
             return _unpacked(kept)
-    commits = history.walk(reader.store, list(dict.fromkeys(revisions)), first_parent=first_parent)
+    commits = history.walk(reader.store, distinct, first_parent=first_parent)
     if len(commits) >= _LONG:
         _keep(path, question, commits)
     elif len(reader.short_walks) < _MOST_SHORT:
         reader.short_walks[question, first_parent] = commits
     return iter(commits)
+
+
+def _question(reader: HistoryReader, revisions: Sequence[str]) -> str:
+    return " ".join([*revisions, "cut at", *sorted(reader.shallow)])
+
+
+def _serves(reader: HistoryReader, kept: _Walk, revisions: Sequence[str]) -> bool:
+    """Whether it is the walk from one of the revisions, and holds all the others."""
+    ids = _ids(kept)
+    tip = ids[-1]
+    return tip in revisions and kept.question == _question(reader, [tip]) and set(ids).issuperset(revisions)
+
+
+def _read(path: Path) -> _Walk | None:
+    with suppress(OSError, zstandard.ZstdError, msgspec.DecodeError, MemoryError):
+        return msgspec.msgpack.decode(zstandard.decompress(path.read_bytes()), type=_Walk)
+    return None
 
 
 def _keep(path: Path, question: str, commits: list[CommitRef]) -> None:
@@ -71,17 +97,17 @@ def _keep(path: Path, question: str, commits: list[CommitRef]) -> None:
         draft.replace(path)
 
 
-def _unpacked(kept: _Walk) -> Iterator[CommitRef]:
+def _ids(kept: _Walk) -> list[str]:
     width = len(kept.ids) // len(kept.gaps)
-    time = 0
-    ids: list[str] = []
-    for place, gap in enumerate(kept.gaps):
-        time += gap
+    return kept.ids.hex(" ", width).split()
+
+
+def _unpacked(kept: _Walk) -> Iterator[CommitRef]:
+    ids = _ids(kept)
+    for place, time in enumerate(accumulate(kept.gaps)):
         named = kept.parents.get(place)
         if named is None:
             parents: tuple[str, ...] = (ids[place - 1],)
         else:
             parents = tuple([parent if isinstance(parent, str) else ids[place - parent] for parent in named])
-        id = kept.ids[place * width : (place + 1) * width].hex()
-        ids.append(id)
-        yield CommitRef(id, time, parents)
+        yield CommitRef(ids[place], time, parents)

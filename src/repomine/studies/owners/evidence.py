@@ -1,8 +1,9 @@
 """What there is to know about a file or a folder: whose lines live in it, and who has changed it lately."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache, partial
 
 import repomine as rm
 
@@ -46,16 +47,20 @@ def gather(
         )
         for path, is_written_here in written_here.items()
     }
-    taken_along = _taken_along(histories, splits)
+    is_recent = cache(partial(people.is_within, years=RECENT_YEARS))
+    taken_along = _taken_along(histories, splits, is_recent)
     for history in histories:
         if history.file and history.path in evidence:
-            _note_commits(evidence[history.path], history.edits + taken_along[history.path], people)
+            recent_edits = [edit for edit in history.edits if is_recent(edit.commit)]
+            _note_commits(evidence[history.path], recent_edits + taken_along[history.path])
             evidence[history.path].incomplete |= history.incomplete
     return evidence
 
 
-def _taken_along(histories: Sequence[rm.FileHistory], splits: Sequence[rm.Split]) -> dict[str, list[rm.Edit]]:
-    """By a file's last name, the edits that its source had when it was split off, or had itself taken along.
+def _taken_along(
+    histories: Sequence[rm.FileHistory], splits: Sequence[rm.Split], is_recent: Callable[[str], bool]
+) -> dict[str, list[rm.Edit]]:
+    """By a file's last name, the recent edits that its source had made or taken along before the split.
 
     A split names its two files as they were called then. Both have an edit in its commit, which leads to
     their histories. So a split whose commit the options leave out passes nothing on.
@@ -75,13 +80,13 @@ def _taken_along(histories: Sequence[rm.FileHistory], splits: Sequence[rm.Split]
         heir = after_commit.get((split.commit, split.path))
         source, place = before_commit.get((split.commit, split.source), (None, 0))
         if heir and source and heir is not source:
-            taken_along[heir.path] += taken_along[source.path] + source.edits[:place]
+            recent_edits = [edit for edit in source.edits[:place] if is_recent(edit.commit)]
+            taken_along[heir.path] += taken_along[source.path] + recent_edits
     return taken_along
 
 
-def _note_commits(evidence: Evidence, edits: Iterable[rm.Edit], people: rm.People) -> None:
-    for edit in edits:
-        if people.is_within(edit.commit, years=RECENT_YEARS):
-            evidence.recent.add(edit.commit)
-            if edit.commit_files <= SWEEPING:
-                evidence.careful.add(edit.commit)
+def _note_commits(evidence: Evidence, recent_edits: Iterable[rm.Edit]) -> None:
+    for edit in recent_edits:
+        evidence.recent.add(edit.commit)
+        if edit.commit_files <= SWEEPING:
+            evidence.careful.add(edit.commit)
