@@ -31,7 +31,8 @@ def test_every_study_counts_the_same_persons(repo, tmp_path, mine):
     assert cells(found["people"], "person", "name", "commits") == expected
     assert cells(found["by_author"], "person", "author") == [(person, name) for person, name, _ in expected]
     assert cells(found["by_author"], "lines") == [(4,), (1,), (1,)]
-    assert found["releases"][0]["authors"] == found["alive"][0]["authors"] == 3
+    assert found["alive"][0]["authors"] == 3
+    assert found["releases"][0]["authors"] == 2  # It counts no bots.
     assert cells(found["files"], "authors", "main_owner", "main_owner_name") == [(3, "ann@x.org", "Ann Lee")]
     assert cells(found["jit"], "exp", "ndev") == [(0, 0), (1, 1), (2, 1), (0, 1), (0, 2)]
     assert [row["is_bot"] for row in found["people"]] == [False, False, True]
@@ -49,7 +50,8 @@ def test_every_study_counts_the_same_persons(repo, tmp_path, mine):
     assert file.read_text() == edited
     found = counted("corrected", mailmap=file)
     assert len(found["people"]) == len(found["by_author"]) == found["files"][0]["authors"] == 4
-    assert found["releases"][0]["authors"] == found["alive"][0]["authors"] == 4
+    assert found["alive"][0]["authors"] == 4
+    assert found["releases"][0]["authors"] == 3
     file.write_text(f"# Mine\n\n{ANN}\nBo,bo@x.org\n")
     with pytest.raises(rm.UsageError, match="line 4"):
         counted("wrong", mailmap=file)
