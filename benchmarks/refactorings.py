@@ -80,15 +80,26 @@ def read_oracles(folder):
     yield Oracle("*.java", FUNCTION_KINDS, descriptions)
 
 
+def first_name_in(text):
+    name = NAME_BEFORE_BRACKET.search(text)
+    return own_name(name[1]) if name else ""
+
+
+def own_name(function):
+    return re.split(r"::|\.", function)[-1]
+
+
 def expected_facts(oracle, commits, meanings):
     facts = set()
     for commit in commits:
         for description in oracle.descriptions[commit]:
             for start, before_result, kinds in meanings:
                 if description.startswith(start):
-                    _, _, result = description.partition(before_result)
-                    name = NAME_BEFORE_BRACKET.search(result)
-                    facts.update(Fact(commit, kind, name[1]) for kind in kinds if name)
+                    source, _, result = description.partition(before_result)
+                    name = first_name_in(result)
+                    # The oracles also speak of a rename where only the object before the name is another.
+                    is_renamed = first_name_in(source) != name
+                    facts.update(Fact(commit, kind, name) for kind in kinds if kind != RENAME or is_renamed)
     return facts
 
 
@@ -117,7 +128,7 @@ def found_facts(repository, commits, glob):
 def fact_of(commit, kind, function, old_function):
     # The oracles name a removed parameter's function as it was.
     name = old_function if kind == "remove parameter" else function
-    return Fact(commit, kind, re.split(r"::|\.", name)[-1])
+    return Fact(commit, kind, own_name(name))
 
 
 def print_score(title, kinds, expected, found):

@@ -128,6 +128,22 @@ def test_a_function_that_goes_along_with_its_file_or_class_has_not_moved(found):
     )
 
 
+def test_a_function_moves_between_wrapped_modules_but_not_with_its_object(found):
+    def module(*parts):
+        return "module.exports = function (chart) {\n" + "".join(parts) + "};\n"
+
+    def script(head, seed, end="\n"):
+        return f"{head}(items) {{\n{work(seed)}}}{end}"
+
+    kept = script("function kept", 1) + work(5) + work(6)
+    moved = script("function moved", 2)
+    members = script("one: function", 3, ",\n") + script("two: function", 4)
+    assert found(
+        {"a.js": module(kept, moved, f"var easing = {{\n{members}}};\n")},
+        {"a.js": module(kept), "b.js": module(moved), "c.js": f"var effects = {{\n{members}}};\n"},
+    ) == [("move function", "moved", "moved", None)]
+
+
 def test_a_function_can_take_the_name_that_another_gives_up(found):
     before = function("load", work(1)) + function("load_new", work(2))
     after = function("load_old", work(1)) + function("load", work(2))

@@ -15,7 +15,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from functools import cache
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 from repomine.code.functions.pairing import Pairable
@@ -77,7 +77,7 @@ def _splits(whole_version: Mapping[Pairable, Site], split_version: Mapping[Paira
             continue
         if pairable.name or not split.outer:  # A callback is part of the function around it.
             found += _splits_of(whole_version[pairable.partner], split, helpers)
-    # A function's code includes that of the functions inside it. The innermost caller is the true one.
+    # A method of a local class is also part of the function around it. The inner one counts.
     around = {(split.helper, outer) for split in found for outer in split.caller.outers()}
     return [split for split in found if (split.helper, split.caller) not in around]
 
@@ -92,7 +92,7 @@ class _Helpers:
             for word in _WORD.findall(site.name)[-1:]:
                 self._words.add(word)
                 # A function that is assigned to a member can be reached from outside.
-                is_local = site.outer and site.name == site.function.own_name
+                is_local = site.outer and not site.holder
                 for scope in [site.outer] if is_local else _wide_scopes(site):
                     self._by_scope[word, scope].append(site)
         self.body_of = cache(_Body)
@@ -125,15 +125,10 @@ def _wide_scopes(site: Site) -> list[Hashable]:
 
 def _splits_of(whole: Site, split: Site, helpers: _Helpers) -> Iterator[Split]:
     # Most changed functions name no helper, which their text shows without a syntax tree.
-    named = list(helpers.named_in(split.function.text.decode(errors="replace"), split))
-    if not named:
+    if not any(helpers.named_in(split.function.text.decode(errors="replace"), split)):
         return
-    whole_statements = _statements(whole)
-    split_statements = _statements(split)
-    for helper in chain.from_iterable(named):
-        if helper.is_inside(split):
-            split_statements.subtract(helper.function.outline.statements)
-    split_statements = +split_statements
+    whole_statements = _own_statements(whole, other=split)
+    split_statements = _own_statements(split, other=whole)
     gained = split_statements - whole_statements
     loss = _Loss(lost=whole_statements - split_statements, gained=gained)
     if not loss.net:
@@ -215,6 +210,19 @@ class _Loss:
 
 def _statements(site: Site) -> _Statements:
     return Counter(site.function.outline.statements)
+
+
+def _own_statements(site: Site, other: Site) -> _Statements:
+    """Without those of the functions inside it, which are callers themselves.
+
+    The ones that its other version has too can stay, since they are neither lost nor gained.
+    """
+    statements = _statements(site)
+    unchanged = {inner.function.text for inner in other.inner}
+    for inner in site.inner:
+        if inner.function.text not in unchanged and not inner.is_in_local_class:
+            statements.subtract(inner.function.outline.statements)
+    return +statements
 
 
 def _code(statements: _Statements) -> str:

@@ -1,8 +1,8 @@
 """Tells a function that moved from one that only went along with its class, its file or its outer function.
 
-A function's home is its class in its file, or the file alone. A home has a successor if it is gone after the
-commit, and most of its functions are in one home that is new. Then the class or the file was renamed or
-moved, and its functions have stayed where they were.
+A function's home is the class or the object that holds it in its file, or the file alone. A home has a
+successor if it is gone after the commit, and most of its functions are in one home that is new. Then the home
+was renamed or moved, and its functions have stayed where they were.
 """
 
 from collections import Counter
@@ -18,7 +18,7 @@ class _Home(NamedTuple):
 
 
 def _home(site: Site) -> _Home:
-    return _Home(site.file.change.path, site.function.owner)
+    return _Home(site.file.change.path, site.function.owner or site.holder)
 
 
 class Moves:
@@ -28,11 +28,17 @@ class Moves:
     def has_moved(self, old: Site, new: Site) -> bool:
         if old.is_in_local_class or new.is_in_local_class:
             return False
-        if old.outer or new.outer:
+        outers = [site.outer.pairable for site in (old, new) if site.outer]
+        if any(outer.partner in outers for outer in outers):
+            return False
+        if (_home(old), _home(new)) in self._successions:
+            return False
+        if old.file is not new.file:
+            return True
+        if outers:
             # If a function around it came or went, then it only went along with the code that holds it.
-            outers = [site.outer.pairable for site in (old, new) if site.outer]
-            return all(outer.partner and outer.partner not in outers for outer in outers)
-        return _home(old) != _home(new) and (_home(old), _home(new)) not in self._successions
+            return all(outer.partner for outer in outers)
+        return old.function.owner != new.function.owner
 
     def detail(self, old: Site, new: Site) -> str | None:
         """The classes or functions that it left and entered, unless only its file differs."""

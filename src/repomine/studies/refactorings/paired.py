@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from repomine.code.functions.function import Function, UnreadableCode
@@ -14,7 +14,7 @@ from repomine.model.change import Change
 _LAST_DOT = re.compile(r".*\.(?=.)")
 
 
-@dataclass
+@dataclass(eq=False)
 class PairedFile:
     change: Change
     versions: Versions
@@ -25,12 +25,14 @@ class Site:
     """A function in one version of a file.
 
     outer: the nearest function around it that has a name or a title.
+    inner: the functions with a name or a title whose `outer` it is.
     """
 
     pairable: Pairable
     file: PairedFile
     path: str
     outer: "Site | None"
+    inner: list["Site"] = field(default_factory=list)
 
     @property
     def function(self) -> Function:
@@ -41,6 +43,13 @@ class Site:
         """What a caller writes: `draw` for `Chart.prototype.draw`. It is empty for a callback."""
         own_name = self.function.own_name
         return "" if own_name.endswith(")") and "operator" not in own_name else _LAST_DOT.sub("", own_name)
+
+    @property
+    def holder(self) -> str:
+        """The object that it is a member of: `Chart.prototype` for `Chart.prototype.draw`."""
+        holder, _, _ = self.function.function.rpartition(".")
+        # In Python, an inner function's name starts with that of the function around it.
+        return "" if self.outer and holder == self.outer.function.function else holder
 
     @property
     def is_constructor(self) -> bool:
@@ -110,6 +119,8 @@ def _sites(file: PairedFile, path: str, pairables: Pairables) -> dict[Pairable, 
         site = Site(pairable, file, path, outer)
         sites[pairable] = site
         if pairable.name:
+            if outer:
+                outer.inner.append(site)
             outer = site
     return sites
 
