@@ -124,8 +124,11 @@ def _wide_scopes(site: Site) -> list[Hashable]:
 
 
 def _splits_of(whole: Site, split: Site, helpers: _Helpers) -> Iterator[Split]:
-    # Most changed functions name no helper, which their text shows without a syntax tree.
-    if not any(helpers.named_in(split.function.text.decode(errors="replace"), split)):
+    # Most changed functions lose no line or name no helper on a new one, which shows without a syntax tree.
+    whole_lines = Counter(whole.function.text.splitlines())
+    split_lines = Counter(split.function.text.splitlines())
+    new_text = b"\n".join(split_lines - whole_lines).decode(errors="replace")
+    if whole_lines <= split_lines or not any(helpers.named_in(new_text, split)):
         return
     whole_statements = _own_statements(whole, other=split)
     split_statements = _own_statements(split, other=whole)
