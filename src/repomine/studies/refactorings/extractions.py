@@ -125,8 +125,8 @@ def _wide_scopes(site: Site) -> list[Hashable]:
 
 def _splits_of(whole: Site, split: Site, helpers: _Helpers) -> Iterator[Split]:
     # Most changed functions lose no line or name no helper on a new one, which shows without a syntax tree.
-    whole_lines = Counter(whole.function.text.splitlines())
-    split_lines = Counter(split.function.text.splitlines())
+    whole_lines = _own_lines(whole)
+    split_lines = _own_lines(split)
     new_text = b"\n".join(split_lines - whole_lines).decode(errors="replace")
     if whole_lines <= split_lines or not any(helpers.named_in(new_text, split)):
         return
@@ -213,6 +213,20 @@ class _Loss:
 
 def _statements(site: Site) -> _Statements:
     return Counter(site.function.outline.statements)
+
+
+def _own_lines(site: Site) -> Counter[bytes]:
+    """Without the text of the functions inside it, which is nearly all of a module's or a test suite's."""
+    text = site.function.text
+    parts = []
+    start = 0
+    for inner in site.inner:
+        end = text.find(inner.function.text, start)
+        if end >= 0 and not inner.is_in_local_class:
+            parts.append(text[start:end])
+            start = end + len(inner.function.text)
+    parts.append(text[start:])
+    return Counter(b"".join(parts).splitlines())
 
 
 def _own_statements(site: Site, other: Site) -> _Statements:
