@@ -15,7 +15,7 @@ from repomine.sources import pins
 from repomine.sources.address import parse, shown
 from repomine.sources.corpus import resolve
 from repomine.sources.lists.file_layout import Kind, is_comment
-from repomine.sources.lists.list_columns import INCLUDES, candidates, choose, entries
+from repomine.sources.lists.list_columns import INCLUDES, candidates, cell_text, choose, entries
 from repomine.sources.lists.list_formats import Row
 from repomine.sources.lists.repositories import RepoColumns, mention_in, repo_columns, repo_kind
 from repomine.sources.lists.table import ListTable, open_table, table_in_memory
@@ -44,6 +44,7 @@ _SHORT = re.compile(rf"(?:(?P<repo>\S+/\S+)@)?{_ID}", re.IGNORECASE)
 _AS_NUMBER = re.compile(r"\d([.,]\d+)?E\+\d+|\d{1,6}", re.IGNORECASE)
 """What a spreadsheet makes of an id such as 1234e56, or 0012345."""
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s@]+@")
+"""They must not follow an address in another column into the table and the manifest."""
 
 
 class _Named(NamedTuple):
@@ -159,8 +160,12 @@ def _read(table: ListTable, base: Path, only: Mention | None) -> CommitList:
             spelling = (commit.repo or "", *map(row.cell, naming))
             if spelling not in mentions:
                 mentions[spelling] = repository(row, commit)
-            cells = zip(headings, map(row.cell, others), strict=True)
-            yield mentions[spelling], commit.id, {heading: _kept(cell) for heading, cell in cells if cell}
+            cells = {
+                heading: _CREDENTIALS.sub("", cell_text(table, row, other))
+                for heading, other in zip(headings, others, strict=True)
+                if row.cell(other)
+            }
+            yield mentions[spelling], commit.id, cells
 
     commit_list = _gathered(headings, rows())
     repeats = len(commit_list.rows) - len({(row.key, row.id) for row in commit_list.rows})
@@ -204,16 +209,11 @@ def _commit_in(table: ListTable, row: Row, column: int) -> _Named:
     raise UsageError(f"{table.where(row)}: {shown(text)} is not a commit: {cause}")
 
 
-def _kept(cell: str) -> str:
-    """As it goes into a table and the manifest."""
-    return _CREDENTIALS.sub("", cell).encode(errors="replace").decode()
-
-
 def _distinct(titles: Iterable[str]) -> Iterator[str]:
     """Names for columns of one table. A second `commit` becomes `commit_2`."""
     taken = set(OWN_COLUMNS)
     for title in titles:
-        plain = " ".join(re.sub(r"[\x00-\x1f]", " ", _kept(title)).split()) or "column"
+        plain = " ".join(re.sub(r"[\x00-\x1f\ud800-\udfff]", " ", title).split()) or "column"
         name = plain
         numbers = count(2)
         while name.lower() in taken:

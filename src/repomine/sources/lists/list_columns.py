@@ -53,7 +53,7 @@ def read_table(
                 advice = f"its header must name {', '.join(columns)}"
                 raise UsageError(f"{table.name} has no column {column!r}; {advice}")
         return [
-            {column: _text(table, row, place, exact=column in exact) for column, place in places.items()}
+            {column: cell_text(table, row, place, exact=column in exact) for column, place in places.items()}
             for row in _refusing_marks(table, table.aligned())
         ]
 
@@ -78,7 +78,7 @@ def read_names(
     names = []
     with open_table(path, kind) as table:
         for row, column in entries(table, kind, choose(table, kind, noun)):
-            text = _text(table, row, column)
+            text = cell_text(table, row, column)
             if not text:
                 continue
             found = re.fullmatch(pattern or r"([^\s,;|]+)", text)
@@ -225,7 +225,7 @@ def _refusing_marks(table: ListTable, rows: Iterator[Row], keeps: str = _KEEPS) 
         )
 
 
-def _text(table: ListTable, row: Row, column: int, exact: bool = False) -> str:
+def cell_text(table: ListTable, row: Row, column: int, exact: bool = False) -> str:
     text = row.cell(column)
     if re.search(r"[\ud800-\udfff]", text):
         raise UsageError(f"{table.where(row)}: the text is not UTF-8; save the file as UTF-8")
