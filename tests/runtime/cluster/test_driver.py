@@ -80,6 +80,13 @@ def test_every_policy_gives_a_laptops_tables(corpus, on_cluster, policy):
     assert on_cluster(corpus.tables, policy=policy) == corpus.on_laptop
 
 
+def test_listed_commits_give_a_laptops_tables(on_cluster, mine, tmp_path):
+    repo = random_history(tmp_path / "listed", 4, commits=40)
+    ids = [*repo.commits[::2], "0" * 39 + "a"]
+    tables = {"changes": rm.commits([(repo.url, id) for id in ids]).changes()}
+    assert on_cluster(tables) == mine(tables)
+
+
 def test_two_runs_at_once_do_not_mix(corpus, on_cluster, tmp_path):
     other = random_history(tmp_path / "other", 9, commits=12, odd=False)
     with ThreadPoolExecutor() as pool:
