@@ -8,6 +8,8 @@ import pytest
 from repomine import cli
 from repomine.errors import UsageError
 from repomine.reuse.slow.deposit import take_answers, write_answers
+from repomine.runtime.worker.local import LocalWorker
+from repomine.runtime.worker.station_driver import Duty
 from tests.team import Team, until
 
 LABELS = ["fix", "other"] * 3
@@ -44,6 +46,7 @@ def test_an_equal_commit_is_asked_once_unless_the_task_read_the_repository(lab, 
 def test_after_an_edit_the_user_chooses(lab):
     assert lab.pays() == 6
     lab.write("'Label: ' + commit.message")
+    assert "6 kept calls of label, which only --recompute label makes again" in lab.stops()
     said = lab.stops("--fresh")
     assert "6 kept calls of label would be made again: its code or what it is given has changed" in said
     assert lab.labels() == LABELS
@@ -139,6 +142,29 @@ def test_the_limit_and_the_answers_hold_for_a_whole_cluster(lab, tmp_path):
     assert lab.model.most == 10
     assert lab.pays(out="alone") == 0
     assert lab.labels("alone") == lab.labels()
+
+
+def test_a_cancelled_job_brings_in_the_answers_that_are_under_way(lab, monkeypatch):
+    """A scheduler cancels one copy of a job, and another goes on."""
+    wait = LocalWorker._wait
+    cancelled = []
+
+    def cancelling(worker, seconds):
+        if len(lab.model.prompts) == 4 and not cancelled:
+            (duty,) = worker._duties.values()
+            cancelled.append(duty.job.id)
+            worker._stop(duty.job.id)
+            worker._begin(Duty(duty.job))
+            lab.model.go_on.set()
+        return wait(worker, seconds)
+
+    monkeypatch.setattr(LocalWorker, "_wait", cancelling)
+    monkeypatch.chdir(lab.folder)
+    lab.model.stalls_after = 0
+    assert cli.main(["run", "study.py", str(lab.repos[0]), "--out", "out", "--slots=1"]) == 0
+    assert cancelled
+    assert len(lab.model.asked()) == 6
+    assert lab.labels() == LABELS
 
 
 def test_a_deposit_answers_in_another_folder_with_an_empty_cache(lab, tmp_path):

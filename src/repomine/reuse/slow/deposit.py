@@ -12,6 +12,7 @@ go to `.repomine/deposited/SHELF/` of one run's folder, whose kept tasks then us
 import os
 import re
 import shutil
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from functools import cache
@@ -78,17 +79,22 @@ class RunCopy:
         return {basis_id(answer.basis) for folder in self._own.iterdir() for answer in _answers_in(folder)}
 
 
+def count_answers(run: Path) -> Counter[str]:
+    """How many kept answers the rows in this folder were made from, by task."""
+    counts: Counter[str] = Counter()
+    for folder in _current_copies(run):
+        counts[(folder / "name").read_text()] += sum(1 for _ in _answers_in(folder))
+    return +counts
+
+
 def write_answers(run: Path, deposit: Path) -> int:
     """Write the kept answers of the run in this folder into another, and say how many there are.
 
     Their bases then hold only the task's code, the repository's name and the project's own files. So they
     name no person and nothing of this machine.
     """
-    current = run / _COPIES / _CURRENT
-    if not current.exists():
-        return 0
     written = 0
-    for folder in sorted((run / _COPIES / current.read_text()).glob("*")):
+    for folder in _current_copies(run):
         deposit.mkdir(parents=True, exist_ok=True)
         with (deposit / f"{folder.name}.jsonl").open("wb") as file:
             file.write(msgspec.json.encode(_Heading((folder / "name").read_text(), _FORMAT)) + b"\n")
@@ -128,6 +134,11 @@ def take_answers(deposit: Path, run: Path) -> int:
             answer_store.put(store, answers)
         taken += len(answers)
     return taken
+
+
+def _current_copies(run: Path) -> list[Path]:
+    current = run / _COPIES / _CURRENT
+    return sorted((run / _COPIES / current.read_text()).glob("*")) if current.exists() else []
 
 
 def _taken(line: _DepositedAnswer) -> Answer:

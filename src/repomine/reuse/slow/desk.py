@@ -172,7 +172,7 @@ class Desk:
         may_call = not (keeping and self.is_counting)
         if not may_call:
             self._stopping()
-        self._replies.append(DeskReply(ask.slot, ask.ticket, found, may_call))
+        self._replies.append(DeskReply(ask.slot, ask.ticket, ask.for_turn, found, may_call))
 
     def _settle(self, settle: Settle) -> None:
         counter = self._at_node[settle.node]
@@ -186,7 +186,8 @@ class Desk:
         if settle.outdated:
             self._stopping()
         if settle.waived:
-            self._waive(settle.waived)
+            whose = f", for the kept answers of {counter.shelf.task}"
+            self._waive({id: [change + whose for change in changes] for id, changes in settle.waived.items()})
         if settle.ticket is not None:
             counter.end_turn(settle.slot, settle.ticket)
 

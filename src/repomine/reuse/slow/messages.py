@@ -52,6 +52,7 @@ class HangUp(ToDesk):
 class DeskReply(Struct):
     slot: Slot
     ticket: int
+    is_turn: bool
     found: list[Answer]
     may_call: bool
     """False once the run is going to stop, and only counts."""

@@ -16,6 +16,7 @@ import distributed
 from repomine.cache.manager import CloneManager, default_cache
 from repomine.errors import UsageError
 from repomine.git import process
+from repomine.reuse.slow.messages import ToDesk
 from repomine.runtime.cluster import libraries
 from repomine.runtime.cluster.link import SILENCE, Gate, WorkerLink, beat, encode, hear
 from repomine.runtime.cluster.messages import (
@@ -253,7 +254,8 @@ class _Session(threading.Thread):
                     is_urgent = True
             # Rows can wait for more news, and so can anything while the slots have jobs queued.
             is_starving = is_urgent and worker.queued <= worker.info.slots
-            if news and (is_starving or bytes_of_rows > WINDOW / 8 or time.monotonic() >= due):
+            is_awaited = any(isinstance(message, ToDesk) for message in news)
+            if news and (is_starving or is_awaited or bytes_of_rows > WINDOW / 8 or time.monotonic() >= due):
                 bytes_ahead += self._post(news)
                 news = []
                 bytes_of_rows = 0

@@ -18,6 +18,7 @@ import msgspec
 from msgspec.structs import replace
 
 from repomine.errors import UsageError
+from repomine.formatting import count
 from repomine.masking import masked_options
 from repomine.results import manifest
 from repomine.reuse.agreement import Agreement, InputReading, InputReport
@@ -197,9 +198,15 @@ class Provenance:
         return difference is None
 
     def _refusal(self, holds: str, can_keep_rows: bool = True) -> UsageError:
+        from repomine.reuse.slow.deposit import count_answers
+
         keep = "; --keep-rows (keep_rows=True) if that changes no row" if can_keep_rows else ""
+        paid = "".join(
+            f"It took {count(calls, 'kept call')} of {task}, which only --recompute {task} makes again. "
+            for task, calls in count_answers(self._folder.path).items()
+        )
         return UsageError(
-            f"{self._folder.path} holds {holds}. "
+            f"{self._folder.path} holds {holds}. {paid}"
             f"Add --fresh (fresh=True) to mine it all again{keep}; or choose another --out"
         )
 

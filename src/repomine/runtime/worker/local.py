@@ -10,7 +10,7 @@ import selectors
 import signal
 import socket
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -40,6 +40,8 @@ _SHARE = 0.8
 _LARGE_SLOT = 2**31
 """Bytes that a slot may have by default even if its share is less. A slot needs a while to fill them."""
 _FROZEN_SECONDS = 5
+_LAST_CALLS_SECONDS = 120
+"""How long a cancelled job's slow calls may take to end."""
 
 
 def first_children(slots: int) -> int:
@@ -76,6 +78,10 @@ class LocalWorker(StationDriver):
         self._warm = list(warm)
         self._duties: dict[Child, Duty] = {}
         self._askers: dict[Slot, Child] = {}
+        self._turns: dict[Child, set[int]] = defaultdict(set)
+        """The tickets of the slow calls that are under way."""
+        self._leaving: dict[Child, float] = {}
+        """The slots of cancelled jobs, each with the time by which those calls must have ended."""
         self._idle_slots: list[Child] = []
         self._idle_lanes: list[Child] = []
         self._skip: dict[str, str] = {}
@@ -102,7 +108,7 @@ class LocalWorker(StationDriver):
         idle = self._idle_slots + self._idle_lanes
         for child in idle:
             child.dismiss()
-        for child in self._duties:
+        for child in [*self._duties, *self._leaving]:
             child.stop()
         for child in idle:
             child.stop(patience=5)
@@ -149,6 +155,8 @@ class LocalWorker(StationDriver):
     def _end(self, child: Child) -> None:
         self._selector.unregister(child.connection)
         self._duties.pop(child, None)
+        self._turns.pop(child, None)
+        self._leaving.pop(child, None)
         for idle in (self._idle_slots, self._idle_lanes):
             if child in idle:
                 idle.remove(child)
@@ -160,11 +168,20 @@ class LocalWorker(StationDriver):
         child.stop()
 
     def _pass_on(self, reply: DeskReply) -> None:
-        if reply.slot in self._askers:
-            self._askers[reply.slot].send(reply)
+        child = self._askers.get(reply.slot)
+        if child is None or child in self._leaving:
+            return
+        if reply.is_turn:
+            self._turns[child].add(reply.ticket)
+        child.send(reply)
 
     def _stop(self, job: int) -> None:
-        self._end(next(child for child, duty in self._duties.items() if duty.job.id == job and not duty.lane))
+        child = next(child for child, duty in self._duties.items() if duty.job.id == job and not duty.lane)
+        if self._turns.get(child):  # They may be paid for, and another copy of the job needs their answers.
+            del self._duties[child]
+            self._leaving[child] = time.monotonic() + (self._config.timeout or _LAST_CALLS_SECONDS)
+        else:
+            self._end(child)
 
     def _stop_fetch(self, resource: str) -> None:
         for child, duty in self._duties.items():
@@ -184,6 +201,8 @@ class LocalWorker(StationDriver):
             return
         if isinstance(message, Ask):
             self._askers[message.slot] = child
+        elif isinstance(message, Settle) and message.ticket is not None:
+            self._turns[child].discard(message.ticket)
         duty = self._duties.get(child)
         if duty and isinstance(message, Outcome | Arrival | Stopped | JobFailure):
             del self._duties[child]
@@ -196,6 +215,9 @@ class LocalWorker(StationDriver):
             self._awake_since = now
         is_new_second = int(now) > int(self._checked)
         self._checked = now
+        for child, deadline in list(self._leaving.items()):
+            if not self._turns[child] or now > deadline:
+                self._end(child)
         timeout = self._config.timeout
         sizes: dict[Child, int] = {}
         for child, duty in list(self._duties.items()):
