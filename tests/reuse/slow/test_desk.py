@@ -1,8 +1,10 @@
 """The server's count of requests is the oracle: no answer is lost, and none is paid for twice."""
 
+import hashlib
 import shutil
 import subprocess
 
+import msgspec
 import pytest
 
 from repomine import cli
@@ -174,6 +176,10 @@ def test_a_deposit_answers_in_another_folder_with_an_empty_cache(lab, tmp_path):
     assert write_answers(lab.folder / "out", deposit) == 6
     (file,) = deposit.iterdir()
     assert "person" not in file.read_text()
+    # Users' answers are found by these keys, so no release may compute them otherwise.
+    assert file.stem == hashlib.sha256(b"('label', 0)").hexdigest()[:32]
+    identity = msgspec.msgpack.encode(("commit", lab.repos[0].tip, False, False, False))
+    assert msgspec.json.encode(hashlib.blake2b(identity, digest_size=16).digest()) in file.read_bytes()
     shutil.rmtree(lab.folder / "out")
     lab.folder = lab.folder.rename(tmp_path / "elsewhere")
     assert take_answers(deposit, lab.folder / "out") == 6
