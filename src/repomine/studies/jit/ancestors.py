@@ -170,7 +170,11 @@ class Pasts:
 
         The set 0b101100 becomes the flags 1, 0, 1, 1, which choose among the places 5, 4, 3 and 2.
         """
-        flags = f"{commits:b}".rstrip("0").encode().translate(_DIGITS_AS_FLAGS)
+        if not commits:
+            return ()
+        lowest_bit = commits & -commits
+        from_the_oldest = commits >> (lowest_bit.bit_length() - 1)
+        flags = f"{from_the_oldest:b}".encode().translate(_DIGITS_AS_FLAGS)
         end = commits.bit_length()
         return compress(reversed(self._times[end - len(flags) : end]), flags)
 

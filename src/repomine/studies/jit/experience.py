@@ -12,6 +12,7 @@ from typing import Any
 import repomine as rm
 from repomine.dates import moment
 from repomine.git.history import CommitRef
+from repomine.git.line_diffs import lines_in
 from repomine.model.selection import CommitChoice
 from repomine.studies.files.edits import MERGED_IN, CommitEdits, Edit, FileTrace, trace_commits, unpacked
 
@@ -72,7 +73,7 @@ def experiences(
     failed = {gap.commit for gap in traces.gaps}
     unread = {gap.commit for gap in traces.gaps if not gap.path}
     pasts = Pasts(history)
-    lengths = _FileLengths(repo)
+    lengths = _FileLengths(repo, traces)
     past_is_unsure = False
     for commit, traced in _with_edits(history, traces):
         # Whether a name that was merged in was left behind for another file is known only in hindsight.
@@ -132,12 +133,36 @@ def _with_edits(
             yield commit, CommitEdits(moves=[], own=[])
 
 
+def _written_by_merges(traces: rm.Ordered[FileTrace]) -> list[str]:
+    """The versions that an edit starts from, and that no earlier edit led to.
+
+    Each file's come from new to old, which is how packs store them.
+    """
+    known: set[str | None] = set()
+    paths: dict[str, str] = {}
+    for trace in traces.rows():
+        traced = unpacked(trace)
+        for blobs in traced.blobs:
+            if blobs.before and blobs.before not in known:
+                paths[blobs.before] = traced.own[blobs.edit].path
+            known.add(blobs.after)
+    newest_first = reversed(paths)
+    return sorted(newest_first, key=paths.__getitem__)
+
+
 class _FileLengths:
     """A file's length follows from its edits, so only the versions that merges wrote need to be read."""
 
-    def __init__(self, repo: rm.Repo) -> None:
+    def __init__(self, repo: rm.Repo, traces: rm.Ordered[FileTrace]) -> None:
         self._repo = repo
         self._lines: dict[str | None, int] = {None: 0}
+        ids = _written_by_merges(traces)
+        store = repo.access.store
+        with repo.off_the_clock():
+            store.require(ids)
+            for id, content in zip(ids, store.read_many(ids), strict=True):
+                if isinstance(content, bytes):  # An error comes again where the length is needed.
+                    self._lines[id] = lines_in(content)
 
     def follow(self, traced: CommitEdits, skipped: set[str]) -> int:
         """Take note of a commit, and return the lines that its files had before, but for the `skipped`."""
