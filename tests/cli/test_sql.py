@@ -93,7 +93,7 @@ def test_a_failure_is_reported_beside_the_answer(ask, quiet):
     [
         ("SELEC 1", "syntax error"),
         ("SELECT nope FROM lines", "nope"),
-        ("FROM lines, comits", "The tables are: changes, commits"),
+        ("FROM lines, comits", "The tables are: agents, changes"),
         ("FROM files.pairs", "it has files, coupling"),
         ("SELECT 1", "names no table"),
         ("FROM lines; FROM szz", "one SELECT"),
@@ -125,3 +125,10 @@ def test_several_runs(ask):
     assert ask("run", "commits", "s", "--out=late", "--since=2020").status == 0
     assert "differ in their study, options" in counted("commits", "a", "late")
     assert "b.commits (2 rows): repo" in ask("query", "a", "b").answer
+
+
+def test_a_query_on_listed_commits_may_name_their_list(ask, tmp_path):
+    tip = (tmp_path / "r/refs/heads/main").read_text().strip()
+    (tmp_path / "list.csv").write_text(f"repo,commit,label\n./r,{tip},bug\n")
+    query = "SELECT label, sum(added) AS added FROM listed JOIN changes USING (repo, commit) GROUP BY 1"
+    assert ask("sql", query, "--commits", "list.csv").answer.split() == ["label,added", "bug,3"]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from repomine.results.tables import Results
-    from repomine.workflow.streams import Tables
+    from repomine.workflow.streams import Repos, Tables
 
 _PASSED_ON = (
     "slots",
@@ -68,6 +68,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--debug", action="store_true", help="run tasks in this process, and stop at the first error")
     add("--quiet", action="store_true", help="show no progress, notices or summary")
+
+
+def add_commits(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--commits",
+        metavar="FILE",
+        help="mine only the commits in this list, of repositories and ids or of URLs; it needs no SOURCE",
+    )
+
+
+def repos(parsed: argparse.Namespace) -> "Repos":
+    from repomine.workflow import streams
+
+    if parsed.commits is None:
+        return streams.repos(*parsed.sources)
+    return streams.listed_repos(parsed.commits, *parsed.sources)
 
 
 def mine(parsed: argparse.Namespace, tables: "Tables", out: str | None, **options: Any) -> "Results":

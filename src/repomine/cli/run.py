@@ -16,17 +16,14 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
     assert study  # Without one, the help was shown.
 
     from repomine.sources.notes import say, silenced
-    from repomine.workflow.streams import listed_repos, repos
 
     values = flags.given(parsed, study.flags)
     out = parsed.out or f"{study.name}-results"
     with silenced(parsed.quiet):
         if not study.own_path and Path(study.name, "__init__.py").is_file():
             say(f"{study.name} is the built-in study. To run the folder of that name, write ./{study.name}")
-        if parsed.commits is None:
-            tables = study.tables(repos(*parsed.sources), values)
-        else:
-            tables = study.tables(listed_repos(parsed.commits, *parsed.sources), values)
+        tables = study.tables(mining.repos(parsed), values)
+        if parsed.commits is not None:
             study.check_reads_commits(tables)
     label = parsed.study if study.own_path else study.name
     results = mining.mine(parsed, tables, out, format=parsed.format, study=label, options=values)
@@ -62,11 +59,7 @@ def _add_options_of(study: Study | None, parser: argparse.ArgumentParser) -> Non
     taken = {flag.spelling for flag in study.flags} if study else set()
     parser.set_defaults(open=False, commits=None)
     if "--commits" not in taken:
-        parser.add_argument(
-            "--commits",
-            metavar="FILE",
-            help="mine only the commits in this list, of repositories and ids or of URLs; it needs no SOURCE",
-        )
+        mining.add_commits(parser)
     if "--open" not in taken:
         parser.add_argument(
             "--open", action="store_true", help="write the report, and show it in your browser"

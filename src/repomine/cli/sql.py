@@ -18,7 +18,7 @@ from repomine.results.named_tables import TableReference, references
 from repomine.results.tables import Results
 from repomine.sources.notes import silenced
 from repomine.studies import BUILT_IN, Study, flags_of_fields
-from repomine.workflow import plan, streams
+from repomine.workflow import listed, plan, streams
 from repomine.workflow.columns import quote
 from repomine.workflow.options import CommitOptions
 
@@ -27,6 +27,7 @@ _HINT = (
     "Write a study's other tables as in files.coupling; `repomine studies` lists them."
 )
 _FAILURES = TableReference("", "failures")
+_LISTED = TableReference("", listed.NAME)
 
 
 def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
@@ -36,6 +37,7 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
     parser.add_argument("--out", metavar="DIR", help="keep the mined tables here (default: keep none)")
     answers.add_arguments(parser)
     mining.add_arguments(parser)
+    mining.add_commits(parser)
     # The query decides which flags there are, so it is read first.
     first_parser = copy.deepcopy(parser)
     flags.add(first_parser, "most studies", flags_of_fields(CommitOptions))
@@ -81,13 +83,16 @@ def _tables(
     named: list[TableReference], studies: dict[str, Study], parsed: argparse.Namespace
 ) -> tuple[dict[str, Any], dict[TableReference, str]]:
     """The tables to mine, by their names in the run's folder, and the name that each reference leads to."""
-    repos = streams.repos(*parsed.sources)
+    with silenced(parsed.quiet):
+        repos = mining.repos(parsed)
     tables = {}
-    views = {}
+    views = {_LISTED: listed.NAME} if repos.is_listed else {}
     for name, study in studies.items():
         own = [reference for reference in named if _study_of(reference) == name]
         wanted = {reference.table for reference in own if reference.schema}
         offered = _offered(study, repos, wanted, parsed)
+        if parsed.commits is not None:
+            study.check_reads_commits(offered)
         main = name if name in offered else next(iter(offered))
         for reference in own:
             table = reference.table if reference.schema else main
@@ -136,7 +141,7 @@ def _check(query: str, tables: streams.Tables, views: dict[TableReference, str])
     with tempfile.TemporaryDirectory(prefix="repomine-") as scratch, closing(formats.connect()) as db:
         planned = plan.Plan()
         if tables:
-            planned, _ = plan.make(tables)
+            planned, _ = plan.make(listed.with_table(tables).tables)
         empty = write_tables(planned, _NoRows(), "parquet", Path(scratch), 0)
         for reference, name in (views | {_FAILURES: "failures"}).items():
             db.execute(f"CREATE SCHEMA IF NOT EXISTS {quote(reference.schema or 'main')}")

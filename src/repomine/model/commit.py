@@ -273,7 +273,7 @@ class Commit:
         if self.id in access.history.shallow and access.store.absent(self.parents[:1]):
             raise GitError(f"the repository is shallow, and lacks the parent of {self.id[:10]}")
         (ref,) = look_up(access.store, [access.resolve(self.parents[0])])
-        batch = Batch(access, [shallow.with_parents(access, ref)], self.first_parent, self._batch.bots)
+        batch = Batch(access, [shallow.with_parents(access, ref)], self._batch.first_parent, self._batch.bots)
         return Commit(batch, 0)
 
     def checkout(self) -> AbstractContextManager[Path]:

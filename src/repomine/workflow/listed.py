@@ -3,7 +3,7 @@
 It has the list's rows in their order, joined by the beginning of each id with the commits that were found.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import msgspec
@@ -58,7 +58,7 @@ def with_table(tables: streams.Tables) -> WithList:
     return WithList({**tables, NAME: table}, listed)
 
 
-def _joined(lists: Iterable[CommitList]) -> ListedTable:
+def _joined(lists: Collection[CommitList]) -> ListedTable:
     """One list after another. Columns of the same name are one."""
     headings: dict[str, str] = {}
     names: dict[str, str] = {}
@@ -70,6 +70,6 @@ def _joined(lists: Iterable[CommitList]) -> ListedTable:
     rows = []
     for commit_list in lists:
         for row in commit_list.rows:
-            cells: Mapping[str, str] = {heading.lower(): cell for heading, cell in row.cells.items()}
+            cells = {heading.lower(): cell for heading, cell in row.cells.items()}
             rows.append(ListedRow(names[row.key], row.id, [cells.get(heading) for heading in headings]))
     return ListedTable(list(headings.values()), rows)

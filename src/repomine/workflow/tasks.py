@@ -95,7 +95,8 @@ def task(
         again.
     reads: what to fetch ahead for it: `"files"` (only those that it reads, perhaps without history),
         `"history"` (commits too) or `"everything"`. Tasks on repositories and snapshots get everything unless
-        they say less.
+        they say less. A `where` on repositories, and any task on listed commits, get what they read when they
+        read it.
     cheap: a call takes microseconds. Its results for commits are then not kept, and two slots may call it for
         one file.
     needs: it runs only on a worker that was started with `--has` and each of these names.

@@ -12,7 +12,7 @@ import repomine as rm
 from repomine.cache.folder import HISTORY, Cache, read_state
 from repomine.cli import main
 from tests.gitserver import GitServer
-from tests.repos import Repository
+from tests.repos import Repository, git
 
 ABSENT = "0123456789abcdef0123456789abcdef01234567"
 
@@ -113,6 +113,24 @@ def test_history_comes_when_a_task_reads_it(project, mine):
     tables = mine({"writers": rm.commits([(project.repo.url, project.in_pull)]).changes().each(writers)})
     assert [row["writer"] for row in tables["writers"]] == [project.fix, project.root]
     assert not tables["failures"]
+
+
+@dataclass
+class Past:
+    commits: int
+    earlier_paths: list[str]
+
+
+def past(commit: rm.Commit) -> Iterator[Past]:
+    paths = [change.path for change in commit.parent.parent.changes()]
+    with commit.checkout() as folder:
+        yield Past(commits=int(git("-C", folder, "rev-list", "--count", "HEAD")), earlier_paths=paths)
+
+
+def test_a_listed_commit_leads_to_its_ancestors_and_its_work_tree(project, mine):
+    (row,) = mine({"past": rm.commits([(project.repo.url, project.in_pull)]).each(past)})["past"]
+    assert row["commits"] == int(project.repo.git("rev-list", "--count", project.in_pull))
+    assert row["earlier_paths"] == ["b.py"]
 
 
 def test_an_updated_or_replayed_run_equals_a_fresh_one(project, mine, tmp_path):
