@@ -117,6 +117,8 @@ class CloneManager:
         if source.local:
             return Arrival(size=0, transferred=0, miss=False)
         began = time.monotonic()
+        if pin is None and source.refs:
+            need = replace(need, listed=tuple(_whole_ids(need, source.refs).values()))
         with self._updater(source, run, login, progress) as clone:
             state, _ = clone.update(need, pin)
             return Arrival(
@@ -147,7 +149,7 @@ class CloneManager:
     ) -> Refs:
         """A manifest has only the refs that its own study read. The others are pinned as they are now."""
         # Listed commits are sought again by their whole ids, so that one which is lost fails alone.
-        sought = {id: recorded.get(refs.LISTED + id, id) for id in need.listed}
+        sought = _whole_ids(need, recorded)
         need = replace(need, listed=tuple(sought.values()))
         with self.open(replace(source, refs=None), need, None, run, login) as (_, present):
             others = {name: id for name, id in present.items() if not name.startswith(source.whole)}
@@ -222,6 +224,11 @@ class CloneManager:
             raise
         finally:
             clone.sweep()
+
+
+def _whole_ids(need: Need, recorded: Refs) -> dict[str, str]:
+    """Each listed id, as far as a manifest has spelled it out."""
+    return {id: recorded.get(refs.LISTED + id, id) for id in need.listed}
 
 
 def _check_is_still_there(store: Store, pin: Refs, present: Refs) -> None:

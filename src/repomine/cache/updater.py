@@ -46,6 +46,8 @@ _BROKEN = re.compile(
     r"|(bad|invalid) shallow|packed-refs|cannot lock"
 )
 """Complaints that can come from the clone's own state, and so may be cured by a new copy."""
+_NO_COMMIT = re.compile(r"bad revision '(?P<id>[0-9a-f]+)'")
+"""What git says of a file's id that was fetched as a commit's."""
 _IDS_AT_ONCE = 500
 """A request is repeated for each id in it that the server lacks."""
 
@@ -222,6 +224,11 @@ class CloneUpdater:
                     if not (gives_any_id and some & refusal.ids):
                         return False
                     some -= refusal.ids
+                except FetchError as error:
+                    no_commit = _NO_COMMIT.search(str(error))
+                    if not (no_commit and no_commit["id"] in some):
+                        raise
+                    some.remove(no_commit["id"])
                 else:
                     state.tips |= some
                     break

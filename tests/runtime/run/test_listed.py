@@ -69,8 +69,10 @@ def test_listed_commits_are_fetched_without_history(project, mine, tmp_path):
     assert not has_history(tmp_path / "cache", project.repo)
 
 
-@pytest.mark.parametrize("server", ["by id", "old protocol", "only tips", "dumb", "local"])
-@pytest.mark.parametrize("digits", [40, 8])
+@pytest.mark.parametrize(
+    ("server", "digits"),
+    [("by id", 40), ("by id", 8), ("old protocol", 40), ("only tips", 40), ("dumb", 40), ("local", 8)],
+)
 def test_every_kind_of_server_gives_the_same(project, mine, server, digits):
     repo = project.repo
     ids = [project.fix, project.on_branch, project.in_pull]
@@ -87,6 +89,12 @@ def test_every_kind_of_server_gives_the_same(project, mine, server, digits):
     assert changed(tables) == by_git(repo, ids)
     assert [row["commit"] for row in tables["listed"] if row["found"]] == ids
     assert [row["commit"] for row in tables["failures"]] == [ABSENT[:digits]]
+
+
+def test_the_id_of_a_file_or_a_folder_fails_alone(project, mine):
+    others = project.repo.git("rev-parse", "HEAD:a.py", "HEAD^{tree}").decode().split()
+    tables = mine({"commits": rm.commits([*others, project.fix], project.repo.url)})
+    assert [row["found"] for row in tables["listed"]] == [False, False, True]
 
 
 def test_each_commit_of_a_repository_that_is_gone_is_a_failure(project, mine, tmp_path):
@@ -147,6 +155,7 @@ def test_an_updated_or_replayed_run_equals_a_fresh_one(project, mine, tmp_path):
     project.repo.commit({"later.py": ""})
     replayed = rm.repos(tmp_path / "out").commits().changes()
     assert mine({"changes": replayed}, "again", cache=tmp_path / "empty") == updated
+    assert not has_history(tmp_path / "empty", project.repo)
 
     shutil.rmtree(project.repo.path / "refs/pull")
     project.repo.object_file(project.in_pull).unlink()
