@@ -66,6 +66,9 @@ def test_examples_run(page, tmp_path):
     redirects = []
     for seed, name in enumerate(("pallets/flask", "psf/requests")):
         repo = random_history(tmp_path / "hub" / name, seed, 20, odd=False)
+        if page.stem == "replication":  # It needs a fix of a function.
+            repo.commit({"half.py": "def half(x):\n    return x / 2\n"}, "Add half")
+            repo.commit({"half.py": "def half(x):\n    if x:\n        return x / 2\n"}, "Fix half")
         repos.append(repo)
         for ending in ("", ".git"):
             redirects.append(f'[url "{repo.url}"]\ninsteadOf = https://github.com/{name}{ending}\n')
@@ -88,6 +91,8 @@ def test_examples_run(page, tmp_path):
         timeout=280,
     )
     assert done.returncode == 0, done.stdout[-3000:]
+    if page.stem == "replication":
+        assert "1 kept answer from the package" in done.stdout and "labels: the same (1 row)" in done.stdout
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)

@@ -205,3 +205,18 @@ def test_a_blobless_clone_lends_its_whole_history_and_none_of_it_is_an_input(tmp
     assert [row["text"] for row in rows] == ["0", "1", "2", "3"]
     assert rows[-1]["patches"] == repo.git("log", "-p", "--format=%H").decode()
     assert rm.load(tmp_path / "out").manifest.work.calls_made == 1
+
+
+def look_back(commit: rm.Commit) -> Iterator[Seen]:
+    yield from look(commit.parent.parent)
+
+
+def test_a_listed_commit_gets_the_history_that_its_clone_lacked(tmp_path, mine):
+    repo = Repository(tmp_path / "remote")
+    for number in range(6):
+        repo.commit({"n": str(number)})
+    listed = rm.commits([(repo.url, repo.commits[4])])
+    for task, number in ((look, 4), (look_back, 2)):
+        tables = mine({"seen": listed.each(task)}, f"out{number}", cache=tmp_path / f"cache{number}")
+        patches = repo.git("log", "-p", "--format=%H", repo.commits[number]).decode()
+        assert [(row["text"], row["patches"]) for row in tables["seen"]] == [(str(number), patches)]

@@ -22,6 +22,8 @@ COMMANDS = {
     "sql": "answer an SQL query by mining the tables that it names",
     "query": "run SQL on the tables of finished runs",
     "report": "draw a run or a simulation as one HTML file",
+    "export": "write a run as a replication package",
+    "reproduce": "mine a replication package again, and compare the tables",
     "mailmap": "write the identities that the study people joined as a mailmap",
     "cache": "list or prune the cached clones and results",
     "cluster": "start a cluster, or show its workers",

@@ -7,6 +7,7 @@ step or by SQL, is a new table, and the study's page would not be true of that.
 import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from repomine.results.manifest import Maker
@@ -16,7 +17,10 @@ class Drawer(Protocol):
     """What a run and a report need of a study."""
 
     name: str
+    files_read: list[str]
 
+    @property
+    def source(self) -> Path: ...
     @property
     def is_built_in(self) -> bool: ...
     @property

@@ -7,15 +7,18 @@ From there on it is own code like any other: `reuse` fingerprints what the tasks
 carries that to slots and workers.
 """
 
+import functools
 import importlib
 import importlib.util
 import itertools
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
+from typing import Any
 
 _PACKAGE_PREFIX = "__study_"
 
@@ -37,6 +40,33 @@ def load(path: Path) -> ModuleType:
     """Run a user's file, or the `__init__.py` of a folder."""
     path = path.resolve()
     return _load_folder(path) if path.is_dir() else _load_file(path)
+
+
+@contextmanager
+def noting_reads(paths: list[str]) -> Iterator[None]:
+    """Add to `paths` each file other than a module that is opened for reading meanwhile."""
+    _open_lists().append(paths)
+    try:
+        yield
+    finally:
+        _open_lists().pop()
+
+
+@functools.cache
+def _open_lists() -> list[list[str]]:
+    """An audit hook cannot be removed, so one serves all who listen."""
+    listening: list[list[str]] = []
+
+    def hear(event: str, arguments: tuple[Any, ...]) -> None:
+        if listening and event == "open":
+            given, _mode, flags = arguments
+            if isinstance(given, str | os.PathLike) and flags & os.O_ACCMODE == os.O_RDONLY:
+                path = os.fsdecode(given)
+                if not path.endswith((".py", ".pyc")):
+                    listening[-1].append(path)
+
+    sys.addaudithook(hear)
+    return listening
 
 
 def _load_file(file: Path) -> ModuleType:

@@ -16,7 +16,7 @@ import repomine
 from repomine.errors import UsageError
 from repomine.masking import masked_options
 from repomine.studies._flags import REQUIRED, arguments, distinct, flags_of
-from repomine.studies._loading import BUILT_IN, load
+from repomine.studies._loading import BUILT_IN, load, noting_reads
 
 if TYPE_CHECKING:
     from repomine.report.kit.drawing import Page
@@ -29,13 +29,15 @@ class Study:
     def __init__(self, given: str | os.PathLike[str]) -> None:
         self.own_path: Path | None = None
         """The user's file or folder."""
+        self.files_read: list[str] = []
+        """Those that it opened while it was loaded or gave its tables."""
         if isinstance(given, str) and given.lower() in BUILT_IN:
             self.name = given.lower()
             self._module = importlib.import_module(f"repomine.studies.{self.name}")
         else:
             self.own_path = _existing(Path(given).expanduser())
             self.name = self.own_path.resolve().name if self.own_path.is_dir() else self.own_path.stem
-            with self._own_errors():
+            with self._own_errors(), noting_reads(self.files_read):
                 self._module = load(self.own_path)
         function = getattr(self._module, "study", None)
         if not callable(function):
@@ -104,7 +106,7 @@ class Study:
 
         masked_options({flag.name: flag.default for flag in self.flags if flag.default is not REQUIRED})
         masked_options(values)
-        with self._own_errors():
+        with self._own_errors(), noting_reads(self.files_read):
             tables = self.function(repos, **arguments(self._parameters, values))
         if isinstance(tables, Mapping):  # The plan refuses whatever else a study may return.
             given = {

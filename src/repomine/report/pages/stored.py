@@ -112,6 +112,11 @@ def read(results: Results) -> list[StoredPage]:
     return [page for page in stored.pages if set(page.tables.values()) <= set(results)]
 
 
+def copy(results: Results, to: Results) -> None:
+    """To a copy of the same tables."""
+    _write(to, read(results))
+
+
 def _drawn(call: StudyTables, study: Drawer, book: Workbook, repositories: list[str | None]) -> StoredPage:
     page = StoredPage(call.study, call.call, call.tables)
     for repository in repositories:

@@ -37,9 +37,10 @@ from repomine.reuse.result_store import is_damage
 from repomine.reuse.shelves import shelves
 from repomine.runtime.machine import cores
 from repomine.runtime.protocol import Driver, RunConfig
-from repomine.runtime.run import learning, summary
+from repomine.runtime.run import learning, other_options, summary
 from repomine.runtime.run.coordinator import Coordinator
 from repomine.runtime.run.inbox import Inbox
+from repomine.runtime.run.origin import OriginRecorder
 from repomine.runtime.run.outbox import Outbox
 from repomine.runtime.run.progress import Progress
 from repomine.runtime.run.provenance import Provenance, WorkflowIdentity
@@ -53,6 +54,7 @@ from repomine.runtime.worker.local import LocalWorker
 from repomine.scheduling import catalog
 from repomine.scheduling.policy import Policy, PolicyError
 from repomine.sources.corpus import resolve
+from repomine.sources.notes import say, silenced
 from repomine.sources.pins import ListedTable
 from repomine.workflow import plan as planning
 from repomine.workflow.listed import with_table
@@ -81,6 +83,7 @@ def run(
     debug: bool = False,
     quiet: bool = False,
     has: str | Iterable[str] = (),
+    pins: str | os.PathLike[str] | None = None,
     study: str | None = None,
     options: Mapping[str, Any] | None = None,
 ) -> Results:
@@ -91,6 +94,8 @@ def run(
 
     out: with None, the tables last as long as this process.
     cluster: a cluster file, or a Dask `Client`.
+    pins: an earlier run's folder or manifest. Each repository that it has is mined at the same commits,
+        however the workflow names it.
     study, options: only recorded in the manifest.
     """
     began = time.monotonic()
@@ -113,6 +118,8 @@ def run(
     tables, listed = with_table(tables)
     mining = Mining(tables, settings, study, options)
     mining.listed = listed
+    if pins is not None:
+        mining.pin(pins)
     results = mining.into(out)
     if mining.makers.have_own_page:
         from repomine.report.pages.stored import draw_during_run
@@ -170,6 +177,21 @@ class Mining:
                 tables=list(plan.tables),
                 steps=len(plan.nodes),
             )
+            sources = [spec for specs in roots.values() for spec in specs]
+            studies = [call.study for call in self.makers.calls]
+            self._origin = OriginRecorder(plan, studies, study, self._options, sources)
+        with silenced(settings.quiet):
+            for notice in other_options.notices(sources, study, self._identity.options):
+                say(notice)
+
+    def pin(self, earlier: str | os.PathLike[str]) -> None:
+        pinned = {source.key: source for source in resolve([Path(earlier)], quiet=True).sources}
+        for corpus in self._corpora.values():
+            for place, source in enumerate(corpus.sources):
+                pin = pinned.get(source.key, source)
+                corpus.sources[place] = msgspec.structs.replace(
+                    source, refs=pin.refs, whole=pin.whole, pinned_at=pin.pinned_at
+                )
 
     def into(self, out: str | os.PathLike[str] | None) -> Results:
         settings = self._settings
@@ -322,6 +344,9 @@ class Mining:
             listed=self.listed,
         )
         publish(folder, plan, outbox, record, self.makers, files, self._memory_of_all_slots)
+        if has_folder:
+            inputs = [reading.premise for reading in ledger.readings()]
+            self._origin.write(folder.path, record.finished, inputs, config.places, settings.cache_folder)
 
     @property
     def _policy_label(self) -> str:

@@ -1,0 +1,1 @@
+"""Replication packages: `exporting` writes one from a run's folder, and `reproducing` mines it again."""
