@@ -33,3 +33,5 @@ def test_a_file_is_split_off_when_half_of_it_was_taken_out_of_others(repo, opene
     mined = opened(repo)
     expected = [rm.Split(split, "part", "a"), rm.Split(halved, "x", "old"), rm.Split(halved, "y", "old")]
     assert mined.splits(mined.tip) == expected
+    assert mined.splits(mined.tip, start={halved, repo.tip}) == expected[1:]
+    assert mined.splits(mined.tip, start=set()) == []

@@ -96,3 +96,14 @@ def test_a_file_that_is_split_off_takes_its_people_along(repo, mine):
     assert owners(mine, repo, *columns)["lib/piece.py"] == expected
     assert owners(mine, repo, *columns, path="piece.py")["lib/piece.py"] == expected
     assert owners(mine, repo, *columns, plain=True)["lib/piece.py"] == ("Bo Chan", "Bo Chan", 2, True)
+
+
+def test_a_split_takes_nobody_along_from_a_file_that_later_gets_its_sources_name(repo, mine):
+    kept, moved, other = code("kept", 30), code("moved", 12), code("other", 30)
+    repo.commit({"other.py": other}, author=OLD, time="2015-01-01")
+    repo.commit({"big.py": moved + kept}, author=OLD, time="2015-01-02")
+    repo.commit({"big.py": kept, "part.py": moved}, author=BO, time="2020-01-01")
+    repo.commit({"big.py": None}, author=BO, time="2020-01-02")
+    repo.commit({"other.py": None, "big.py": other}, author=ANN, time="2020-01-03")
+    append(repo, "big.py", ANN, 3, "2020-01-04")
+    assert owners(mine, repo, "recent_commits")["part.py"] == (1,)

@@ -1,6 +1,6 @@
 """A repository, as a task sees it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import AbstractContextManager
 from typing import Any, ClassVar, Self, Unpack
 
@@ -193,9 +193,12 @@ class Repo:
         choice = CommitChoice.of(**options)
         return tracing.trace(self._access, list(choice.select(self._access)), choice.first_parent)
 
-    def splits(self, snapshot: Snapshot) -> list[Split]:
-        """List the files that were split off others in a snapshot's history, oldest first."""
-        return tracing.splits(self._access, snapshot.commit)
+    def splits(self, snapshot: Snapshot, start: Container[str] | None = None) -> list[Split]:
+        """List the files that were split off others in a snapshot's history, oldest first.
+
+        start: ids of commits. The search then starts at the first of them, which is quicker.
+        """
+        return tracing.splits(self._access, snapshot.commit, start)
 
     def __repr__(self) -> str:
         return f"Repo({self.name!r})"

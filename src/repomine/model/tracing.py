@@ -4,8 +4,9 @@ files were split off others. All of it rests on `history/moves.py`, as blame wit
 
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence, Set
 from functools import cached_property, lru_cache
+from itertools import dropwhile
 from typing import NamedTuple
 
 from repomine.git.diffs import MODES, REGULAR
@@ -191,13 +192,16 @@ def _history_of(access: Access, chosen: Sequence[CommitRef], first_parent: bool)
     return sorted(history, key=lambda commit: needed_at[commit.id])
 
 
-def splits(access: Access, tip: str) -> list[Split]:
+def splits(access: Access, tip: str, start: Container[str] | None) -> list[Split]:
     with access.off_the_clock():
         history = list(walks.walk(access.history, [tip]))
         options = blame.options_of(access, blame.BlameFlags(moves=True), [tip])
-        lineage.announce(access.whole, history, options)
+        searched = history
+        if start is not None:
+            searched = list(dropwhile(lambda commit: commit.id not in start, history))
+        lineage.announce(access.whole, searched, options)
         found = []
-        for commit, inheritance, moved in lineage.provenances(access.whole, history, options):
+        for commit, inheritance, moved in lineage.provenances(access.whole, searched, options):
             try:
                 if len(commit.parents) == 1:
                     for path, source in _split_off(sure(inheritance), sure(moved)):

@@ -72,11 +72,14 @@ def file_histories(
     alive = {file.path: file for file in end.files()} if end else {}
     lacks_commits = any(not gap.path for gap in traces.gaps)
     renames = Renames[Edit]()
+    places: dict[str, int] = {}
     for position, edits in _edits_by_commit(repo, options, end, traces):
         if isinstance(edits, rm.GitError):
             lacks_commits = True
             repo.report(edits, position.commit)
             continue
+        commit = position.commit or ""
+        places[commit] = len(places)
         # A project that is merged into a folder can leave names behind that other files have.
         followed = [
             edit
@@ -84,7 +87,7 @@ def file_histories(
             if edit.is_regular and not (edit.status == MERGED_IN and edit.old_path in alive)
         ]
         for edit, history in zip(followed, renames.follow(followed), strict=True):
-            edit.commit = position.commit or ""
+            edit.commit = commit
             edit.time = position.time
             edit.commit_files = len(edits)
             history.append(edit)
@@ -94,6 +97,8 @@ def file_histories(
     for path in filter(partial(options.keeps, within=repo), sorted(by_path.keys() | alive.keys())):
         all_edits = by_path.get(path, [])
         counted = [edit for edit in all_edits if edit.counted]
+        # Files that ended under one name come one after the other.
+        counted.sort(key=lambda edit: places[edit.commit])
         if counted or path in alive:
             incomplete = lacks_commits or any(edit.unsure for edit in all_edits)
             histories.append(

@@ -7,7 +7,7 @@ from functools import cache, partial
 import repomine as rm
 from repomine.studies.files.histories import Counting
 
-from .evidence import gather
+from .evidence import gather, recent_commits
 from .verdicts import Ownership, judge
 
 _BULK = (".svg", ".ai", ".eps", ".ps", ".pdf", ".po", ".pot")
@@ -46,11 +46,12 @@ def find_owners(
     )
     for path, reason in sorted(alive.failed.items()):
         yield rm.Failure(reason, path or None, end.commit, alive.lasting)
-    splits = [] if plain else repo.splits(end)
     # A chosen file may have been split off from one that is not chosen.
     every_file = replace(options, path=(), skip_vendored=False, skip_generated=False, skip_tests=False)
     histories = rm.file_histories(repo, every_file, traces)
-    yield from judge(gather(written_here, alive, histories, splits, people()), people())
+    recent = recent_commits(histories, people())
+    splits = [] if plain else repo.splits(end, start=recent)  # An earlier one passes on nothing recent.
+    yield from judge(gather(written_here, alive, histories, splits, recent), people())
 
 
 def ownership(

@@ -1,9 +1,8 @@
 """What there is to know about a file or a folder: whose lines live in it, and who has changed it lately."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
 
 import repomine as rm
 
@@ -36,7 +35,7 @@ def gather(
     alive: rm.Alive[rm.Person],
     histories: Sequence[rm.FileHistory],
     splits: Sequence[rm.Split],
-    people: rm.People,
+    recent: Container[str],
 ) -> dict[str, Evidence]:
     """The evidence for each path of `written_here`."""
     evidence = {
@@ -47,18 +46,22 @@ def gather(
         )
         for path, is_written_here in written_here.items()
     }
-    is_recent = cache(partial(people.is_within, years=RECENT_YEARS))
-    taken_along = _taken_along(histories, splits, is_recent)
+    taken_along = _taken_along(histories, splits, recent)
     for history in histories:
         if history.file and history.path in evidence:
-            recent_edits = [edit for edit in history.edits if is_recent(edit.commit)]
+            recent_edits = [edit for edit in history.edits if edit.commit in recent]
             _note_commits(evidence[history.path], recent_edits + taken_along[history.path])
             evidence[history.path].incomplete |= history.incomplete
     return evidence
 
 
+def recent_commits(histories: Sequence[rm.FileHistory], people: rm.People) -> set[str]:
+    commits = {edit.commit for history in histories for edit in history.edits}
+    return {commit for commit in commits if people.is_within(commit, years=RECENT_YEARS)}
+
+
 def _taken_along(
-    histories: Sequence[rm.FileHistory], splits: Sequence[rm.Split], is_recent: Callable[[str], bool]
+    histories: Sequence[rm.FileHistory], splits: Sequence[rm.Split], recent: Container[str]
 ) -> dict[str, list[rm.Edit]]:
     """By a file's last name, the recent edits that its source had made or taken along before the split.
 
@@ -80,7 +83,7 @@ def _taken_along(
         heir = after_commit.get((split.commit, split.path))
         source, place = before_commit.get((split.commit, split.source), (None, 0))
         if heir and source and heir is not source:
-            recent_edits = [edit for edit in source.edits[:place] if is_recent(edit.commit)]
+            recent_edits = [edit for edit in source.edits[:place] if edit.commit in recent]
             taken_along[heir.path] += taken_along[source.path] + recent_edits
     return taken_along
 
