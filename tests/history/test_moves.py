@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from repomine.git import blame_command
-from repomine.history import blocks, moves
+from repomine.history import bare_texts, blocks
 from tests.git import oracles
 from tests.repos import random_history
 
@@ -42,7 +42,7 @@ def shuffled_history(repo, seed):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_wandering_lines_keep_their_writers(repo, opened, monkeypatch, seed):
-    monkeypatch.setattr(moves, "_MOST_LINES_KEPT", 40 * seed)
+    monkeypatch.setattr(bare_texts, "_MOST_LINES_KEPT", 40 * seed)
     expected = shuffled_history(repo, seed)
     mined = opened(repo)
     assert {path: writers(mined, path) for path in expected} == expected

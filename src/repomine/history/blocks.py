@@ -3,11 +3,14 @@
 Lines are compared without their white space. As for `git blame -M -C`, a block needs 20 letters and digits
 within a file and 40 between files, so that a closing brace or a `return None` is nobody's quotation.
 
-Each run of added lines is read from top to bottom. At a line that some old version has, each of its places
-there is grown into a block, upward and downward, and the longest is taken. The search goes on below it. Only
-a few places of a line are tried, so a file of repeated lines costs time in proportion to its length.
+A block can lie only in a *stretch*: added lines in a row, each of which some old version has. Most commits
+have none with enough letters. A stretch is read from top to bottom. At an *anchor*, which is any line but the
+shortest, each of its old places is grown into a block, upward and downward, and the longest is taken. The
+search goes on below it. Only a few places of a line are tried, so a file of repeated lines costs time in
+proportion to its length.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -24,7 +27,9 @@ _MOST_PLACES = 8
 """Of one line in one file."""
 _MOST_FILES = 8
 """That are searched for one line, besides its own."""
-_WHITE_SPACE = b" \t\r"
+_TAKEN = b"\n"
+"""Stands for a line that a block has taken, since it equals no line."""
+_ONES = re.compile(b"\1+")
 # In UTF-8, each character beyond ASCII has one byte from 0xC0 up, and so counts as one letter.
 _NO_LETTERS = bytes(byte for byte in range(0xC0) if not bytes([byte]).isalnum())
 
@@ -54,7 +59,7 @@ class OldText:
     lines: list[bytes]
     deleted: Sequence[range]
     places: dict[bytes, list[int]] = field(default_factory=dict)
-    """Of the lines that the commit added somewhere."""
+    """Of the anchors."""
     is_deleted: bytes = b""
     """A 1 or a 0 for each line, once there are `places`."""
 
@@ -67,14 +72,6 @@ class NewText(NamedTuple):
     """The same file before the commit."""
 
 
-def bare_lines(content: bytes) -> list[bytes]:
-    """The lines without their white space."""
-    lines = content.translate(None, _WHITE_SPACE).split(b"\n")
-    if not content or content.endswith(b"\n"):
-        lines.pop()
-    return lines
-
-
 def letters(text: bytes) -> int:
     return len(text.translate(None, _NO_LETTERS))
 
@@ -84,19 +81,39 @@ def find(new_texts: Sequence[NewText], old_texts: Sequence[OldText]) -> dict[byt
     added: set[bytes] = set()
     for new in new_texts:
         for run in new.added:
-            lines = new.lines[run.start : run.stop]
-            if letters(b"".join(lines)) >= _LETTERS_WITHIN_A_FILE:
-                added.update(lines)
-    anchors = {line for line in added if len(line) >= _SHORTEST_ANCHOR}
-    holders = _holders(anchors, old_texts) if anchors else {}
-    if not holders:
+            added.update(new.lines[run.start : run.stop])
+    shared = [added.intersection(old.lines) for old in old_texts]
+    known = set[bytes]().union(*shared)
+    stretches = [(new, stretch) for new in new_texts for stretch in _stretches(new, known)]
+    if not stretches:
         return {}
-    found = {}
-    for new in new_texts:
-        blocks = [block for run in new.added for block in _blocks_in(new, run, holders)]
+
+    in_stretches: set[bytes] = set()
+    for new, stretch in stretches:
+        in_stretches.update(new.lines[stretch.start : stretch.stop])
+    anchors = {line for line in in_stretches if len(line) >= _SHORTEST_ANCHOR and letters(line)}
+    holding = [old for old, lines in zip(old_texts, shared, strict=True) if not anchors.isdisjoint(lines)]
+    holders = _holders(anchors, holding)
+    found: dict[bytes, list[Block]] = {}
+    for new, stretch in stretches:
+        blocks = _blocks_in(new, stretch, holders)
         if blocks:
-            found[new.path] = blocks
+            found.setdefault(new.path, []).extend(blocks)
     return found
+
+
+def _stretches(new: NewText, known: set[bytes]) -> Iterator[range]:
+    for run in new.added:
+        lines = new.lines[run.start : run.stop]
+        for match in _ONES.finditer(bytes(map(known.__contains__, lines))):
+            start, stop = match.span()
+            if _has_letters(lines[start:stop], _LETTERS_WITHIN_A_FILE):
+                yield range(run.start + start, run.start + stop)
+
+
+def _has_letters(lines: list[bytes], needed: int) -> bool:
+    text = b"".join(lines)
+    return len(text) >= needed and letters(text) >= needed
 
 
 def _holders(anchors: set[bytes], old_texts: Sequence[OldText]) -> dict[bytes, list[OldText]]:
@@ -104,12 +121,9 @@ def _holders(anchors: set[bytes], old_texts: Sequence[OldText]) -> dict[bytes, l
     losers: dict[bytes, list[OldText]] = defaultdict(list)
     keepers: dict[bytes, list[OldText]] = defaultdict(list)
     for old in old_texts:
-        numbers = list(compress(count(), map(anchors.__contains__, old.lines)))
-        if not numbers:
-            continue
         old.is_deleted = _flags(old.deleted, len(old.lines))
-        numbers.sort(key=old.is_deleted.__getitem__, reverse=True)
-        for number in numbers:
+        numbers = compress(count(), map(anchors.__contains__, old.lines))
+        for number in sorted(numbers, key=old.is_deleted.__getitem__, reverse=True):
             line = old.lines[number]
             places = old.places.get(line)
             if places is None:
@@ -117,8 +131,7 @@ def _holders(anchors: set[bytes], old_texts: Sequence[OldText]) -> dict[bytes, l
                 (losers if old.is_deleted[number] else keepers)[line].append(old)
             elif len(places) < _MOST_PLACES:
                 places.append(number)
-    lines = [line for line in losers.keys() | keepers.keys() if letters(line)]
-    return {line: [*losers.get(line, ()), *keepers.get(line, ())][:_MOST_FILES] for line in lines}
+    return {line: [*losers.get(line, ()), *keepers.get(line, ())][:_MOST_FILES] for line in anchors}
 
 
 def _flags(runs: Sequence[range], length: int) -> bytes:
@@ -128,44 +141,51 @@ def _flags(runs: Sequence[range], length: int) -> bytes:
     return bytes(flags)
 
 
-def _blocks_in(new: NewText, run: range, holders: dict[bytes, list[OldText]]) -> Iterator[Block]:
-    free = run
-    for anchor in compress(run, map(holders.__contains__, new.lines[run.start : run.stop])):
-        if anchor in free:
-            block = _longest_block(new, anchor, free, holders[new.lines[anchor]])
-            if block:
-                yield block
-                free = range(block.lines.stop, run.stop)
+def _blocks_in(new: NewText, stretch: range, holders: dict[bytes, list[OldText]]) -> list[Block]:
+    lines = new.lines[stretch.start : stretch.stop]
+    blocks = []
+    for anchor in range(len(lines)):
+        line = lines[anchor]
+        if line not in holders:
+            continue
+        block = _longest_block(lines, anchor, holders[line], new.former)
+        if block:
+            lines[block.first : block.first + block.length] = [_TAKEN] * block.length
+            block.first += stretch.start
+            blocks.append(block)
+    return blocks
 
 
-def _longest_block(new: NewText, anchor: int, free: range, holders: list[OldText]) -> Block | None:
+def _longest_block(
+    lines: list[bytes], anchor: int, holders: list[OldText], former: OldText | None
+) -> Block | None:
     """Of two that are equally long, a move wins over a copy, and then the file's own past over another's."""
-    lines = new.lines
-    if new.former:
-        holders = [new.former, *(old for old in holders if old is not new.former)]
+    if former:
+        holders = [former, *(old for old in holders if old is not former)]
     best = None
     best_rank = (0, False)
     for old in holders:
-        needed = _LETTERS_WITHIN_A_FILE if old is new.former else _LETTERS_BETWEEN_FILES
+        needed = _LETTERS_WITHIN_A_FILE if old is former else _LETTERS_BETWEEN_FILES
         for place in old.places.get(lines[anchor], ()):
             shift = place - anchor
-            first, end = _grown(lines, old.lines, anchor, shift, free)
+            first, end = _grown(lines, old.lines, anchor, shift)
             length = end - first
             is_move = 2 * old.is_deleted.count(1, first + shift, end + shift) > length
-            if (length, is_move) > best_rank and letters(b"".join(lines[first:end])) >= needed:
+            if (length, is_move) > best_rank and _has_letters(lines[first:end], needed):
                 best = Block(first, length, old.path, source_first=first + shift, is_copy=not is_move)
                 best_rank = (length, is_move)
+                if length == len(lines) and is_move:
+                    return best
     return best
 
 
-def _grown(lines: list[bytes], old: list[bytes], anchor: int, shift: int, free: range) -> tuple[int, int]:
+def _grown(lines: list[bytes], old: list[bytes], anchor: int, shift: int) -> tuple[int, int]:
     """Where the lines around `anchor` that equal the old ones `shift` further down begin and end."""
     first = anchor
-    top = max(free.start, -shift)
-    while first > top and lines[first - 1] == old[first - 1 + shift]:
+    while first and first + shift and lines[first - 1] == old[first - 1 + shift]:
         first -= 1
     end = anchor + 1
-    bottom = min(free.stop, len(old) - shift)
+    bottom = min(len(lines), len(old) - shift)
     while end < bottom and lines[end] == old[end + shift]:
         end += 1
     return first, end

@@ -6,19 +6,18 @@ commit changed or deleted. A commit that its project lists as formatting has a r
 holds the guesses of `reformatting`. So an edit of that list spoils no other record.
 """
 
-from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from repomine.git import line_diffs
 from repomine.git.diffs import Diff
 from repomine.git.history import CommitRef
 from repomine.git.line_diffs import Run
-from repomine.git.process import GitError, LimitError
+from repomine.git.process import GitError
 from repomine.git.store import Store
 from repomine.history import ancestry, blocks, changes, reformatting
 from repomine.history.ancestry import Inheritance, WrittenFile
+from repomine.history.bare_texts import BareTexts, WantedText
 from repomine.history.blocks import Block, NewText, OldText
 from repomine.history.commit_tiers import CommitTier
 from repomine.history.index import Tier
@@ -26,9 +25,6 @@ from repomine.history.reader import HistoryReader, sure
 
 Moves = dict[bytes, list[Block]]
 """By the path to which the blocks came."""
-
-_MOST_LINES_KEPT = 250_000
-"""Of the texts that wait for another commit to use them."""
 
 
 class FirstDescent(NamedTuple):
@@ -47,20 +43,12 @@ class _Receiver(NamedTuple):
     descent: FirstDescent | None
 
 
-class _Donor(NamedTuple):
-    """The old version of a changed file."""
-
-    blob: str
-    runs: list[Run] | None
-    """None if the whole file went."""
-
-
 class _Search(NamedTuple):
     receivers: list[_Receiver]
-    donors: dict[bytes, _Donor]
-
-    def blobs(self) -> list[str]:
-        return [file.blob for file in self.receivers] + [donor.blob for donor in self.donors.values()]
+    donors: dict[bytes, WantedText]
+    """The old versions of the changed files. One without a successor was deleted."""
+    texts: list[WantedText]
+    """Of both."""
 
 
 def work_out(reader: HistoryReader, commits: Sequence[CommitRef], guess: bool) -> list[Moves | GitError]:
@@ -76,12 +64,12 @@ def work_out(reader: HistoryReader, commits: Sequence[CommitRef], guess: bool) -
         except GitError as error:
             found[place] = error
             continue
-        if search.receivers and search.donors:
+        if search.donors:
             searches[place] = search
-    texts = _Texts(reader.store, [blob for search in searches.values() for blob in search.blobs()])
+    texts = BareTexts(reader.store, [search.texts for search in searches.values()])
     for place, search in searches.items():
         try:
-            moves = _moves(search, texts.take(search.blobs()))
+            moves = _moves(search, sure(texts.take(search.texts)))
             found[place] = _with_guesses(reader.store, search, moves) if guess else moves
         except GitError as error:
             found[place] = error
@@ -154,73 +142,32 @@ def _overlaps(some: list[range], others: list[range]) -> Iterator[range]:
 def _search(inheritance: Inheritance, diff: Diff) -> _Search:
     if inheritance.damaged:
         raise GitError("a file cannot be read, so the lines that moved are unknown")
-    search = _Search(receivers=[], donors={})
-    if not inheritance.written:
-        return search
-    places = {path: place for place, path in enumerate(diff.paths)}
+    added = {written.path: unexplained(written) for written in inheritance.written}
+    if not any(added.values()):
+        return _Search(receivers=[], donors={}, texts=[])
+    ids = diff.hex_ids()
+    old_blobs = dict(zip(diff.paths, ids[::2], strict=True))
+    blobs = dict(zip(diff.paths, ids[1::2], strict=True))
     renamed_whole = {old_path for _, _, old_path in inheritance.moved}
-    for path in inheritance.gone:
-        if path not in renamed_whole:
-            search.donors[path] = _Donor(diff.old(places[path]).id, runs=None)
+    donors = {path: WantedText(old_blobs[path]) for path in inheritance.gone if path not in renamed_whole}
+    receivers = []
     for written in inheritance.written:
+        blob = blobs[written.path]
         descent = first_descent(written)
         if descent:
-            search.donors[descent.old_path] = _Donor(diff.old(places[descent.old_path]).id, descent.runs)
-        added = unexplained(written)
-        if added:
-            blob = diff.new(places[written.path]).id
-            search.receivers.append(_Receiver(written.path, blob, added, descent))
-    return search
-
-
-class _Texts:
-    """Reads blobs in the order of their first use. One commit's old version is another's new one."""
-
-    def __init__(self, store: Store, uses: list[str]) -> None:
-        self._store = store
-        self._uses_to_come = Counter(uses)
-        self._unread = set(uses)
-        store.require(list(self._uses_to_come))
-        self._stream = store.read_many(list(self._uses_to_come))
-        self._kept: dict[str, list[bytes]] = {}
-        self._lines_kept = 0
-
-    def take(self, blobs: list[str]) -> dict[str, list[bytes]]:
-        """The bare lines of the next blobs. A binary has none, and nor has a file beyond the limit."""
-        texts = {blob: self._lines(blob) for blob in dict.fromkeys(blobs)}
-        self._uses_to_come.subtract(blobs)
-        for blob, lines in texts.items():
-            if self._uses_to_come[blob] and isinstance(lines, list):
-                self._kept[blob] = lines
-                self._lines_kept += len(lines)
-        while self._lines_kept > _MOST_LINES_KEPT:
-            self._lines_kept -= len(self._kept.pop(next(iter(self._kept))))
-        return {blob: sure(lines) for blob, lines in texts.items()}
-
-    def finish(self) -> None:
-        """Git can serve again only after a whole answer."""
-        for _ in self._stream:
-            pass
-
-    def _lines(self, blob: str) -> list[bytes] | GitError:
-        if blob in self._kept:
-            self._lines_kept -= len(self._kept[blob])
-            return self._kept.pop(blob)
-        if blob in self._unread:
-            self._unread.remove(blob)
-            content = next(self._stream)
-        else:
-            (content,) = self._store.read_many([blob])
-        if isinstance(content, GitError):
-            return [] if isinstance(content, LimitError) else content
-        return [] if line_diffs.is_binary(content) else blocks.bare_lines(content)
+            donors[descent.old_path] = WantedText(old_blobs[descent.old_path], blob, descent.runs)
+        if added[written.path]:
+            receivers.append(_Receiver(written.path, blob, added[written.path], descent))
+    return _Search(
+        receivers, donors, texts=[*(WantedText(file.blob) for file in receivers), *donors.values()]
+    )
 
 
 def _moves(search: _Search, texts: dict[str, list[bytes]]) -> Moves:
     old_texts: dict[bytes, OldText] = {}
     for path, donor in search.donors.items():
         lines = texts[donor.blob]
-        deleted = [range(len(lines))] if donor.runs is None else deleted_runs(donor.runs)
+        deleted = deleted_runs(donor.runs) if donor.successor else [range(len(lines))]
         old_texts[path] = OldText(path, lines, deleted)
     new_texts = []
     for file in search.receivers:
