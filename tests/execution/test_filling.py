@@ -75,6 +75,7 @@ def worked_out(monkeypatch):
     monkeypatch.setattr(ancestry, "_sort_files", counting)
     monkeypatch.setattr(filling, "fill", filling_range)
     monkeypatch.setattr(filling, "_WINDOW", 4)
+    monkeypatch.setattr(filling, "_SHORTEST_RANGE", 4)
     monkeypatch.setattr(cutting, "_MOST_UNITS", 8)
     return counts
 

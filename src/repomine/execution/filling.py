@@ -32,8 +32,9 @@ TIERS: dict[str, CommitTier[Any]] = {
     tier.name: tier for tier in (ancestry.EXACT, ancestry.BUT_WHITESPACE, moves.MOVED)
 }
 
-_WINDOW = 256
-"""Commits that are worked out together."""
+_WINDOW = 1024
+"""Commits that are worked out together. The search for moves reads each of their files whole only once."""
+_SHORTEST_RANGE = 256
 _MOST_RESTARTS = 3
 """A task that asks for more and more would otherwise repeat its beginning each time."""
 _SECONDS_TO_SPARE = 5.0
@@ -109,7 +110,7 @@ class Filler:
         """None, where the task does better to go on."""
         if time.monotonic() - self._began > _SECONDS_TO_SPARE + _SECONDS_A_COMMIT * len(commits):
             return []
-        ranges = self._cutter.ranges_to_fill(self._part.walk, commits, floor=_WINDOW)
+        ranges = self._cutter.ranges_to_fill(self._part.walk, commits, floor=_SHORTEST_RANGE)
         names = tuple(tier.name for tier in tiers)
         return [msgspec.structs.replace(part, tiers=names) for part in ranges] if len(ranges) > 1 else []
 
