@@ -36,7 +36,9 @@ def label(words: Path, api_key: str, commit: rm.Commit) -> Iterator[Row]:
     yield Row(commit.author_name, {commit.author_name: 1}, PREFIX + words.read_text() + helper.answer())
 
 def study(repos: rm.Repos, words: Path, api_key: str) -> rm.Tables:
-    return {"labels": repos.commits().each(partial(label, words, api_key)), "commits": repos.commits()}
+    labels = repos.commits().each(partial(label, words, api_key))
+    pivot = rm.sql("SELECT count(*) AS zor" + "ro FROM labels", labels=labels)
+    return {"labels": labels, "commits": repos.commits(), "pivot": pivot}
 
 def page(report: rm.Page) -> None:
     report.sentence("First came " + report.sql("SELECT who FROM labels")[0]["who"])
@@ -154,7 +156,8 @@ def test_a_manifest_with_other_options_gets_a_notice(top, tmp_path):
 def test_what_only_looks_like_a_person_stays():
     pseudonyms = Pseudonyms()
     pseudonyms.learn("Will <will@localhost>")
-    code = "Will use @property, git@github.com:a/b, logo@2x.png and react@18.2.0"
+    code = "Will use @property, git@github.com:a/b, logo@2x.png and react@18.2.0\n  author: str"
     assert pseudonyms.text(code) == code
     assert pseudonyms.text("Ask WILL@localhost.") == f"Ask {pseudonyms.person('will@localhost')}."
+    assert "Eve" not in pseudonyms.text("Thanks to Eve Ott <eve@example.org> for it")
     assert pseudonyms.person("Will") != Pseudonyms().person("Will")

@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+import duckdb
+
+from repomine.errors import UsageError
 from repomine.formatting import count
 from repomine.replication.pseudonyms import PATTERN
 from repomine.results import formats
@@ -21,7 +24,13 @@ class Verdict(NamedTuple):
 def compare(published: Results, again: Results, is_pseudonymised: bool) -> list[Verdict]:
     """With pseudonyms, the keys differ. A table is then the same if theirs and ours pair off one to one."""
     names = dict.fromkeys([*published, *again, "failures"])
-    return [_verdict(name, published, again, is_pseudonymised) for name in names]
+    verdicts = []
+    for name in names:
+        try:
+            verdicts.append(_verdict(name, published, again, is_pseudonymised))
+        except (duckdb.Error, UsageError):
+            verdicts.append(Verdict(name, False, "differs: the package's file is damaged"))
+    return verdicts
 
 
 def _verdict(name: str, published: Results, again: Results, is_pseudonymised: bool) -> Verdict:

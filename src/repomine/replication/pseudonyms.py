@@ -35,6 +35,8 @@ _TRAILER = re.compile(
     r"(?:[a-z-]{1,40}-by|(?:co-?|original-)?authors?|committer|reviewers?|b?cc|thanks-to):[ \t]*)"
     r"(?P<people>\S[^\r\n]*)"
 )
+_BEFORE_AN_ADDRESS = re.compile(rf"(?<![\w.'-])(?:[A-ZÀ-Þ][\w.'-]{{0,40}} ){{1,4}}(?=<{PATTERN}@)")
+"""Words with capitals, which are its owner's name."""
 _MERGED_FROM = re.compile(r"(?m)^(Merge pull request #\d+ from )([\w.-]+)")
 _MENTION = re.compile(r"(?<![\w.])@([\w-]+(?:\.[\w-]+)*)")
 _LOGIN_IN_ADDRESS = re.compile(r"(?:\d+[+-])?([\w.-]+)@users\.noreply\.[\w.]+")
@@ -82,7 +84,10 @@ class Pseudonyms:
             value = _ADDRESS.sub(self._in_address, value)
             value = _MENTION.sub(self._in_mention, value)
         value = _MERGED_FROM.sub(lambda merge: merge[1] + self._of(merge[2]), value)
-        return self._without_full_names(value)
+        value = self._without_full_names(value)
+        if _DOMAIN in value:
+            value = _BEFORE_AN_ADDRESS.sub(lambda name: f"{self._of(name[0])} ", value)
+        return value
 
     def _learn_one(self, name: str) -> None:
         if not name or name in self._known or _PSEUDONYM.fullmatch(name):
@@ -110,6 +115,9 @@ class Pseudonyms:
         return pseudonym + _DOMAIN if is_address else pseudonym
 
     def _in_trailer(self, trailer: re.Match[str]) -> str:
+        is_credit = "-by:" in trailer["label"].lower() and not trailer["people"].startswith("{")
+        if not (is_credit or "@" in trailer["people"] or self.knows(trailer["people"])):
+            return trailer[0]  # Such as `author: str` in code, or `Author: {name}` in a prompt.
         people = re.split(r"(?<=>)[ \t]*,[ \t]*", trailer["people"])
         return trailer["label"] + ", ".join(map(self.person, people))
 

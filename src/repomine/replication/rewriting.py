@@ -32,6 +32,7 @@ _NAME = re.compile(r"(full_|active_)?names?|via")
 """These stand for people in a built-in table of people, or beside an address or a login."""
 _BESIDE_A_NAME = {"email", "login", "person", "truck_factor"}
 _NEVER_A_PERSON = {"repo", "commit", "agent"}
+_COMMON_HEADINGS = {"repo", "commit", "time", "path", "name", "author", "user", "email"}
 _PATH = re.compile(r"(.*_)?(path|file|folder|directory|language)")
 
 
@@ -104,8 +105,7 @@ class Rewriter:
                 )
                 shape = formats.literal(json.dumps(entry.columns[column]))
                 cells[column] = f"coalesce(json_transform(r{number}.new, {shape}), {cells[column]})"
-            # A pivot makes headings of values.
-            headings = {name: self._heading(name) for name in entry.columns}
+            headings = {name: self._heading(table, name) for name in entry.columns}
             selection = ", ".join(f"{cell} AS {quote(headings[name])}" for name, cell in cells.items())
             numbered = f'SELECT *, row_number() OVER () AS "row number" FROM {quote(table)}'
             query = f'SELECT {selection} FROM ({numbered}) rows {" ".join(joins)} ORDER BY rows."row number"'
@@ -125,13 +125,23 @@ class Rewriter:
             made_by=entry.made_by,
         )
 
-    def _heading(self, name: str) -> str:
-        return name if name.islower() and name.isidentifier() else self._pseudonyms.cell(name)
+    def _heading(self, table: str, name: str) -> str:
+        """A pivot makes headings of values."""
+        if self._is_built_in(table) or name in _COMMON_HEADINGS:
+            return name
+        heading = self._pseudonyms.cell(name)
+        if heading != name:
+            self.changed.setdefault(table, []).append(f"the heading {heading}")
+        return heading
+
+    def _is_built_in(self, table: str) -> bool:
+        makers = self._results.manifest.tables[table].made_by
+        return table == "failures" or any(maker.built_in for maker in makers)
 
     def _roles(self, table: str) -> dict[str, Role]:
         """Of the columns that hold text. In a built-in study's table, we know which stand for people."""
         entry = self._results.manifest.tables[table]
-        is_built_in = table == "failures" or any(maker.built_in for maker in entry.made_by)
+        is_built_in = self._is_built_in(table)
         return {
             name: role_of(name, list(entry.columns), "text" if is_built_in else "cell")
             for name, sql in entry.columns.items()

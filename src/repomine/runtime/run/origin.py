@@ -105,7 +105,8 @@ class OriginRecorder:
             elif premise.kind == "contents":
                 paths += islice(_files_in(places.local(premise.text)), MAX_FILES + 1)
         for path in paths:
-            if not exempt.is_exempt_path(os.path.abspath(path), by_library=True):
+            absolute = os.path.abspath(path)
+            if not (is_installed(absolute) or exempt.is_exempt_path(absolute, by_library=True)):
                 self._add(path, is_code=False)
 
         def names(kind: str) -> list[str]:
