@@ -50,6 +50,16 @@ def test_a_merge_does_not_rework_a_line_again(repo, mine):
     ]
 
 
+def test_a_copy_is_a_new_line(repo, mine):
+    repo.commit({"a": lines("a", 10)}, time="2025-01-01")
+    repo.commit({"a": lines("a", 11), "b": lines("a", 10)}, SIGNED, time="2025-01-02")
+    repo.commit({"b": lines("a", 6)}, time="2025-01-03")
+    assert agents(mine, repo) == [
+        ("2025-01", None, 2, 10, 10, 0, True),
+        ("2025-01", "Claude Code", 1, 11, 7, 4, True),
+    ]
+
+
 def test_the_page_says_when_one_month_makes_the_difference(repo, mine, tmp_path):
     for month in ("2025-01", "2025-02"):
         repo.commit({f"{month}-a": lines(f"a {month}", 100)}, time=f"{month}-05")

@@ -59,6 +59,8 @@ class BlameOptions(NamedTuple):
     first_parent: bool = False
     moves: bool = False
     """Only a `Lineage` follows them. It needs `whitespace` to be off."""
+    copies: bool = True
+    """Whether `moves` also follows a block whose source stays where it was."""
 
 
 class Provenance(NamedTuple):
@@ -173,7 +175,7 @@ def git_blame(reader: HistoryReader, calls: Sequence[BlameCall]) -> list[list[Sp
 
 
 def _key_of(call: BlameCall, cuts: frozenset[str]) -> bytes:
-    ignore, whitespace, first_parent, _ = call.options
+    ignore, whitespace, first_parent, *_ = call.options
     question = call.commit, call.path, call.lines, sorted(ignore), whitespace, first_parent, call.stop
     return key(repr((question, sorted(cuts))).encode())
 
@@ -195,7 +197,15 @@ def provenances(
         moved: Sequence[Moves | GitError] = [{}] * len(window)
         if options.moves:
             moved = moves.of(reader, window, formatting=options.ignore)
+            if not options.copies:
+                moved = list(map(_without_copies, moved))
         yield from map(Provenance, window, inheritances, moved)
+
+
+def _without_copies(moved: Moves | GitError) -> Moves | GitError:
+    if isinstance(moved, GitError):
+        return moved
+    return {path: [block for block in blocks if not block.is_copy] for path, blocks in moved.items()}
 
 
 def _ancestry(options: BlameOptions) -> CommitTier[Inheritance]:

@@ -98,6 +98,7 @@ def alive(
     glob: globs.Glob | Callable[[str], bool],
     moves: bool,
     by_file: bool,
+    copies: bool,
 ) -> Iterator[Alive[Label]]:
     if not snapshots:
         return
@@ -112,7 +113,7 @@ def alive(
     with access.off_the_clock():
         history = list(walks.walk(access.history, list(snapshots_to_come)))
         options = blame.options_of(access, blame.BlameFlags(moves=moves), list(snapshots_to_come))
-        lineage = Lineage(access.whole, history, marks, options)
+        lineage = Lineage(access.whole, history, marks, options._replace(copies=copies))
         # Lines ask for their commits in no order, and in history order those are far quicker to read.
         uncut = (ref for ref in history if not access.history.cut_parents(ref.id))
         for commit in commits(access, uncut):

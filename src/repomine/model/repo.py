@@ -174,6 +174,7 @@ class Repo:
         *,
         moves: bool = False,
         by_file: bool = False,
+        copies: bool = True,
     ) -> Iterator[Alive[Label]]:
         """Count each snapshot's lines by a label, `by(commit)`, of the commit that wrote them.
 
@@ -182,16 +183,19 @@ class Repo:
         glob: the files that count, as patterns or as a function of the path.
         moves: as for `Snapshot.blame`.
         by_file: also count each file by itself, in `Alive.files`.
+        copies: with False, `moves` takes a copied line for a new one, written by whoever copied it.
         """
-        return alive(self._access, list(snapshots), by, glob, moves=moves, by_file=by_file)
+        return alive(self._access, list(snapshots), by, glob, moves=moves, by_file=by_file, copies=copies)
 
-    def trace(self, **options: Unpack[CommitFilters]) -> Iterator[TracedCommit]:
+    def trace(self, *, copies: bool = True, **options: Unpack[CommitFilters]) -> Iterator[TracedCommit]:
         """Iterate over the commits as `commits` does, and say of their changed lines where they came from.
 
         It is one pass over history, which follows lines as `blame` does with `moves`.
+
+        copies: as for `alive`.
         """
         choice = CommitChoice.of(**options)
-        return tracing.trace(self._access, list(choice.select(self._access)), choice.first_parent)
+        return tracing.trace(self._access, list(choice.select(self._access)), choice.first_parent, copies)
 
     def splits(self, snapshot: Snapshot, start: Container[str] | None = None) -> list[Split]:
         """List the files that were split off others in a snapshot's history, oldest first.

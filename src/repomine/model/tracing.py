@@ -141,7 +141,9 @@ class TracedCommit:
         return taken
 
 
-def trace(access: Access, chosen: Sequence[CommitRef], first_parent: bool) -> Iterator[TracedCommit]:
+def trace(
+    access: Access, chosen: Sequence[CommitRef], first_parent: bool, copies: bool
+) -> Iterator[TracedCommit]:
     """`chosen` has parents before their children."""
     if not chosen:
         return
@@ -156,7 +158,7 @@ def trace(access: Access, chosen: Sequence[CommitRef], first_parent: bool) -> It
             one_line = array("q", [numbers[version.commit.id]])
             return lambda first, count: one_line * count
 
-        past = Lineage(access.whole, followed, marks, options)
+        past = Lineage(access.whole, followed, marks, options._replace(copies=copies))
     find = lru_cache(_COMMITS_AT_HAND)(by_id(access, history, first_parent))
     files: FileVersions | GitError = {}
 

@@ -66,7 +66,7 @@ def count_by_agent(
 
 
 def _row(group: Group, commits: list[str], fates: Fates, is_provisional: bool) -> AgentMonth:
-    """A line that was copied, or deleted on two branches, is met twice. No commit gets more than it wrote."""
+    """A line that two branches have moved or deleted is met twice. No commit gets more than it wrote."""
     lines: Counter[str] = Counter()
     for commit in commits:
         added = fates.added[commit]

@@ -1,4 +1,8 @@
-"""What became of the lines that each commit wrote."""
+"""What became of the lines that each commit wrote.
+
+Blame gives a copied line to whoever wrote the original. Here a copy is a new line, so that each line is
+added by one commit, and a commit's lines cannot multiply.
+"""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -22,12 +26,12 @@ class Fates:
 def follow(repo: rm.Repo, end: rm.Snapshot, options: rm.CommitOptions) -> Fates:
     """Anyone may rework a line, so no option but those of time and paths leaves a commit out here."""
     fates = Fates()
-    for alive in repo.alive([end], lambda commit: commit.id, options.globs, moves=True):
+    for alive in repo.alive([end], lambda commit: commit.id, options.globs, moves=True, copies=False):
         fates.alive = alive.lines
         for path, reason in alive.failed.items():
             fates.failures.append(rm.Failure(reason, path or None, end.commit, alive.lasting))
 
-    for traced in repo.trace(**options.scope):
+    for traced in repo.trace(copies=False, **options.scope):
         try:
             changes = traced.commit.changes(options.globs)
         except rm.GitError as error:

@@ -1,6 +1,7 @@
 """The same rows, with whether each line only moved and where a deleted one was written.
 
-That depends on all earlier commits, so one task takes the history in order.
+That depends on all earlier commits, so one task takes the history in order. A copied line is a new one
+here, unlike in blame, so each origin is a commit that has an added row for the line.
 """
 
 from collections.abc import Iterator, Mapping, Set
@@ -50,7 +51,7 @@ def count_lines(globs: tuple[str, ...], commit: rm.Commit) -> bool:
 def traced_lines(
     choice: LineChoice, filters: dict[str, Any], repo: rm.Repo, **unread: rm.Ordered[Any]
 ) -> Iterator[TracedLines | rm.Failure]:
-    for traced in repo.trace(**filters):
+    for traced in repo.trace(copies=False, **filters):
         try:
             yield from _of_commit(choice, traced)
         except rm.GitError as error:
