@@ -115,7 +115,7 @@ def survival(clone, options):
     for number, commit in enumerate(samples):
         git(clone, "tag", str(number), commit)
     tables, ours = repomine(
-        "survival", clone, "--every", "tag", "--path", options.glob, "--clock", "committer"
+        "survival", clone, "--plain", "--every", "tag", "--path", options.glob, "--clock", "committer"
     )
 
     found = defaultdict(Counter)

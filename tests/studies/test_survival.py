@@ -3,6 +3,7 @@ from collections import Counter
 import repomine as rm
 from repomine.studies import survival
 from tests.git import oracles
+from tests.report.reading import Report
 from tests.repos import Repository, git, random_history
 
 
@@ -81,3 +82,11 @@ def test_another_branch_is_not_said_to_be_the_one_that_is_checked_out(repo, tmp_
         results = rm.run(tables, tmp_path / f"out-{branch}", quiet=True, debug=True)
         assert cells(results["by_year"], "lines") == [(lines,)]
         assert [mined.branch for mined in results.manifest.repositories] == [checked_out]
+
+
+def test_the_page_counts_no_bot_among_the_authors(repo, tmp_path, mine):
+    repo.commit({"a.py": "one = 1\n"}, author="Ann Lee <ann@example.org>")
+    repo.commit({"b.py": "two = 2\nthree = 3\n"}, author="renovate[bot] <bot@renovateapp.com>")
+    rows = mine(rm.study("survival", repo, every="tip"), debug=True)["by_author"]
+    assert {row["author"]: row["is_bot"] for row in rows} == {"Ann Lee": False, "renovate[bot]": True}
+    assert "Of today's lines by people, Ann Lee wrote 100%." in Report(tmp_path / "out").findings

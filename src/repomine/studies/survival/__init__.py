@@ -36,6 +36,7 @@ class OfAuthor:
     lines: int
     incomplete: bool
     person: str | None
+    is_bot: bool
 
 
 class LineLabel(NamedTuple):
@@ -93,11 +94,14 @@ def count_alive(
 def rows_of(alive: rm.Alive[LineLabel], skip_bots: bool) -> Iterator[OfYear | OfAuthor]:
     years: Counter[int | None] = Counter()
     authors: Counter[tuple[str | None, str | None]] = Counter()
+    bots = set()
     for label, lines in alive.lines.items():
         year, author, person, is_bot = label or UNTRACED
         if not (skip_bots and is_bot):
             years[year] += lines
             authors[author, person] += lines
+        if is_bot:
+            bots.add(person)
     if not years:  # A snapshot without lines still has its rows.
         years[None] = 0
         authors[None, None] = 0
@@ -109,8 +113,16 @@ def rows_of(alive: rm.Alive[LineLabel], skip_bots: bool) -> Iterator[OfYear | Of
     for year in sorted(years, key=lambda year: year or 0):
         yield OfYear(commit, time, period, year=year, lines=years[year], incomplete=incomplete)
     for author, person in sorted(authors, key=lambda names: () if None in names else names):
-        lines = authors[author, person]
-        yield OfAuthor(commit, time, period, author=author, lines=lines, incomplete=incomplete, person=person)
+        yield OfAuthor(
+            commit=commit,
+            time=time,
+            period=period,
+            author=author,
+            lines=authors[author, person],
+            incomplete=incomplete,
+            person=person,
+            is_bot=person in bots,
+        )
 
 
 def study(

@@ -48,12 +48,16 @@ def _age(newest_first: dict[str, float]) -> str:
 
 
 def _by_author(report: Page, sheet: Sheet) -> None:
+    has_bots = sheet.has("is_bot") and sheet.total("bool_or(is_bot)")
+    if has_bots:  # Their rows stay, at zero, so that each snapshot still has one.
+        sheet = sheet.select("* REPLACE (if(is_bot, 0, lines) AS lines)")
     levels = Levels(sheet)
     sums = levels.standing("lines", "author")
     authors = amounts.largest(levels, sums, "Who wrote today's lines", "author", "lines")
     if authors.total:
         report.figure("Authors of today's lines", authors.total)
         shares = [f"{named(row)} wrote {row['share']}" for row in authors.top]
-        report.sentence(f"Of today's lines, {labels.listed(shares)}.")
+        whose = " by people" if has_bots else ""
+        report.sentence(f"Of today's lines{whose}, {labels.listed(shares)}.")
     report.add(authors.table)
     report.add(levels.layers("Lines alive, by their author", "lines", "lines", "author"))
