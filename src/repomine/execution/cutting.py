@@ -16,7 +16,7 @@ from repomine.execution.context import JobContext
 from repomine.execution.ranges import Range, Share
 from repomine.git.history import CommitRef
 from repomine.git.process import GitError
-from repomine.history import amounts, changes
+from repomine.history import changes, commit_sizes
 from repomine.model.selection import CommitChoice, SnapshotRef
 from repomine.scheduling.range_sizes import CEILING, FLOOR, cut
 from repomine.workflow import steps
@@ -158,7 +158,7 @@ class Cutter:
         if not isinstance(choice, CommitChoice) or self.crowd.slots == 1 or self._is_cheap(walk):
             return {}
         commits = [unit.on_first_parent() for unit in units] if choice.first_parent else units
-        return amounts.known(self.job.access.history.index, commits)
+        return commit_sizes.known(self.job.access.history.index, commits)
 
 
 class _Milestone(NamedTuple):

@@ -20,8 +20,8 @@ from repomine.model.commit import Commit
 from repomine.model.pin_facts import ATTRIBUTES, PinFact
 from repomine.model.repo import Repo, Snapshot
 from repomine.reuse.slow.answer_store import ITEM_BYTES
-from repomine.reuse.slow.choosing import Chooser
-from repomine.reuse.slow.messages import DeskReply, Settle
+from repomine.reuse.slow.choosing import AnswerChooser
+from repomine.reuse.slow.requests_and_replies import DeskReply, Settle
 from repomine.sources.forges.trackers.records import PARTS, Issue
 from repomine.workflow import columns, steps
 from repomine.workflow.columns import Origin
@@ -63,7 +63,7 @@ class SlowCalls:
         self._prepare: Callable[[Any], Any] = lambda item: item
         if given.columns:
             self._prepare = columns.rebuilder(given.item, given.columns)
-        self._chooser = Chooser(self.shelf, job.keeper.verifier)
+        self._chooser = AnswerChooser(self.shelf, job.keeper.verifier)
         self._items: dict[bytes, Any] = {}
         self._made: dict[bytes, list[Made]] = {}
         self._are_files = False

@@ -24,7 +24,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from repomine.git import links, process
+from repomine.git import process, tree_links
 from repomine.git.process import GitError, LimitError
 from repomine.git.store import Store
 from repomine.git.trees import Gauge
@@ -173,7 +173,7 @@ class WorkTree:
     def _disarm_links(self) -> None:
         """Make a plain file of each link that leaves the tree, as git does where there are no links."""
         all_links = [path for path, (mode, *_) in self._written.items() if stat.S_ISLNK(mode)]
-        leaving = links.leaving(self._root, all_links)
+        leaving = tree_links.leaving(self._root, all_links)
         for path in leaving:
             link = self._root + b"/" + path
             target = os.readlink(link)

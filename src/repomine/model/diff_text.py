@@ -40,12 +40,12 @@ class DiffLines(NamedTuple):
     error: GitError | None = None
 
 
-class _ChangedFile(NamedTuple):
+class _DiffedFile(NamedTuple):
     commit_place: int
     path: bytes
 
 
-class _Stream:
+class _PatchStream:
     """The lines of up to `length` commits from `start`, within one window."""
 
     def __init__(self, batch: Batch, start: int, length: int, patterns: tuple[str, ...]) -> None:
@@ -58,7 +58,7 @@ class _Stream:
         self.next_place = start
         self.end = min(start + length, window_start + len(window.diffs))
         self._access = batch.access
-        self._files: list[_ChangedFile] = []
+        self._files: list[_DiffedFile] = []
         pairs: list[Pair] = []
         needed: list[str] = []
         for commit_place in range(start, self.end):
@@ -69,7 +69,7 @@ class _Stream:
             for place in globs.changed(diff, patterns, batch.access) if patterns else by_place:
                 old, new = by_place.get(place, (None, None))
                 if old != new:
-                    self._files.append(_ChangedFile(commit_place, diff.paths[place]))
+                    self._files.append(_DiffedFile(commit_place, diff.paths[place]))
                     pairs.append((old, new))
                     if store.fetch:
                         needed += [id for mode, id in (diff.old(place), diff.new(place)) if mode in BLOBS]
@@ -108,10 +108,10 @@ def of_commit(batch: Batch, place: int, patterns: tuple[str, ...]) -> Iterator[D
     batch.diff(place, renames=True)  # Refuses a commit whose changes are unknown.
     key = DiffLines, patterns
     # The stream is taken out while it is read, so no other thread gets it, and nobody gets one left half-way.
-    stream: _Stream | None = batch.carried.pop(key, None)
+    stream: _PatchStream | None = batch.carried.pop(key, None)
     if stream is None or stream.next_place != place:
-        stream = _Stream(batch, place, 1, patterns)
+        stream = _PatchStream(batch, place, 1, patterns)
     elif place == stream.end:
-        stream = _Stream(batch, place, min(_GROWTH * stream.length, WINDOW), patterns)
+        stream = _PatchStream(batch, place, min(_GROWTH * stream.length, WINDOW), patterns)
     yield from stream.of_next_commit()
     batch.carried[key] = stream

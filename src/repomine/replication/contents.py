@@ -13,8 +13,15 @@ from typing import Any
 
 from repomine import masking
 from repomine.errors import UsageError
-from repomine.replication.package import STUDY, LeftOut
-from repomine.runtime.run.origin import MAX_BYTES, MAX_FILE, MAX_FILES, Origin, UsedFile, holds_known_secret
+from repomine.replication.package import STUDY, Omission
+from repomine.runtime.run.origin import (
+    MAX_BYTES,
+    MAX_FILE,
+    MAX_FILES,
+    RunOrigin,
+    UsedFile,
+    holds_known_secret,
+)
 from repomine.runtime.run.other_options import IN_PACKAGE
 from repomine.sources.lists.text import split_choices
 
@@ -39,7 +46,7 @@ _TOO_LARGE = (
 _ELSEWHERE = f"{STUDY}/options"
 
 
-class Contents:
+class PackageContents:
     """`options` are those of the manifest.
 
     files: the bytes for each place.
@@ -47,11 +54,11 @@ class Contents:
     options: as they hold in the package. One that must be given again is masked.
     """
 
-    def __init__(self, origin: Origin, options: Mapping[str, Any], objection: Objection) -> None:
+    def __init__(self, origin: RunOrigin, options: Mapping[str, Any], objection: Objection) -> None:
         self._origin = origin
         self._objection = objection
         self.files: dict[str, bytes] = {}
-        self.left_out: list[LeftOut] = []
+        self.left_out: list[Omission] = []
         self._missing: set[str] = set()
         self._places: dict[str, str] = {}
         """By path on this machine, for the files and folders that options name."""
@@ -100,7 +107,7 @@ class Contents:
             )
         if reason:
             self._missing.add(used.path)
-            self.left_out.append(LeftOut(place or os.path.basename(used.path), reason))
+            self.left_out.append(Omission(place or os.path.basename(used.path), reason))
 
     def _objection_to(self, used: UsedFile, place: str, content: bytes) -> str | None:
         if used.has_secret or _looks_secret(content):

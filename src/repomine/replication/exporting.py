@@ -14,8 +14,8 @@ import msgspec
 
 from repomine.errors import UsageError
 from repomine.formatting import count
-from repomine.replication import libraries, package, readme
-from repomine.replication.contents import Contents
+from repomine.replication import library_versions, package, readme
+from repomine.replication.contents import PackageContents
 from repomine.replication.package import Package
 from repomine.replication.pseudonymising import Pseudonymiser
 from repomine.report import writing
@@ -24,7 +24,7 @@ from repomine.results import manifest
 from repomine.results.tables import Results
 from repomine.reuse.slow.deposit import write_answers
 from repomine.runtime.run import origin as origins
-from repomine.runtime.run.origin import Origin
+from repomine.runtime.run.origin import RunOrigin
 from repomine.studies import BUILT_IN, Study
 
 
@@ -53,9 +53,11 @@ def export(run: Path, target: Path, pseudonymise: bool, cache: str | None) -> li
     return told
 
 
-def _fill(folder: Path, results: Results, origin: Origin, pseudonymiser: Pseudonymiser | None) -> list[str]:
+def _fill(
+    folder: Path, results: Results, origin: RunOrigin, pseudonymiser: Pseudonymiser | None
+) -> list[str]:
     objection = pseudonymiser.objection if pseudonymiser else lambda content: None
-    contents = Contents(origin, results.manifest.options, objection)
+    contents = PackageContents(origin, results.manifest.options, objection)
     for place, content in contents.files.items():
         (folder / place).parent.mkdir(parents=True, exist_ok=True)
         (folder / place).write_bytes(content)
@@ -79,7 +81,7 @@ def _fill(folder: Path, results: Results, origin: Origin, pseudonymiser: Pseudon
         study=study,
         working=contents.working,
         left_out=contents.left_out,
-        libraries=libraries.used(origin, record.repomine),
+        libraries=library_versions.used(origin, record.repomine),
         programs=origin.programs,
         variables=origin.variables,
         answers=answers,
@@ -105,7 +107,7 @@ def _copy_tables(results: Results, folder: Path) -> manifest.Manifest:
     return results.manifest
 
 
-def _draw_report(folder: Path, results: Results, origin: Origin, draws_again: bool) -> list[str]:
+def _draw_report(folder: Path, results: Results, origin: RunOrigin, draws_again: bool) -> list[str]:
     """A stored page has names in any shape, even cut short. So with pseudonyms it is drawn anew."""
     try:
         study = None
@@ -134,7 +136,7 @@ def _summary(described: Package, results: Results, files: int) -> str:
     )
 
 
-def _about_pseudonyms(pseudonymiser: Pseudonymiser, contents: Contents) -> list[str]:
+def _about_pseudonyms(pseudonymiser: Pseudonymiser, contents: PackageContents) -> list[str]:
     told = [f"Replaced in {table}: {', '.join(columns)}." for table, columns in pseudonymiser.changed.items()]
     for place, content in contents.files.items():
         if pseudonymiser.objection(content):

@@ -28,7 +28,7 @@ STUDY = "study"
 ANSWERS = "answers"
 
 
-class LeftOut(Struct):
+class Omission(Struct):
     """An input that the study read, and that the package lacks."""
 
     name: str
@@ -44,7 +44,7 @@ class Package(Struct, kw_only=True):
     """The folder from which the study was run."""
     files: dict[str, str] = {}
     """The SHA-256 of the tables, the manifest, the code, the inputs and the answers, by place."""
-    left_out: list[LeftOut] = []
+    left_out: list[Omission] = []
     libraries: dict[str, str] = {}
     programs: list[str] = []
     variables: list[str] = []

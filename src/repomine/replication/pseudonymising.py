@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from repomine.replication import census
+from repomine.replication import persons_named
 from repomine.replication.pseudonyms import Pseudonyms
 from repomine.replication.rewriting import Rewriter, role_of, walked
 from repomine.results import manifest
@@ -24,7 +24,7 @@ class Pseudonymiser:
     def __init__(self, results: Results, **settings: Any) -> None:
         self._results = results
         self._pseudonyms = Pseudonyms()
-        self.unread = census.teach(self._pseudonyms, results, **settings)
+        self.unread = persons_named.teach(self._pseudonyms, results, **settings)
         self._rewriter = Rewriter(results, self._pseudonyms)
         self._rewriter.learn()
 

@@ -15,10 +15,10 @@ from typing import Any
 from repomine.errors import UsageError
 from repomine.formatting import count
 from repomine.masking import masked_options
-from repomine.replication import comparing, libraries, package, readme
-from repomine.replication.comparing import Verdict
+from repomine.replication import library_versions, package, readme, table_verdicts
 from repomine.replication.package import ANSWERS, STUDY, inside
 from repomine.replication.pseudonymising import Pseudonymiser
+from repomine.replication.table_verdicts import TableVerdict
 from repomine.results import manifest
 from repomine.results.tables import Results
 from repomine.reuse.slow.deposit import take_answers
@@ -91,7 +91,7 @@ class Reproduction:
                 told.append(f"The package lacks the input {file.name}, since {file.reason}.")
         if described.answers:
             told.append(f"It takes {count(described.answers, 'kept answer')} from the package.")
-        other_versions = libraries.differences(described.libraries)
+        other_versions = library_versions.differences(described.libraries)
         if other_versions:
             told.append(f"Unlike requirements.txt, this machine has {', '.join(other_versions)}.")
         return told
@@ -144,12 +144,12 @@ class Reproduction:
         mark.write_text(seal)
         take_answers(self._folder / ANSWERS, self.out)
 
-    def compare(self, again: Results, cache: str | None) -> list[Verdict]:
+    def compare(self, again: Results, cache: str | None) -> list[TableVerdict]:
         if not self._package.is_pseudonymised:
-            return comparing.compare(self._published, again, is_pseudonymised=False)
+            return table_verdicts.compare(self._published, again, is_pseudonymised=False)
         with tempfile.TemporaryDirectory(dir=self._copy) as scratch:
             manifest.write(Pseudonymiser(again, cache=cache).write_tables(Path(scratch)), Path(scratch))
-            return comparing.compare(self._published, Results(scratch), is_pseudonymised=True)
+            return table_verdicts.compare(self._published, Results(scratch), is_pseudonymised=True)
 
     def _study_files(self) -> list[str]:
         """With those left-out inputs that the user has put in their places."""

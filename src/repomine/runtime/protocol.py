@@ -15,7 +15,7 @@ from repomine.reuse.basis import Basis, Premise
 from repomine.reuse.inputs.recorder import Expected
 from repomine.reuse.places import Places
 from repomine.reuse.shelves import Shelf
-from repomine.reuse.slow.messages import DeskReply, ToDesk
+from repomine.reuse.slow.requests_and_replies import DeskReply, ToDesk
 from repomine.scheduling import events as ev
 from repomine.scheduling.commands import Abandon, Cancel, Tell
 from repomine.scheduling.model import Job

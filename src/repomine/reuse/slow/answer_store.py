@@ -9,7 +9,7 @@ from functools import cache
 from itertools import islice
 
 from repomine.reuse.result_store import ResultStore, StoredResult, basis_id
-from repomine.reuse.slow.messages import Answer
+from repomine.reuse.slow.requests_and_replies import Answer
 
 ITEM_BYTES = 16
 _TIME_BYTES = 8

@@ -18,7 +18,7 @@ from repomine.reuse.basis import Basis, Premise, States
 from repomine.reuse.kept import Kept, Verifier, as_fact
 from repomine.reuse.result_store import basis_id
 from repomine.reuse.shelves import Shelf
-from repomine.reuse.slow.messages import Answer, Settle
+from repomine.reuse.slow.requests_and_replies import Answer, Settle
 
 CODE = Premise("task")
 COLUMNS = Premise("columns")
@@ -32,7 +32,7 @@ class _Verdict(NamedTuple):
     """As they are now."""
 
 
-class Chooser:
+class AnswerChooser:
     """For one task in one job."""
 
     def __init__(self, shelf: Shelf, verifier: Verifier) -> None:

@@ -26,7 +26,7 @@ from repomine.errors import UsageError
 from repomine.reuse.basis import Basis, Premise
 from repomine.reuse.result_store import ResultStore, basis_id
 from repomine.reuse.slow import answer_store
-from repomine.reuse.slow.messages import Answer
+from repomine.reuse.slow.requests_and_replies import Answer
 
 _FORMAT = 1
 _COPIES = ".repomine/kept"
@@ -36,7 +36,7 @@ _OF_THE_TASK = ("task", "columns", "python", "repo")
 _OF_FILES = ("file", "contents")
 
 
-class _Heading(msgspec.Struct):
+class _DepositHeader(msgspec.Struct):
     task: str
     format: int
 
@@ -97,7 +97,7 @@ def write_answers(run: Path, deposit: Path) -> int:
     for folder in _current_copies(run):
         deposit.mkdir(parents=True, exist_ok=True)
         with (deposit / f"{folder.name}.jsonl").open("wb") as file:
-            file.write(msgspec.json.encode(_Heading((folder / "name").read_text(), _FORMAT)) + b"\n")
+            file.write(msgspec.json.encode(_DepositHeader((folder / "name").read_text(), _FORMAT)) + b"\n")
             for answer in _answers_in(folder):
                 basis = _public(answer.basis)
                 line = _DepositedAnswer(
@@ -123,7 +123,7 @@ def take_answers(deposit: Path, run: Path) -> int:
     for path in sorted(deposit.glob("*.jsonl")):
         try:
             first, *lines = path.read_bytes().splitlines()
-            heading = msgspec.json.decode(first, type=_Heading)
+            heading = msgspec.json.decode(first, type=_DepositHeader)
             if heading.format != _FORMAT or not re.fullmatch(r"[0-9a-f]{32}", path.stem):
                 raise ValueError("it has another format")
             answers = [_taken(msgspec.json.decode(line, type=_DepositedAnswer)) for line in lines]

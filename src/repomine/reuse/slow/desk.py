@@ -23,7 +23,7 @@ from repomine.reuse.shelves import Shelf
 from repomine.reuse.slow import answer_store
 from repomine.reuse.slow.choosing import COLUMNS
 from repomine.reuse.slow.deposit import RunCopy
-from repomine.reuse.slow.messages import Answer, Ask, DeskReply, HangUp, Settle, Slot, ToDesk
+from repomine.reuse.slow.requests_and_replies import Answer, Ask, DeskReply, HangUp, Settle, Slot, ToDesk
 
 
 class _Counter:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from itertools import count
 
-from repomine.reuse.slow.messages import Ask, DeskReply, Slot, ToDesk
+from repomine.reuse.slow.requests_and_replies import Ask, DeskReply, Slot, ToDesk
 
 POLL_SECONDS = 0.25
 

@@ -16,7 +16,7 @@ import distributed
 from repomine.cache.manager import CloneManager, default_cache
 from repomine.errors import UsageError
 from repomine.git import process
-from repomine.reuse.slow.messages import ToDesk
+from repomine.reuse.slow.requests_and_replies import ToDesk
 from repomine.runtime.cluster import libraries
 from repomine.runtime.cluster.link import SILENCE, Gate, WorkerLink, beat, encode, hear
 from repomine.runtime.cluster.messages import (

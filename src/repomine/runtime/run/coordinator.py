@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from repomine.errors import UsageError
 from repomine.results.trace import TraceWriter
 from repomine.reuse.agreement import InputReport
-from repomine.reuse.slow.messages import ToDesk
+from repomine.reuse.slow.requests_and_replies import ToDesk
 from repomine.runtime.protocol import (
     Backlog,
     Dispatch,

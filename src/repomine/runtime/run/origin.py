@@ -48,7 +48,7 @@ class UsedFile(Struct):
     has_secret: bool = False
 
 
-class Origin(Struct):
+class RunOrigin(Struct):
     finished: datetime
     """As in the manifest to which it belongs."""
     working: str
@@ -112,7 +112,7 @@ class OriginRecorder:
         def names(kind: str) -> list[str]:
             return [premise.text for premise in premises if premise.kind == kind]
 
-        origin = Origin(
+        origin = RunOrigin(
             finished=finished,
             working=self._working,
             project=places.project,
@@ -159,10 +159,10 @@ class OriginRecorder:
         return True
 
 
-def read(folder: Path, finished: datetime) -> Origin | None:
+def read(folder: Path, finished: datetime) -> RunOrigin | None:
     """None where the record is missing, damaged, or left from earlier tables."""
     try:
-        origin = msgspec.convert(json.loads((folder / _FILE).read_bytes()), Origin)
+        origin = msgspec.convert(json.loads((folder / _FILE).read_bytes()), RunOrigin)
     except (OSError, ValueError):
         return None
     return origin if origin.finished == finished else None

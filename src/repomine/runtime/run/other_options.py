@@ -15,7 +15,7 @@ IN_PACKAGE = "<package>/"
 """Begins an option's path that was absolute, and whose file an export has put into its package."""
 
 
-class _Call(msgspec.Struct):
+class _RecordedCall(msgspec.Struct):
     """The part of a manifest that says what was asked."""
 
     repomine: str
@@ -46,7 +46,7 @@ def flag(option: str) -> str:
     return "--" + option.strip("_").replace("_", "-")
 
 
-def _call_in(source: Any) -> _Call | None:
+def _call_in(source: Any) -> _RecordedCall | None:
     if not isinstance(source, str | os.PathLike):
         return None
     path = os.path.expanduser(source)
@@ -55,7 +55,7 @@ def _call_in(source: Any) -> _Call | None:
     if not (path.endswith(".json") and os.path.isfile(path)):
         return None
     try:
-        return msgspec.json.decode(Path(path).read_bytes(), type=_Call)
+        return msgspec.json.decode(Path(path).read_bytes(), type=_RecordedCall)
     except (OSError, ValueError, RecursionError):
         return None
 

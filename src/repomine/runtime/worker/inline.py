@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from repomine.cache.manager import CloneManager
 from repomine.execution.output import Quota
-from repomine.reuse.slow.messages import DeskReply, ToDesk
+from repomine.reuse.slow.requests_and_replies import DeskReply, ToDesk
 from repomine.runtime.protocol import JobFailure, RunConfig
 from repomine.runtime.worker.jobs import Executor
 from repomine.runtime.worker.station_driver import Duty, StationDriver

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from repomine.cache.manager import Arrival, CloneManager
 from repomine.reuse.agreement import InputReport
-from repomine.reuse.slow.messages import Ask, DeskReply, HangUp, Settle, Slot
+from repomine.reuse.slow.requests_and_replies import Ask, DeskReply, HangUp, Settle, Slot
 from repomine.runtime import machine
 from repomine.runtime.protocol import (
     JobFailure,

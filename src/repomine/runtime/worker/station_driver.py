@@ -13,7 +13,7 @@ from typing import Any
 
 from repomine.cache.manager import Arrival, CloneManager
 from repomine.reuse.agreement import InputReport
-from repomine.reuse.slow.messages import DeskReply, ToDesk
+from repomine.reuse.slow.requests_and_replies import DeskReply, ToDesk
 from repomine.runtime.protocol import (
     Backlog,
     Dispatch,

@@ -12,7 +12,7 @@ from repomine.scheduling.station import Station
 Criterion = Callable[[Station, Job], bool]
 
 
-class Answer(NamedTuple):
+class WorkerReply(NamedTuple):
     job: int
     accepted: bool
 
@@ -61,7 +61,7 @@ class Opinionated(Pulling):
             for name, other in members.items()
         )
 
-    def heard(self, member: Member, note: Answer) -> None:
+    def heard(self, member: Member, note: WorkerReply) -> None:
         job = self._offers[member.name].pop(note.job, None)
         if job is None:
             return
@@ -98,4 +98,4 @@ class Opinion(Agent):
         accepted = flag in self._flagged or bool(self._accept(self.station, note))
         if not accepted:
             self._flagged.add(flag)
-        self.station.say(Answer(note.id, accepted))
+        self.station.say(WorkerReply(note.id, accepted))

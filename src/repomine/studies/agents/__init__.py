@@ -33,7 +33,7 @@ class AgentMonth:
     incomplete: bool
 
 
-class Group(NamedTuple):
+class MonthAndAgent(NamedTuple):
     period: str | None
     agent: str | None
 
@@ -55,9 +55,9 @@ def count_by_agent(
     fates = follow(repo, ends[0], options)
     yield from fates.failures
 
-    commits: dict[Group, list[str]] = defaultdict(list)
+    commits: dict[MonthAndAgent, list[str]] = defaultdict(list)
     for commit in repo.commits(**options.filters):
-        commits[Group(month_of(commit.time), commit.agent)].append(commit.id)
+        commits[MonthAndAgent(month_of(commit.time), commit.agent)].append(commit.id)
     now = repo.people(**options.scope).now
     first_open_month = month_of(now - REWORK_WINDOW) if now else None
     for group in sorted(commits, key=lambda group: group.order):
@@ -65,7 +65,7 @@ def count_by_agent(
         yield _row(group, commits[group], fates, is_provisional)
 
 
-def _row(group: Group, commits: list[str], fates: Fates, is_provisional: bool) -> AgentMonth:
+def _row(group: MonthAndAgent, commits: list[str], fates: Fates, is_provisional: bool) -> AgentMonth:
     """A line that two branches have moved or deleted is met twice. No commit gets more than it wrote."""
     lines: Counter[str] = Counter()
     for commit in commits:

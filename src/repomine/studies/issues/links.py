@@ -58,7 +58,7 @@ def project_of(url: str) -> str | None:
     return page[1].lower() if page else None
 
 
-class Home:
+class OwnTracker:
     """Tells which references are to a repository's own tracker, and what they are."""
 
     def __init__(self, repo: Repo) -> None:
@@ -108,7 +108,7 @@ class Home:
 
 
 def join(repo: Repo, tracked: Ordered[Linkable], said: Ordered[Reference]) -> Iterator[LinkRow]:
-    home = Home(repo)
+    home = OwnTracker(repo)
     rows: set[LinkRow] = set()
     for item in tracked.rows():
         home.learn(item.kind, item.number, item.url)

@@ -85,7 +85,7 @@ class Said(NamedTuple):
     is_own_form: bool
 
 
-class _Place(NamedTuple):
+class _PlaceInText(NamedTuple):
     start: int
     end: int
     reference: Reference | None
@@ -147,13 +147,13 @@ def _instead_of_hyperlink(label: str, target: str) -> str:
     return f"{keyword[0]} {target} " if keyword else f"{target} "
 
 
-def _usual_places(text: str) -> Iterator[_Place]:
+def _usual_places(text: str) -> Iterator[_PlaceInText]:
     for found in _REFERENCE.finditer(text):
         # In `fixes#12`, the keyword is part of the match.
         start = found.start("sign") if found["sign"] and not found["project"] else found.start()
         reference = _reference(found)
         says_fixed = bool(found["footer"] and reference and reference.closes)
-        yield _Place(start, found.end(), reference, says_fixed)
+        yield _PlaceInText(start, found.end(), reference, says_fixed)
 
 
 def _reference(found: re.Match[str]) -> Reference | None:
@@ -193,7 +193,7 @@ def _jira(key: str) -> Reference:
     return Reference(int(number), "jira", closes=False, project=project.upper())
 
 
-def _own_places(text: str, forms: Sequence[str]) -> Iterator[_Place]:
+def _own_places(text: str, forms: Sequence[str]) -> Iterator[_PlaceInText]:
     """A form's group holds a number or a Jira key. Without a group, the last number of the match counts."""
     for form in forms:
         for found in re.finditer(form, text, re.IGNORECASE | re.MULTILINE):
@@ -201,7 +201,7 @@ def _own_places(text: str, forms: Sequence[str]) -> Iterator[_Place]:
             keys = [group for group in groups if re.fullmatch(rf"[A-Za-z]\w*-{_DIGITS}", group)]
             numbers = _WHOLE_NUMBER.findall(" ".join(groups)) or _WHOLE_NUMBER.findall(found[0])
             if keys:
-                yield _Place(found.start(), found.end(), _jira(keys[0]), is_own_form=True)
+                yield _PlaceInText(found.start(), found.end(), _jira(keys[0]), is_own_form=True)
             elif numbers:
                 reference = Reference(int(numbers[-1]), "issue", closes=False)
-                yield _Place(found.start(), found.end(), reference, is_own_form=True)
+                yield _PlaceInText(found.start(), found.end(), reference, is_own_form=True)

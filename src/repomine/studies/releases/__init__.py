@@ -8,7 +8,7 @@ from typing import Any
 
 import repomine as rm
 
-from .bringing import Brought, Versions
+from .bringing import Brought, VersionedTags
 
 _NAMED_SERIES = 8
 
@@ -99,7 +99,7 @@ def ship(
         for tag in tagged.chosen(shipping):
             yield summary(Brought(tag, tag.previous, tag.lead_days), contributions, people)
     else:
-        versions = Versions(repo, tagged, choice.series)
+        versions = VersionedTags(repo, tagged, choice.series)
         if choice.series is not None and versions.main is None:
             names = ", ".join(map(repr, versions.series_names[:_NAMED_SERIES])) or "none"
             yield rm.Failure(f"it has no series of releases {choice.series!r}; it has {names}", lasting=True)

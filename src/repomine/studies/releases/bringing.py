@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import repomine as rm
 
-from .series import Series, main_series, series_of
+from .series import ReleaseSeries, main_series, series_of
 
 RECENT = timedelta(days=730)
 
@@ -28,7 +28,7 @@ class VersionPlace(NamedTuple):
     recent: bool
 
 
-class Versions:
+class VersionedTags:
     """The releases among a repository's tags. `series` names the main series, if the user has chosen it."""
 
     def __init__(self, repo: rm.Repo, tagged: rm.TaggedHistory, series: str | None) -> None:
@@ -36,7 +36,7 @@ class Versions:
         self._tags = tagged.releases()
         self._all_series = series_of(self._tags, repo.name.rpartition("/")[2].removesuffix(".git"))
         self._recent: datetime | None = tagged.end - RECENT if tagged.end else None
-        self.main: Series | None = None
+        self.main: ReleaseSeries | None = None
         if series is not None:
             self.main = next((known for known in self._all_series if known.is_called(series)), None)
         elif self._recent:

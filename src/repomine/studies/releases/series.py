@@ -31,7 +31,7 @@ class VersionTag(NamedTuple):
 
 
 @dataclass(eq=False)
-class Series:
+class ReleaseSeries:
     tags: list[VersionTag]
     """From the lowest version to the highest."""
     names: set[str] = field(default_factory=set)
@@ -78,7 +78,7 @@ class Series:
         return previous
 
 
-def series_of(tags: Iterable[rm.Release], project: str) -> list[Series]:
+def series_of(tags: Iterable[rm.Release], project: str) -> list[ReleaseSeries]:
     """`project` is the repository's own name."""
     by_name: dict[str, list[VersionTag]] = defaultdict(list)
     for tag in tags:
@@ -93,10 +93,10 @@ def series_of(tags: Iterable[rm.Release], project: str) -> list[Series]:
     return _joined(sorted(named, key=lambda series: series.began))
 
 
-def main_series(all_series: list[Series], recent: datetime) -> Series | None:
+def main_series(all_series: list[ReleaseSeries], recent: datetime) -> ReleaseSeries | None:
     """The one without a name of its own, or else the one with the most stable releases since `recent`."""
 
-    def weight(series: Series) -> tuple[bool, bool, int, int]:
+    def weight(series: ReleaseSeries) -> tuple[bool, bool, int, int]:
         stable = [tag for tag in series.tags if not tag.version.is_prerelease]
         recent_stable = [tag for tag in stable if tag.time >= recent]
         return "" in series.names, bool(stable), len(recent_stable), len(series.stable)
@@ -104,10 +104,10 @@ def main_series(all_series: list[Series], recent: datetime) -> Series | None:
     return max(all_series, key=weight, default=None)
 
 
-def _series(tags: list[VersionTag], names: set[str]) -> Series:
+def _series(tags: list[VersionTag], names: set[str]) -> ReleaseSeries:
     releases = _without_repeats(_with_letters_settled(tags))
     releases.sort(key=lambda tag: (tag.version.key, tag.time, tag.tag.tag))
-    return Series(releases, names | {plain_name(tag.version.name) for tag in tags})
+    return ReleaseSeries(releases, names | {plain_name(tag.version.name) for tag in tags})
 
 
 def _with_letters_settled(tags: list[VersionTag]) -> list[VersionTag]:
@@ -150,10 +150,10 @@ def _stands_for(version: Version, fuller: Version) -> bool:
     return is_its_start and version.stage == "plain" and (length == 1 or not fuller.is_prerelease)
 
 
-def _joined(by_start: list[Series]) -> list[Series]:
+def _joined(by_start: list[ReleaseSeries]) -> list[ReleaseSeries]:
     """Let each series, from the oldest on, be taken over by the one that continues it most closely."""
     remaining = list(by_start)
-    finished: list[Series] = []
+    finished: list[ReleaseSeries] = []
     while remaining:
         old = remaining.pop(0)
         heirs = [new for new in remaining if _continues(old, new, by_start)]
@@ -166,7 +166,7 @@ def _joined(by_start: list[Series]) -> list[Series]:
     return finished
 
 
-def _continues(old: Series, new: Series, all_series: list[Series]) -> bool:
+def _continues(old: ReleaseSeries, new: ReleaseSeries, all_series: list[ReleaseSeries]) -> bool:
     """`old` began first."""
     earlier = [tag for tag in old.tags if tag.time <= new.began]
     stragglers = [tag for tag in old.tags if tag.time > new.began]
@@ -191,7 +191,7 @@ def _is_in_step(one: VersionTag, other: VersionTag) -> bool:
     )
 
 
-def _are_akin(old: Series, new: Series) -> bool:
+def _are_akin(old: ReleaseSeries, new: ReleaseSeries) -> bool:
     """As `moshi-parent` and `parent`, or `tool` and `@team/tool`. A series without a name is akin to any."""
     if {"", DATES} & (old.names | new.names):
         return True

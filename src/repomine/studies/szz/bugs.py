@@ -16,7 +16,7 @@ from typing import cast
 import repomine as rm
 from repomine.sources.forges.trackers.records import Link
 from repomine.sources.lists.exports import Exported, read_export
-from repomine.studies.issues.links import Home, project_of
+from repomine.studies.issues.links import OwnTracker, project_of
 from repomine.studies.issues.references import Reference, read_message
 
 from .fixes import Fix
@@ -40,7 +40,7 @@ class BugReport:
 
 
 @dataclass
-class Named:
+class NamedBug:
     """A reference in a commit's message."""
 
     reference: Reference
@@ -81,9 +81,9 @@ def _exported_bugs(exports: Sequence[str], wanted: frozenset[str]) -> tuple[Expo
     return bugs
 
 
-def named(forms: tuple[str, ...], commit: rm.Commit) -> Iterator[Named]:
+def named(forms: tuple[str, ...], commit: rm.Commit) -> Iterator[NamedBug]:
     for said in read_message(commit.message, forms):
-        yield Named(said.reference, said.is_own_form)
+        yield NamedBug(said.reference, said.is_own_form)
 
 
 @rm.task(cheap=True)
@@ -100,9 +100,9 @@ def report(issue: rm.Issue) -> Iterator[BugReport]:
 
 
 def closing_fixes(
-    wanted: frozenset[str], repo: rm.Repo, tracked: rm.Ordered[BugReport], said: rm.Ordered[Named]
+    wanted: frozenset[str], repo: rm.Repo, tracked: rm.Ordered[BugReport], said: rm.Ordered[NamedBug]
 ) -> Iterator[Fix | rm.Failure]:
-    home = Home(repo)
+    home = OwnTracker(repo)
     reported: dict[int, datetime] = {}
     labels: Counter[str] = Counter()
     commits: dict[tuple[int, str], set[str]] = defaultdict(set)  # By issue and evidence.
@@ -127,10 +127,10 @@ def closing_fixes(
 
 
 def exported_fixes(
-    bugs: tuple[Exported, ...], repo: rm.Repo, said: rm.Ordered[Named]
+    bugs: tuple[Exported, ...], repo: rm.Repo, said: rm.Ordered[NamedBug]
 ) -> Iterator[Fix | rm.Failure]:
     """A Jira key is all that links a commit, so any mention of one counts."""
-    home = Home(repo)
+    home = OwnTracker(repo)
     by_key = {(bug.project, bug.number): bug for bug in bugs if bug.project}
     by_number = {bug.number: bug for bug in _own_bugs(repo, home, bugs)}
     for own in by_number.values():
@@ -154,7 +154,7 @@ def exported_fixes(
         yield rm.Failure("no commit's message names a bug of this repository that is in the export")
 
 
-def _own_bugs(repo: rm.Repo, home: Home, bugs: Sequence[Exported]) -> list[Exported]:
+def _own_bugs(repo: rm.Repo, home: OwnTracker, bugs: Sequence[Exported]) -> list[Exported]:
     """The numbered bugs, but for those whose page is another project's."""
     numbered = [bug for bug in bugs if not bug.project]
     own = {project_of(bug.url) for bug in numbered if home.has_page(bug.url)}
@@ -166,7 +166,7 @@ def _own_bugs(repo: rm.Repo, home: Home, bugs: Sequence[Exported]) -> list[Expor
     return [bug for bug in numbered if project_of(bug.url) in own]
 
 
-def _closes_number(home: Home, name: Named, is_forge: bool) -> bool:
+def _closes_number(home: OwnTracker, name: NamedBug, is_forge: bool) -> bool:
     """A number needs a keyword or the project's own form. On a forge, another tracker's bug is not ours."""
     reference = name.reference
     if not (reference.closes or name.is_own_form):

@@ -18,7 +18,7 @@ class FixedFile(NamedTuple):
     path: str
 
 
-class _Edit(NamedTuple):
+class _NameChange(NamedTuple):
     path: str
     old_path: str | None = None
     status: str = "modified"
@@ -37,7 +37,9 @@ def last_names(
     renames = Renames[FixedFile]()
     for commit in commits(repo.access, history[first:], options.first_parent):
         files = by_fix.get(commit.id, [])
-        for file, notes in zip(files, renames.follow([_Edit(file.path) for file in files]), strict=True):
+        for file, notes in zip(
+            files, renames.follow([_NameChange(file.path) for file in files]), strict=True
+        ):
             notes.append(file)
         with suppress(rm.GitError):  # Its files then keep their names.
             renames.follow([change for change in commit.changes() if change.status in ("added", "renamed")])

@@ -15,13 +15,13 @@ _OF_A_FAILURE = ("repo", "commit", "path", "step")
 """Its reason names the files of one machine."""
 
 
-class Verdict(NamedTuple):
+class TableVerdict(NamedTuple):
     table: str
     is_same: bool
     words: str
 
 
-def compare(published: Results, again: Results, is_pseudonymised: bool) -> list[Verdict]:
+def compare(published: Results, again: Results, is_pseudonymised: bool) -> list[TableVerdict]:
     """With pseudonyms, the keys differ. A table is then the same if theirs and ours pair off one to one."""
     names = dict.fromkeys([*published, *again, "failures"])
     verdicts = []
@@ -29,15 +29,15 @@ def compare(published: Results, again: Results, is_pseudonymised: bool) -> list[
         try:
             verdicts.append(_verdict(name, published, again, is_pseudonymised))
         except (duckdb.Error, UsageError):
-            verdicts.append(Verdict(name, False, "differs: the package's file is damaged"))
+            verdicts.append(TableVerdict(name, False, "differs: the package's file is damaged"))
     return verdicts
 
 
-def _verdict(name: str, published: Results, again: Results, is_pseudonymised: bool) -> Verdict:
+def _verdict(name: str, published: Results, again: Results, is_pseudonymised: bool) -> TableVerdict:
     if name not in again.manifest.tables:
-        return Verdict(name, False, "differs: it was not made again")
+        return TableVerdict(name, False, "differs: it was not made again")
     if name not in published.manifest.tables:
-        return Verdict(name, False, "differs: the package lacks it")
+        return TableVerdict(name, False, "differs: the package lacks it")
     theirs = published.manifest.tables[name]
     ours = again.manifest.tables[name]
     with formats.connect() as db:
@@ -57,18 +57,18 @@ def _verdict(name: str, published: Results, again: Results, is_pseudonymised: bo
             db.execute(f"CREATE VIEW {view}_shapes AS SELECT {blanked} AS shape FROM {view}_lines")
             headings.append([column for column in columns if not column.startswith("person-")])
         if headings[0] != headings[1] or list(theirs.columns.values()) != list(ours.columns.values()):
-            return Verdict(name, False, "differs: it has other columns")
+            return TableVerdict(name, False, "differs: it has other columns")
         lost = number("FROM published_shapes EXCEPT ALL FROM again_shapes")
         new = number("FROM again_shapes EXCEPT ALL FROM published_shapes")
         if lost or new:
             words = f"differs: {count(lost, 'row')} only in the package, and {new:,} only in this run"
-            return Verdict(name, False, words)
+            return TableVerdict(name, False, words)
         same = f"the same ({count(ours.rows, 'row')})"
         if number("FROM published_shapes a POSITIONAL JOIN again_shapes b WHERE a.shape <> b.shape"):
-            return Verdict(name, True, f"{same}, in another order")
+            return TableVerdict(name, True, f"{same}, in another order")
         if is_pseudonymised and number(_UNPAIRED):
-            return Verdict(name, False, "differs: its rows have other people")
-        return Verdict(name, True, same)
+            return TableVerdict(name, False, "differs: its rows have other people")
+        return TableVerdict(name, True, same)
 
 
 _UNPAIRED = f"""

@@ -4,12 +4,12 @@ import re
 from importlib import metadata
 
 from repomine import __version__
-from repomine.runtime.run.origin import Origin
+from repomine.runtime.run.origin import RunOrigin
 
 _NAME = re.compile(r"[\w.-]+")
 
 
-def used(origin: Origin, repomine_version: str) -> dict[str, str]:
+def used(origin: RunOrigin, repomine_version: str) -> dict[str, str]:
     """repomine, what the study imports or starts, and all that those require, as they were at the run."""
     versions = {_normal(name): version for name, version in origin.installed.items()}
     versions["repomine"] = repomine_version
