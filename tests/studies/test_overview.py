@@ -1,6 +1,8 @@
 import pytest
 
 import repomine as rm
+from repomine.workflow import steps
+from repomine.workflow.plan import make
 from tests.repos import Repository, git, random_history
 
 CODE = "def f(a):\n    return 1 if a else 2\n\ndef g():\n    return 3\n"
@@ -138,3 +140,11 @@ def test_a_file_that_no_chosen_commit_changed_is_a_hot_spot_without_commits(repo
         ("busy.py", 1, 10, 1, 2, "Ann", False),
         ("calm.py", 0, 0, 0, 0, "Ann", False),
     ]
+
+
+def test_no_task_on_the_whole_repository_holds_up_the_ranges(repo):
+    plan, _ = make(rm.study("overview", repo))
+    with_tasks = [node.step for node in plan.nodes if isinstance(node.step, steps.Each)]
+    on_repository = [step for step in with_tasks if step.task.takes is rm.Repo]
+    assert on_repository
+    assert all(isinstance(step, steps.InOrder) for step in on_repository)
