@@ -14,7 +14,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import compress, count
+from itertools import accumulate, compress, count
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -27,11 +27,10 @@ _MOST_PLACES = 8
 """Of one line in one file."""
 _MOST_FILES = 8
 """That are searched for one line, besides its own."""
-_TAKEN = b"\n"
-"""Stands for a line that a block has taken, since it equals no line."""
 _ONES = re.compile(b"\1+")
 # In UTF-8, each character beyond ASCII has one byte from 0xC0 up, and so counts as one letter.
 _NO_LETTERS = bytes(byte for byte in range(0xC0) if not bytes([byte]).isalnum())
+_NO_LETTERS_BUT_BREAKS = _NO_LETTERS.replace(b"\n", b"")
 
 
 class Block(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -62,6 +61,10 @@ class OldText:
     """Of the anchors."""
     is_deleted: bytes = b""
     """A 1 or a 0 for each line, once there are `places`."""
+
+    def lost_most(self, first: int, length: int) -> bool:
+        """Whether the commit deleted more than half of these lines."""
+        return 2 * self.is_deleted.count(1, first, first + length) > length
 
 
 class NewText(NamedTuple):
@@ -96,9 +99,8 @@ def find(new_texts: Sequence[NewText], old_texts: Sequence[OldText]) -> dict[byt
     holders = _holders(anchors, holding)
     found: dict[bytes, list[Block]] = {}
     for new, stretch in stretches:
-        blocks = _blocks_in(new, stretch, holders)
-        if blocks:
-            found.setdefault(new.path, []).extend(blocks)
+        for block in _blocks_in(new, stretch, holders):
+            found.setdefault(new.path, []).append(block)
     return found
 
 
@@ -141,51 +143,65 @@ def _flags(runs: Sequence[range], length: int) -> bytes:
     return bytes(flags)
 
 
-def _blocks_in(new: NewText, stretch: range, holders: dict[bytes, list[OldText]]) -> list[Block]:
-    lines = new.lines[stretch.start : stretch.stop]
-    blocks = []
-    for anchor in range(len(lines)):
-        line = lines[anchor]
-        if line not in holders:
-            continue
-        block = _longest_block(lines, anchor, holders[line], new.former)
-        if block:
-            lines[block.first : block.first + block.length] = [_TAKEN] * block.length
-            block.first += stretch.start
-            blocks.append(block)
-    return blocks
+def _blocks_in(new: NewText, stretch: range, holders: dict[bytes, list[OldText]]) -> Iterator[Block]:
+    search = _StretchSearch(new, stretch)
+    for anchor, line in enumerate(search.lines):
+        if anchor >= search.top and line in holders:
+            block = search.longest_block(anchor, holders[line])
+            if block:
+                search.top = block.first + block.length
+                block.first += stretch.start
+                yield block
 
 
-def _longest_block(
-    lines: list[bytes], anchor: int, holders: list[OldText], former: OldText | None
-) -> Block | None:
-    """Of two that are equally long, a move wins over a copy, and then the file's own past over another's."""
-    if former:
-        holders = [former, *(old for old in holders if old is not former)]
-    best = None
-    best_rank = (0, False)
-    for old in holders:
-        needed = _LETTERS_WITHIN_A_FILE if old is former else _LETTERS_BETWEEN_FILES
-        for place in old.places.get(lines[anchor], ()):
-            shift = place - anchor
-            first, end = _grown(lines, old.lines, anchor, shift)
-            length = end - first
-            is_move = 2 * old.is_deleted.count(1, first + shift, end + shift) > length
-            if (length, is_move) > best_rank and _has_letters(lines[first:end], needed):
-                best = Block(first, length, old.path, source_first=first + shift, is_copy=not is_move)
-                best_rank = (length, is_move)
-                if length == len(lines) and is_move:
-                    return best
-    return best
+class _StretchSearch:
+    """Lines count from the start of the stretch."""
 
+    def __init__(self, new: NewText, stretch: range) -> None:
+        self.lines = new.lines[stretch.start : stretch.stop]
+        self.top = 0
+        """The first line below the blocks so far."""
+        self._former = new.former
+        letters_by_line = b"\n".join(self.lines).translate(None, _NO_LETTERS_BUT_BREAKS).split(b"\n")
+        self._letters_before = [0, *accumulate(map(len, letters_by_line))]
 
-def _grown(lines: list[bytes], old: list[bytes], anchor: int, shift: int) -> tuple[int, int]:
-    """Where the lines around `anchor` that equal the old ones `shift` further down begin and end."""
-    first = anchor
-    while first and first + shift and lines[first - 1] == old[first - 1 + shift]:
-        first -= 1
-    end = anchor + 1
-    bottom = min(len(lines), len(old) - shift)
-    while end < bottom and lines[end] == old[end + shift]:
-        end += 1
-    return first, end
+    def longest_block(self, anchor: int, holders: list[OldText]) -> Block | None:
+        """Of two that are equally long, a move wins over a copy, and then the file's own past wins."""
+        former = self._former
+        if former:
+            holders = [former, *(old for old in holders if old is not former)]
+        room = len(self.lines) - self.top
+        letters_left = self._letters_before[-1] - self._letters_before[self.top]
+        best = None
+        best_rank = (0, False)
+        for old in holders:
+            needed = _LETTERS_WITHIN_A_FILE if old is former else _LETTERS_BETWEEN_FILES
+            if letters_left < needed:
+                break
+            for place in old.places.get(self.lines[anchor], ()):
+                shift = place - anchor
+                if best and best.length == room and not old.lost_most(self.top + shift, room):
+                    continue
+                first, end = self._grown(old.lines, anchor, shift)
+                if self._letters_before[end] - self._letters_before[first] < needed:
+                    continue
+                length = end - first
+                is_move = old.lost_most(first + shift, length)
+                if (length, is_move) > best_rank:
+                    best = Block(first, length, old.path, source_first=first + shift, is_copy=not is_move)
+                    best_rank = (length, is_move)
+                    if length == room and is_move:
+                        return best
+        return best
+
+    def _grown(self, old: list[bytes], anchor: int, shift: int) -> tuple[int, int]:
+        """Where the lines around `anchor` that equal the old ones `shift` further down begin and end."""
+        lines = self.lines
+        first = anchor
+        while first > self.top and first + shift and lines[first - 1] == old[first - 1 + shift]:
+            first -= 1
+        end = anchor + 1
+        bottom = min(len(lines), len(old) - shift)
+        while end < bottom and lines[end] == old[end + shift]:
+            end += 1
+        return first, end
