@@ -70,7 +70,7 @@ class _Former(NamedTuple):
     blob: str
 
 
-class _BlobPair(NamedTuple):
+class _BlobsToCompare(NamedTuple):
     """Two blobs whose difference is to be noted in `descent`."""
 
     old_blob: str | None
@@ -97,7 +97,7 @@ def work_out(
     own_paths = dict(zip(merges, changes.merged_paths(reader, merges), strict=True))
     first_parent_diffs = changes.paths(reader, [commit.step for commit in commits])
     inheritances: list[Inheritance | GitError] = []
-    comparisons: list[_BlobPair] = []
+    comparisons: list[_BlobsToCompare] = []
     for commit, diff in zip(commits, first_parent_diffs, strict=True):
         inheritance = Inheritance()
         try:
@@ -196,7 +196,7 @@ def _renames(reader: HistoryReader, diff: Diff, new_paths: set[bytes]) -> _Renam
     }
 
 
-def _trace(file: _ChangedFile, renames: list[_Renames], inheritance: Inheritance) -> list[_BlobPair]:
+def _trace(file: _ChangedFile, renames: list[_Renames], inheritance: Inheritance) -> list[_BlobsToCompare]:
     """Note a file as moved or as written. Return the comparisons that it still needs."""
     written = WrittenFile(file.path, descents=[])
     sources: list[tuple[Descent, str | None]] = []
@@ -218,10 +218,12 @@ def _trace(file: _ChangedFile, renames: list[_Renames], inheritance: Inheritance
     if not sources:
         sources.append((Descent(parent=None), None))
     written.descents = [descent for descent, _ in sources]
-    return [_BlobPair(old_blob, file.blob, descent, written, inheritance) for descent, old_blob in sources]
+    return [
+        _BlobsToCompare(old_blob, file.blob, descent, written, inheritance) for descent, old_blob in sources
+    ]
 
 
-def _compare(reader: HistoryReader, oldest_first: list[_BlobPair], whitespace: bool) -> None:
+def _compare(reader: HistoryReader, oldest_first: list[_BlobsToCompare], whitespace: bool) -> None:
     store = reader.store
     # Each file's versions from new to old, which is how packs store them.
     comparisons = oldest_first[::-1]

@@ -17,7 +17,7 @@ from repomine.errors import UsageError
 Evidence = Literal["author", "name", "co-author", "trailer", "footer"]
 
 
-class _Agent(NamedTuple):
+class _CodingAgent(NamedTuple):
     name: str
     product: str
     """A pattern for what a trailer or a footer calls it."""
@@ -30,79 +30,81 @@ class _Agent(NamedTuple):
 
 _MODEL = r"(code|ai|assistant|agent|opus|sonnet|haiku|\d)\b.*"
 _AGENTS = (
-    _Agent(
+    _CodingAgent(
         "Claude Code",
         product="claude",
         addresses="noreply@anthropic.com claude@anthropic.com assistant@anthropic.com",
         accounts="claude anthropic-code-agent",
         signs_as=rf"claude[- ]({_MODEL}|[a-z]+ \d.*)",
     ),
-    _Agent(
+    _CodingAgent(
         "Copilot",
         product="(github )?copilot",
         addresses="copilot@github.com",
         accounts="copilot copilot-swe-agent",
         signs_as="(github[- ])?copilot( agent| app| cli)?|copilot autofix.*",
     ),
-    _Agent(
+    _CodingAgent(
         "Cursor",
         product="cursor",
         addresses="cursoragent@cursor.com",
         accounts="cursor cursoragent",
         signs_as="cursor (agent|ai)",
     ),
-    _Agent(
+    _CodingAgent(
         "Codex",
         product="(openai )?codex",
         addresses="codex@openai.com noreply@openai.com",
         accounts="codex chatgpt-codex-connector openai-code-agent",
         signs_as=r"openai codex.*|codex( cli| agent| \(?gpt.*)?",
     ),
-    _Agent(
+    _CodingAgent(
         "ChatGPT",
         product=r"chatgpt|gpt-\d\w*",
         addresses="chatgpt@openai.com chatgpt@chatgpt.com",
         signs_as="chatgpt.*",
     ),
-    _Agent(
+    _CodingAgent(
         "Aider", product="aider", addresses="aider@aider.chat noreply@aider.chat", signs_as=r"aider \(.*\)"
     ),
-    _Agent(
+    _CodingAgent(
         "OpenHands",
         product="openhands",
         addresses="openhands@all-hands.dev",
         accounts="openhands-agent openhands-ai",
         signs_as="openhands",
     ),
-    _Agent("Devin", product="devin", accounts="devin-ai-integration", signs_as="devin ai"),
-    _Agent("Jules", product="(google )?jules", accounts="google-labs-jules"),
-    _Agent(
+    _CodingAgent("Devin", product="devin", accounts="devin-ai-integration", signs_as="devin ai"),
+    _CodingAgent("Jules", product="(google )?jules", accounts="google-labs-jules"),
+    _CodingAgent(
         "Gemini",
         product="(google )?gemini",
         accounts="gemini-code-assist gemini-cli",
         signs_as=r"gemini[- ](cli|code assist|\d.*)",
     ),
-    _Agent("Amazon Q", product="amazon q", accounts="amazon-q-developer"),
-    _Agent("Amp", product="amp", addresses="amp@ampcode.com"),
-    _Agent("Cline", product="cline", addresses="cline@example.com"),
-    _Agent("CodeRabbit", product="coderabbit", accounts="coderabbitai"),
-    _Agent("Codegen", product=r"codegen\.sh", accounts="codegen-sh"),
-    _Agent("Crush", product="crush", addresses="crush@charm.land"),
-    _Agent("Factory Droid", product="factory droid", accounts="factory-droid"),
-    _Agent("Junie", product="junie", accounts="jetbrains-junie"),
-    _Agent("Kilo Code", product="kilo code", signs_as="kilo code"),
-    _Agent(
+    _CodingAgent("Amazon Q", product="amazon q", accounts="amazon-q-developer"),
+    _CodingAgent("Amp", product="amp", addresses="amp@ampcode.com"),
+    _CodingAgent("Cline", product="cline", addresses="cline@example.com"),
+    _CodingAgent("CodeRabbit", product="coderabbit", accounts="coderabbitai"),
+    _CodingAgent("Codegen", product=r"codegen\.sh", accounts="codegen-sh"),
+    _CodingAgent("Crush", product="crush", addresses="crush@charm.land"),
+    _CodingAgent("Factory Droid", product="factory droid", accounts="factory-droid"),
+    _CodingAgent("Junie", product="junie", accounts="jetbrains-junie"),
+    _CodingAgent("Kilo Code", product="kilo code", signs_as="kilo code"),
+    _CodingAgent(
         "Kiro", product="kiro", addresses="kiro@aws.amazon.com kiro-noreply@amazon.com kiro-agent@amazon.com"
     ),
-    _Agent("Letta Code", product="letta code", addresses="noreply@letta.com"),
-    _Agent("Lovable", product="lovable", accounts="gpt-engineer-app lovable-dev"),
-    _Agent("Mistral Vibe", product="mistral vibe", addresses="vibe@mistral.ai"),
-    _Agent("OpenCode", product="opencode", addresses="noreply@opencode.ai", accounts="opencode-agent"),
-    _Agent("Qwen Code", product="qwen[- ]coder?", addresses="qwen-coder@alibabacloud.com"),
-    _Agent("Roo Code", product="roo code", addresses="roomote@roocode.com", accounts="roomote roomote-agent"),
-    _Agent("Sweep", product="sweep ai", accounts="sweep-ai"),
-    _Agent("Warp", product="warp", addresses="noreply@warp.dev agent@warp.dev"),
-    _Agent("Windsurf", product="windsurf", addresses="cascade@windsurf.ai", accounts="windsurf-bot"),
+    _CodingAgent("Letta Code", product="letta code", addresses="noreply@letta.com"),
+    _CodingAgent("Lovable", product="lovable", accounts="gpt-engineer-app lovable-dev"),
+    _CodingAgent("Mistral Vibe", product="mistral vibe", addresses="vibe@mistral.ai"),
+    _CodingAgent("OpenCode", product="opencode", addresses="noreply@opencode.ai", accounts="opencode-agent"),
+    _CodingAgent("Qwen Code", product="qwen[- ]coder?", addresses="qwen-coder@alibabacloud.com"),
+    _CodingAgent(
+        "Roo Code", product="roo code", addresses="roomote@roocode.com", accounts="roomote roomote-agent"
+    ),
+    _CodingAgent("Sweep", product="sweep ai", accounts="sweep-ai"),
+    _CodingAgent("Warp", product="warp", addresses="noreply@warp.dev agent@warp.dev"),
+    _CodingAgent("Windsurf", product="windsurf", addresses="cascade@windsurf.ai", accounts="windsurf-bot"),
 )
 _BY_ADDRESS = {address: agent.name for agent in _AGENTS for address in agent.addresses.split()}
 _BY_ACCOUNT = {account: agent.name for agent in _AGENTS for account in agent.accounts.split()}

@@ -46,7 +46,7 @@ class FileAt(NamedTuple):
     path: bytes
 
 
-class Loss(NamedTuple):
+class LostPast(NamedTuple):
     """A commit at which lines lost their past."""
 
     commit: str
@@ -63,7 +63,7 @@ class BlameOptions(NamedTuple):
     """Whether `moves` also follows a block whose source stays where it was."""
 
 
-class Provenance(NamedTuple):
+class LineSources(NamedTuple):
     """All that the index says of where a commit's lines come from."""
 
     commit: CommitRef
@@ -190,7 +190,7 @@ def announce(reader: HistoryReader, commits: Sequence[CommitRef], options: Blame
 
 def provenances(
     reader: HistoryReader, commits: Sequence[CommitRef], options: BlameOptions
-) -> Iterator[Provenance]:
+) -> Iterator[LineSources]:
     for start in range(0, len(commits), _WINDOW):
         window = commits[start : start + _WINDOW]
         inheritances = _ancestry(options).facts(reader, window)
@@ -199,7 +199,7 @@ def provenances(
             moved = moves.of(reader, window, formatting=options.ignore)
             if not options.copies:
                 moved = list(map(_without_copies, moved))
-        yield from map(Provenance, window, inheritances, moved)
+        yield from map(LineSources, window, inheritances, moved)
 
 
 def _without_copies(moved: Moves | GitError) -> Moves | GitError:
@@ -222,9 +222,9 @@ class Lineage:
         marks: Callable[[FileVersion], Marks],
         options: BlameOptions,
     ) -> None:
-        self.unreadable: list[Loss] = []
+        self.unreadable: list[LostPast] = []
         """The commits that had to be stepped over so far."""
-        self.untraced: list[Loss] = []
+        self.untraced: list[LostPast] = []
         """Likewise, those in which the past of a file was lost."""
         self.ignored: dict[FileAt, _IgnoredVersion] = {}
         """An ignored commit marks its lines like any other, since few of them are ever asked for."""
@@ -240,7 +240,7 @@ class Lineage:
         for provenance, files in self._walk(before=(), after=wanted):
             yield provenance.commit.id, files
 
-    def steps(self, wanted: Container[str]) -> Iterator[tuple[Provenance, FileVersions | GitError]]:
+    def steps(self, wanted: Container[str]) -> Iterator[tuple[LineSources, FileVersions | GitError]]:
         """Likewise, but with the files of each wanted commit's first parent."""
         return self._walk(before=wanted, after=())
 
@@ -281,7 +281,7 @@ class Lineage:
 
     def _walk(
         self, before: Container[str], after: Container[str]
-    ) -> Iterator[tuple[Provenance, FileVersions | GitError]]:
+    ) -> Iterator[tuple[LineSources, FileVersions | GitError]]:
         children_to_come = Counter(parent for commit in self._commits for parent in commit.parents)
         held: dict[str, FileVersions | _Broken] = {}
         for provenance in provenances(self._reader, self._commits, self._options):
@@ -311,7 +311,7 @@ class Lineage:
             return error
 
     def _state(
-        self, provenance: Provenance, parents: list[FileVersions | _Broken], is_last_child: bool
+        self, provenance: LineSources, parents: list[FileVersions | _Broken], is_last_child: bool
     ) -> FileVersions | _Broken:
         commit, inheritance, moved = provenance
         try:
@@ -319,11 +319,11 @@ class Lineage:
             mended = list(map(self._mended, commit.parents, parents))
             is_known = not self._reader.cut_parents(commit.id)
             if isinstance(moved, GitError):
-                self.untraced.append(Loss(commit.id, str(moved)))
+                self.untraced.append(LostPast(commit.id, str(moved)))
                 moved = {}
             return _files_after(commit, readable, moved, mended, is_known, is_last_child)
         except GitError as error:
-            self.unreadable.append(Loss(commit.id, str(error)))
+            self.unreadable.append(LostPast(commit.id, str(error)))
             before = parents[0] if parents else {}
             if isinstance(before, _Broken):
                 return before._replace(error=error)
@@ -350,7 +350,7 @@ class Lineage:
             # Its past is lost, but its future need not be.
             content = self._reader.store.read(self._blob(version))
             if written.failure:
-                self.untraced.append(Loss(commit, f"{text(written.path)}: {written.failure}"))
+                self.untraced.append(LostPast(commit, f"{text(written.path)}: {written.failure}"))
             return _unknown(0, line_diffs.lines_in(content))
         marks = self._marks(version) if version.is_known else _unknown
         is_left_to_git = commit in self._options.ignore and not self._options.moves

@@ -43,7 +43,7 @@ class _Receiver(NamedTuple):
     descent: FirstDescent | None
 
 
-class _Search(NamedTuple):
+class _BlockSearch(NamedTuple):
     receivers: list[_Receiver]
     donors: dict[bytes, WantedText]
     """The old versions of the changed files. One without a successor was deleted."""
@@ -56,7 +56,7 @@ def work_out(reader: HistoryReader, commits: Sequence[CommitRef], guess: bool) -
     inheritances = ancestry.BUT_WHITESPACE.facts(reader, commits)
     diffs = changes.paths(reader, [commit.step for commit in commits])
     found: dict[int, Moves | GitError] = {}
-    searches: dict[int, _Search] = {}
+    searches: dict[int, _BlockSearch] = {}
     # From new to old, which is how packs store a file's versions.
     for place in reversed(range(len(commits))):
         try:
@@ -139,12 +139,12 @@ def _overlaps(some: list[range], others: list[range]) -> Iterator[range]:
             place += 1
 
 
-def _search(inheritance: Inheritance, diff: Diff) -> _Search:
+def _search(inheritance: Inheritance, diff: Diff) -> _BlockSearch:
     if inheritance.damaged:
         raise GitError("a file cannot be read, so the lines that moved are unknown")
     added = {written.path: unexplained(written) for written in inheritance.written}
     if not any(added.values()):
-        return _Search(receivers=[], donors={}, texts=[])
+        return _BlockSearch(receivers=[], donors={}, texts=[])
     ids = diff.hex_ids()
     old_blobs = dict(zip(diff.paths, ids[::2], strict=True))
     blobs = dict(zip(diff.paths, ids[1::2], strict=True))
@@ -158,12 +158,12 @@ def _search(inheritance: Inheritance, diff: Diff) -> _Search:
             donors[descent.old_path] = WantedText(old_blobs[descent.old_path], blob, descent.runs)
         if added[written.path]:
             receivers.append(_Receiver(written.path, blob, added[written.path], descent))
-    return _Search(
+    return _BlockSearch(
         receivers, donors, texts=[*(WantedText(file.blob) for file in receivers), *donors.values()]
     )
 
 
-def _moves(search: _Search, texts: dict[str, list[bytes]]) -> Moves:
+def _moves(search: _BlockSearch, texts: dict[str, list[bytes]]) -> Moves:
     old_texts: dict[bytes, OldText] = {}
     for path, donor in search.donors.items():
         lines = texts[donor.blob]
@@ -176,7 +176,7 @@ def _moves(search: _Search, texts: dict[str, list[bytes]]) -> Moves:
     return blocks.find(new_texts, list(old_texts.values()))
 
 
-def _with_guesses(store: Store, search: _Search, moves: Moves) -> Moves:
+def _with_guesses(store: Store, search: _BlockSearch, moves: Moves) -> Moves:
     """A block that moved is surer than a guess. A copy is not: formatting makes many lines equal."""
     for file in search.receivers:
         if file.descent is None:

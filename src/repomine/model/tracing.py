@@ -15,7 +15,7 @@ from repomine.git.process import GitError, text
 from repomine.history import lineage, moves, walks
 from repomine.history.ancestry import Inheritance, WrittenFile
 from repomine.history.blocks import Block
-from repomine.history.lineage import UNKNOWN, FileVersion, FileVersions, Lineage, Marks, Provenance
+from repomine.history.lineage import UNKNOWN, FileVersion, FileVersions, Lineage, LineSources, Marks
 from repomine.history.reader import sure
 from repomine.model import blame, shallow
 from repomine.model.access import Access
@@ -53,7 +53,7 @@ class TracedCommit:
     def __init__(
         self,
         commit: Commit,
-        provenance: Provenance,
+        provenance: LineSources,
         writers: Callable[[bytes], _WriterOfLine],
     ) -> None:
         self.commit = commit

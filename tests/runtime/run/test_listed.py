@@ -260,3 +260,12 @@ def test_a_table_is_the_source_of_the_next_stage(project, mine, tmp_path, format
             assert [row["url"] for row in tables["repos"]] == [http.url("app")]
             assert changed(tables) == {(project.fix, "a.py")}
             assert [row["message"] for row in tables["listed"]] == ["Change x"]
+
+
+def test_no_listed_commit_is_passed_over_in_silence(project, mine):
+    listed = rm.commits([{"repo": project.repo.url, "commit": id} for id in (project.merge, project.fix)])
+    tables = mine(rm.study("jit", listed), debug=True)
+    assert [row["commit"] for row in tables["jit"]] == [project.fix]
+    assert [row["commit"] for row in tables["failures"]] == [project.merge]
+    with pytest.raises(rm.UsageError, match="whole repositories"):
+        rm.study("overview", listed)

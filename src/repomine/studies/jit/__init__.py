@@ -41,10 +41,17 @@ def label(
     options: rm.CommitOptions,
     corrections: rm.Corrections,
     latest: bool,
+    is_listed: bool,
     repo: rm.Repo,
     traces: rm.Ordered[ExperienceTrace],
     suspects: rm.Ordered[rm.Suspect],
-) -> Iterator[ChangeMetrics]:
+) -> Iterator[ChangeMetrics | rm.Failure]:
+    if is_listed and not options.first_parent:
+        for merge in repo.commits(**options.filters):
+            if merge.is_merge:
+                reason = "a merge has metrics only with --first-parent, where it stands for its branch"
+                yield rm.Failure(reason, commit=merge.id, lasting=True)
+
     fixes = {gap.commit for gap in suspects.gaps}
     fixed_times: dict[str, datetime | None] = {}
     for suspect in suspects.rows():
@@ -125,5 +132,5 @@ def study(
         beyond_list=True,
     )
     row_options = replace(options, message=None)  # The message chooses the fixes.
-    task = partial(label, row_options, identities.corrections(), latest)
+    task = partial(label, row_options, identities.corrections(), latest, repos.is_listed)
     return {"jit": repos.in_order(task, traces=trace_experience(repos, row_options), suspects=suspects)}

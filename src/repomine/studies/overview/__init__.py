@@ -53,6 +53,8 @@ def study(
 
     plain: trace lines as plain git blame does, so that whoever moved or reformatted a line wrote it.
     """
+    if repos.is_listed:
+        raise rm.UsageError("overview is about whole repositories, so give those in place of --commits")
     chosen = asdict(options)
     del chosen["tags"]  # They choose the releases, and nothing else.
     commit_options = rm.CommitOptions(**chosen, bot=identities.bot)

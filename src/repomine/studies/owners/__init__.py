@@ -15,13 +15,13 @@ _BULK = (".svg", ".ai", ".eps", ".ps", ".pdf", ".po", ".pot")
 
 
 @dataclass
-class Provenance:
+class FileDescent:
     is_written_here: bool
 
 
-def provenance(file: rm.File) -> Iterator[Provenance]:
+def provenance(file: rm.File) -> Iterator[FileDescent]:
     is_bulk = file.name.lower().endswith(_BULK)
-    yield Provenance(is_written_here=not (is_bulk or file.is_vendored or file.is_generated))
+    yield FileDescent(is_written_here=not (is_bulk or file.is_vendored or file.is_generated))
 
 
 def find_owners(
@@ -30,7 +30,7 @@ def find_owners(
     plain: bool,
     repo: rm.Repo,
     traces: rm.Ordered[rm.FileTrace],
-    files: rm.Ordered[Provenance],
+    files: rm.Ordered[FileDescent],
 ) -> Iterator[Ownership | rm.Failure]:
     end = next(iter(repo.snapshots("tip", **options.end)), None)
     if end is None:
