@@ -116,28 +116,40 @@ def _contents(grammar: Grammar, data: bytes, function: Node) -> tuple[list[str],
         return [], []
     calls = []
     statements: list[list[str]] = [[]]
-    pending = [(body, statements[0], False)]
-    while pending:
-        node, tokens, is_statement = pending.pop()
-        kind = node.type
-        if walk.is_comment(grammar, node):
-            continue
-        if is_statement:
-            tokens = []
-            statements.append(tokens)
-        if kind in grammar.calls and node.is_named:
-            callee = grammar.calls[kind](node)
-            if callee:
-                calls.append((callee.end_byte, last_name(callee)))
-        if kind in grammar.strings or not node.child_count:
-            tokens.append(data[node.start_byte : node.end_byte].decode(errors="backslashreplace").strip())
-            inner = [child for child in node.children if child.type in grammar.interpolations]
-            pending += [(child, [], False) for child in reversed(inner)]  # Only for their calls.
-        elif kind in grammar.blocks:
-            pending += [(child, tokens, True) for child in reversed(node.named_children)]
+    # Each entry has the nodes that are left of one level, where their tokens go, and whether it is a block.
+    levels = [(iter([body]), statements[0], False)]
+    while levels:
+        rest, tokens, is_block = levels[-1]
+        for node in rest:
+            kind = node.type
+            if kind in grammar.comments or (kind in grammar.docstrings and walk.is_comment(grammar, node)):
+                continue
+            if is_block:
+                tokens = []
+                statements.append(tokens)
+            if kind in grammar.calls and node.is_named:
+                callee = grammar.calls[kind](node)
+                if callee:
+                    calls.append((callee.end_byte, last_name(callee)))
+            if not node.child_count:
+                tokens.append(_token(data, node))
+                continue
+            if kind in grammar.strings:
+                tokens.append(_token(data, node))
+                inner = [child for child in node.children if child.type in grammar.interpolations]
+                levels.append((iter(inner), [], False))  # Only for their calls.
+            elif kind in grammar.blocks:
+                levels.append((iter(node.named_children), tokens, True))
+            else:
+                levels.append((iter(node.children), tokens, False))
+            break
         else:
-            pending += [(child, tokens, False) for child in reversed(node.children)]
+            levels.pop()
     if statements[0] in (["{", "}"], ["do", "end"]):
         statements[0].clear()
     filled = [tuple(filter(None, tokens)) for tokens in statements]
     return [name for _, name in sorted(calls) if name], list(filter(None, filled))
+
+
+def _token(data: bytes, node: Node) -> str:
+    return data[node.start_byte : node.end_byte].decode(errors="backslashreplace").strip()

@@ -11,6 +11,8 @@ from itertools import pairwise, product
 from operator import attrgetter
 from typing import NamedTuple, Protocol
 
+from msgspec import Struct
+
 from repomine.code.content import Content
 from repomine.code.functions.finding import functions_in
 from repomine.code.functions.function import READING, Function
@@ -24,6 +26,8 @@ _MOST_PAIRS = 2500
 _SMALL = 25
 """Functions of fewer tokens look alike by chance."""
 _COMPARED_BYTES = 20_000
+_SHORT_LINE = 160
+"""In bytes. The features of longer lines are not remembered, which bounds the memory."""
 _CLEARLY_MORE = 0.1
 """By this much one likeness must exceed another to outweigh an equal name."""
 
@@ -361,6 +365,27 @@ def _likeness(one: bytes, other: bytes) -> float:
 
 
 @lru_cache(256)
-def _features(text: bytes) -> frozenset[Hashable]:
-    words = _WORD.findall(text, 0, _COMPARED_BYTES)
-    return frozenset((*filter(bytes.isalnum, words), *pairwise(words)))
+def _features(text: bytes) -> frozenset[bytes]:
+    """Put together from its lines, most of which an earlier version or the function around it has too."""
+    lines = [
+        _short_line_features(line) if len(line) <= _SHORT_LINE else _line_features(line)
+        for line in text[:_COMPARED_BYTES].split(b"\n")
+        if line.strip()
+    ]
+    across_lines = [above.last_word + b" " + below.first_word for above, below in pairwise(lines)]
+    return frozenset(across_lines).union(*[line.features for line in lines])
+
+
+class _LineFeatures(Struct, gc=False):
+    first_word: bytes
+    last_word: bytes
+    features: tuple[bytes, ...]
+
+
+def _line_features(line: bytes) -> _LineFeatures:
+    words = _WORD.findall(line)
+    features = (*filter(bytes.isalnum, words), *map(b" ".join, pairwise(words)))
+    return _LineFeatures(words[0], words[-1], features)
+
+
+_short_line_features = lru_cache(8192)(_line_features)
