@@ -14,6 +14,12 @@ ROLES = ("is_test", "is_vendored", "is_generated")
             "tests/a.py src/test/java/A.java a_test.go test_a.py ATest.java a.spec.ts App.Tests/A.cs",
         ),
         (["is_test"], "a.test-d.ts test-d/a.ts"),
+        (["is_vendored"], "packages/jQuery.2.0.3/Tools/a.ps1 src/packages/NUnit.3.0.0-rc/a.cs"),
+        (
+            ["is_vendored"],
+            "Scripts/jquery-2.0.3.js Web/Scripts/modernizr-2.6.2.js Scripts/jquery.validate.js",
+        ),
+        ([], "packages/core/a.js packages/a.1.2.js packages/v1.2/a.js Scripts/site.js scripts/to-2.0.js"),
         (["is_vendored"], "deps/lua/a.c vendor/a.go web/node_modules/a/b.js"),
         (["is_generated"], "a.snap bun.lockb yarn.lock web/package-lock.json a.pb.go Form.Designer.cs"),
         ([], "src/deps/a.c snapshots/a.go"),
