@@ -3,6 +3,7 @@ import random
 import pytest
 
 import repomine as rm
+from repomine.code.functions import reparsing
 from tests.repos import Repository
 
 BO = "Bo <bo@example.org>"
@@ -124,3 +125,14 @@ def test_an_unreadable_version_is_a_failure_and_breaks_no_history(tmp_path, stud
     tables = study(repo)
     assert [(row["path"], "UTF-16" in row["reason"]) for row in tables["failures"]] == [("a.py", True)] * 2
     assert pick(tables["alive"], "function_id commits incomplete") == [(1, 2, True), (2, 1, False)]
+
+
+@pytest.mark.parametrize("name", ["functions", "complexity", "refactorings"])
+def test_a_parser_out_of_time_is_no_lasting_failure(name, tmp_path, mine, monkeypatch):
+    repo = Repository(tmp_path / "slow")
+    repo.commit({"a.py": function("f", 1), "slow.py": f"def {name}():\n" + "    x = 1\n" * 4000})
+    monkeypatch.setattr(reparsing, "_SECONDS", -1)
+    failures = mine(rm.study(name, rm.repos(repo)), "out", debug=True)["failures"]
+    assert set(pick(failures, "path reason lasting")) == {
+        ("slow.py", "the parser did not come to an end in its time", False)
+    }

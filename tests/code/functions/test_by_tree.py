@@ -250,7 +250,7 @@ def test_a_parser_that_takes_too_long_is_stopped(monkeypatch):
     source = "def f():\n" + "    x = 1\n" * 4000
     with monkeypatch.context() as patch:
         patch.setattr(reparsing, "_SECONDS", -1)
-        with pytest.raises(rm.UnreadableCode, match="did not come to an end"):
+        with pytest.raises(TimeoutError, match="did not come to an end"):
             listed("late.py", source)
     assert listed("a.py", "def g(): pass") == "g 1-1 1"
 

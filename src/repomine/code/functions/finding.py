@@ -47,7 +47,7 @@ FUNCTION_GLOBS = (*extensions(*_TREE_ENDINGS.split(), *_ALL_LIZARD_ENDINGS), *RE
 
 
 def functions_in(file: Content, in_pieces: bool = True) -> list[Function]:
-    """In the order in which they start. Raises `UnreadableCode`."""
+    """In the order in which they start. Raises `UnreadableCode`, or `TimeoutError` if parsing is too slow."""
     source = _source(file, in_pieces)
     # A broken notebook has no language, and yet its functions are not gone.
     reason = file.unreadable if source is not None or file.is_notebook else None

@@ -16,7 +16,6 @@ from typing import NamedTuple
 
 from tree_sitter import Language, Node, Parser, Point, Range, Tree
 
-from repomine.code.functions.function import UnreadableCode
 from repomine.code.functions.grammar import Grammar
 from repomine.code.functions.recent import RecentValues
 
@@ -27,11 +26,12 @@ _MOST_SPLITS = 6
 _SECONDS = 1
 _SECONDS_PER_BYTE = 20e-6
 """The parser's time for a file. Source takes about a hundredth of it."""
-_ALWAYS_IN_TIME = 24 << 10
+_ALWAYS_IN_TIME = 6 << 10
 """A file of no more bytes is not watched."""
 _REPORTS_PER_LOOK = 8
 """The parser reports too often to look at the clock each time."""
-_CHUNK = 4096
+_CHUNK = 1024
+"""It is small because a node's `text` copies a whole chunk."""
 
 
 class _Parsed(NamedTuple):
@@ -86,7 +86,10 @@ def parse_inside(grammar: Grammar, data: bytes, brackets: Node) -> Node | None:
 
 
 def _parse_in_time(parser: Parser, data: bytes, edited: Tree | None = None) -> Tree:
-    """On some texts that are no code, the parser's time grows with the square of their size."""
+    """On some texts that are no code, the parser's time grows with the square of their size.
+
+    A faster machine might finish, so running out of time is no `UnreadableCode`.
+    """
     if len(data) <= _ALWAYS_IN_TIME:
         return parser.parse(data, edited) if edited else parser.parse(data)
     view = memoryview(data)
@@ -104,7 +107,7 @@ def _parse_in_time(parser: Parser, data: bytes, edited: Tree | None = None) -> T
             return parser.parse(read, edited, progress_callback=is_late)
         return parser.parse(read, progress_callback=is_late)
     except ValueError:
-        raise UnreadableCode("the parser lost its way, and did not come to an end") from None
+        raise TimeoutError("the parser did not come to an end in its time") from None
     finally:
         parser.reset()  # Or else it would go on from where it was stopped.
 

@@ -24,16 +24,16 @@ class Touched:
 def measure(file: rm.Blob) -> Iterator[rm.Function | rm.Failure]:
     try:
         yield from file.functions
-    except rm.UnreadableCode as error:
-        yield rm.Failure(str(error), lasting=True)
+    except (rm.UnreadableCode, TimeoutError) as error:
+        yield rm.Failure(str(error), lasting=isinstance(error, rm.UnreadableCode))
 
 
 @rm.task(version=rm.FUNCTIONS_VERSION)
 def touch(change: rm.Change) -> Iterator[Touched | rm.Failure]:
     try:
         changed = change.functions
-    except rm.UnreadableCode as error:
-        yield rm.Failure(str(error), lasting=True)
+    except (rm.UnreadableCode, TimeoutError) as error:
+        yield rm.Failure(str(error), lasting=isinstance(error, rm.UnreadableCode))
         return
     if not changed:
         return

@@ -63,8 +63,8 @@ def trace(options: rm.PathOptions, source: bool, commit: rm.Commit) -> Iterator[
 def listing(file: rm.Blob) -> Iterator[FileFunctions | rm.Failure]:
     try:
         yield FileFunctions(blob=file.id, functions=file.functions)
-    except rm.UnreadableCode as error:
-        yield rm.Failure(str(error), lasting=True)
+    except (rm.UnreadableCode, TimeoutError) as error:
+        yield rm.Failure(str(error), lasting=isinstance(error, rm.UnreadableCode))
 
 
 def follow(

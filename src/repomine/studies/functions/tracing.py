@@ -29,7 +29,7 @@ from repomine.model.blob import File
 from repomine.model.change import Change
 from repomine.model.commit import Commit
 from repomine.studies.refactorings.extractions import extractions_in
-from repomine.studies.refactorings.paired import Paired
+from repomine.studies.refactorings.paired import Paired, UnreadFiles
 
 _MINIFIED = 1000
 """Bytes to a line. Thousands of functions can share such a line, and each would repeat it as its source."""
@@ -100,16 +100,16 @@ class FunctionTrace:
         keeps: which of the commit's changes to look at.
         source: whether the events should carry each function's source.
         """
-        failed: dict[str, str] = {}
+        unread = UnreadFiles()
         changes = list(filter(keeps, commit.changes(FUNCTION_GLOBS)))
-        sides = [_AgainstParent.of(changes, failed)]
+        sides = [_AgainstParent.of(changes, unread)]
         if changes and not commit.first_parent:
             paths = {change.path for change in changes}
             for parent in commit.parents[1:]:
                 there = commit.changes(FUNCTION_GLOBS, base=parent)
-                sides.append(_AgainstParent.of([change for change in there if change.path in paths], failed))
-        data = msgspec.msgpack.encode(_FunctionTracer(sides, failed, source).trace())
-        return cls(data, failed, lasting=not commit.is_repo_damaged)
+                sides.append(_AgainstParent.of([change for change in there if change.path in paths], unread))
+        data = msgspec.msgpack.encode(_FunctionTracer(sides, unread.reasons, source).trace())
+        return cls(data, unread.reasons, lasting=unread.are_lasting(commit))
 
 
 class _FileWithFunctions(NamedTuple):
@@ -130,8 +130,8 @@ class _AgainstParent:
     new: dict[str, _FileWithFunctions] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, changes: Sequence[Change], failed: dict[str, str]) -> "_AgainstParent":
-        side = cls(Paired.of(changes, failed))
+    def of(cls, changes: Sequence[Change], unread: UnreadFiles) -> "_AgainstParent":
+        side = cls(Paired.of(changes, unread))
         for file in side.paired.files:
             change = file.change
             if change.before:

@@ -12,7 +12,7 @@ import repomine as rm
 
 from .extractions import extractions_in, inlinings_in
 from .moves import Moves
-from .paired import Paired, Site
+from .paired import Paired, Site, UnreadFiles
 from .parameters import parameter_changes
 
 
@@ -58,11 +58,11 @@ def refactorings_in(paired: Paired) -> Iterator[Refactoring]:
 def refactorings(options: rm.PathOptions, commit: rm.Commit) -> Iterator[Refactoring | rm.Failure]:
     if commit.is_merge and not commit.first_parent:
         return  # It would repeat what the commits of its branch did.
-    failed: dict[str, str] = {}
+    unread = UnreadFiles()
     changes = filter(options.keeps_change, commit.changes(rm.FUNCTION_GLOBS))
-    yield from refactorings_in(Paired.of(changes, failed))
-    for path, reason in failed.items():
-        yield rm.Failure(reason, path, lasting=not commit.is_repo_damaged)
+    yield from refactorings_in(Paired.of(changes, unread))
+    for path, reason in unread.reasons.items():
+        yield rm.Failure(reason, path, lasting=unread.are_lasting(commit))
 
 
 def study(

@@ -10,6 +10,7 @@ from repomine.code.functions.pairing import Pairable, Pairables, Versions, pair_
 from repomine.git.process import GitError
 from repomine.git.remote import FetchError
 from repomine.model.change import Change
+from repomine.model.commit import Commit
 
 _LAST_DOT = re.compile(r".*\.(?=.)")
 
@@ -71,13 +72,25 @@ class Site:
             outer = outer.outer
 
 
+@dataclass
+class UnreadFiles:
+    """The files of a commit whose functions could not be read."""
+
+    reasons: dict[str, str] = field(default_factory=dict)
+    """By path."""
+    has_timeout: bool = False
+
+    def are_lasting(self, commit: Commit) -> bool:
+        return not (self.has_timeout or commit.is_repo_damaged)
+
+
 class Paired:
     def __init__(self, files: list[PairedFile]) -> None:
         self.files = files
 
     @classmethod
-    def of(cls, changes: Iterable[Change], failed: dict[str, str]) -> "Paired":
-        """A file that cannot be read is left out, and `failed` gets the reason under its path."""
+    def of(cls, changes: Iterable[Change], unread: UnreadFiles) -> "Paired":
+        """A file that cannot be read is left out, and noted in `unread`."""
         files = []
         for change in changes:
             try:
@@ -85,7 +98,10 @@ class Paired:
             except FetchError:  # No fault of this file: the job is tried again.
                 raise
             except (GitError, UnreadableCode) as error:
-                failed[change.path] = str(error)
+                unread.reasons[change.path] = str(error)
+            except TimeoutError as error:
+                unread.reasons[change.path] = str(error)
+                unread.has_timeout = True
         pair_across([file.versions for file in files])
         return cls(files)
 
