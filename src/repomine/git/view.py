@@ -7,6 +7,7 @@ no remote from which git could fetch behind our back.
 
 import os
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from repomine.git import process
@@ -33,12 +34,19 @@ _ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": str(2**25), "MALLOC_MMAP_THRESHOLD_": st
 
 def environment(views: Path, git_dir: Path, object_format: str) -> dict[str, str]:
     """The environment in which git sees the objects of `git_dir` through a view in the folder `views`."""
-    return process.configured(process.sealed_environment(), _SETTINGS) | {
-        **_ALLOCATOR,
-        "GIT_FLUSH": "0",  # Not after each commit. The end of an answer is flushed anyway.
+    return _common_environment() | {
         "GIT_DIR": str(_view(views, object_format)),
         "GIT_OBJECT_DIRECTORY": str(git_dir / "objects"),
         "GIT_SHALLOW_FILE": str(git_dir / "shallow"),
+    }
+
+
+@cache
+def _common_environment() -> dict[str, str]:
+    """Made once, since reading the whole environment takes a quarter of a short job's time."""
+    return process.configured(process.sealed_environment(), _SETTINGS) | {
+        **_ALLOCATOR,
+        "GIT_FLUSH": "0",  # Not after each commit. The end of an answer is flushed anyway.
     }
 
 

@@ -39,7 +39,9 @@ if TYPE_CHECKING:
 
 
 def fills_index(plan: Plan, job: JobRecord) -> bool:
-    return job.length > 0 and job.walk in plan.ordered
+    if job.length == 0 or job.walk is None:
+        return False
+    return isinstance(plan.nodes[job.walk].step, steps.InOrder)
 
 
 class Inbox:
