@@ -14,7 +14,7 @@ def realistic(path, commits, seed=0):
 
     Files have a median of 90 lines of 35 bytes, and some have thousands. A commit edits one to three of them
     in a few places. A third of the commits are on short branches that are merged, one in a hundred renames
-    and edits a file, and one in five is a fix.
+    and edits a file, and about one in six is a fix.
     """
     with importing(path, "--depth=0", config="pack.compression=1") as stream:
         history = _HistoryWriter(stream, random.Random(seed))
@@ -92,7 +92,7 @@ class _HistoryWriter:
         self.totals["commits"] += 1
         mark = self.totals["commits"]
         author = int(AUTHORS * self._chance.random() ** 3)  # A few authors make most commits.
-        if mark % 5 == 0:
+        if mark % 5 == 0 and len(parents) < 2:  # A merge fixes nothing itself.
             self.totals["fixes"] += 1
             message = f"Fix the value of item {mark}"
         else:

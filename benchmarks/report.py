@@ -52,6 +52,7 @@ def write_tables(folder: Path, repositories: int, commits: int) -> dict[str, man
         described = database.execute(f"DESCRIBE {query}").fetchall()
         columns = {column: sql_type for column, sql_type, *_ in described}
         tables[name] = manifest.TableFile(file=file, rows=rows, columns=columns)
+    tables["lines"].made_by = [manifest.Maker(study="lines", table="lines", built_in=True)]
     return tables
 
 
