@@ -38,6 +38,10 @@ def commands(options):
         ["index", *large],
         ["diffs", *large],
         ["diffs", "--origins", "--lines", 1_000_000, "--lines", 4_000_000],
+        ["cores", *(large if options.full else small)],
+        ["moves", "agreement", *small],
+        ["moves", "cost", *small],
+        ["moves", "growth"],
         ["mining", *small],
         ["overview", *small],
         ["reading", *small],
@@ -48,6 +52,7 @@ def commands(options):
         ["releases", *small, "--commits", 20_000],
         ["people_and_defects", "speed", *small],
         ["people_and_defects", "growth"],
+        ["people_and_defects", "identities", *large],
         ["interfaces", *if_full(large[0], "--list", 1000)],
         ["scale", "--scale", 1 if options.full else 0.1],
         ["report"],
@@ -63,6 +68,7 @@ def commands(options):
         ["cluster", "histories", "--seconds", 20, "--link", 500_000, *if_full("--runs", 3)],
         ["cluster", "tiny"],
         ["cluster", "kills", *if_full("--runs", 50)],
+        ["last_release", small[0], *if_full(*small[1:], "--list", 200, "--repeats", 3)],
     ]
 
 

@@ -1,21 +1,18 @@
 """Run folders that earlier releases wrote. Those releases are taken from this project's own history."""
 
-import io
 import os
 import shutil
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
 
 import pytest
 
 import repomine as rm
 from repomine.cli import main
+from tests.earlier_releases import RELEASES, extract
 from tests.repos import random_history
-from tests.test_docs import ROOT
 
-RELEASES = {"0.1.0": "28a0210", "0.2.0": "fcecad7"}
 STOPPED = """
 import sys
 from repomine.cli import main
@@ -44,17 +41,14 @@ def study(repos):
 def earlier(tmp_path_factory):
     """Runs `repomine run` of a release."""
     folders = {}
-    for release, commit in RELEASES.items():
+    for release in RELEASES:
         folders[release] = tmp_path_factory.mktemp("release")
-        archive = subprocess.run(["git", "archive", f"{commit}:src"], capture_output=True, cwd=ROOT)
-        if archive.returncode:
+        if not extract(release, folders[release]):
             pytest.skip("this checkout lacks the earlier releases")
-        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-            files.extractall(folders[release], filter="data")
 
     def run(release, *arguments, stopped=False):
         start = ["-c", STOPPED] if stopped else ["-m", "repomine"]
-        environment = {**os.environ, "PYTHONPATH": str(folders[release])}
+        environment = {**os.environ, "PYTHONPATH": str(folders[release] / "src")}
         done = subprocess.run(
             [sys.executable, *start, "run", *arguments], env=environment, capture_output=True
         )
