@@ -196,6 +196,17 @@ def test_studies_give_rows_for_the_listed_commits_alone(project, tmp_path, study
         assert [row["nuc"] for row in rows] == [1, 2]
 
 
+@pytest.mark.parametrize("study", ["functions", "refactorings"])
+def test_a_listed_merge_changes_the_functions_that_it_brought(project, tmp_path, study):
+    project.repo.commit({"f.py": "def f(a):\n    return a\n"})
+    side = project.repo.commit({"f.py": "def f(a, b):\n    return a\n"}, branch="side")
+    project.repo.commit({"g.py": "g = 1\n"})
+    merge = project.repo.merge("side")
+    assert run_study(study, project, tmp_path, [side, merge]) == 0
+    rows = rm.load(tmp_path / "out")[study]
+    assert [(row["commit"], row["function"]) for row in rows] == [(side, "f"), (merge, "f")]
+
+
 def test_jit_seeks_fixes_beyond_the_list(project, tmp_path):
     project.repo.commit({"a.py": "x = 3\ny = 1\n"}, "Fix a crash")
     assert run_study("jit", project, tmp_path, [project.fix, project.old]) == 0

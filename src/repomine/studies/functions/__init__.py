@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from functools import partial
 
@@ -118,6 +118,8 @@ def study(
 
     source: add each function's source before and after the commit.
     """
+    if repos.is_listed:  # A listed merge is compared with its first parent.
+        options = replace(options, first_parent=True)
     options.commits(repos)  # Refuses wrong options before anything is fetched.
     row_type = RevisionWithSource if source else Revision
     history = repos.commits(**options.scope, first_parent=options.first_parent)
