@@ -39,6 +39,7 @@ class Side(NamedTuple):
     tree: Path
     folder: Path
     """Holds its cache and its tables."""
+    has_rm_study: bool = True
 
 
 def installed(release):
@@ -51,7 +52,7 @@ def installed(release):
     (libraries / "present.pth").write_text("\n".join(filter(is_library_folder, sys.path)))
     python = environment / "bin" / "python"
     subprocess.run([python, "-m", "pip", "install", "--quiet", tree], check=True)
-    return Side(python=python, tree=tree, folder=Path("before").resolve())
+    return Side(python=python, tree=tree, folder=Path("before").resolve(), has_rm_study=release != "0.1.0")
 
 
 def is_library_folder(path):
@@ -69,14 +70,15 @@ def study_figures(study, listing, side):
     command = [side.python, "-m", "repomine", "run", study, listing, "--cache", "cache", "--quiet"]
     first = measure([*command, "--out", "first"], ALLOW_FAILURES, cwd=side.folder)
     second = measure([*command, "--out", "second"], ALLOW_FAILURES, cwd=side.folder)
-    shutil.rmtree(side.folder / "cache")
-    from_python = measure([side.python, "-c", RUN, study, listing], cwd=side.folder)
-    return {
+    figures = {
         "first, CPU s": first.cpu,
         "second, CPU s": second.cpu,
-        "rm.run, CPU s": from_python.cpu,
         "largest process, MB": first.megabytes,
     }
+    if side.has_rm_study:
+        shutil.rmtree(side.folder / "cache")
+        figures["rm.run, CPU s"] = measure([side.python, "-c", RUN, study, listing], cwd=side.folder).cpu
+    return figures
 
 
 def job_figures(jobs, side):
@@ -112,7 +114,7 @@ def compare(case, figures_of, before, now, repeats):
             for figure, value in figures_of(side).items():
                 samples[side][figure].append(value)
     worse = []
-    for figure in samples[now]:
+    for figure in samples[before]:
         old = min(samples[before][figure])
         new = min(samples[now][figure])
         line = f"{case}, {figure}: {new:.2f} against {old:.2f}, {new / old:.2f} times"
