@@ -60,9 +60,9 @@ from repomine.studies.files.histories import file_histories as file_histories
 from repomine.studies.files.histories import trace_files as trace_files
 from repomine.studies.files.renames import Renames as Renames
 from repomine.studies.files.renames import maybe_renamed as maybe_renamed
-from repomine.studies.functions.tracing import FunctionEvent as FunctionEvent
-from repomine.studies.functions.tracing import FunctionHistory as FunctionHistory
-from repomine.studies.functions.tracing import FunctionTrace as FunctionTrace
+from repomine.studies.functions.following import FunctionEvent as FunctionEvent
+from repomine.studies.functions.following import FunctionHistory as FunctionHistory
+from repomine.studies.functions.following import FunctionTrace as FunctionTrace
 from repomine.studies.issues.links import links as links
 from repomine.studies.issues.references import Reference as Reference
 from repomine.studies.issues.references import references as references

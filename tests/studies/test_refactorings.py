@@ -257,7 +257,7 @@ def test_comparisons_grow_with_the_functions_and_not_with_their_square(found, mo
         monkeypatch.setattr(holder, name, counted)
 
     count_calls(pairing, "_likeness")
-    count_calls(extractions._Loss, "share_of")
+    count_calls(extractions._LostStatements, "share_of")
     seeds = range(1, 201)
     before = "".join(function(f"f{n}", work(n)) for n in seeds)
     after = "".join(function(f"f{n}", f"    g{n}(items)\n") + function(f"g{n}", work(n)) for n in seeds)

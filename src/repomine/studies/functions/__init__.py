@@ -8,7 +8,7 @@ from functools import partial
 
 import repomine as rm
 
-from .tracing import FunctionHistory, FunctionTrace
+from .following import FunctionHistory, FunctionTrace
 
 
 @dataclass

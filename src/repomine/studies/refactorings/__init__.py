@@ -11,7 +11,7 @@ from functools import partial
 import repomine as rm
 
 from .extractions import extractions_in, inlinings_in
-from .moves import Moves
+from .moved_functions import Moves
 from .paired import Paired, Site, UnreadFiles
 from .parameters import parameter_changes
 

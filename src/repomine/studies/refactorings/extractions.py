@@ -40,7 +40,7 @@ _Statements = Counter[tuple[str, ...]]
 _Pieces = Counter[tuple[str, ...]]
 
 
-class Split(NamedTuple):
+class Extraction(NamedTuple):
     """A helper, and the function that holds its code in the other version.
 
     share: how much of the helper is that function's code, from 0 to 1.
@@ -51,7 +51,7 @@ class Split(NamedTuple):
     share: float
 
 
-def extractions_in(paired: Paired) -> list[Split]:
+def extractions_in(paired: Paired) -> list[Extraction]:
     """Each caller is as it was before the commit."""
     # Most commits show at a glance that they have none, and `functions` asks this of each.
     news = [new for file in paired.files for new in file.versions.after]
@@ -61,17 +61,19 @@ def extractions_in(paired: Paired) -> list[Split]:
     return _splits(whole_version=paired.before, split_version=paired.after)
 
 
-def inlinings_in(paired: Paired) -> list[Split]:
+def inlinings_in(paired: Paired) -> list[Extraction]:
     """Each caller is as it is after the commit."""
     return _splits(whole_version=paired.after, split_version=paired.before)
 
 
-def _splits(whole_version: Mapping[Pairable, Site], split_version: Mapping[Pairable, Site]) -> list[Split]:
+def _splits(
+    whole_version: Mapping[Pairable, Site], split_version: Mapping[Pairable, Site]
+) -> list[Extraction]:
     single = [site for pairable, site in split_version.items() if not pairable.partner]
     helpers = _Helpers(site for site in single if site.name and not site.is_in_local_class)
     if not helpers:
         return []
-    found: list[Split] = []
+    found: list[Extraction] = []
     for pairable, split in split_version.items():
         if not pairable.partner or pairable.partner.text == pairable.text:
             continue
@@ -123,7 +125,7 @@ def _wide_scopes(site: Site) -> list[Hashable]:
     return [(site.path, site.function.owner), site.path, ()]
 
 
-def _splits_of(whole: Site, split: Site, helpers: _Helpers) -> Iterator[Split]:
+def _splits_of(whole: Site, split: Site, helpers: _Helpers) -> Iterator[Extraction]:
     # Most changed functions lose no line or name no helper on a new one, which shows without a syntax tree.
     whole_lines = _own_lines(whole)
     split_lines = _own_lines(split)
@@ -133,7 +135,7 @@ def _splits_of(whole: Site, split: Site, helpers: _Helpers) -> Iterator[Split]:
     whole_statements = _own_statements(whole, other=split)
     split_statements = _own_statements(split, other=whole)
     gained = split_statements - whole_statements
-    loss = _Loss(lost=whole_statements - split_statements, gained=gained)
+    loss = _LostStatements(lost=whole_statements - split_statements, gained=gained)
     if not loss.net:
         return
 
@@ -144,7 +146,7 @@ def _splits_of(whole: Site, split: Site, helpers: _Helpers) -> Iterator[Split]:
         }
         best = max(shares, key=shares.__getitem__)
         if shares[best]:
-            yield Split(helper=best, caller=whole, share=shares[best])
+            yield Extraction(helper=best, caller=whole, share=shares[best])
 
 
 def _reached(caller: Site, called: list[list[Site]], helpers: _Helpers) -> Iterator[list[Site]]:
@@ -184,7 +186,7 @@ class _Body:
         self.least_size = self.pieces.total() - sum(self.pieces[piece] for piece in self.optional)
 
 
-class _Loss:
+class _LostStatements:
     """What a caller lost.
 
     touched: the pieces of the statements that it no longer has.

@@ -11,14 +11,14 @@ from typing import NamedTuple
 from .paired import Paired, Site
 
 
-class _Home(NamedTuple):
+class _FunctionHome(NamedTuple):
     file: str
     """The path after the commit, so that it is the same on both sides of a renamed file."""
     owner: str
 
 
-def _home(site: Site) -> _Home:
-    return _Home(site.file.change.path, site.function.owner or site.holder)
+def _home(site: Site) -> _FunctionHome:
+    return _FunctionHome(site.file.change.path, site.function.owner or site.holder)
 
 
 class Moves:
@@ -53,9 +53,9 @@ def _surroundings(site: Site) -> str:
     return site.function.owner or "(top level)"
 
 
-def _successions(paired: Paired) -> set[tuple[_Home, _Home]]:
+def _successions(paired: Paired) -> set[tuple[_FunctionHome, _FunctionHome]]:
     routes = Counter((_home(old), _home(new)) for old, new in paired.pairs())
-    kept = Counter[_Home]()
+    kept = Counter[_FunctionHome]()
     for (left, _), functions in routes.items():
         kept[left] += functions
     main_routes = [
@@ -66,8 +66,12 @@ def _successions(paired: Paired) -> set[tuple[_Home, _Home]]:
     homes_before = set(map(_home, paired.before.values()))
     homes_after = set(map(_home, paired.after.values()))
     # A file outlives its functions, and a class cannot succeed it.
-    homes_before |= {_Home(file.change.path, "") for file in paired.files if file.change.status != "added"}
-    homes_after |= {_Home(file.change.path, "") for file in paired.files if file.change.status != "deleted"}
+    homes_before |= {
+        _FunctionHome(file.change.path, "") for file in paired.files if file.change.status != "added"
+    }
+    homes_after |= {
+        _FunctionHome(file.change.path, "") for file in paired.files if file.change.status != "deleted"
+    }
     # One class can take the name that another gives up.
     homes_before -= {left for left, _ in main_routes if left.owner}
     homes_after -= {entered for _, entered in main_routes if entered.owner}

@@ -61,7 +61,7 @@ class FunctionEvent:
     after: str | None
 
 
-class _FileVersion(msgspec.Struct, array_like=True):
+class _FunctionsOfFile(msgspec.Struct, array_like=True):
     path: str
     blob: str
     names: list[int]
@@ -70,8 +70,8 @@ class _FileVersion(msgspec.Struct, array_like=True):
 class _PackedTrace(msgspec.Struct, array_like=True):
     """Functions are numbered through all the `old` versions, and on through the `new` ones."""
 
-    old: list[_FileVersion]
-    new: list[_FileVersion]
+    old: list[_FunctionsOfFile]
+    new: list[_FunctionsOfFile]
     origins: list[int | None]
     """For each new function, the number of the old one that it was."""
     events: list[FunctionEvent]
@@ -116,9 +116,9 @@ class _FileWithFunctions(NamedTuple):
     file: File
     functions: Pairables
 
-    def version(self) -> _FileVersion:
+    def version(self) -> _FunctionsOfFile:
         names = _names([candidate.function for candidate in self.functions])
-        return _FileVersion(path=self.file.path, blob=self.file.id, names=names)
+        return _FunctionsOfFile(path=self.file.path, blob=self.file.id, names=names)
 
 
 @dataclass
@@ -264,7 +264,7 @@ class FunctionHistory:
     def __init__(self) -> None:
         self._fresh = count(1)
         self._ids: dict[tuple[str, str], Sequence[int]] = {}
-        self._latest: dict[str, _FileVersion] = {}
+        self._latest: dict[str, _FunctionsOfFile] = {}
         self._alive: set[int] = set()
 
     def follow(self, trace: FunctionTrace) -> Iterator[FunctionEvent]:
@@ -286,7 +286,9 @@ class FunctionHistory:
 
     def alive(self, path: str, blob: str, functions: Sequence[Function]) -> list[int]:
         """Give the `function_id` of each function in one file of the last snapshot, and none twice."""
-        return [self._claim(id, self._alive) for id in self._of(_FileVersion(path, blob, _names(functions)))]
+        return [
+            self._claim(id, self._alive) for id in self._of(_FunctionsOfFile(path, blob, _names(functions)))
+        ]
 
     def _claim(self, id: int | None, taken: set[int]) -> int:
         """Two branches can each carry a function somewhere else. Once they meet, one copy is new."""
@@ -295,7 +297,7 @@ class FunctionHistory:
         taken.add(id)
         return id
 
-    def _of(self, version: _FileVersion) -> Sequence[int]:
+    def _of(self, version: _FunctionsOfFile) -> Sequence[int]:
         if (version.path, version.blob) not in self._ids:
             # No traced commit wrote it, so signatures tie it to the last version that is known.
             last = self._latest.get(version.path)
@@ -303,7 +305,7 @@ class FunctionHistory:
             self._keep(version, [known.get(name) or next(self._fresh) for name in _nth(version.names)])
         return self._ids[version.path, version.blob]
 
-    def _keep(self, version: _FileVersion, ids: list[int]) -> None:
+    def _keep(self, version: _FunctionsOfFile, ids: list[int]) -> None:
         self._ids[version.path, version.blob] = array("I", ids)
         self._latest[version.path] = version
 
