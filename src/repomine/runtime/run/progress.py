@@ -87,7 +87,7 @@ class Progress:
 
     def _draw(self, share: float, text: str) -> None:
         if self._bar:
-            self._bar.update(self._task, completed=share, description=text)
+            self._bar.update(self._task, completed=share, description=text, refresh=True)
         elif self._notebook:
             print(f"\r{text:<90}\r", end="", file=sys.stderr, flush=True)
 
