@@ -154,38 +154,41 @@ class Flow:
         reusing = Reusing(job, node, call) if is_kept else None
         if reusing:
             self._reusing.append(reusing)
+        hand_on = self._handing_on(node)
 
-        def made_of(item: Any, origin: Origin) -> Iterable[Made]:
+        def calling(item: Any, origin: Origin) -> None:
             name = label(node, origin)
             made = reusing.call(name, item, origin) if reusing else call(name, item)
             if job.access.problems:
                 report_problems(job, self._target, node, origin)
-            return made
+            hand_on(item, origin, made)
 
-        if isinstance(step, steps.Each):
-            deliver = self.deliverer(node)
-            return lambda item, origin: deliver(made_of(item, origin), origin)
-        let_pass = self._filter(node)
-        return lambda item, origin: let_pass(item, origin, made_of(item, origin))
+        return calling
 
     def _holding(self, node: int) -> Consumer:
         from repomine.execution.holding import Holding
 
-        is_test = isinstance(self._plan.nodes[node].step, steps.Where)
-        let_pass = self._filter(node) if is_test else None
-        deliver = None if is_test else self.deliverer(node)
+        hand_on = self._handing_on(node)
 
         def onward(item: Any, origin: Origin, made: list[Made]) -> None:
-            if let_pass:
-                let_pass(item, origin, made)
-            if deliver:
-                deliver(made, origin)
+            hand_on(item, origin, made)
             self._delivered(origin)
 
         holding = Holding(self._job, node, onward, to_the_end=self._target is not self._sinks)
         self._sinks.holdings[node] = holding
         self._slow_steps.append(node)
         return holding.add
+
+    def _handing_on(self, node: int) -> Callable[[Any, Origin, Iterable[Made]], None]:
+        """Takes what a call gave: a predicate's verdict on the item, or a task's rows."""
+        if isinstance(self._plan.nodes[node].step, steps.Where):
+            return self._filter(node)
+        deliver = self.deliverer(node)
+
+        def delivering(item: Any, origin: Origin, made: Iterable[Made]) -> None:
+            deliver(made, origin)
+
+        return delivering
 
     def _filter(self, node: int) -> Callable[[Any, Origin, Iterable[Made]], None]:
         """Hands an item on if a predicate's verdict lets it pass."""

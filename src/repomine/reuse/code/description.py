@@ -39,6 +39,11 @@ def digest(described: Any) -> str:
     return hashlib.sha256(repr(described).encode("utf-8", "backslashreplace")).hexdigest()
 
 
+def filled_cells(function: types.FunctionType) -> list[types.CellType]:
+    """Those of its closure that hold a value. One is empty until the enclosing function has set it."""
+    return [cell for cell in function.__closure__ or () if cell != types.CellType()]
+
+
 class Description:
     """With `places`, paths are described so that a move of the project changes nothing."""
 
@@ -169,7 +174,7 @@ class Description:
         return module.__name__, self.of(settings)
 
     def _function(self, function: types.FunctionType) -> Any:
-        cells = [cell for cell in function.__closure__ or () if cell != types.CellType()]
+        cells = filled_cells(function)
         enclosed = [cell.cell_contents for cell in cells]
         given = self.of(enclosed), self.of(function.__defaults__), self.of(function.__kwdefaults__)
         module = function.__globals__.get("__name__")

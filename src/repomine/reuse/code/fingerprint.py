@@ -5,14 +5,13 @@ import hashlib
 import inspect
 import os
 import sys
-import types
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from repomine import masking
 from repomine.reuse.basis import ABSENT, Basis, Premise, States
-from repomine.reuse.code.description import Description, digest
+from repomine.reuse.code.description import Description, digest, filled_cells
 from repomine.reuse.code.release import this_build
 from repomine.reuse.places import Places
 from repomine.workflow import steps
@@ -97,6 +96,5 @@ def _settings(task: Task) -> Any:
         bound += [*function.args, *function.keywords.items()]
         function = function.func
     if inspect.isfunction(function):
-        cells = [cell for cell in function.__closure__ or () if cell != types.CellType()]
-        bound += [cell.cell_contents for cell in cells]
+        bound += [cell.cell_contents for cell in filled_cells(function)]
     return task.declared, [value for value in bound if not callable(value)]
