@@ -32,7 +32,13 @@ STUDIES = (
     "dependencies",
     "shared",
     "warnings",
+    "technologies",
+    "agents",
+    "diffs",
+    "owners",
+    "refactorings",
 )
+"""All but `issues`, which needs a tracker, and `syntax`, which needs a query."""
 RUN = """
 import sys, repomine as rm
 study, listing = sys.argv[1:]
@@ -47,8 +53,9 @@ for source in open(sys.argv[1]).read().split():
 print(rows)
 """
 LOOPS = {
-    "commits": "[(commit.author_name, commit.message) for commit in repo.commits()]",
+    "commits": "[(commit.author_name, commit.message, commit.agent) for commit in repo.commits()]",
     "changes": "[(change.path, change.added) for commit in repo.commits() for change in commit.changes()]",
+    "diffs": "[n for commit in repo.commits() for lines in commit.diff_lines() for n in lines.numbers]",
 }
 
 
@@ -94,17 +101,15 @@ def compare(study, listing):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("repos", nargs="*", type=Path)
-    parser.add_argument("--list", type=int, default=100, help="how many repositories the list has")
+    parser.add_argument("--list", type=int, default=100, help="how many the list has; 0 skips it")
     parser.add_argument("--only", action="append", choices=STUDIES)
     options = parser.parse_args()
     repos = [repo.resolve() for repo in options.repos]
     with in_scratch():
-        tiny_repos = [tiny(f"r{number}", salt=number) for number in range(options.list)]
-        inputs = {
-            "one of ten commits": tiny_repos[:1],
-            **{repo.name: [repo] for repo in repos},
-            f"a list of {options.list:,}": tiny_repos,
-        }
+        tiny_repos = [tiny(f"r{number}", salt=number) for number in range(options.list or 1)]
+        inputs = {"one of ten commits": tiny_repos[:1], **{repo.name: [repo] for repo in repos}}
+        if options.list:
+            inputs[f"a list of {options.list:,}"] = tiny_repos
         for title, sources in inputs.items():
             print(title)
             Path("list.txt").write_text("".join(f"{source}\n" for source in sources))
