@@ -86,6 +86,11 @@ def released(repo, mine):
     [
         ("1.0,v1.0.0 v1.1.0,v1,v1.1 note", "v1.0.0 v1.1.0<v1.0.0"),
         ("1.0 1.1rc1 1.1rc2,1.1", "1.0 1.1rc1<1.0 1.1<1.0 1.1rc2<1.1rc1"),
+        ("1.9 2.0 v2.0.0 v2.0 2.1", "1.9 v2.0.0<1.9 2.1<v2.0.0"),
+        ("1.01 1.1", "1.01 1.1"),
+        ("v2.3.0 v721 v2.4.0,v857 v3.0.0 v934", "v2.3.0 v2.4.0<v2.3.0 v3.0.0<v2.4.0"),
+        ("v1.9 v20 v21", "v1.9 v20<v1.9 v21<v20"),
+        ("v7.1 v8 v9 v7.2 v10 v11", "v7.1 v8<v7.2 v9<v8 v7.2<v7.1 v10<v9 v11<v10"),
         ("1.0 2.0 1.1", "1.0 2.0<1.1 1.1<1.0"),
         ("1.1b 1.1 1.1c", "1.1b 1.1 1.1c<1.1"),
         ("m-parent-1.0 parent-1.1 1.2", "m-parent-1.0 parent-1.1<m-parent-1.0 1.2<parent-1.1"),
@@ -127,10 +132,19 @@ def test_a_series_that_is_not_there_is_a_failure(released):
 
 def test_the_latest_release_is_the_highest_of_the_main_series(released, tmp_path):
     released("1.0 2.0 lib-9.0 2.1 1.1 3.0rc1 lib-9.1")
-    assert Report(tmp_path / "out").findings[:2] == [
-        "The latest of 4 releases is 2.1, of 2020-09-16. That is the series without a name, beside 1 other.",
+    assert Report(tmp_path / "out").findings[:3] == [
+        "The latest of 4 releases is 2.1, of 2020-09-16. "
+        "That counts the tags without a package's name, and not 1 other series.",
+        "Above it is the prerelease 3.0rc1, of 2020-09-18.",
         "Of those releases, 4 came in the last two years, at a median of 24 hours apart.",
     ]
+    assert Report(tmp_path / "out").findings[-1] == "2 commits are in no stable release yet."
+
+
+def test_the_pace_counts_releases_of_one_day_once(released, tmp_path):
+    released("1.0 1.1,2.0 note 1.2,2.1")
+    pace = "Of those releases, 5 came in the last two years, on 3 days that lie a median of 36 hours apart."
+    assert pace in Report(tmp_path / "out").findings
 
 
 @pytest.mark.parametrize("seed", range(3))

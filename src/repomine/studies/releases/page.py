@@ -55,15 +55,30 @@ def _of_repository(report: Page, sheet: Sheet, counted: Sheet) -> None:
     text = f"{which} is {labels.name(tag)}{when}."
     others = sheet.total("count(DISTINCT series) FILTER (NOT main_series)")
     if others:
-        called = f"the series {labels.name(series)}" if series else "the series without a name"
-        text += f" That is {called}, beside {count(others, 'other')}."
+        called = f"the series {labels.name(series)}" if series else "the tags without a package's name"
+        text += f" That counts {called}, and not {count(others, 'other series', 'other series')}."
     report.sentence(text)
+    _mention_candidate(report, sheet.where("main_series"), tag)
     if total > 1:
         recent = counted.where("recent")
         lately = recent.total("count(*)")
         usual = _median_days_apart(recent)
         pace = f"Of those {kind}s, {f'{lately:,}' if lately else 'none'} came in the last two years"
-        report.sentence(f"{pace}, at a median of {labels.period(usual)} apart." if usual else f"{pace}.")
+        days = recent.total("count(DISTINCT release_time::DATE)")
+        if usual and days < lately:
+            pace += f", on {days:,} days that lie a median of {labels.period(usual)} apart"
+        elif usual:
+            pace += f", at a median of {labels.period(usual)} apart"
+        report.sentence(f"{pace}.")
+
+
+def _mention_candidate(report: Page, main: Sheet, latest: str) -> None:
+    highest, day = main.totals(
+        "arg_max(tag, version_order)", f"arg_max_null({main.credible('release_time')}, version_order)"
+    )
+    if highest != latest:
+        when = f", of {day:%Y-%m-%d}" if day else ""
+        report.sentence(f"Above it is the prerelease {labels.name(highest)}{when}.")
 
 
 def _of_corpus(report: Page, counted: Sheet) -> None:
@@ -106,6 +121,14 @@ def _median_days_apart(sheet: Sheet) -> float | None:
     return float(median) if number > 1 else None
 
 
+def _passes_over_candidates(report: Page) -> bool:
+    """Whether a commit that counts as unreleased may be in a prerelease."""
+    releases = report.sheet("releases")
+    if not releases or not releases.has("main_series"):
+        return False
+    return bool(releases.where("main_series").total("count(DISTINCT prerelease) = 2"))
+
+
 def _shipped(report: Page, sheet: Sheet) -> None:
     lead_days, waiting = sheet.totals("median(lead_days)", "count(*) FILTER (tag IS NULL)")
     if lead_days is not None:
@@ -114,7 +137,8 @@ def _shipped(report: Page, sheet: Sheet) -> None:
         report.sentence(f"Half of the released commits waited at most {lead} for their release.")
     if waiting:
         report.figure("Unreleased commits", waiting)
-        report.sentence(f"{count(waiting, 'commit is', 'commits are')} in no release yet.")
+        kind = "stable release" if _passes_over_candidates(report) else "release"
+        report.sentence(f"{count(waiting, 'commit is', 'commits are')} in no {kind} yet.")
     report.add(
         counts.spread(sheet, "Time from a commit to its release", "floor(lead_days)", "days", "commits")
     )

@@ -5,6 +5,7 @@ other, as when a project changes its prefix: the first ends, and the second star
 package could seem to continue a retired one, so there the names must also be akin.
 """
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -17,6 +18,8 @@ import repomine as rm
 from .versions import DATES, Version, is_named_after, plain_name, version_in
 
 _UNDATED = datetime.min.replace(tzinfo=UTC)
+_PADDED_NUMBER = re.compile(r"(?<!\d)0\d")
+"""`1.01` and `1.1` sort alike, but are two versions."""
 _MOST_STRAGGLERS = 2
 """Releases that may still get the old prefix, out of habit, once the new one is in use."""
 
@@ -105,9 +108,36 @@ def main_series(all_series: list[ReleaseSeries], recent: datetime) -> ReleaseSer
 
 
 def _series(tags: list[VersionTag], names: set[str]) -> ReleaseSeries:
-    releases = _without_repeats(_with_letters_settled(tags))
+    releases = _each_version_once(_without_repeats(_with_letters_settled(_without_builds(tags))))
     releases.sort(key=lambda tag: (tag.version.key, tag.time, tag.tag.tag))
     return ReleaseSeries(releases, names | {plain_name(tag.version.name) for tag in tags})
+
+
+def _without_builds(tags: list[VersionTag]) -> list[VersionTag]:
+    """Drop the numbers of a build server, such as `v2234` beside `v4.0.2`.
+
+    A project that goes on from `20.1` to `21` and `22` leaves its dotted versions behind. Builds only count
+    along beside them, so most builds are older than the highest dotted version, though far above it.
+    """
+    dotted = [tag for tag in tags if len(tag.version.numbers) > 1]
+    if not dotted:
+        return tags
+    highest = max(dotted, key=lambda tag: tag.version.key)
+    next_major = highest.version.numbers[0] + 1
+    far_above = [tag for tag in tags if tag.version.numbers[0] > next_major]
+    older = [tag for tag in far_above if tag.time <= highest.time]
+    if 2 * len(older) <= len(far_above):
+        return tags
+    return [tag for tag in tags if tag.version.numbers[0] <= next_major]
+
+
+def _each_version_once(tags: list[VersionTag]) -> list[VersionTag]:
+    """Of one version's tags on several commits, as `2.0` and `v2.0.0`, keep the fullest and then latest."""
+    latest = {}
+    for tag in sorted(tags, key=lambda tag: (len(tag.version.numbers), tag.time, tag.tag.tag)):
+        is_padded = bool(_PADDED_NUMBER.search(tag.version.text))
+        latest[tag.version.key, is_padded] = tag
+    return list(latest.values())
 
 
 def _with_letters_settled(tags: list[VersionTag]) -> list[VersionTag]:
