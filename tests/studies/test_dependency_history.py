@@ -70,11 +70,11 @@ def grow(repo, seed, commits):
 
 
 def add(state, event):
-    key = event["path"], event["ecosystem"], event["package"], event["scope"]
+    key = event["ecosystem"], event["package"], event["scope"]
     if event["event"] not in ("added", "readable"):
-        state[*key, event["before"]] -= 1
+        state[event["old_path"] or event["path"], *key, event["before"]] -= 1
     if event["event"] not in ("removed", "unreadable"):
-        state[*key, event["after"]] += 1
+        state[event["path"], *key, event["after"]] += 1
     assert min(state.values()) >= 0
 
 
@@ -179,3 +179,29 @@ def test_the_page_says_when_packages_came_and_went(repo, tmp_path):
     assert len(rows) == 4
     assert "3 files declare 3 packages, 2 of them for run time." in report.findings
     assert "The last to go was old, on 2011-06-01." in report.findings
+
+
+def test_a_declaration_that_changes_its_file_has_moved(repo, opened):
+    repo.commit({"setup.py": "setup(install_requires=['same==1', 'newer==1', 'demoted', 'shown'])"})
+    files = {"requirements.txt": "same==1\nnewer==2", "requirements-dev.txt": "demoted"}
+    repo.commit({"setup.py": None, "examples/requirements.txt": "shown", **files})
+    events = rm.dependency_events(opened(repo).commit(repo.tip))
+    assert {(row.package, row.event, row.old_path, row.path, row.before, row.after) for row in events} == {
+        ("same", "moved", "setup.py", "requirements.txt", "==1", "==1"),
+        ("newer", "moved", "setup.py", "requirements.txt", "==1", "==2"),
+        ("demoted", "removed", None, "setup.py", None, None),
+        ("demoted", "added", None, "requirements-dev.txt", None, None),
+        ("shown", "removed", None, "setup.py", None, None),
+        ("shown", "added", None, "examples/requirements.txt", None, None),
+    }
+
+
+def test_a_package_that_came_back_is_not_the_last_to_go(repo, tmp_path):
+    for year, packages in enumerate(["gone\nback", "back", "", "back"], 2010):
+        repo.commit({"requirements.txt": packages}, time=f"{year}-06-01")
+    repo.commit({"tools/requirements.txt": "linter"}, time="2016-06-01")
+    rm.run(rm.study("dependencies", repo, history=True), out=tmp_path / "out", debug=True)
+    assert Report(tmp_path / "out").findings[-2:] == [
+        "The last to come was linter (development), on 2016-06-01.",
+        "The last to go was gone, on 2011-06-01.",
+    ]

@@ -76,7 +76,7 @@ def study(
         requirements file. Those that match nothing are in the table `unmatched`.
     scope: keep only dependencies of this kind.
     min_repos: leave pairs that fewer repositories share out of `together`.
-    history: also give `events`: each declaration added, changed or removed along the first-parent line.
+    history: also give `events`: each declaration added, changed, moved or removed on the first-parent line.
     """
     names = wanted_packages(only) if only else []
     canonical_names = [rm.canonical_package(name) for name in names]

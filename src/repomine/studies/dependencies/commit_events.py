@@ -3,13 +3,14 @@
 A declaration that is no longer seen is not always gone. If its file got a part that cannot be read, it may
 stand in that part. If its file was deleted, it may stand in another of its ecosystem that got such a part, as
 when a build moves to another tool. It is then `unreadable` and not `removed`. One that appears when such a
-part disappears is likewise `readable` and not `added`.
+part disappears is likewise `readable` and not `added`. One that leaves a file and enters another, for the
+same purpose, has `moved`.
 """
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -23,11 +24,12 @@ class DependencyEvent:
     """What one commit did to one dependency.
 
     path, ecosystem, package, scope, role, own: as in `DeclaredDependency`.
-    event: `added`, `changed` or `removed`. It is `unreadable` if the declaration may still be there, in what
-        cannot be read, and `readable` if it may have been there before.
+    event: `added`, `changed`, `moved` or `removed`. It is `unreadable` if the declaration may still be there,
+        in what cannot be read, and `readable` if it may have been there before.
     before, after: the requirement before and after the commit.
     incomplete: whether an unreadable part of the file changed too, so that the package may only seem to
         change.
+    old_path: the file that a `moved` declaration has left.
     """
 
     path: str
@@ -40,6 +42,7 @@ class DependencyEvent:
     incomplete: bool
     role: str
     own: bool
+    old_path: str | None = None
 
 
 class _Difference:
@@ -65,7 +68,7 @@ class _Difference:
 def dependency_events(
     commit: rm.Commit, options: rm.PathOptions | None = None
 ) -> Iterator[DependencyEvent | rm.Failure]:
-    """Give the dependencies that a commit added, changed or removed, compared with its first parent.
+    """Give the dependencies that a commit added, changed, moved or removed, compared with its first parent.
 
     A `Failure` is given only at the commit that brought the problem.
     """
@@ -85,6 +88,13 @@ def dependency_events(
     after = _Difference(new, old, files)
     for path in old:
         yield from after.problems[path]
+    yield from _with_moves(list(_events_by_file(old, new, before, after)))
+
+
+def _events_by_file(
+    old: Mapping[str, FileContents], new: Mapping[str, FileContents], before: _Difference, after: _Difference
+) -> Iterator[DependencyEvent]:
+    for path in old:
         for gone, come in _pairs(_rows(old[path]), _rows(new[path])):
             if gone and come:
                 row = come
@@ -109,6 +119,29 @@ def dependency_events(
                 role=row.role,
                 own=row.own,
             )
+
+
+def _with_moves(events: list[DependencyEvent]) -> list[DependencyEvent]:
+    """Make one event of a removal and an addition of the same package, with the same scope and role."""
+    places: defaultdict[tuple[_Purpose, str], list[int]] = defaultdict(list)
+    for place, event in enumerate(events):
+        if event.package and event.event in ("added", "removed"):
+            places[_purpose(event), event.role].append(place)
+
+    remaining = dict(enumerate(events))
+    for alike in places.values():
+        # In the order of their requirements, so that those which stay the same tend to meet.
+        alike.sort(key=lambda place: events[place].before or events[place].after or "")
+        removals = [place for place in alike if events[place].event == "removed"]
+        additions = [place for place in alike if events[place].event == "added"]
+        for removal, addition in zip(removals, additions, strict=False):
+            gone = remaining.pop(removal)
+            come = events[addition]
+            incomplete = gone.incomplete or come.incomplete
+            remaining[addition] = replace(
+                come, event="moved", before=gone.before, old_path=gone.path, incomplete=incomplete
+            )
+    return list(remaining.values())
 
 
 class _Purpose(NamedTuple):
@@ -148,7 +181,7 @@ def _only_in(
     return found
 
 
-def _purpose(row: DeclaredDependency) -> _Purpose:
+def _purpose(row: DeclaredDependency | DependencyEvent) -> _Purpose:
     return _Purpose(ecosystem=row.ecosystem, package=row.package or "", scope=row.scope)
 
 

@@ -48,10 +48,13 @@ def _declared(report: Page, sheet: Sheet) -> None:
         report.sentence(_ONLY_LEFT_OUT if named_at_all else _NONE_DECLARED)
         return
     report.figure("Dependencies", total)
-    report.sentence(
-        f"{count(files, 'file declares', 'files declare')} {count(total, 'package')}, "
-        f"{for_run_time:,} of them for run time."
-    )
+    declares = f"{count(files, 'file declares', 'files declare')} {count(total, 'package')}"
+    if for_run_time == total:
+        report.sentence(f"{declares} for run time, and no others.")
+    else:
+        report.sentence(
+            f"{declares}, {f'{for_run_time:,}' if for_run_time else 'none'} of them for run time."
+        )
     if report.several:
         _most_used(report, sheet)
     else:
@@ -91,12 +94,16 @@ def _events(report: Page, events: Sheet) -> None:
     if not came:
         return
     report.sentence(
-        f"A package came {count(came, 'time')}, "
-        f"went {count(went, 'time')}, and was given another requirement {count(changed, 'time')}."
+        f"Packages came {count(came, 'time')}, "
+        f"went {count(went, 'time')}, and were given another requirement {count(changed, 'time')}."
     )
     if not report.several:
-        _latest(report, sheet.where("turn = 'came'"), "come")
-        _latest(report, sheet.where("turn = 'went'"), "go")
+        # A package that has come back is not gone, and one that has gone again is no newcomer.
+        still_true = sheet.where("turn IN ('came', 'went')").select(
+            "*", "QUALIFY place = max(place) OVER (PARTITION BY ecosystem, package)"
+        )
+        _latest(report, still_true.where("turn = 'came'"), "come")
+        _latest(report, still_true.where("turn = 'went'"), "go")
     report.add(_stays(sheet))
     columns = {"package": _package(), "changes": "count(*)", "last change": f"max({sheet.day('time')})"}
     title = "Packages whose requirement changed most often"
@@ -115,8 +122,9 @@ def _events(report: Page, events: Sheet) -> None:
 def _latest(report: Page, sheet: Sheet, verb: str) -> None:
     """Names the packages of the last commit among these turns."""
     last = sheet.select("*", "QUALIFY commit = arg_max(commit, place) OVER ()")
+    with_scope = "if(scope = 'runtime', package, concat(package, ' (', scope, ')'))"
     names, day = last.totals(
-        "list(package ORDER BY scope <> 'runtime', package)", f"min({sheet.day('time')})"
+        f"list({with_scope} ORDER BY scope <> 'runtime', package)", f"min({sheet.day('time')})"
     )
     if names and day:
         were = "were" if len(names) > 1 else "was"

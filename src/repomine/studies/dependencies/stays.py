@@ -22,7 +22,8 @@ def turns(events: Sheet) -> Sheet:
         """repo, ecosystem, package, commit, min(time) AS time, min(place) AS place,
         count(*) FILTER (event IN ('added', 'readable'))
             - count(*) FILTER (event IN ('removed', 'unreadable')) AS growth,
-        bool_or(event = 'unreadable') AS hides, bool_or(event = 'changed') AS changes,
+        bool_or(event = 'unreadable') AS hides,
+        bool_or(event = 'changed' OR (event = 'moved' AND before IS DISTINCT FROM after)) AS changes,
         arg_min(scope, (scope <> 'runtime', scope)) AS scope""",
         "GROUP BY repo, ecosystem, package, commit",
     )
