@@ -5,6 +5,8 @@ import pytest
 from repomine.history.identities import Corrections, Identity, merge, proposal
 from repomine.history.mailmap import Mailmap
 
+SUBVERSION_ID = "95fbf360-2702-46e8-84d8-6de9ca90a270"
+
 
 def identity_of(written):
     return Identity(*written.removesuffix(">").split(" <"))
@@ -35,6 +37,9 @@ def persons(*arguments, **options):
         ("山田太郎 <a@x.org>", "山田太郎 <b@y.org>", "same full name"),
         ("Ann Leeds <ann@x.org>", "annleeds <a@y.org>", "same handle"),
         ("Ann Leeds <aleeds@x.org>", "aleeds <a@y.org>", "same handle"),
+        ("Ann Reed <ann@x.org>", "areed <areed>", "same handle"),
+        ("Ann Reed <ann@x.org>", f"areed <areed@{SUBVERSION_ID}>", "same handle"),
+        ("Ann Lee <ann@x.org>", f"ann@x.org <ann@x.org@{SUBVERSION_ID}>", "same address"),
         ("Ann <lee77@x.org>", "ann <lee77@y.org>", "same name and mailbox"),
     ],
 )
@@ -62,6 +67,8 @@ def test_what_joins(main, other, reason):
         ["Ann Lee <team@x.org>", "Bo Chan <team@x.org>", "Cy Diaz <team@x.org>"],
         ["alex <alex@x.org>", "alex <alex@y.org>"],
         ["Jane Smith <jsmith@x.org>", "John Smith <jsmith@y.org>", "jsmith <j@z.org>"],
+        ["Jane Smith <jane@x.org>", "John Smith <john@y.org>", "jsmith <jsmith>"],
+        ["Ann Reed <ann@x.org>", "areed <a@y.org>"],
         ["Ann Lee <ann@x.org>", "release-bot <ann@x.org>"],
     ],
 )

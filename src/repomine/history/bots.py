@@ -124,9 +124,14 @@ _SERVICE_ADDRESS = (
     r"actions?@github\.com|(support|noreply)@(dependabot|crowdin)\.com|hosted@weblate\.org"
     r"|.*@travis-ci\.(org|com)|bot@.*|(project|group)_\d+_bot\w*@.*"
 )
+_BUILD_ACCOUNT = re.compile(r".+ (builds?|ci)|cloudbees\b.*")
+"""As in "Serilog Build". Ci is a surname too."""
+_BUILD_MAILBOX = r"(builds?|ci|no-?reply|nobody)@.*"
 _SERVERS = ("jenkins", "hudson", "travis")
 """Alone they are people's names too."""
 _SERVER_MAILBOX = r"(jenkins|hudson|ci|builds?|builder|no-?reply|nobody)([-_.].*)?@.*"
+_PERSONAL_COMPUTER = re.compile(r"@.*(macbook|imac|laptop|desktop|thinkpad|-pc\b)")
+"""Git makes an address of the login and the machine's name, and Mr Jenkins logs in as jenkins."""
 _WORD_BOT = re.compile(r"(?i:(?<![^\W_])(ro)?bot)( \(.*\))?$|(?i:^bot[-_])|[a-z]Bot$")
 """Talbot has no such word, and MergeBot has."""
 
@@ -208,7 +213,9 @@ def _has_the_word_bot(name: str, email: str) -> bool:
 
 def _is_service(name: str, email: str) -> bool:
     if name in _SERVERS:
-        return bool(re.fullmatch(_SERVER_MAILBOX, email))
+        return bool(re.fullmatch(_SERVER_MAILBOX, email)) and not _PERSONAL_COMPUTER.search(email)
+    if _BUILD_ACCOUNT.fullmatch(name) and re.fullmatch(_BUILD_MAILBOX, email):
+        return True
     return bool(re.fullmatch(_SERVICE, name) or re.fullmatch(_SERVICE_ADDRESS, email))
 
 

@@ -29,6 +29,8 @@ _NO_REPLY = re.compile(r"no[-_.]?reply|do[-_.]?not[-_.]?reply")
 _ACCOUNT = re.compile(
     r"(?:(?P<number>\d+)[+-])?(?P<login>[^@]+)@users\.noreply\.(?P<forge>git(?:hub|lab)\.com)"
 )
+_SUBVERSION_ID = re.compile(r"@[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$")
+"""git-svn makes an address of a login, by putting the repository's id behind it."""
 _PUNCTUATION = re.compile(r"[ -/:-@\[-`{-~]")
 _RELAYED = " via "
 """A mailing list puts its own name behind the sender's, and its own address in place of theirs."""
@@ -45,6 +47,8 @@ _STRANGERS = 3
 """An address with so many unrelated full names is a team's or a service's."""
 _HANDLE = 6
 """A single word of fewer letters is too common to be one person's."""
+_LOGIN = 5
+"""A login of CVS or Subversion is one of few, all of them committers, so it may be shorter."""
 
 
 class Identity(NamedTuple):
@@ -159,7 +163,19 @@ def _shared_addresses(identities: Collection[Identity]) -> set[str]:
     return shared | {identity.email.lower() for identity in identities if not _is_personal(identity)}
 
 
-def _keys(identity: Identity, shared: set[str], common: set[str]) -> Iterator[tuple[str, Hashable]]:
+def _imported_logins(identities: Iterable[Identity]) -> set[str]:
+    """A history from CVS or Subversion has only logins, which stand for both the name and the address."""
+    logins = set()
+    for identity in identities:
+        login = _SUBVERSION_ID.sub("", identity.email.lower())
+        if login == identity.name.lower() and login.isalnum() and len(login) >= _LOGIN:
+            logins.add(login)
+    return logins
+
+
+def _keys(
+    identity: Identity, shared: set[str], common: set[str], logins: set[str]
+) -> Iterator[tuple[str, Hashable]]:
     """Each rule with its key. `common` are the words of full names, which are no one's handle."""
     agent = bots.agent_of(*identity)
     if agent:
@@ -169,7 +185,9 @@ def _keys(identity: Identity, shared: set[str], common: set[str]) -> Iterator[tu
     email = identity.email.lower()
     mailbox = None
     if email not in shared:
-        yield "same address", email
+        imported = _SUBVERSION_ID.sub("", email)
+        is_whole_address = "@" in imported and imported not in shared
+        yield "same address", imported if is_whole_address else email
         account = _ACCOUNT.fullmatch(email)
         if account:
             for part in filter(None, account.group("number", "login")):
@@ -186,10 +204,11 @@ def _keys(identity: Identity, shared: set[str], common: set[str]) -> Iterator[tu
     if full_name:
         yield "same full name", full_name
         initial_and_surname = words[0][0] + words[-1]
-        if mailbox and mailbox.rstrip("0123456789") == initial_and_surname:
+        is_their_mailbox = mailbox and mailbox.rstrip("0123456789") == initial_and_surname
+        if is_their_mailbox or initial_and_surname in logins:
             handles.append(initial_and_surname)
     for handle in handles:
-        if len(handle) >= _HANDLE and handle not in common:
+        if (len(handle) >= _HANDLE or handle in logins) and handle not in common:
             yield "same handle", handle
     if mailbox and mailbox != joined:  # Many an Alex is alex@.
         yield "same name and mailbox", (joined, mailbox)
@@ -290,9 +309,10 @@ def _alike(
 ) -> Iterator[tuple[str, list[Identity]]]:
     """Each set of identities that a rule joins, from the surest rule on and with the busiest first."""
     common = {word for identity in weights for word in _full_name(_words(identity.name))}
+    logins = _imported_logins(weights)
     by_rule: dict[str, dict[Hashable, list[Identity]]] = {rule: defaultdict(list) for rule in _RULES}
     for identity in sorted(weights.keys() - kept_apart, key=lambda identity: (-weights[identity], identity)):
-        for rule, key in _keys(identity, shared, common):
+        for rule, key in _keys(identity, shared, common, logins):
             by_rule[rule][key, bots.is_bot(*identity, corrections.bots)].append(identity)
     for rule, by_key in by_rule.items():
         for identities in by_key.values():
