@@ -7,7 +7,7 @@ was reworked, which is to be changed or deleted within 21 days, or was removed l
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from typing import NamedTuple
@@ -47,12 +47,12 @@ def month_of(time: datetime | None) -> str | None:
 
 
 def count_by_agent(
-    options: rm.CommitOptions, repo: rm.Repo, **unread: rm.Ordered[object]
+    options: rm.CommitOptions, for_lines: rm.CommitOptions, repo: rm.Repo, **unread: rm.Ordered[object]
 ) -> Iterator[AgentMonth | rm.Failure]:
     ends = repo.snapshots("tip", **options.end)
     if not ends:
         return
-    fates = follow(repo, ends[0], options)
+    fates = follow(repo, ends[0], for_lines)
     yield from fates.failures
 
     commits: dict[MonthAndAgent, list[str]] = defaultdict(list)
@@ -84,11 +84,18 @@ def _row(group: MonthAndAgent, commits: list[str], fates: Fates, is_provisional:
     )
 
 
-def study(repos: rm.Repos, options: rm.CommitOptions = rm.CommitOptions()) -> rm.Tables:
-    """By month and coding agent: commits, lines added, those still alive, and those rewritten in 21 days."""
+def study(
+    repos: rm.Repos, options: rm.CommitOptions = rm.CommitOptions(), all_files: bool = False
+) -> rm.Tables:
+    """By month and coding agent: commits, lines added, those still alive, and those rewritten in 21 days.
+
+    all_files: also count the lines of vendored and generated files, such as lock files.
+    """
     if options.first_parent:
         raise rm.UsageError("agents cannot take --first-parent: a merge would hide its branch's signatures")
     if options.branch == "*":
         raise rm.UsageError("agents counts the lines that are alive on one branch: name it, in place of '*'")
-    counted = repos.commits(**options.scope).where(partial(count_lines, options.globs))
-    return {"agents": repos.in_order(partial(count_by_agent, options), counted=counted)}
+    # Whoever commits a lock file or a library has not written it. The commit itself still counts.
+    for_lines = options if all_files else replace(options, skip_vendored=True, skip_generated=True)
+    counted = repos.commits(**options.scope).where(partial(count_lines, for_lines.globs))
+    return {"agents": repos.in_order(partial(count_by_agent, options, for_lines), counted=counted)}

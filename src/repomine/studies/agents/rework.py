@@ -26,8 +26,14 @@ class Fates:
 def follow(repo: rm.Repo, end: rm.Snapshot, options: rm.CommitOptions) -> Fates:
     """Anyone may rework a line, so no option but those of time and paths leaves a commit out here."""
     fates = Fates()
-    for alive in repo.alive([end], lambda commit: commit.id, options.globs, moves=True, copies=False):
-        fates.alive = alive.lines
+    # Patterns choose files by their paths, but a tool's output may be known only by its first lines.
+    left_out = {file.path for file in end.files(options.globs) if not options.keeps_file(file)}
+    for alive in repo.alive(
+        [end], lambda commit: commit.id, options.globs, moves=True, copies=False, by_file=True
+    ):
+        for path, lines in alive.files.items():
+            if path not in left_out:
+                fates.alive.update(lines)
         for path, reason in alive.failed.items():
             fates.failures.append(rm.Failure(reason, path or None, end.commit, alive.lasting))
 
