@@ -4,6 +4,7 @@ import repomine as rm
 from repomine.cli import main
 from repomine.studies import technologies
 from repomine.studies.technologies import Sign
+from tests.report.reading import Report
 from tests.repos import Repository
 from tests.sources.hosts import Host, Project
 
@@ -81,3 +82,11 @@ def test_a_wrong_table_names_the_cause(tmp_path, table, cause):
     (tmp_path / "table.csv").write_text(table)
     with pytest.raises(rm.UsageError, match=cause):
         technologies.read_signs(tmp_path / "table.csv")
+
+
+def test_an_extension_that_no_file_has_is_named(tmp_path, corpus, mine):
+    (tmp_path / "table.csv").write_text(f"{TABLE}emf,,ecroe\nunused,no such word,txt\n")
+    tables = mine(rm.study("technologies", rm.repos(corpus.values()), table=tmp_path / "table.csv"))
+    assert tables["unmatched"] == [{"technology": "emf", "extension": "ecroe"}]
+    finding = "No file has these extensions, so check their spelling: ecroe (for emf)."
+    assert finding in Report(tmp_path / "out").findings

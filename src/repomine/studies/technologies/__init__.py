@@ -8,7 +8,11 @@ from typing import NamedTuple
 
 import repomine as rm
 
-TABLES = {"technologies": "repo technology files incomplete", "together": "technology_a technology_b repos"}
+TABLES = {
+    "technologies": "repo technology files incomplete",
+    "together": "technology_a technology_b repos",
+    "unmatched": "technology extension",
+}
 """For `repomine studies`, which cannot build this study without a table."""
 
 
@@ -23,6 +27,15 @@ class Use:
     technology: str
 
 
+@dataclass
+class Seen:
+    extension: str
+
+
+UNMATCHED = """
+SELECT DISTINCT * FROM (SELECT unnest(?::VARCHAR[]) AS technology, unnest(?::VARCHAR[]) AS extension)
+WHERE extension NOT IN (SELECT extension FROM seen WHERE extension IS NOT NULL) ORDER BY ALL
+"""
 TOGETHER = """
 SELECT a.technology AS technology_a, b.technology AS technology_b, count(*) AS repos
 FROM used a JOIN used b ON a.repo = b.repo AND a.technology < b.technology
@@ -47,8 +60,10 @@ def read_signs(table: Path) -> tuple[Sign, ...]:
 
 
 @rm.task(version=1)
-def uses(signs: tuple[Sign, ...], file: rm.Blob) -> Iterator[Use | rm.Failure]:
+def uses(signs: tuple[Sign, ...], file: rm.Blob) -> Iterator[Use | Seen | rm.Failure]:
     fitting = [sign for sign in signs if file.name.lower().endswith(f".{sign.extension}")]
+    for extension in sorted({sign.extension for sign in fitting}):
+        yield Seen(extension=extension)
     needs_content = any(sign.keyword for sign in fitting)
     if needs_content and file.unreadable:
         yield rm.Failure(file.unreadable, lasting=True)
@@ -70,12 +85,21 @@ def study(
 ) -> rm.Tables:
     """Technologies at each repository's tip, and how often they occur together.
 
-    table: a CSV, Excel or Markdown table with the columns technology, keyword and extension.
+    table: a CSV, Excel or Markdown table with the columns technology, keyword and extension. An
+        extension that no file has, such as a mistyped one, is listed in `unmatched`.
     search: also mine the repositories that GitHub's code search finds for each row.
     """
     signs = read_signs(table)
     if search:
         repos = rm.repos(repos, [rm.github_code(query(sign)) for sign in signs])
     files = options.files(repos, *rm.extensions(*(sign.extension for sign in signs)))
-    used = files.each(partial(uses, signs)).aggregate("repo", "technology", files=rm.Count())
-    return {"technologies": used, "together": rm.sql(TOGETHER, used=used)}
+    found = files.each(partial(uses, signs))
+    used = found.only(Use).aggregate("repo", "technology", files=rm.Count())
+    seen = found.only(Seen).aggregate("repo", "extension", files=rm.Count())
+    names = [sign.technology for sign in signs]
+    extensions = [sign.extension for sign in signs]
+    return {
+        "technologies": used,
+        "together": rm.sql(TOGETHER, used=used),
+        "unmatched": rm.sql(UNMATCHED, names, extensions, seen=seen),
+    }

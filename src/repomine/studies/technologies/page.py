@@ -14,6 +14,7 @@ SOURCE_OPTIONS = ("search",)
 
 def page(report: Page) -> None:
     report.describe("technologies", "Technologies", _used)
+    report.describe("unmatched", "Technologies", _unmatched)
     report.describe("together", "Pairs", _pairs)
 
 
@@ -35,6 +36,16 @@ def _used(report: Page, sheet: Sheet) -> None:
     )
     report.add(used.table)
     report.add(counts.ranking(sheet, "Technologies by files", "files", "technology", "sum(files)"))
+
+
+def _unmatched(report: Page, sheet: Sheet) -> None:
+    rows = sheet.rows(f"SELECT extension, technology FROM {sheet.source} ORDER BY ALL")
+    extensions = [
+        f"{labels.name(extension)} (for {labels.name(technology)})" for extension, technology in rows
+    ]
+    report.sentence(
+        f"No file has these extensions, so check their spelling: {labels.listed(extensions, 10)}."
+    )
 
 
 def _pairs(report: Page, sheet: Sheet) -> None:
