@@ -37,7 +37,10 @@ SHOWN = {
     "functions": ("Changes to functions per day", "added 2 functions, deleted 0, and made 4 changes"),
     "warnings": ("Warnings by rule", "The latest snapshot has 2 warnings: 100% F401."),
     "syntax": ("Matches by capture", "The file with the most matches is b.py, which has 4."),
-    "dependencies": ("Packages that occur together", "1 file declares 2 packages, 2 of them for run time."),
+    "dependencies": (
+        "Packages that occur together",
+        "1 file declares 2 packages for run time, and no others.",
+    ),
     "releases": ("Time from a commit to its release", "The only release is v1, of 2020-03-15."),
     "technologies": ("Technologies that occur together", "found OS in 2 files and X in 1 file."),
 }
@@ -131,6 +134,32 @@ def test_hot_spots_name_their_owners_and_leave_tests_out(tmp_path):
     ]
 
 
+def test_a_maintainer_who_only_stands_in_is_called_so(repo):
+    for name in "abc":
+        repo.commit({f"{name}.txt": name}, author="Ann Lee <ann@example.org>")
+    for turn in range(3):
+        repo.commit({"docs/notes.md": f"{turn}\n"}, author="Cy Diaz <cy@example.org>")
+    repo.commit({"d.txt": "d"}, author="Ann Lee <ann@example.org>")
+    repo.commit({"it's.py": "def f(x): return x or 1\n"}, author="Bo Yu <bo@example.org>")
+    findings = drawn("overview", repo).findings
+    assert (
+        "No active person has changed it regularly, so its folder's maintainer, Ann Lee, stands in. "
+        "Its owner is Bo Yu, who wrote 100% of its lines."
+    ) in findings
+    assert (
+        "The files have 2 maintainers, led by Ann Lee (5 files) and Cy Diaz (1 file). "
+        "For 5 of the 6 files, that is the maintainer of their folder."
+    ) in findings
+
+
+def test_a_file_without_decisions_is_no_hot_spot(repo):
+    repo.commit({"a.py": "def f(x): return x or 1\n"}, time="2015-01-01")
+    repo.commit({"ci.yml": "on: push\n"}, time="2020-01-01")
+    findings = drawn("overview", repo).findings
+    assert "The file changed most often in that time is ci.yml, in 1 commit." in findings
+    assert "top hot spot" not in " ".join(findings)
+
+
 @pytest.mark.parametrize(
     ("every", "sentence"),
     [
@@ -190,7 +219,8 @@ def test_findings_count_people_and_say_who_has_left(repo):
     repo.commit({"a.py": f"{branches}x = 1\n"}, author="renovate[bot] <r@x.org>", time="2020-04-01")
     findings = " ".join(drawn("overview", repo).findings)
     for sentence in (
-        "Its maintainer is Ann. Its owner is Old, who wrote 91% of its lines and last committed in 2012.",
+        "so its folder's maintainer, Ann, stands in.",
+        "Its owner is Old, who wrote 91% of its lines and last committed in 2012.",
         "there were 4 commits by people.",
         "The commits come from 2 people",
         "1 person is active",

@@ -14,6 +14,7 @@ from repomine.report.kit.leaders import Headings, Leaders, leaders, named, share
 from repomine.report.kit.pace import pace
 from repomine.report.kit.sheets import Sheet
 from repomine.report.parts import Chart
+from repomine.results.formats import literal
 from repomine.studies.dependencies.page import page as dependencies_page
 from repomine.studies.owners.page import OWNER_AND_MAINTAINER
 from repomine.studies.owners.page import page as owners_page
@@ -64,17 +65,15 @@ def _hotspots(report: Page, sheet: Sheet) -> None:
     scored = own.where("score > 0")
     files = _ranked(own, scored)
     row = files.first
-    if row:
-        text = f"The top hot spot is {named(row)}, with {count(row['recent commits'], 'commit')}"
-        text += " in the last two years"
-        if "decisions" in row:
-            text += f" and {count(row['decisions'], 'decision')} in its functions"
-        report.sentence(files.lead(f"{text}."))
-        _name_its_people(report, row)
-    others = [named(other) for other in files.top[1:]]
-    if others:
+    if row and "score" in row:
+        _name_hot_spots(report, files, row)
+    elif row:
         report.sentence(
-            f"The next {'hot spots are' if len(others) > 1 else 'one is'} {labels.listed(others)}."
+            "There is no hot spot: no file with branching functions changed in the last two years."
+        )
+        commits = count(row["recent commits"], "commit")
+        report.sentence(
+            files.lead(f"The file changed most often in that time is {named(row)}, in {commits}.")
         )
     report.add(files.table)
     report.add(_change_against_complexity(scored))
@@ -83,14 +82,44 @@ def _hotspots(report: Page, sheet: Sheet) -> None:
     report.add(counts.ranking(maintained, title, "sum of their files' scores", "maintainer", "sum(score)"))
 
 
+def _name_hot_spots(report: Page, files: Leaders, first: dict[str, Any]) -> None:
+    text = (
+        f"The top hot spot is {named(first)}, with {count(first['recent commits'], 'commit')} "
+        f"in the last two years and {count(first['decisions'], 'decision')} in its functions."
+    )
+    report.sentence(files.lead(text))
+    _name_its_people(report, first)
+    others = [named(other) for other in files.top[1:]]
+    if others:
+        report.sentence(
+            f"The next {'hot spots are' if len(others) > 1 else 'one is'} {labels.listed(others)}."
+        )
+
+
+def _has_a_stand_in(report: Page, row: dict[str, Any]) -> bool:
+    owners = report.sheet("owners")
+    assert owners
+    its_row = owners.where(f"path = {literal(row['file'])}")
+    if "repository" in row:
+        its_row = its_row.where(f"repo = {literal(row['repository'])}")
+    return bool(its_row.total("bool_or(stands_in)"))
+
+
 def _name_its_people(report: Page, row: dict[str, Any]) -> None:
     owner = row["owner"]
     maintainer = row["maintainer"]
     wrote = f"wrote {row['their share']} of its lines"
-    if maintainer and maintainer == owner:
+    if not maintainer:
+        text = "It has no active maintainer."
+    elif _has_a_stand_in(report, row):
+        text = (
+            f"No active person has changed it regularly, so its folder's maintainer, {maintainer}, stands in."
+        )
+    elif maintainer == owner:
         report.sentence(f"Its maintainer is {maintainer}, who also {wrote}.")
         return
-    text = f"Its maintainer is {maintainer}." if maintainer else "It has no active maintainer."
+    else:
+        text = f"Its maintainer is {maintainer}."
     if owner:
         text += f" Its owner is {owner}, who {wrote}"
         if row["left in"]:

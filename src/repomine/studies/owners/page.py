@@ -87,6 +87,12 @@ def _maintainers(report: Page, files: Sheet) -> None:
     columns = {"maintainer": "maintainer", "files": "files", "by their commits to the file": "their_own"}
     people = leaders(by_person, "Who looks after the most files", columns, "files")
     if people.total > 1 and not report.several:
-        shares = labels.listed([f"{named(row)} ({row['files']:,})" for row in people.top])
-        report.sentence(f"The files have {people.total:,} maintainers, led by {shares}.")
+        shares = labels.listed([f"{named(row)} ({count(row['files'], 'file')})" for row in people.top])
+        text = f"The files have {people.total:,} maintainers, led by {shares}."
+        total, their_own = by_person.totals("sum(files)", "sum(their_own)")
+        if their_own < total:
+            text += (
+                f" For {total - their_own:,} of the {total:,} files, that is the maintainer of their folder."
+            )
+        report.sentence(text)
     report.add(people.table)
