@@ -13,7 +13,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from repomine.cache.folder import HISTORY, Cache, default_cache, parse_size, read_state, using
-from repomine.cache.updater import CloneUpdater, disk_errors, gone
+from repomine.cache.updater import CloneUpdater, Updater, disk_errors, gone
 from repomine.errors import UsageError
 from repomine.git import packs, refs
 from repomine.git.refs import Need, Refs
@@ -21,7 +21,7 @@ from repomine.git.remote import Remote
 from repomine.git.store import Store
 from repomine.git.throttle import HostThrottle
 from repomine.git.transfer import OnProgress
-from repomine.sources.source import Login, Source
+from repomine.sources.source import Login, Omission, Source
 from repomine.sources.tokens import login_for
 
 __all__ = ["Arrival", "CloneManager", "default_cache", "parse_size", "using"]
@@ -73,6 +73,8 @@ class CloneManager:
         """The clone's size and the bytes transferred, if anything was fetched while it was last open."""
         self.branch: str | None = None
         """What was checked out in the local repository that was last pinned."""
+        self.omissions: Callable[[], list[Omission]] = list
+        """Tells what was amiss with the archives of the repository that is open."""
         self._budget = budget
         self._last_local: dict[_LocalJob, refs.LocalRepository] = {}
         """At most one. A repository's jobs come in a row, so it spares most of them two processes."""
@@ -133,10 +135,11 @@ class CloneManager:
         self, source: Source, need: Need, pin: Refs | None, run: str, login: Login | None = None
     ) -> Iterator[tuple[Store, Refs]]:
         """The repository's objects and its pin. Whatever is missing is fetched first."""
-        if pin is None and source.refs:
+        if pin is None and source.refs and not source.archives:
             pin = self._pin_from_manifest(source, source.refs, need, run, login)
         self.grown = None
         self.branch = None
+        self.omissions = list
         if source.local:
             opening = self._in_place(source, need, pin, run)
         else:
@@ -174,6 +177,7 @@ class CloneManager:
             store.extend = lambda history, blobs: clone.extend(
                 state, store, need | Need(history=history, blobs=blobs), pin
             )
+            self.omissions = lambda: clone.omissions(state, pin)
             try:
                 yield store, pin
             finally:
@@ -203,8 +207,26 @@ class CloneManager:
     @contextmanager
     def _updater(
         self, source: Source, run: str, login: Login | None, progress: OnProgress | None = None
-    ) -> Iterator[CloneUpdater]:
+    ) -> Iterator[Updater]:
         """The clone's entry, which is kept from being removed meanwhile."""
+        clone = self._new_updater(source, run, login, progress)
+        try:
+            with using(clone.folder):
+                yield clone
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):  # Make room for the next try.
+                self.cache.shrink(self.cache.size() / 2, set())
+            raise
+        finally:
+            clone.sweep()
+
+    def _new_updater(
+        self, source: Source, run: str, login: Login | None, progress: OnProgress | None
+    ) -> Updater:
+        if source.archives:
+            from repomine.cache.archives.updater import ArchiveUpdater
+
+            return ArchiveUpdater(self.cache, source, run, login, self.stall, self.notice, progress)
         login = login or login_for(source, os.environ)
         remote = Remote(
             url=source.location,
@@ -213,17 +235,7 @@ class CloneManager:
             login=(login.user, login.secret) if login else None,
             progress=progress,
         )
-        folder = self.cache.clone_of(source.key)
-        clone = CloneUpdater(self.cache, folder, source.key, run, remote)
-        try:
-            with using(folder):
-                yield clone
-        except OSError as error:
-            if error.errno in (errno.ENOSPC, errno.EDQUOT):  # Make room for the next try.
-                self.cache.shrink(self.cache.size() / 2, set())
-            raise
-        finally:
-            clone.sweep()
+        return CloneUpdater(self.cache, self.cache.clone_of(source.key), source.key, run, remote)
 
 
 def _whole_ids(need: Need, recorded: Refs) -> dict[str, str]:

@@ -23,6 +23,7 @@ import re
 import shutil
 import tempfile
 import uuid
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -35,6 +36,7 @@ from repomine.git.process import GitError
 from repomine.git.refs import ID_LENGTHS, PULLS, Need, Refs
 from repomine.git.remote import FULL_DISK, FetchError, NoHead, NoShallow, Refused, Remote
 from repomine.git.store import Store
+from repomine.sources.source import Omission
 
 _BROKEN = re.compile(
     # Objects and packs that cannot be read.
@@ -61,37 +63,30 @@ class _ListedRefs(msgspec.Struct, array_like=True):
     refs: Refs
 
 
-class CloneUpdater:
+class Updater(ABC):
     """One entry, for a caller that is `using` it. Writers take turns; readers never wait for them."""
 
-    def __init__(self, cache: Cache, folder: Path, key: str, run: str, remote: Remote) -> None:
+    def __init__(self, cache: Cache, folder: Path, key: str, run: str) -> None:
         self.cache = cache
         self.folder = folder
         self.key = key
         self.run = run
-        self.remote = remote
         self.transferred = 0
         self.miss = False
         """Whether a new copy had to be made."""
-        self._depth = 1
-        """The generations of commits that a copy without history gets."""
+
+    @abstractmethod
+    def update(self, need: Need, pin: Refs | None) -> tuple[CloneState, Refs]:
+        """Fetch what is missing. Without a `pin`, one is made from the source as it is now."""
+
+    def omissions(self, state: CloneState, pin: Refs) -> list[Omission]:
+        """What the pinned commits lack of their source."""
+        return []
 
     def ready(self, need: Need, pin: Refs) -> CloneState | None:
         """The clone's state, if it already has everything."""
         state = self._sound(need)
         return state if state and state.tips.issuperset(pin.values()) else None
-
-    def update(self, need: Need, pin: Refs | None) -> tuple[CloneState, Refs]:
-        """Fetch what is missing. Without a `pin`, one is made from the remote's present refs."""
-        self._depth = 2 if need.listed else 1
-        with self._writing():
-            if pin is None:
-                state, pin = self._update_and_pin(need)
-            else:
-                ids = set(pin.values())
-                state = self._extended(self._sound(need), ids) or self._copy(need, ids)
-            self._save(state)
-            return state, pin
 
     def extend(self, state: CloneState, objects: Store, need: Need, pin: Refs) -> None:
         """Give a copy that is being read all that a greater need asks for.
@@ -110,26 +105,16 @@ class CloneUpdater:
     def store(self, state: CloneState) -> Store:
         """The copy's objects. Whoever meets damage in them marks the copy, so that it is replaced."""
 
-        def fetch(ids: list[str]) -> None:
-            try:
-                self._add_blobs(state, ids)
-            except GitError as error:
-                if state.made_by != self.run and _is_about_the_clone(error):
-                    raise objects.damage(str(error)) from None
-                raise
-
         def mark_damaged() -> None:
             with suppress(OSError):
                 (self._git_dir(state) / "damaged").touch()
 
-        objects = Store(
+        return Store(
             git_dir=self._git_dir(state),
             object_format=state.object_format,
             views=self.cache.root / "views",
-            fetch=None if state.level & BLOBS else fetch,
             on_damage=mark_damaged,
         )
-        return objects
 
     def sweep(self) -> None:
         """Once nobody uses the entry, drop the copies that were replaced or never finished."""
@@ -161,6 +146,78 @@ class CloneUpdater:
     def _must_be_replaced(self, state: CloneState) -> bool:
         # Damage in a copy that this run has made lies with the remote, and fetching again would not end.
         return state.made_by != self.run and (self._git_dir(state) / "damaged").exists()
+
+    def _blank(self, need: Need, object_format: str) -> CloneState:
+        """Make an empty copy. Its level is never below that of the copy which it replaces."""
+        before = read_state(self.folder)
+        level = max(_level(need), before.level if before else 0)
+        if need.blobs:
+            level |= BLOBS
+        state = CloneState(
+            key=self.key,
+            copy=f"{uuid.uuid4().hex[:8]}.git",
+            made_by=self.run,
+            object_format=object_format,
+            level=level,
+        )
+        store.create(self._git_dir(state), object_format)
+        self.miss = True
+        return state
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        with locked(self.folder / "writer"), disk_errors():
+            unfinished = self.folder / "unfinished"
+            if unfinished.exists():
+                for copy in self.folder.glob("*.git"):
+                    packs.clear_debris(copy)
+            unfinished.touch()
+            yield
+            unfinished.unlink()
+
+    def _save(self, state: CloneState) -> None:
+        before = read_state(self.folder)
+        state.size = measure(self._git_dir(state))
+        self.cache.grow(state.size - (before.size if before else 0))
+        draft = self.folder / "state.new"
+        draft.write_bytes(msgspec.json.encode(state))
+        draft.replace(self.folder / "state.json")
+
+
+class CloneUpdater(Updater):
+    """For a git repository."""
+
+    def __init__(self, cache: Cache, folder: Path, key: str, run: str, remote: Remote) -> None:
+        super().__init__(cache, folder, key, run)
+        self.remote = remote
+        self._depth = 1
+        """The generations of commits that a copy without history gets."""
+
+    def store(self, state: CloneState) -> Store:
+        objects = super().store(state)
+
+        def fetch(ids: list[str]) -> None:
+            try:
+                self._add_blobs(state, ids)
+            except GitError as error:
+                if state.made_by != self.run and _is_about_the_clone(error):
+                    raise objects.damage(str(error)) from None
+                raise
+
+        if not state.level & BLOBS:
+            objects.fetch = fetch
+        return objects
+
+    def update(self, need: Need, pin: Refs | None) -> tuple[CloneState, Refs]:
+        self._depth = 2 if need.listed else 1
+        with self._writing():
+            if pin is None:
+                state, pin = self._update_and_pin(need)
+            else:
+                ids = set(pin.values())
+                state = self._extended(self._sound(need), ids) or self._copy(need, ids)
+            self._save(state)
+            return state, pin
 
     def _update_and_pin(self, need: Need) -> tuple[CloneState, Refs]:
         if any(len(id) not in ID_LENGTHS for id in need.listed):
@@ -317,23 +374,6 @@ class CloneUpdater:
             self._fetch(state, ids)
         return state
 
-    def _blank(self, need: Need, object_format: str) -> CloneState:
-        """Make an empty copy. Its level is never below that of the copy which it replaces."""
-        before = read_state(self.folder)
-        level = max(_level(need), before.level if before else 0)
-        if need.blobs:
-            level |= BLOBS
-        state = CloneState(
-            key=self.key,
-            copy=f"{uuid.uuid4().hex[:8]}.git",
-            made_by=self.run,
-            object_format=object_format,
-            level=level,
-        )
-        store.create(self._git_dir(state), object_format)
-        self.miss = True
-        return state
-
     def _fetch(self, state: CloneState, ids: set[str]) -> None:
         """Add these commits or tags to a copy, with all that its level promises."""
         missing = sorted(ids - state.tips)
@@ -402,25 +442,6 @@ class CloneUpdater:
         self.transferred += max(0, packs.weight(git_dir) - before)
         with closing(self.store(state)) as objects:
             packs.tidy(git_dir, objects)
-
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        with locked(self.folder / "writer"), disk_errors():
-            unfinished = self.folder / "unfinished"
-            if unfinished.exists():
-                for copy in self.folder.glob("*.git"):
-                    packs.clear_debris(copy)
-            unfinished.touch()
-            yield
-            unfinished.unlink()
-
-    def _save(self, state: CloneState) -> None:
-        before = read_state(self.folder)
-        state.size = measure(self._git_dir(state))
-        self.cache.grow(state.size - (before.size if before else 0))
-        draft = self.folder / "state.new"
-        draft.write_bytes(msgspec.json.encode(state))
-        draft.replace(self.folder / "state.json")
 
 
 @contextmanager

@@ -9,6 +9,7 @@ must be fetched, and once they are there it makes the pin. A pin has a commit id
     tagged/SECONDS/v1     each annotated one of those again, with the tag's own date
     main~3                each revision that the workflow names, as it was typed
     listed/1a2b3c4        each id from a list of commits that the repository has, as it was listed
+    archive/SHA256/v1     each archive that a commit was made from, with its tag, if it has one
 
 Every job of a run resolves names against the pin alone, so workers that fetch at different moments agree.
 """
@@ -39,6 +40,7 @@ TAG_DATES = "tagged/"
 It holds the date and not the tag's object, which a server forgets once the tag is moved or deleted.
 """
 LISTED = "listed/"
+ARCHIVES = "archive/"
 PULLS = ("refs/pull/*/head", "refs/merge-requests/*/head")
 """Where GitHub and GitLab keep the commits of pull requests."""
 ID_LENGTHS = (40, 64)
@@ -198,6 +200,12 @@ def tag_dates(pin: Refs) -> dict[str, int]:
         if dated and pin.get(TAGS + dated["tag"]) == commit:
             dates[dated["tag"]] = int(dated["seconds"])
     return dates
+
+
+def archive_digests(pin: Refs) -> dict[str, str]:
+    """The SHA-256 of each archive, by its tag. A lone archive's tag is empty."""
+    matches = (re.fullmatch(rf"{ARCHIVES}(?P<digest>[0-9a-f]{{64}})/(?P<tag>.*)", name) for name in pin)
+    return {match["tag"]: match["digest"] for match in matches if match}
 
 
 def _name_and_steps(revision: str) -> tuple[str, str]:

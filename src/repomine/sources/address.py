@@ -1,4 +1,4 @@
-"""One repository, as people type it: a URL, git's short form for SSH, `owner/name`, or a folder.
+"""One repository, as people type it: a URL, git's short form for SSH, `owner/name`, a folder, or an archive.
 
 Every spelling of one repository gets the same key, so it is mined and cloned once. Addresses come from lists
 and servers that we do not trust, so none may read as an option to git or ssh, name a remote helper, or hold a
@@ -8,6 +8,7 @@ control character. Credentials are split off here, and reach no `Source` and no 
 import os
 import re
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from repomine.errors import UsageError
@@ -16,6 +17,10 @@ from repomine.sources.source import Login, Source
 MAX_ADDRESS = 4096
 SEARCH_PREFIXES = ("github:", "github-code:", "gitlab:")
 PORTS = {"https": 443, "http": 80, "ssh": 22, "git": 9418}
+ARCHIVE_ENDING = r"(?i)\.(zip|jar|war|aar|whl|egg|nupkg|crate|tar|tgz|tbz2?|txz|tar\.(gz|bz2|xz))$"
+UNREAD_ARCHIVE = r"(?i)\.(7z|rar|tzst|tar\.(zst|lz|lz4|lzma|z))$"
+ARCHIVE_MARK = "#archive"
+"""After an address, it says that this is an archive's, whatever its ending."""
 
 _ALIASES = {
     "www.github.com": "github.com",
@@ -50,6 +55,21 @@ _PAGE = re.compile(
 _GITHUB_PATH = re.compile(r"[\w-]+/[\w.-]+", re.ASCII)
 
 
+class Server(NamedTuple):
+    """The parts of a URL that is not a file's."""
+
+    scheme: str
+    user: str
+    secret: str
+    host: str
+    """With its port, unless that is the scheme's own."""
+    rest: str
+
+    @property
+    def has_secret(self) -> bool:
+        return bool(self.secret) or len(self.user) >= _TOKEN_LENGTH
+
+
 def parse(text: str, base: Path | None = None) -> tuple[Source, Login | None]:
     """The repository that `text` names, and the credentials typed into it.
 
@@ -64,21 +84,71 @@ def parse(text: str, base: Path | None = None) -> tuple[Source, Login | None]:
         raise _refusal(text, "it holds a control character or a byte that is not UTF-8")
     if text.startswith("-"):
         raise _refusal(text, "it starts with '-', like an option; write a folder as ./NAME")
+    if names_archive(text, base):
+        from repomine.sources.archives.addresses import lone
+
+        return lone(text, base)
     if _URL.match(text):
         return remote(text)
     if text.startswith(("/", "./", "../", "~")) or text in (".", ".."):
         path = os.path.expanduser(text)
-        return local(_find(path, base) or os.path.join(base or "", path)), None
-    found = _find(text, base)
+        return local(find(path, base) or os.path.join(base or "", path)), None
+    found = find(text, base)
     short = _SHORT.fullmatch(text)
     # Beside a clone of dask, the package folder dask/dask must not hide GitHub's dask/dask.
     if found and (not short or is_repository(found)):
         return local(found), None
     if short:
         return _hosted(text, "github.com", [short["owner"], short["name"]], scheme="https"), None
-    if _SCHEMELESS.match(text):
+    if lacks_scheme(text):
         return remote(f"https://{text}")
     return _scp(text), None
+
+
+def lacks_scheme(text: str) -> bool:
+    """Whether it starts with a host, as `example.org/app` does."""
+    return bool(_SCHEMELESS.match(text))
+
+
+def names_archive(text: str, base: Path | None) -> bool:
+    """By its ending. A folder or a repository on GitHub may be called `name.zip` too, and is none."""
+    if text.endswith(ARCHIVE_MARK):
+        return True
+    if not re.search(r"(?i)zip|tar|\.([jwa]ar|whl|egg|nupkg|crate|t[gbx]?z|7z|rar)", text):
+        return False  # This spares a list of a million repositories all that follows.
+    url = _URL.fullmatch(text)
+    if not url and lacks_scheme(text) and not find(text, base):
+        url = _URL.fullmatch(f"https://{text}")
+    if url and url["scheme"].lower() != "file":
+        return url["scheme"].lower() not in ("ssh", "git") and _is_download(url["authority"], url["rest"])
+    path = unquote(url["rest"]) if url else os.path.expanduser(text)
+    if not _has_archive_ending(path):
+        return False
+    found = find(path, base)
+    if found:
+        return not os.path.isdir(found)
+    if _SHORT.fullmatch(path):
+        return bool(find(os.path.dirname(path), base))
+    return not _SCP.fullmatch(path)
+
+
+def _is_download(authority: str, rest: str) -> bool:
+    path, _, query = rest.partition("#")[0].partition("?")
+    host = authority.rpartition("@")[2].lower()
+    segments = _segments(path)
+    if _ALIASES.get(host, host) in (*_PUBLIC, *_WITHOUT_SUBGROUPS):
+        is_page = segments[2:3] in (["blob"], ["tree"]) or "/-/blob/" in path or "/-/tree/" in path
+        if len(segments) <= 2 or (is_page and "raw=" not in query):
+            return False
+    if host.endswith("github.com") and re.search(r"(/[^/]+){2}/(tarball|zipball|tar\.gz|zip)(/|$)", path):
+        return host in ("api.github.com", "codeload.github.com") or segments[2] in ("tarball", "zipball")
+    file = re.sub("/(download|content)$", "", path)  # SourceForge and Zenodo put these after the name.
+    values = [part.partition("=")[2] for part in query.split("&")]
+    return any(map(_has_archive_ending, [file, *values]))
+
+
+def _has_archive_ending(name: str) -> bool:
+    return bool(re.search(ARCHIVE_ENDING, name) or re.search(UNREAD_ARCHIVE, name))
 
 
 def local(path: str) -> Source:
@@ -94,19 +164,31 @@ def local(path: str) -> Source:
 
 def remote(url: str) -> tuple[Source, Login | None]:
     """A repository to fetch. Unlike `parse`, it never takes a name for a folder."""
-    parts = _URL.fullmatch(url)
-    if not parts or _UNREADABLE.search(unquote(url)):
-        raise _refusal(url, "it is not a well-formed URL")
-    scheme = parts["scheme"].lower()
-    rest = parts["rest"]
-    if scheme == "file":
-        if parts["authority"] not in ("", "localhost") or not rest.startswith("/"):
+    parts = _url_parts(url)
+    if parts["scheme"].lower() == "file":
+        if parts["authority"] not in ("", "localhost") or not parts["rest"].startswith("/"):
             raise _refusal(url, "a file URL is written file:///absolute/path")
-        path = local(unquote(rest, errors="surrogateescape")).key
+        path = local(unquote(parts["rest"], errors="surrogateescape")).key
         return Source(key=path, name=path, location=f"file://{quote(path)}"), None
+    server = server_of(url)
+    path, *_ = re.split("[?#]", server.rest, maxsplit=1)
+    if server.scheme == "ssh":
+        if unquote(server.user).startswith("-"):
+            raise _refusal(url, "its user starts with '-', like an option")
+        return _hosted(url, server.host, _segments(path), server.scheme, server.user), None
+    source = _hosted(url, server.host, _segments(path), server.scheme)
+    if server.scheme != "git" and server.has_secret:
+        return source, Login(unquote(server.user), unquote(server.secret))
+    return source, None
+
+
+def server_of(url: str) -> Server:
+    parts = _url_parts(url)
+    scheme = parts["scheme"].lower()
     if scheme not in PORTS:
         raise _refusal(url, f"{scheme}:// is not one of https, http, ssh, git and file")
-    if "@" in rest and ":" in parts["authority"]:
+    # npm's addresses hold `/@scope/`, also on a server with a port.
+    if "@" in parts["rest"].replace("/@", "/") and ":" in parts["authority"]:
         raise _refusal(url, "its password must have / ? # written as %2F %3F %23")
     authority = _AUTHORITY.fullmatch(parts["authority"])
     if not authority or int(authority["port"] or 0) > 65535:
@@ -116,15 +198,14 @@ def remote(url: str) -> tuple[Source, Login | None]:
     port = int(authority["port"] or PORTS[scheme])
     if port != PORTS[scheme]:
         host += f":{port}"
-    path, *_ = re.split("[?#]", rest, maxsplit=1)
-    if scheme == "ssh":
-        if unquote(user).startswith("-"):
-            raise _refusal(url, "its user starts with '-', like an option")
-        return _hosted(url, host, _segments(path), scheme, user), None
-    source = _hosted(url, host, _segments(path), scheme)
-    if scheme != "git" and (secret or len(user) >= _TOKEN_LENGTH):
-        return source, Login(unquote(user), unquote(secret))
-    return source, None
+    return Server(scheme=scheme, user=user, secret=secret, host=host, rest=parts["rest"])
+
+
+def _url_parts(url: str) -> re.Match[str]:
+    parts = _URL.fullmatch(url)
+    if not parts or _UNREADABLE.search(unquote(url)):
+        raise _refusal(url, "it is not a well-formed URL")
+    return parts
 
 
 def page_revision(text: str) -> str | None:
@@ -165,7 +246,7 @@ def _segments(path: str) -> list[str]:
     return [segment for segment in path.split("/") if segment]
 
 
-def _find(path: str, base: Path | None) -> str | None:
+def find(path: str, base: Path | None) -> str | None:
     """The path under `base` or in the working directory, wherever it first exists."""
     if base and not path.startswith("/") and os.path.exists(f"{base}/{path}"):
         return f"{base}/{path}"

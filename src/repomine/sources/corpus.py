@@ -2,13 +2,22 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from msgspec.structs import replace
 
 from repomine.errors import UsageError
-from repomine.sources.address import SEARCH_PREFIXES, is_repository, local, page_revision, parse, shown
+from repomine.sources.address import (
+    ARCHIVE_MARK,
+    SEARCH_PREFIXES,
+    is_repository,
+    local,
+    names_archive,
+    page_revision,
+    parse,
+    shown,
+)
 from repomine.sources.lists.text import split_choices
 from repomine.sources.notes import say, silenced
 from repomine.sources.source import CommitList, Corpus, Frame, Login, Mention, Search, Source
@@ -37,20 +46,43 @@ def _resolve(specs: Iterable[Any]) -> Corpus:
             spec = from_spec(spec)
         if isinstance(spec, str | os.PathLike | Frame | CommitList):
             for text, source, login in _mentions(spec):
-                revision = None if source.local else page_revision(text)
+                revision = None if source.local or source.archives else page_revision(text)
                 if revision:
                     unused_revisions.setdefault(source.name, revision)
                 known = sources.get(source.key)
                 sources[source.key] = _merged(known, source, login) if known else source
                 if login:
-                    logins[source.key] = login
+                    logins[source.key] = _joined(logins.get(source.key), login, source)
         elif hasattr(spec, "pages"):
             searches.setdefault(spec.spec, spec)
         else:
             raise UsageError(f"a source is a string, a path, a search or a table, not {type(spec).__name__}")
+    _check_names(sources.values())
     if unused_revisions:
         _tell_unused(unused_revisions)
     return Corpus(sources=list(sources.values()), searches=list(searches.values()), logins=logins)
+
+
+def _joined(first: Login | None, second: Login, source: Source) -> Login:
+    """The credentials of two mentions of one repository."""
+    addresses = first.addresses if first else {}
+    if any(addresses.get(tag, address) != address for tag, address in second.addresses.items()):
+        raise UsageError(
+            f"two addresses of {source.name} differ only in what may be a secret. "
+            "If they are one archive, give one. "
+            "If not, give each a name of its own, in a list with the columns name, version, date and url"
+        )
+    return replace(second, addresses=addresses | second.addresses)
+
+
+def _check_names(sources: Collection[Source]) -> None:
+    """A list of versions may give any name, and rows are told apart by it."""
+    projects = {source.name for source in sources if source.has_versions}
+    for source in sources:
+        if source.name in projects and not source.has_versions:
+            raise UsageError(
+                f"{source.name} is both a repository and a name in a list of versions; rename it"
+            )
 
 
 def _tell_unused(revisions: dict[str, str]) -> None:
@@ -79,6 +111,11 @@ def _mentions(spec: str | os.PathLike[str] | Frame | CommitList) -> Iterator[Men
         manifest = os.path.join(path, "manifest.json")
         if not is_repository(path) and os.path.isfile(manifest):
             path = manifest
+    if names_archive(path, base=None):
+        if "/" not in path and not os.path.exists(path.removesuffix(ARCHIVE_MARK)):
+            raise UsageError(f"there is no archive {shown(text)}")
+        yield Mention(text, *parse(path if isinstance(spec, str) else os.path.abspath(path)))
+        return
     file, _ = split_choices(path)
     # A linked work tree's `.git` is a file.
     if os.path.exists(file) and not os.path.isdir(file) and os.path.basename(file) != ".git":
@@ -112,6 +149,14 @@ def _merged(first: Source, second: Source, second_login: Login | None) -> Source
     second_refs = second.refs or {}
     if any(first_refs[name] != second_refs[name] for name in first_refs.keys() & second_refs.keys()):
         raise UsageError(f"{first.name} is pinned to different commits by two manifests; give one of them")
+    if first.has_versions and first.archives != second.archives:
+        from repomine.sources.archives.versions import history
+
+        if first.refs or second.refs:
+            raise UsageError(
+                f"{first.name} has other versions in a manifest than elsewhere; give one of them"
+            )
+        return history(first.name, first.archives + second.archives)
     return replace(
         first,
         # Credentials hold for the URL that they were typed into, and for no other scheme.

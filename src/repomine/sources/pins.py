@@ -1,15 +1,16 @@
 """The repositories of an earlier run, at the commits that it mined."""
 
 import re
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
 from repomine.errors import UsageError
+from repomine.git.refs import Refs, archive_digests
 from repomine.sources.address import is_repository, local, parse, shown
-from repomine.sources.source import Source
+from repomine.sources.source import Archive, Source
 
 FORMAT = 1
 
@@ -18,6 +19,14 @@ _SIGNED_WITHIN = 256
 _OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _REF_NAME = re.compile(r"[^\x00-\x1f-][^\x00-\x1f]*")
 """It holds no control character, and does not start like an option."""
+
+
+class PinnedArchive(msgspec.Struct):
+    location: str
+    version: str | None
+    date: datetime | None
+    sha256: str | None
+    """Null if it could not be had. The repository's `refs` have it too, and there it binds."""
 
 
 class Repository(msgspec.Struct):
@@ -32,6 +41,7 @@ class Repository(msgspec.Struct):
     """What was checked out, where a local repository was mined at its HEAD."""
     repomine: str | None = None
     """The release that made its rows."""
+    archives: list[PinnedArchive] | msgspec.UnsetType = msgspec.UNSET
 
 
 class ListedRow(msgspec.Struct, array_like=True):
@@ -115,8 +125,38 @@ def sources_beside(table: Path | None) -> dict[str, Source]:
     return {entry.name: unpinned(entry) for entry in pins.repositories} if pins else {}
 
 
+def pinned_archives(source: Source, pin: Refs) -> list[PinnedArchive]:
+    digests = archive_digests(pin)
+    return [
+        PinnedArchive(
+            location=archive.location,
+            version=archive.tag or None,
+            date=None if archive.time is None else datetime.fromtimestamp(archive.time, UTC),
+            sha256=digests.get(archive.tag),
+        )
+        for archive in source.archives
+    ]
+
+
+def _of_archives(name: str, recorded: list[PinnedArchive]) -> Source:
+    from repomine.sources.archives import addresses, versions
+
+    archives = []
+    for archive in recorded:
+        location, _ = addresses.located(archive.location, base=None)
+        if len(recorded) == 1 and archive.version is None:
+            return addresses.of_location(location)
+        is_dated = archive.date and archive.date.tzinfo and archive.date.timestamp() >= 0
+        if not (archive.version and archive.date and is_dated):
+            raise UsageError(f"{shown(name)} has an archive with a malformed version or date")
+        archives.append(Archive(location, versions.tag_of(archive.version), int(archive.date.timestamp())))
+    return versions.history(name, archives)
+
+
 def unpinned(entry: Repository) -> Source:
-    if entry.location.startswith("/"):
+    if entry.archives:
+        source = _of_archives(entry.name, entry.archives)
+    elif entry.location.startswith("/"):
         source = local(entry.location)
     else:
         source, _ = parse(entry.location)

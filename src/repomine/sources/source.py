@@ -7,6 +7,29 @@ from typing import NamedTuple, Protocol
 from msgspec import Struct
 
 
+class Archive(Struct, frozen=True, omit_defaults=True):
+    """A zip or tar archive, which becomes one commit."""
+
+    location: str
+    """An HTTP URL without secrets, or an absolute path."""
+    tag: str = ""
+    """From a list of versions: the version, as its tag is named."""
+    time: int | None = None
+    """From a list of versions: its date, in seconds since 1970."""
+
+    @property
+    def is_file(self) -> bool:
+        return self.location.startswith("/")
+
+
+class Omission(Struct, frozen=True):
+    """What was amiss with a repository's archives, though the repository could be made. It is a failure."""
+
+    reason: str
+    is_lasting: bool = False
+    lacks_rows: bool = True
+
+
 class Source(Struct, frozen=True, omit_defaults=True):
     """One repository. It holds no secret, so it can be stored and sent to workers."""
 
@@ -29,6 +52,12 @@ class Source(Struct, frozen=True, omit_defaults=True):
     """When `refs` were pinned, in seconds since 1970."""
     listed: tuple[str, ...] = ()
     """From a list of commits: its ids for this repository, sorted, in lower case and perhaps abbreviated."""
+    archives: tuple[Archive, ...] = ()
+    """What it is made from, if not from git: one archive, or one for each version."""
+
+    @property
+    def has_versions(self) -> bool:
+        return bool(self.archives and self.archives[0].tag)
 
 
 class Gap(Struct, frozen=True):
@@ -65,6 +94,8 @@ class Search(Protocol):
 class Login(Struct, frozen=True):
     user: str
     secret: str
+    addresses: dict[str, str] = {}
+    """For archives, in place of those two: each whole address that holds a secret, by `Archive.tag`."""
 
     def __repr__(self) -> str:
         return "Login(...)"

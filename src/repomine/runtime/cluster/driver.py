@@ -15,7 +15,7 @@ from repomine.runtime.cluster import cluster_file, libraries
 from repomine.runtime.cluster.link import WorkerLink
 from repomine.runtime.cluster.members import Delivery, Members, Way
 from repomine.runtime.cluster.messages import WINDOW, Offer, Taken
-from repomine.runtime.cluster.paths import LocalRepos, path_of
+from repomine.runtime.cluster.paths import LocalRepos, paths_of
 from repomine.runtime.protocol import Backlog, Down, Notice, RunConfig, Up
 from repomine.scheduling import events as ev
 from repomine.sources.source import Source
@@ -115,9 +115,12 @@ class Cluster:
         self._arrived.put(None)
 
     def readers(self, source: Source) -> tuple[str, ...] | None:
-        path = path_of(source)
-        if path is None:
+        limits = [able for able in map(self._readers_of, paths_of(source)) if able is not None]
+        if not limits:
             return None
+        return tuple(name for name in limits[0] if all(name in able for able in limits))
+
+    def _readers_of(self, path: str) -> tuple[str, ...] | None:
         while path not in self._readers:
             if not self._members.links:
                 self.gather()

@@ -1,6 +1,7 @@
 """What a run and a worker say on a link, beyond the lists of `Down` and `Up` messages."""
 
 import hashlib
+import os
 import platform
 import sys
 
@@ -70,11 +71,15 @@ def mismatch(card: dict[str, str]) -> str | None:
 
 
 def mark(path: str) -> str:
-    """Equal on two machines only if they have the same repository, at the same refs, under this path.
+    """Equal on two machines only if this path has the same archive, or repository and refs, on both.
 
     Or if they have the same trouble with it, so that the job fails as it would on a laptop.
     """
     try:
+        if os.path.isfile(path):
+            from repomine.cache.archives.files import likeness
+
+            return likeness(path)
         found = refs.find(path, refs.Need(tags=True, branches=True))
     except GitError as error:
         return f"{UNREADABLE}{error}"

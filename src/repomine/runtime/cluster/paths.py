@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Container, Sequence
+from itertools import chain
 
 from repomine.runtime.cluster.link import Gate
 from repomine.runtime.cluster.members import Members
@@ -9,8 +10,11 @@ from repomine.runtime.cluster.messages import UNREADABLE, Probe, mark
 from repomine.sources.source import Source
 
 
-def path_of(source: Source) -> str | None:
-    return source.key if source.local or source.location.startswith("file:") else None
+def paths_of(source: Source) -> list[str]:
+    """What a worker must have on its own machine to read it."""
+    if source.archives:
+        return [archive.location for archive in source.archives if archive.is_file]
+    return [source.key] if source.local or source.location.startswith("file:") else []
 
 
 class LocalRepos:
@@ -21,9 +25,9 @@ class LocalRepos:
     """
 
     def __init__(self, sources: Sequence[Source]) -> None:
-        paths = [path_of(source) for source in sources]
-        self._only_paths = bool(paths) and None not in paths
-        self._marks: dict[str, str | None] = dict.fromkeys(filter(None, paths))
+        paths = [paths_of(source) for source in sources]
+        self._only_paths = bool(paths) and all(paths)
+        self._marks: dict[str, str | None] = dict.fromkeys(chain.from_iterable(paths))
         """What this machine last saw."""
         self._reads: dict[str, dict[str, bool]] = {}
         """By worker and path: whether it finds the same repository there."""

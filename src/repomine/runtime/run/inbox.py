@@ -124,7 +124,7 @@ class Inbox:
         repo = self._ledger.enter(stage, source)
         if repo.id not in self.repos:
             known = repo.source
-            if (known.refs, known.pinned_at, known.listed) != (source.refs, source.pinned_at, source.listed):
+            if _what_to_mine(known) != _what_to_mine(source):
                 repo.round = 0
             repo.source = replace(source, name=repo.source.name)  # Its stored rows have that spelling.
             self._activate(repo)
@@ -417,6 +417,10 @@ def _feeders(plan: Plan, ordered: int) -> set[int | None]:
             if node in plan.ordered:
                 found |= _feeders(plan, node)
     return found
+
+
+def _what_to_mine(source: Source) -> tuple[object, ...]:
+    return source.refs, source.pinned_at, source.listed, source.archives
 
 
 def _pinned_at(repo: RepoState) -> int | None:

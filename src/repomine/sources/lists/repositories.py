@@ -22,6 +22,7 @@ from repomine.sources.source import Mention, Source
 
 MAX_ENTRIES = 5_000_000
 
+_VERSION = "version(number|name)?|release|tag(name)?"
 _EXPORTED = "(repository)?(fullname|namewithowner)"
 _HEADINGS = (
     f"(clone|repo|repository|github|html|web)url|httpurltorepo|repos?|repository|repositories|{_EXPORTED}"
@@ -75,6 +76,10 @@ def read_frame(frame: object) -> Iterator[Mention]:
     """The repositories in the column `repo` of a run's table, a data frame or rows."""
     table = table_in_memory(frame)
     column = table.find_first("repo")
+    of_versions = _histories(table, repo_kind(Path.cwd()), Path.cwd()) if column is None else None
+    if of_versions:
+        yield from of_versions
+        return
     if column is None and table.sample:
         raise UsageError(
             f"a table of repositories needs a column repo; this one has {', '.join(table.header)}"
@@ -113,6 +118,8 @@ def _identify(base: Path, text: str) -> str | None:
     # Words such as `docs` and `note:later` can be read as a folder and as host:path.
     if "/" in text or "@" in text:
         return "/".join(source.key.lower().split("/")[-2:])
+    if source.archives:
+        return text.lower() if os.path.exists(source.location) else None
     return text.lower() if source.local and is_repository(source.location) else None
 
 
@@ -123,7 +130,21 @@ def _pinned(table: ListTable) -> list[Mention]:
         raise UsageError(f"{table.name}: {error}") from None
 
 
+def _histories(table: ListTable, kind: Kind, base: Path) -> Iterator[Mention] | None:
+    """None unless the table is a list of versions."""
+    if not table.find(_VERSION):
+        return None
+    from repomine.sources.lists.version_lists import histories, version_columns
+
+    columns = version_columns(table, base)
+    return histories(table, kind, columns, base) if columns else None
+
+
 def _listed(table: ListTable, kind: Kind, base: Path) -> Iterator[Mention]:
+    of_versions = _histories(table, kind, base)
+    if of_versions:
+        yield from of_versions
+        return
     columns = repo_columns(table, kind)
     if table.find("commit(id|hash|sha)?|sha|hash"):
         say(f"{table.name}: its commits are not used. To mine only those, use --commits or rm.commits().")

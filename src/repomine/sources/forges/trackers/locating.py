@@ -50,6 +50,8 @@ def origin_of(source: Source) -> Source:
 
 def locate(source: Source, environ: Mapping[str, str]) -> Project:
     """Only a server that the environment names gets a token, and only its own."""
+    if source.archives:
+        raise UsageError("it has no tracker, since it is made from archives")
     host, _, path = source.name.partition("/")
     github = github_service(environ)
     gitlab = gitlab_service(environ)
