@@ -117,6 +117,11 @@ class Index:
                 key for key, place in zip(keys, places, strict=True) if place is None and key not in unsaved
             }
 
+    def note_growth(self, size: int) -> None:
+        """Count the bytes of another file in its folder toward the cache's budget."""
+        with self._lock:
+            self._grown += size
+
     def save(self) -> None:
         """Write what is new. A full disk costs only time."""
         with self._lock:

@@ -7,43 +7,30 @@ Each line carries a mark, and a version's lines are worked out only if something
 With `moves`, a version also borrows blocks of marks from the first parent's versions of any files. A lender
 hands those out as soon as its own lines are known, so a borrower never keeps more of it than the block.
 
-What a mark means is up to the caller: a line's own number in the commit that wrote it, or just its year.
+A pass starts from the kept files of earlier commits where it can. See `checkpoints`.
 """
 
 from array import array
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Container, Iterable, Iterator, Sequence, Set
+from typing import Any, NamedTuple
 
-from repomine.git import blame_command, line_diffs
+from repomine.git import line_diffs
 from repomine.git.blame_command import Span
 from repomine.git.history import CommitRef
 from repomine.git.line_diffs import Edits
 from repomine.git.process import GitError, text
 from repomine.history import ancestry, commit_tiers, moves
-from repomine.history.ancestry import Inheritance, WrittenFile
-from repomine.history.blocks import Block
+from repomine.history.ancestry import Inheritance
+from repomine.history.checkpoints import Checkpoint, Route
 from repomine.history.commit_tiers import CommitTier
-from repomine.history.index import Tier, key
+from repomine.history.file_versions import FileVersion, FileVersions
+from repomine.history.marks import FileAt, Lines, Marks, Writers, unknown
 from repomine.history.moves import Moves
 from repomine.history.reader import HistoryReader, sure
-
-Lines: TypeAlias = "array[int]"
-"""A mark for each line, as 64-bit integers."""
-Marks = Callable[[int, int], Lines]
-"""Marks for lines that a version wrote itself, given the first, counted from 0, and how many."""
-UNKNOWN = -1
-"""The mark of a line from a part of history that is missing or unreadable."""
+from repomine.history.single_blames import BlameCall, BlameOptions, git_blame
 
 _WINDOW = 256
-_BLAMES_AT_ONCE = 3
-_BLAMES = Tier[list[Span]](7, list[Span], bulky=True)
-
-
-class FileAt(NamedTuple):
-    commit: str
-    path: bytes
 
 
 class LostPast(NamedTuple):
@@ -53,74 +40,12 @@ class LostPast(NamedTuple):
     reason: str
 
 
-class BlameOptions(NamedTuple):
-    ignore: frozenset[str] = frozenset()
-    whitespace: bool = True
-    first_parent: bool = False
-    moves: bool = False
-    """Only a `Lineage` follows them. It needs `whitespace` to be off."""
-    copies: bool = True
-    """Whether `moves` also follows a block whose source stays where it was."""
-
-
 class LineSources(NamedTuple):
     """All that the index says of where a commit's lines come from."""
 
     commit: CommitRef
     inheritance: Inheritance | GitError
     moves: Moves | GitError
-
-
-@dataclass(slots=True, eq=False)
-class _Loan:
-    block: Block
-    marks: "Lines | FileVersion"
-    """The lender, until its lines are known."""
-
-    def settle(self, lines: "Lines | GitError") -> None:
-        first = self.block.source_first
-        length = self.block.length
-        self.marks = _unknown(first, length) if isinstance(lines, GitError) else lines[first : first + length]
-
-
-@dataclass(slots=True, eq=False)
-class FileVersion:
-    """Content that `commit` made at a path. Moved or merged whole, it stays one version."""
-
-    commit: CommitRef
-    written: WrittenFile
-    sources: "list[FileVersion | None]"
-    """One for each descent. They are let go when `lines` are known."""
-    is_known: bool
-    """Whether its own lines can be put down to `commit`."""
-    lines: "Lines | GitError | None" = None
-    borrowed: Sequence[_Loan] = ()
-    promised: list[_Loan] = field(default_factory=list)
-
-    def lend(self, block: Block) -> _Loan:
-        loan = _Loan(block, marks=self)
-        if self.lines is None:
-            self.promised.append(loan)
-        else:
-            loan.settle(self.lines)
-        return loan
-
-    def awaited(self) -> "list[FileVersion]":
-        """The versions whose lines must be worked out before its own."""
-        versions = [source for source in self.sources if source and source.lines is None]
-        if self.borrowed:
-            versions += [loan.marks for loan in self.borrowed if isinstance(loan.marks, FileVersion)]
-        return versions
-
-    def settle(self, lines: "Lines | GitError") -> None:
-        self.lines = lines
-        self.sources = []
-        self.borrowed = ()
-        while self.promised:
-            self.promised.pop().settle(lines)
-
-
-FileVersions = dict[bytes, FileVersion]
 
 
 class _Broken(NamedTuple):
@@ -136,48 +61,6 @@ class _IgnoredVersion(NamedTuple):
     version: FileVersion
     old_lines: list[Lines]
     marks: Marks
-
-
-class BlameCall(NamedTuple):
-    """One file's blame, which git finds by going backward, as far as `stop`."""
-
-    commit: str
-    path: bytes
-    lines: Sequence[int] | None
-    options: BlameOptions
-    stop: Sequence[str] = ()
-
-
-def git_blame(reader: HistoryReader, calls: Sequence[BlameCall]) -> list[list[Span] | GitError]:
-    def ask(call: BlameCall) -> list[Span] | GitError:
-        try:
-            return blame_command.blame(
-                reader.store,
-                call.commit,
-                call.path,
-                lines=call.lines,
-                ignore=sorted(call.options.ignore),
-                stop=call.stop,
-                whitespace=call.options.whitespace,
-                first_parent=call.options.first_parent,
-            )
-        except GitError as error:
-            return error
-
-    def work_out(places: list[int]) -> list[list[Span] | GitError]:
-        from concurrent.futures import ThreadPoolExecutor
-
-        # Each is a process of its own, and they are asked for when a repository's other jobs have ended.
-        with ThreadPoolExecutor(_BLAMES_AT_ONCE) as threads:
-            return list(threads.map(ask, [calls[place] for place in places]))
-
-    return reader.facts(_BLAMES, [_key_of(call, reader.shallow) for call in calls], work_out)
-
-
-def _key_of(call: BlameCall, cuts: frozenset[str]) -> bytes:
-    ignore, whitespace, first_parent, *_ = call.options
-    question = call.commit, call.path, call.lines, sorted(ignore), whitespace, first_parent, call.stop
-    return key(repr((question, sorted(cuts))).encode())
 
 
 def announce(reader: HistoryReader, commits: Sequence[CommitRef], options: BlameOptions) -> None:
@@ -213,14 +96,18 @@ def _ancestry(options: BlameOptions) -> CommitTier[Inheritance]:
 
 
 class Lineage:
-    """`commits` have their parents among them, and before them."""
+    """One pass, which stops at each `wanted` commit.
+
+    `commits` have their parents among them, and before them. With `keeps`, it can `keep` a checkpoint.
+    """
 
     def __init__(
         self,
         reader: HistoryReader,
         commits: Sequence[CommitRef],
-        marks: Callable[[FileVersion], Marks],
+        wanted: Set[str],
         options: BlameOptions,
+        keeps: bool = False,
     ) -> None:
         self.unreadable: list[LostPast] = []
         """The commits that had to be stepped over so far."""
@@ -228,21 +115,51 @@ class Lineage:
         """Likewise, those in which the past of a file was lost."""
         self.ignored: dict[FileAt, _IgnoredVersion] = {}
         """An ignored commit marks its lines like any other, since few of them are ever asked for."""
+        self.writers = Writers(commits)
         self._behind: dict[FileAt, Lines | GitError] = {}
         self._reader = reader
-        self._commits = commits
-        self._marks = marks
+        self._wanted = wanted
         self._options = options
-        announce(reader, commits, options)
+        self._has_lost_lines = False
+        self._checkpoint = Checkpoint(reader, options)
+        self._route: Route = self._checkpoint.route(commits, wanted, keeps)
+        self._to_keep: dict[str, FileVersions] = {}
+        announce(reader, self._route.commits, options)
 
-    def visit(self, wanted: Container[str]) -> Iterator[tuple[str, FileVersions | GitError]]:
+    @property
+    def is_flawless(self) -> bool:
+        """Whether all of history that it has needed so far was there, and could be read."""
+        has_losses = self.unreadable or self.untraced or self._has_lost_lines
+        return not (has_losses or self._reader.shallow or self._reader.store.damaged)
+
+    def visit(self) -> Iterator[tuple[str, FileVersions | GitError]]:
         """The files of a wanted commit hold until the next is asked for."""
-        for provenance, files in self._walk(before=(), after=wanted):
+        for provenance, files in self._walk(before=(), after=self._wanted):
             yield provenance.commit.id, files
 
-    def steps(self, wanted: Container[str]) -> Iterator[tuple[LineSources, FileVersions | GitError]]:
+    def steps(self) -> Iterator[tuple[LineSources, FileVersions | GitError]]:
         """Likewise, but with the files of each wanted commit's first parent."""
-        return self._walk(before=wanted, after=())
+        return self._walk(before=self._wanted, after=())
+
+    def keep(self) -> None:
+        """Renew the checkpoint if that is due. Call it last: the losses that it may meet concern nobody.
+
+        A later pass would not hear of a loss before its checkpoint, so there must be none.
+        """
+        if not (self._to_keep and self._to_keep.keys() == self._route.to_keep and self.is_flawless):
+            return
+        versions = {version: None for files in self._to_keep.values() for version in files.values()}
+        unread = list(versions)
+        while unread and self.is_flawless:
+            version = unread.pop()
+            if version.written.is_binary:
+                sources = [source for source in version.sources if source and source not in versions]
+                versions.update(dict.fromkeys(sources))
+                unread += sources
+            else:
+                self.lines(version)
+        if self.is_flawless:
+            self._checkpoint.replace(self._to_keep, list(versions), self.writers)
 
     def lines(self, version: FileVersion) -> "Lines | GitError":
         """The mark of each line. A file's versions are too many for recursion."""
@@ -258,6 +175,7 @@ class Lineage:
                     ready.settle(self._derive(ready))
                 except GitError as error:
                     ready.settle(error)
+                    self._has_lost_lines = True
         return version.lines
 
     def behind(self, files: Iterable[FileAt]) -> dict[FileAt, "Lines | GitError"]:
@@ -282,9 +200,13 @@ class Lineage:
     def _walk(
         self, before: Container[str], after: Container[str]
     ) -> Iterator[tuple[LineSources, FileVersions | GitError]]:
-        children_to_come = Counter(parent for commit in self._commits for parent in commit.parents)
+        route = self._route
+        children_to_come = Counter(parent for commit in route.commits for parent in commit.parents)
         held: dict[str, FileVersions | _Broken] = {}
-        for provenance in provenances(self._reader, self._commits, self._options):
+        for id, kept_files in self._checkpoint.restore(route.starts, self.writers).items():
+            held[id] = kept_files
+            self._note(id, kept_files)
+        for provenance in provenances(self._reader, route.commits, self._options):
             commit = provenance.commit
             parents = [held[parent] for parent in commit.parents]
             if commit.id in before:
@@ -296,6 +218,7 @@ class Lineage:
                     held.pop(parent, None)
             is_last_child = not commit.parents or commit.parents[0] not in held
             state = self._state(provenance, parents, is_last_child)
+            self._note(commit.id, state)
             if commit.id in after:
                 files = self._shown(commit.id, state)
                 if not isinstance(files, GitError):
@@ -303,6 +226,10 @@ class Lineage:
                 yield provenance, files
             if children_to_come[commit.id]:
                 held[commit.id] = state
+
+    def _note(self, commit: str, state: FileVersions | _Broken) -> None:
+        if commit in self._route.to_keep and not isinstance(state, _Broken):
+            self._to_keep[commit] = state.copy()
 
     def _shown(self, commit: str, state: FileVersions | _Broken) -> FileVersions | GitError:
         try:
@@ -351,8 +278,8 @@ class Lineage:
             content = self._reader.store.read(self._blob(version))
             if written.failure:
                 self.untraced.append(LostPast(commit, f"{text(written.path)}: {written.failure}"))
-            return _unknown(0, line_diffs.lines_in(content))
-        marks = self._marks(version) if version.is_known else _unknown
+            return unknown(0, line_diffs.lines_in(content))
+        marks = self.writers.add(commit, written.path) if version.is_known else unknown
         is_left_to_git = commit in self._options.ignore and not self._options.moves
         if is_left_to_git and version.is_known and any(version.sources):
             self.ignored[FileAt(commit, written.path)] = _IgnoredVersion(version, old_lines, marks)
@@ -426,10 +353,6 @@ def _guessed(ignored: _IgnoredVersion, spans: list[Span]) -> Lines:
         else:
             lines += ignored.marks(start, span.length)
     return lines
-
-
-def _unknown(first: int, count: int) -> Lines:
-    return array("q", [UNKNOWN]) * count
 
 
 def _slices(lines: Lines) -> Marks:

@@ -1,25 +1,20 @@
 """A history's commits in order. Git must read all of them to name the first, so a long walk is kept.
 
 The index's folder has one file for the last long walk from one tip, and one for the last from several
-revisions, such as all tags. Two more hold the like along first parents. Each is a `_Walk` in MessagePack,
-compressed with zstd. A file that is damaged or answers another question is ignored.
+revisions, such as all tags. Two more hold the like along first parents. Each is a `_Walk`. One that answers
+another question is ignored.
 
 Naming ancestors beside their tip changes nothing in a walk. So the tip's also serves its snapshots.
 """
 
-import os
-import threading
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import accumulate
-from pathlib import Path
 
 import msgspec
-import zstandard
 
 from repomine.git import history
 from repomine.git.history import CommitRef
-from repomine.history.index import FORMAT
+from repomine.history.documents import IndexDocument
 from repomine.history.reader import HistoryReader
 
 _LONG = 2000
@@ -45,18 +40,18 @@ def walk(reader: HistoryReader, revisions: Sequence[str], first_parent: bool = F
     if known := reader.short_walks.get((question, first_parent)):
         return iter(known)
     name = "line" if first_parent else "walk"
-    from_one_tip = reader.index.folder / f"{name}-{FORMAT}"
-    path = from_one_tip if len(distinct) == 1 else reader.index.folder / f"{name}s-{FORMAT}"
-    kept = _read(path)
+    from_one_tip = IndexDocument(reader.index, name, _Walk)
+    document = from_one_tip if len(distinct) == 1 else IndexDocument(reader.index, f"{name}s", _Walk)
+    kept = document.read()
     if kept and kept.question == question:
         return _unpacked(kept)
-    if path != from_one_tip:
-        kept = _read(from_one_tip)
+    if document is not from_one_tip:
+        kept = from_one_tip.read()
         if kept and _serves(reader, kept, distinct):
             return _unpacked(kept)
     commits = history.walk(reader.store, distinct, first_parent=first_parent)
     if len(commits) >= _LONG:
-        _keep(path, question, commits)
+        document.replace(_packed(question, commits))
     elif len(reader.short_walks) < _MOST_SHORT:
         reader.short_walks[question, first_parent] = commits
     return iter(commits)
@@ -73,13 +68,7 @@ def _serves(reader: HistoryReader, kept: _Walk, revisions: Sequence[str]) -> boo
     return tip in revisions and kept.question == _question(reader, [tip]) and set(ids).issuperset(revisions)
 
 
-def _read(path: Path) -> _Walk | None:
-    with suppress(OSError, zstandard.ZstdError, msgspec.DecodeError, MemoryError):
-        return msgspec.msgpack.decode(zstandard.decompress(path.read_bytes()), type=_Walk)
-    return None
-
-
-def _keep(path: Path, question: str, commits: list[CommitRef]) -> None:
+def _packed(question: str, commits: list[CommitRef]) -> _Walk:
     places = {commit.id: place for place, commit in enumerate(commits)}
     kept = _Walk(question=question, ids=bytes.fromhex("".join(places)), gaps=[], parents={})
     previous = CommitRef("", 0)
@@ -90,11 +79,7 @@ def _keep(path: Path, question: str, commits: list[CommitRef]) -> None:
                 place - places[parent] if parent in places else parent for parent in commit.parents
             ]
         previous = commit
-    packed = msgspec.msgpack.encode(kept)
-    with suppress(OSError):
-        draft = path.with_suffix(f".{os.getpid()}-{threading.get_ident()}")
-        draft.write_bytes(zstandard.ZstdCompressor(1, write_checksum=True).compress(packed))
-        draft.replace(path)
+    return kept
 
 
 def _ids(kept: _Walk) -> list[str]:

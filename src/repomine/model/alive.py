@@ -1,25 +1,27 @@
 """How many of each commit's lines are alive in a snapshot.
 
-In one pass over history, each line is marked with the number of its commit's label. Most files stay the same
-from one snapshot to the next, so the counts are carried over and only the files that differ are counted anew.
+One pass over history tallies each commit's lines from snapshot to snapshot (see `history/tallies.py`). Those
+tallies know no labels, so the index can keep them for any study. They are summed by label here.
 """
 
-from array import array
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
+from repomine.git.history import CommitRef
 from repomine.git.process import GitError, text
 from repomine.history import walks
-from repomine.history.lineage import UNKNOWN, FileVersion, FileVersions, Lineage, Lines, Marks
+from repomine.history.lineage import Lineage
+from repomine.history.marks import Lines, Writers
+from repomine.history.single_blames import BlameOptions
+from repomine.history.tallies import Census, Tally, TallyStore, places_of
 from repomine.model import blame, globs, shallow
 from repomine.model.access import Access
 from repomine.model.commit import Commit, commits
 from repomine.model.snapshot import Snapshot
 
 Label = TypeVar("Label", bound=Hashable)
-_FILES_AT_ONCE = 1000
 
 
 @dataclass
@@ -40,55 +42,87 @@ class Alive(Generic[Label]):
     """With `by_file`, the same as `lines` for each text file, by path. An empty file has no label."""
 
 
-class _LineTally(NamedTuple):
-    lines_by_mark: dict[int, int]
+class _Count(NamedTuple):
+    """What became of one snapshot. Without a tally, none of its files could be read."""
+
+    commit: str
+    tally: Tally | None
     failed: dict[str, str]
     files: dict[bytes, Lines]
 
 
-class _Census:
-    """The lines of one snapshot by mark, brought to the next snapshot by difference."""
+class _Series:
+    """Counts snapshots in history order: the first ones from the index, and the others in one pass."""
 
-    def __init__(self, lineage: Lineage, matches: Callable[[str], bool], by_file: bool) -> None:
+    def __init__(
+        self,
+        access: Access,
+        history: Sequence[CommitRef],
+        snapshots: Sequence[str],
+        options: BlameOptions,
+        matches: Callable[[str], bool],
+        by_file: bool,
+    ) -> None:
+        self._access = access
+        self._snapshots = snapshots
         self._by_file = by_file
-        self._lineage = lineage
-        self._matches = matches
-        self._totals: Counter[int] = Counter()
-        self._failed: dict[bytes, GitError] = {}
-        self._files: FileVersions = {}
-        self._counted: dict[bytes, Lines] = {}
+        self._store = TallyStore(access.whole, options, [commit.id for commit in history], snapshots, matches)
+        self._known = [] if by_file else self._store.first_tallies()
+        wanted = set(snapshots[len(self._known) :])
+        self.lineage = Lineage(access.whole, history, wanted, options, keeps=True)
 
-    def tally(self, files: FileVersions | GitError) -> _LineTally:
-        if isinstance(files, GitError):
-            return _LineTally({}, failed={"": str(files)}, files={})
-        before = self._files
-        differing = [path for path, version in files.items() if before.get(path) is not version]
-        differing += before.keys() - files.keys()
-        self._add([self._counted.pop(path) for path in differing if path in self._counted], sign=-1)
-        for path in differing:
-            self._failed.pop(path, None)
-            version = files.get(path)
-            if version and not version.written.is_binary and self._matches(text(path)):
-                lines = self._lineage.lines(version)
-                if isinstance(lines, GitError):
-                    self._failed[path] = lines
-                else:
-                    self._counted[path] = lines
-        self._add([self._counted[path] for path in differing if path in self._counted], sign=1)
-        self._files = files.copy()
-        failed = {text(path): str(self._failed[path]) for path in sorted(self._failed)}
-        return _LineTally(dict(self._totals), failed, files=self._counted.copy() if self._by_file else {})
+    def counts(self) -> Iterator[_Count]:
+        for commit, tally in zip(self._snapshots, self._known, strict=False):
+            self._store.add(tally)
+            yield _Count(commit, tally, failed={}, files={})
+        census = Census(self.lineage, self._store.chooses, earlier=self._known)
+        for commit, files in self.lineage.visit():
+            if isinstance(files, GitError):
+                yield _Count(commit, tally=None, failed={"": str(files)}, files={})
+                continue
+            tally = census.tally(files)
+            self._store.add(tally)
+            failed = {text(path): str(census.failed[path]) for path in sorted(census.failed)}
+            yield _Count(commit, tally, failed, files=census.counted.copy() if self._by_file else {})
 
-    def _add(self, files: list[Lines], sign: int) -> None:
+    def finish(self) -> None:
+        for loss in [*self.lineage.untraced, *self.lineage.unreadable]:
+            self._access.report(loss.commit, loss.reason, lasting=self._access.is_sound)
+        with self._access.off_the_clock():
+            if len(self._known) < len(self._snapshots) and self.lineage.is_flawless:
+                self._store.keep()
+            self.lineage.keep()
+
+
+class _LabelTotals(Generic[Label]):
+    """Sums lines by label. Labels are numbered in the order of their first commits, after None."""
+
+    def __init__(self, access: Access, history: Sequence[CommitRef], by: Callable[[Commit], Label]) -> None:
         import numpy as np
 
-        for start in range(0, len(files), _FILES_AT_ONCE):
-            marks = np.frombuffer(b"".join(files[start : start + _FILES_AT_ONCE]), np.int64)
-            counts = np.bincount(marks - UNKNOWN)  # It takes no negative number.
-            (places,) = counts.nonzero()
-            present = (places + UNKNOWN).tolist()
-            differences = (sign * counts[places]).tolist()
-            self._totals.update(dict(zip(present, differences, strict=True)))
+        numbers: dict[Label | None, int] = {None: 0}
+        uncut = (ref for ref in history if not access.history.cut_parents(ref.id))
+        by_id = {commit.id: numbers.setdefault(by(commit), len(numbers)) for commit in commits(access, uncut)}
+        self._labels = list(numbers)
+        self._number_at = np.array([*(by_id.get(ref.id, 0) for ref in history), 0])
+        self._totals = np.zeros(len(numbers), np.int64)
+
+    def after(self, tally: Tally) -> Counter[Label | None]:
+        import numpy as np
+
+        np.add.at(self._totals, self._number_at[tally.places], tally.changes)
+        (present,) = self._totals.nonzero()
+        labels = map(self._labels.__getitem__, present.tolist())
+        return Counter(dict(zip(labels, self._totals[present].tolist(), strict=True)))
+
+    def by_file(self, files: dict[bytes, Lines], writers: Writers) -> dict[str, Counter[Label | None]]:
+        lines_by_file: dict[str, Counter[Label | None]] = {}
+        for path in sorted(files):
+            numbers = Counter(self._number_at[places_of(files[path], writers)].tolist())
+            # Two paths that are not UTF-8 may read the same.
+            of_file = lines_by_file.setdefault(text(path), Counter())
+            of_file.update({self._labels[number]: count for number, count in numbers.items()})
+        return lines_by_file
 
 
 def alive(
@@ -103,44 +137,32 @@ def alive(
     if not snapshots:
         return
     snapshots_to_come = Counter(snapshot.commit for snapshot in snapshots)
-    mark_of_label: dict[Label | None, int] = {None: UNKNOWN}
-    mark_of_commit: dict[str, int] = {}
-
-    def marks(version: FileVersion) -> Marks:
-        one_line = array("q", [mark_of_commit[version.commit.id]])
-        return lambda first, count: one_line * count
-
+    matches = glob if callable(glob) else globs.matcher(globs.patterns(glob), access)
     with access.off_the_clock():
         history = list(walks.walk(access.history, list(snapshots_to_come)))
         options = blame.options_of(access, blame.BlameFlags(moves=moves), list(snapshots_to_come))
-        lineage = Lineage(access.whole, history, marks, options._replace(copies=copies))
-        # Lines ask for their commits in no order, and in history order those are far quicker to read.
-        uncut = (ref for ref in history if not access.history.cut_parents(ref.id))
-        for commit in commits(access, uncut):
-            mark_of_commit[commit.id] = mark_of_label.setdefault(by(commit), len(mark_of_label))
+        in_order = [commit.id for commit in history if commit.id in snapshots_to_come]
+        series = _Series(access, history, in_order, options._replace(copies=copies), matches, by_file)
+        totals = _LabelTotals(access, history, by)
     shallow.report(access, history)
 
-    matches = glob if callable(glob) else globs.matcher(globs.patterns(glob), access)
-    census = _Census(lineage, matches, by_file)
-    label_of_mark = {mark: label for label, mark in mark_of_label.items()}
-    visits = lineage.visit(set(snapshots_to_come))
-    # Tallies come parents first, which need not be the order of the snapshots.
-    tallies: dict[str, _LineTally] = {}
+    counts = series.counts()
+    # Counts come parents first, which need not be the order of the snapshots.
+    counted: dict[str, tuple[_Count, Counter[Label | None]]] = {}
     for snapshot in snapshots:
         with access.off_the_clock():
-            while snapshot.commit not in tallies:
-                visited, files = next(visits)
-                tallies[visited] = census.tally(files)
-        totals, failed, counted = tallies[snapshot.commit]
+            while snapshot.commit not in counted:
+                count = next(counts)
+                counted[count.commit] = count, totals.after(count.tally) if count.tally else Counter()
+        count, lines = counted[snapshot.commit]
         snapshots_to_come[snapshot.commit] -= 1
         if not snapshots_to_come[snapshot.commit]:
-            del tallies[snapshot.commit]
-        lines = Counter({label: totals[mark] for label, mark in mark_of_label.items() if totals.get(mark)})
-        lines_by_file: dict[str, Counter[Label | None]] = {}
-        for path in sorted(counted):
-            # Two paths that are not UTF-8 may read the same.
-            of_file = lines_by_file.setdefault(text(path), Counter())
-            of_file.update({label_of_mark[mark]: count for mark, count in Counter(counted[path]).items()})
-        yield Alive(snapshot, lines, failed, lasting=bool(failed) and access.is_sound, files=lines_by_file)
-    for loss in [*lineage.untraced, *lineage.unreadable]:
-        access.report(loss.commit, loss.reason, lasting=access.is_sound)
+            del counted[snapshot.commit]
+        yield Alive(
+            snapshot,
+            lines.copy(),
+            count.failed,
+            lasting=bool(count.failed) and access.is_sound,
+            files=totals.by_file(count.files, series.lineage.writers),
+        )
+    series.finish()

@@ -7,7 +7,6 @@ that the answer never depends on the number of questions.
 """
 
 import threading
-from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -18,9 +17,12 @@ from repomine.git import history
 from repomine.git.diffs import REGULAR, Diff
 from repomine.git.history import CommitRef
 from repomine.git.process import GitError, text
-from repomine.history import changes, lineage, walks
-from repomine.history.lineage import UNKNOWN, BlameCall, BlameOptions, FileAt, FileVersion, Lineage
+from repomine.history import changes, walks
+from repomine.history.file_versions import FileVersion, FileVersions
+from repomine.history.lineage import Lineage
+from repomine.history.marks import UNKNOWN, FileAt, line_of
 from repomine.history.reader import sure
+from repomine.history.single_blames import BlameCall, BlameOptions, git_blame
 from repomine.model.access import Access
 from repomine.model.commit import Commit, by_id
 
@@ -28,9 +30,6 @@ _FEW = 50
 """Up to so many files, blaming each costs less than one pass through the whole history."""
 _QUESTIONS_AHEAD = 256
 _COMMITS_AT_HAND = 2**14
-_LINE_BITS = 32
-"""A mark has its line, counted from 0, in so many low bits, and the number of its writer in the others."""
-_LINE_MASK = 2**_LINE_BITS - 1
 _SHALLOW = "its lines cannot be blamed: the repository is shallow, and they may be older"
 
 
@@ -133,7 +132,7 @@ class Blamer:
         access = self._access
         commit, path = question.file
         call = BlameCall(commit, path, question.lines, options_of(access, self._flags, [commit]))
-        spans = sure(lineage.git_blame(access.whole, [call])[0])
+        spans = sure(git_blame(access.whole, [call])[0])
         writers = history.look_up(access.store, sorted({span.commit for span in spans}))
         find = by_id(access, writers, self._flags.first_parent)
         wanted = None if question.lines is None else set(question.lines)
@@ -170,17 +169,17 @@ class _ForwardPass:
         followed = [commit.on_first_parent() for commit in commits] if flags.first_parent else commits
         options = options_of(access, flags, list(paths))
         self._access = access
-        self._lineage = Lineage(access.whole, access.whole.as_blamed(followed), self._marks, options)
+        self._lineage = Lineage(access.whole, access.whole.as_blamed(followed), paths.keys(), options)
+        self._writer = self._lineage.writers.file_of
         self._find = lru_cache(_COMMITS_AT_HAND)(by_id(access, commits, flags.first_parent))
         self._paths = paths
-        self._visits = self._lineage.visit(paths)
+        self._visits = self._lineage.visit()
         self._questions_to_come = Counter(files)
         self._versions: dict[FileAt, FileVersion | GitError] = {}
         self._answered: dict[FileAt, FileVersion | GitError] = {}
         """The files of the commit that was last asked about, for a task that asks again."""
         self._at: str | None = None
-        self._files: lineage.FileVersions | GitError = {}
-        self._writers: list[FileAt] = []
+        self._files: FileVersions | GitError = {}
 
     def reaches(self, file: FileAt) -> bool:
         """Go on to a file, if it is one of those that are still expected. Or it may be at hand."""
@@ -208,7 +207,7 @@ class _ForwardPass:
             if mark == UNKNOWN:
                 raise GitError(self._why_unknown())
             commit, path = self._writer(mark)
-            blamed.append(Blamed(line, self._find(commit), text(path), original_line=(mark & _LINE_MASK) + 1))
+            blamed.append(Blamed(line, self._find(commit), text(path), original_line=line_of(mark) + 1))
         return blamed
 
     def look_behind_ignored(self, questions: Sequence[Question]) -> None:
@@ -238,14 +237,6 @@ class _ForwardPass:
                 self._answered.clear()
             self._answered[file] = self._versions.pop(file)
 
-    def _marks(self, version: FileVersion) -> lineage.Marks:
-        base = len(self._writers) << _LINE_BITS
-        self._writers.append(FileAt(version.commit.id, version.written.path))
-        return lambda first, count: array("q", range(base + first, base + first + count))
-
-    def _writer(self, mark: int) -> FileAt:
-        return self._writers[mark >> _LINE_BITS]
-
     def _marks_by_line(self, question: Question) -> dict[int, int]:
         with self._access.off_the_clock():
             marks = sure(self._lineage.lines(sure(self._version(question.file))))
@@ -267,7 +258,7 @@ class _ForwardPass:
             going_on = {}
             for mark, current in reached.items():
                 lines = behind[self._writer(current)]
-                older = lines if isinstance(lines, GitError) else lines[current & _LINE_MASK]
+                older = lines if isinstance(lines, GitError) else lines[line_of(current)]
                 oldest[mark] = older
                 # A line for which git has no guess stays with the ignored commit.
                 if not isinstance(older, GitError) and older != current and self._is_ignored(older):

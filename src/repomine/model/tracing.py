@@ -2,7 +2,6 @@
 files were split off others. All of it rests on `history/moves.py`, as blame with `moves` does.
 """
 
-from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence, Set
 from functools import cached_property, lru_cache
@@ -15,7 +14,9 @@ from repomine.git.process import GitError, text
 from repomine.history import lineage, moves, walks
 from repomine.history.ancestry import Inheritance, WrittenFile
 from repomine.history.blocks import Block
-from repomine.history.lineage import UNKNOWN, FileVersion, FileVersions, Lineage, LineSources, Marks
+from repomine.history.file_versions import FileVersions
+from repomine.history.lineage import Lineage, LineSources
+from repomine.history.marks import UNKNOWN
 from repomine.history.reader import sure
 from repomine.model import blame, shallow
 from repomine.model.access import Access
@@ -150,15 +151,10 @@ def trace(
     with access.off_the_clock():
         history = _history_of(access, chosen, first_parent)
         followed = [commit.on_first_parent() for commit in history] if first_parent else history
-        numbers = {commit.id: number for number, commit in enumerate(history)}
         flags = blame.BlameFlags(first_parent=first_parent, moves=True)
         options = blame.options_of(access, flags, tips=[history[-1].id])
-
-        def marks(version: FileVersion) -> Marks:
-            one_line = array("q", [numbers[version.commit.id]])
-            return lambda first, count: one_line * count
-
-        past = Lineage(access.whole, followed, marks, options._replace(copies=copies))
+        wanted = {commit.id for commit in chosen}
+        past = Lineage(access.whole, followed, wanted, options._replace(copies=copies))
     find = lru_cache(_COMMITS_AT_HAND)(by_id(access, history, first_parent))
     files: FileVersions | GitError = {}
 
@@ -168,11 +164,11 @@ def trace(
 
         def writer_of(line: int) -> Commit | None:
             mark = line_marks[line - 1]
-            return None if mark == UNKNOWN else find(history[mark].id)
+            return None if mark == UNKNOWN else find(past.writers.file_of(mark).commit)
 
         return writer_of
 
-    steps = past.steps({commit.id for commit in chosen})
+    steps = past.steps()
     for commit in commits(access, chosen, first_parent):
         with access.off_the_clock():
             provenance, files = next(steps)

@@ -13,7 +13,7 @@ from difflib import SequenceMatcher
 
 import repomine as rm
 from repomine.git.history import CommitRef
-from repomine.history.lineage import FileAt
+from repomine.history.marks import FileAt
 from repomine.model.blame import Blamer, Question
 from repomine.model.commit import commits
 

@@ -1,0 +1,56 @@
+"""A line's origin as one number, so that a file's blame is an array that can be sliced and joined.
+
+A *writer* is a commit and a path: a version of a file that has lines of its own. A mark has the writer's
+number in its high bits, and the line's number there, counted from 0, in the low ones.
+"""
+
+from array import array
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias
+
+from repomine.git.history import CommitRef
+
+Lines: TypeAlias = "array[int]"
+"""A mark for each line, as 64-bit integers."""
+Marks = Callable[[int, int], Lines]
+"""Marks for lines that a version wrote itself, given the first, counted from 0, and how many."""
+UNKNOWN = 0
+"""The mark of a line from a part of history that is missing or unreadable."""
+LINE_BITS = 32
+
+
+class FileAt(NamedTuple):
+    commit: str
+    path: bytes
+
+
+class Writers:
+    """The writers of one history. The first stands for those that are unknown."""
+
+    def __init__(self, history: Sequence[CommitRef]) -> None:
+        self.history = history
+        self.place_of = {commit.id: place for place, commit in enumerate(history)}
+        self.nowhere = len(history)
+        """The place of a commit that is unknown, or not in this history."""
+        self.places = array("q", [self.nowhere])
+        """For each writer, the place of its commit in history."""
+        self.paths = [b""]
+
+    def add(self, commit: str, path: bytes) -> Marks:
+        base = len(self.paths) << LINE_BITS
+        self.places.append(self.place_of[commit])
+        self.paths.append(path)
+        return lambda first, count: array("q", range(base + first, base + first + count))
+
+    def file_of(self, mark: int) -> FileAt:
+        """For any mark but `UNKNOWN`."""
+        writer = mark >> LINE_BITS
+        return FileAt(self.history[self.places[writer]].id, self.paths[writer])
+
+
+def line_of(mark: int) -> int:
+    return mark % (1 << LINE_BITS)
+
+
+def unknown(first: int, count: int) -> Lines:
+    return array("q", [UNKNOWN]) * count
