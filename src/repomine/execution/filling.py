@@ -10,7 +10,6 @@ Each machine has its own index. So a range also sends its facts to the ledger, a
 that did not arrive is worked out where it is read.
 """
 
-import gzip
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -20,7 +19,7 @@ import msgspec
 
 from repomine.execution.context import JobContext, Postponed
 from repomine.execution.cutting import Cutter
-from repomine.execution.output import FACTS
+from repomine.execution.output import FACTS, decompress
 from repomine.execution.ranges import Range
 from repomine.git.history import CommitRef
 from repomine.git.process import GitError
@@ -84,7 +83,7 @@ class Filler:
         self._tried: dict[str, set[bytes]] = defaultdict(set)
         """By tier, the keys that ranges have had. Another range would do no better with them."""
         for piece in pieces:
-            self._adopt(msgspec.msgpack.decode(gzip.decompress(piece), type=_FactsPiece))
+            self._adopt(msgspec.msgpack.decode(decompress(piece), type=_FactsPiece))
         self._began = time.monotonic()
 
     def hear(

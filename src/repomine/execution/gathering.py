@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 from msgspec import Struct
@@ -89,12 +90,12 @@ def _given(job: JobContext, task: Task, inputs: dict[str, Ordered[Any]]) -> Task
 
 
 def _ordered(job: JobContext, node: int, gathered: Gathered) -> Ordered[Any]:
-    return Ordered(partial(_rows, job, node, gathered.pieces), [_position(gap) for gap in gathered.gaps])
+    gaps = [_position(gap.commit, gap.time, gap.period, gap.path) for gap in gathered.gaps]
+    return Ordered(partial(_rows, job, node, gathered.pieces), gaps)
 
 
-def _position(origin: Origin) -> Position:
-    time = datetime.fromisoformat(origin.time) if origin.time else None
-    return Position(commit=origin.commit, time=time, period=origin.period, path=origin.path)
+def _position(commit: str | None, time: str | None, period: str | None, path: str | None) -> Position:
+    return Position(commit, datetime.fromisoformat(time) if time else None, period, path)
 
 
 def _rows(job: JobContext, number: int, pieces: Sequence[bytes]) -> Iterator[tuple[Position, Any]]:
@@ -102,6 +103,9 @@ def _rows(job: JobContext, number: int, pieces: Sequence[bytes]) -> Iterator[tup
     row_type = node.item or namedtuple("Row", [column.name for column in node.columns])
     rebuild = columns.rebuilder(row_type, node.columns)
     origin_width = len(node.origin)
+    # A column that the stream lacks is taken from after its last.
+    places = [node.origin.index(name) if name in node.origin else origin_width for name in Position._fields]
+    position_values = itemgetter(*places)
     origin_values = None
     position = Position()
     # A task gets an object with fields that are `Many` as it was yielded.
@@ -109,6 +113,6 @@ def _rows(job: JobContext, number: int, pieces: Sequence[bytes]) -> Iterator[tup
     for row in output.rows(pieces, origin_width + len(node.columns), listed):
         if row[:origin_width] != origin_values:
             origin_values = row[:origin_width]
-            position = _position(Origin(**dict(zip(node.origin, origin_values, strict=True))))
+            position = _position(*position_values((*origin_values, None)))
             job.watch.progressed()
         yield position, rebuild(row[origin_width:])

@@ -4,7 +4,6 @@ A table's line is an object whose keys are the places of its columns: `{"c0": "a
 plan has columns as `listed`, each of those holds a list, and the line stands for one row for each element.
 """
 
-import gzip
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
@@ -125,6 +124,11 @@ def compress(lines: bytes | bytearray) -> bytes:
     return igzip.compress(lines, 1, mtime=0)
 
 
+def decompress(piece: bytes) -> bytes:
+    lines: bytes = igzip.decompress(piece)  # type: ignore[no-untyped-call]
+    return lines
+
+
 def pack(lines: Iterable[Any]) -> Iterator[bytes]:
     """One stream's pieces."""
     pieces: list[bytes] = []
@@ -140,7 +144,7 @@ def pack(lines: Iterable[Any]) -> Iterator[bytes]:
 def read(pieces: Iterable[bytes], kind: Any) -> Iterator[Any]:
     decoder = msgspec.json.Decoder(kind)
     for piece in pieces:
-        yield from decoder.decode_lines(gzip.decompress(piece))
+        yield from decoder.decode_lines(decompress(piece))
 
 
 def rows(pieces: Iterable[bytes], width: int, listed: Collection[int]) -> Iterator[Sequence[Any]]:

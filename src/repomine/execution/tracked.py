@@ -4,7 +4,6 @@ The run reads the tracker, never a job. A step's first job does all its records 
 otherwise makes a job for each share of them.
 """
 
-import gzip
 from collections.abc import Callable, Iterator
 
 import msgspec
@@ -13,6 +12,7 @@ from msgspec import Struct
 from repomine.execution.context import JobContext
 from repomine.execution.flow import Flow
 from repomine.execution.gathering import Gathered
+from repomine.execution.output import decompress
 from repomine.execution.ranges import Range, Share
 from repomine.execution.sinks import JobSinks
 from repomine.sources.forges.trackers.records import PARTS, RECORDS, Issue
@@ -55,7 +55,7 @@ def hand_on(
 
 def _records(piece: bytes, parts: frozenset[str]) -> Iterator[Issue]:
     """Without the columns of other parts, so that none can pass for an empty one."""
-    kind, *lines = gzip.decompress(piece).splitlines()
+    kind, *lines = decompress(piece).splitlines()
     record_type = RECORDS[kind.decode()]
     unread = [name for name in record_type.COLUMNS if name in PARTS and PARTS[name] not in parts]
     for line in lines:

@@ -23,6 +23,8 @@ def corrected(dates: Sequence[int], is_future: Callable[[int], bool], parent: in
     one before if it is within a day of it, or if no trusted one follows.
     """
     earliest = UNSET if parent is None else parent
+    if dates and dates[0] >= earliest and list(dates) == sorted(dates) and not is_future(dates[-1]):
+        return list(dates)
     possible = [place for place, date in enumerate(dates) if date >= earliest and not is_future(date)]
     trusted = [possible[number] for number in _longest_run([dates[place] for place in possible])]
     if not trusted:
@@ -73,19 +75,24 @@ def _longest_run(dates: Sequence[int]) -> list[int]:
     the dates fall, and so do the starts of their runs, so the first that fits has the latest start.
     """
     piles: list[list[int]] = []
+    last_dates: list[int] = []
     predecessors: list[int | None] = []
     starts: list[int] = []
     for place, date in enumerate(dates):
-        length = bisect_right(piles, date, key=lambda pile: dates[pile[-1]])
+        length = bisect_right(last_dates, date)
         previous = None
         if length:
             pile = piles[length - 1]
-            previous = pile[bisect_left(pile, -date, key=lambda other: -dates[other])]
+            fitting = bisect_left(pile, -date, key=lambda other: -dates[other]) if len(pile) > 1 else 0
+            previous = pile[fitting]
         predecessors.append(previous)
         starts.append(date if previous is None else starts[previous])
         if length == len(piles):
-            piles.append([])
-        piles[length].append(place)
+            piles.append([place])
+            last_dates.append(date)
+        else:
+            piles[length].append(place)
+            last_dates[length] = date
     run: list[int] = []
     last = min(piles[-1], key=lambda end: dates[end] - starts[end]) if piles else None
     while last is not None:

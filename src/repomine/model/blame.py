@@ -26,10 +26,10 @@ from repomine.history.single_blames import BlameCall, BlameOptions, git_blame
 from repomine.model.access import Access
 from repomine.model.commit import Commit, by_id
 
-_FEW = 50
+FEW = 50
 """Up to so many files, blaming each costs less than one pass through the whole history."""
 _QUESTIONS_AHEAD = 256
-_COMMITS_AT_HAND = 2**14
+COMMITS_AT_HAND = 2**14
 _SHALLOW = "its lines cannot be blamed: the repository is shallow, and they may be older"
 
 
@@ -71,24 +71,39 @@ class Blamer:
     """Answers questions, in the way that suits the number that it was told to `expect`.
 
     `history` spares it a walk of its own. It has all the commits that the files come from, parents first.
+    With `keeps`, it can `keep` a checkpoint of its pass.
     """
 
-    def __init__(self, access: Access, flags: BlameFlags, history: Sequence[CommitRef] = ()) -> None:
+    def __init__(
+        self, access: Access, flags: BlameFlags, history: Sequence[CommitRef] = (), keeps: bool = False
+    ) -> None:
+        self._keeps = keeps
         self._access = access
         self._flags = flags
         self._history = history
         self._expected = 0
         self._pass: _ForwardPass | None = None
 
-    def expect(self, files: Sequence[FileAt], perhaps: Iterable[FileAt] = ()) -> None:
+    def expect(self, files: Sequence[FileAt], perhaps: Iterable[FileAt] = (), more: int = 0) -> None:
         """Say which files will be asked about. Once those are many, one pass finds them.
 
-        That pass also finds the files of `perhaps`, which is otherwise not iterated over.
+        That pass also finds the files of `perhaps`, which is otherwise not iterated over. `more` files
+        were blamed before. The index then has what a pass needs, so they count toward the many.
         """
-        self._expected += len(files)
-        if self._pass is None and (self._expected > _FEW or self._flags.moves):
+        self._expected += len(files) + more
+        if self._pass is None and (self._expected > FEW or self._flags.moves):
             with self._access.off_the_clock():
-                self._pass = _ForwardPass(self._access, self._flags, [*files, *perhaps], self._history)
+                all_files = [*files, *perhaps]
+                self._pass = _ForwardPass(self._access, self._flags, all_files, self._history, self._keeps)
+
+    @property
+    def is_flawless(self) -> bool:
+        """Whether its answers come from a pass that has met no loss."""
+        return self._pass is not None and self._pass.lineage.is_flawless
+
+    def keep(self) -> None:
+        if self._pass:
+            self._pass.lineage.keep()
 
     def answer(self, question: Question) -> list[Blamed]:
         if self._flags.ignore_revs or self._flags.moves:
@@ -158,7 +173,12 @@ class _ForwardPass:
     """Goes only as far as the questions have come, so that the versions behind them can be let go."""
 
     def __init__(
-        self, access: Access, flags: BlameFlags, files: Sequence[FileAt], history: Sequence[CommitRef]
+        self,
+        access: Access,
+        flags: BlameFlags,
+        files: Sequence[FileAt],
+        history: Sequence[CommitRef],
+        keeps: bool = False,
     ) -> None:
         paths: dict[str, list[bytes]] = defaultdict(list)
         for file in files:
@@ -169,11 +189,11 @@ class _ForwardPass:
         followed = [commit.on_first_parent() for commit in commits] if flags.first_parent else commits
         options = options_of(access, flags, list(paths))
         self._access = access
-        self._lineage = Lineage(access.whole, access.whole.as_blamed(followed), paths.keys(), options)
-        self._writer = self._lineage.writers.file_of
-        self._find = lru_cache(_COMMITS_AT_HAND)(by_id(access, commits, flags.first_parent))
+        self.lineage = Lineage(access.whole, access.whole.as_blamed(followed), paths.keys(), options, keeps)
+        self._writer = self.lineage.writers.file_of
+        self._find = lru_cache(COMMITS_AT_HAND)(by_id(access, commits, flags.first_parent))
         self._paths = paths
-        self._visits = self._lineage.visit()
+        self._visits = self.lineage.visit()
         self._questions_to_come = Counter(files)
         self._versions: dict[FileAt, FileVersion | GitError] = {}
         self._answered: dict[FileAt, FileVersion | GitError] = {}
@@ -239,7 +259,7 @@ class _ForwardPass:
 
     def _marks_by_line(self, question: Question) -> dict[int, int]:
         with self._access.off_the_clock():
-            marks = sure(self._lineage.lines(sure(self._version(question.file))))
+            marks = sure(self.lineage.lines(sure(self._version(question.file))))
         lines = range(1, len(marks) + 1) if question.lines is None else question.lines
         return {line: marks[line - 1] for line in lines if 0 < line <= len(marks)}
 
@@ -248,13 +268,13 @@ class _ForwardPass:
 
         The older line may be an ignored commit's too, so each round goes one such commit further back.
         """
-        if not self._lineage.ignored:
+        if not self.lineage.ignored:
             return {}
         oldest: dict[int, int | GitError] = {}
         reached = {mark: mark for mark in marks if self._is_ignored(mark)}
         while reached:
             with self._access.off_the_clock():
-                behind = self._lineage.behind(map(self._writer, reached.values()))
+                behind = self.lineage.behind(map(self._writer, reached.values()))
             going_on = {}
             for mark, current in reached.items():
                 lines = behind[self._writer(current)]
@@ -267,12 +287,12 @@ class _ForwardPass:
         return oldest
 
     def _is_ignored(self, mark: int) -> bool:
-        return mark != UNKNOWN and self._writer(mark) in self._lineage.ignored
+        return mark != UNKNOWN and self._writer(mark) in self.lineage.ignored
 
     def _why_unknown(self) -> str:
         if self._access.history.shallow:
             return _SHALLOW
-        losses = [*self._lineage.unreadable, *self._lineage.untraced]
+        losses = [*self.lineage.unreadable, *self.lineage.untraced]
         cause = f"{losses[0].commit}: {losses[0].reason}" if losses else "a file is unreadable"
         return f"its lines cannot be followed through all of history ({cause})"
 
@@ -293,16 +313,6 @@ def _merges_of(access: Access, tips: Sequence[str], commits: frozenset[str]) -> 
             brought = history.walk(access.store, [*branches, f"^{merge.parents[0]}"])
             if commits.issuperset(commit.id for commit in brought):
                 yield merge.id
-
-
-def many(
-    access: Access, questions: Sequence[Question], flags: BlameFlags
-) -> Iterator[list[Blamed] | GitError]:
-    if not questions:
-        return
-    blamer = Blamer(access, flags)
-    blamer.expect([question.file for question in questions])
-    yield from blamer.answers(questions)
 
 
 class _SharedBlamer:

@@ -8,7 +8,7 @@ from repomine.errors import UsageError
 from repomine.git import history, refs
 from repomine.git.process import GitError, LimitError
 from repomine.history.identities import Corrections
-from repomine.model import blame, globs, shallow, tracing
+from repomine.model import bulk_blame, globs, shallow, tracing
 from repomine.model.access import Access
 from repomine.model.alive import Alive, Label, alive
 from repomine.model.blame import Blamed, BlameFlags, Question
@@ -164,7 +164,7 @@ class Repo:
         files: the commit id, the path and the lines (or None for all) of each file.
         """
         flags = BlameFlags(ignore_revs, ignore_whitespace, first_parent, moves)
-        return blame.many(self._access, [Question.of(*file) for file in files], flags)
+        return bulk_blame.many(self._access, [Question.of(*file) for file in files], flags)
 
     def alive(
         self,

@@ -6,6 +6,7 @@ is written. So millions of rows need no Python object or call each.
 """
 
 import base64
+import binascii
 import dataclasses
 import enum
 import math
@@ -138,7 +139,7 @@ _SCALARS: dict[type, tuple[str, Convert]] = {
 }
 _RESTORERS: dict[type, Convert] = {
     float: float,
-    bytes: base64.b64decode,
+    bytes: binascii.a2b_base64,
     datetime: datetime.fromisoformat,
     date: date.fromisoformat,
 }

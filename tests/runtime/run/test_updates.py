@@ -9,6 +9,7 @@ from functools import partial
 import pytest
 
 import repomine as rm
+from repomine.history import checkpoints
 from tests.repos import random_history
 
 STUDIES = ("commits", "changes", "lines", "files", "survival", "szz", "people", "jit")
@@ -101,6 +102,36 @@ def test_a_history_that_grows_and_is_rewritten(tmp_path, seed):
         assert everything - known <= set(updated) <= everything
         assert known & set(updated) == set(), event.__name__
         known = everything
+
+
+def revert_an_old_commit(repo, chance):
+    """And then fix the line that has come back."""
+    old = repo.commit({"kept.py": f"kept = {chance.random()}\n"})
+    content = repo.contents[repo.files[old][b"kept.py"].id]
+    undone = repo.commit({"kept.py": "kept = None\n"})
+    repo.commit({"kept.py": content}, f"Revert\n\nThis reverts commit {undone}.")
+    repo.commit({"kept.py": "kept = 0\n"}, "Fix it")
+
+
+def test_ordered_work_goes_on_in_a_long_history(tmp_path):
+    chance = random.Random(3)
+    repo = random_history(tmp_path / "r", 3, 60, odd=False)
+    for _ in range(checkpoints.LONG):
+        edit(repo, chance, time=repo.times[repo.tip] + 86400)
+    repos = rm.repos(repo)
+    study = {**rm.study("survival", repos), **rm.study("owners", repos), **rm.study("szz", repos)}
+    cache = tmp_path / "cache"
+    rm.run(study, tmp_path / "out", cache=cache, slots=2, quiet=True)
+    assert list(cache.glob("index/*/checkpoint-*"))
+    for number, events in enumerate(
+        [(grow, revert_an_old_commit), (merge_old_commits, force_push, edit_mailmap)]
+    ):
+        for event in events:
+            event(repo, chance)
+        rm.run(study, tmp_path / "out", cache=cache, slots=2, quiet=True)
+        fresh = tmp_path / f"fresh-{number}"
+        assert not len(rm.run(study, fresh, cache=fresh / "cache", debug=True, quiet=True).failures)
+        assert written(fresh) == written(tmp_path / "out")
 
 
 def test_ranges_are_kept_even_without_the_cache(repo, tmp_path, mine):

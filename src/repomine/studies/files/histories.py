@@ -7,7 +7,6 @@ read while the others are followed.
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import dropwhile
 from typing import Any, Literal
 
@@ -94,7 +93,10 @@ def file_histories(
 
     by_path = renames.by_last_name(alive)
     histories = []
-    for path in filter(partial(options.keeps, within=repo), sorted(by_path.keys() | alive.keys())):
+    paths = sorted(by_path.keys() | alive.keys())
+    if options.globs:
+        paths = [path for path in paths if options.keeps(path, repo)]
+    for path in paths:
         all_edits = by_path.get(path, [])
         counted = [edit for edit in all_edits if edit.counted]
         # Files that ended under one name come one after the other.

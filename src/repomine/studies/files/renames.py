@@ -44,7 +44,7 @@ class Renames(Generic[Note]):
 
     def follow(self, changes: Sequence[Moved]) -> list[list[Note]]:
         """Give the list of notes for the file of each change. Call it once for each commit, parents first."""
-        files = [self._find(change) for change in changes]
+        files = list(map(self._find, changes))
         for change, file in zip(changes, files, strict=True):
             if change.old_path is not None:
                 file.names.append(change.path)

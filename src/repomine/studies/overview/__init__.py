@@ -12,6 +12,7 @@ from repomine.studies.owners import ownership
 from repomine.studies.people import truck_factors
 from repomine.studies.people.census import ActiveMonth, Contributor, take_census
 from repomine.studies.releases import ReleaseOptions, releases_without_lines
+from repomine.studies.survival import own_code_by_year
 
 REPORT = True
 """`repomine run` writes this study's page without being asked."""
@@ -64,7 +65,6 @@ def study(
     end_files = options.files(end)
 
     size = rm.study("sloc", repos, every="tip", own_code=True, **asdict(options.paths), **options.end)
-    age = rm.study("survival", repos, own_code=True, plain=plain, **chosen, **who)
     census = take_census(repos, commit_options, corrections)
     files = rm.study("files", repos, **chosen, **who, max_files=0)  # No commit counts for coupling.
     # `files` counts lines, so the others ask for counted traces too, and each commit is traced once.
@@ -79,7 +79,7 @@ def study(
     return {
         "hotspots": hotspots,
         "sloc": size["sloc"],
-        "by_year": age["by_year"],
+        "by_year": own_code_by_year(repos, rm.SnapshotOptions(**chosen), plain),
         "activity": census.only(ActiveMonth),
         "people": census.only(Contributor),
         "truck_factor": truck_factors(repos, commit_options, corrections, lines="numstat"),

@@ -60,6 +60,8 @@ class Counting:
     own_code: bool
     options: rm.SnapshotOptions
     corrections: rm.Corrections
+    by_author: bool = True
+    """Without it nobody is told from anybody, which is quicker."""
 
     @property
     def scope_of_people(self) -> dict[str, Any]:
@@ -77,8 +79,10 @@ def count_alive(
 
     def authorship(commit: rm.Commit) -> LineLabel:
         written = commit.author_time if counting.clock == "author" else commit.time
-        person = people()[commit.id]
         year = written.year if written else None
+        if not counting.by_author:
+            return LineLabel(year, author=None, person=None, is_bot=False)
+        person = people()[commit.id]
         return LineLabel(year, author=person.name, person=person.id, is_bot=person.is_bot)
 
     snapshots = repo.snapshots(counting.every, **counting.options.scope)
@@ -125,6 +129,33 @@ def rows_of(alive: rm.Alive[LineLabel], skip_bots: bool) -> Iterator[OfYear | Of
         )
 
 
+def lines_alive(repos: rm.Repos, counting: Counting) -> Any:
+    """The stream of both types of row. Choose one with `.only`."""
+    options = counting.options
+    options.snapshots(repos, counting.every)  # Refuses wrong options before anything is fetched.
+    task = partial(count_alive, counting)
+    if options.branch or options.range:
+        # The run learns from its steps which revision it reads, and would otherwise name the default branch.
+        return repos.in_order(task, end=repos.snapshots("tip", **options.whole))
+    return repos.in_order(task)
+
+
+def own_code_by_year(repos: rm.Repos, options: rm.SnapshotOptions, plain: bool) -> rm.Rows:
+    """The table `by_year` of `survival --own-code`, for a study that needs no other."""
+    counting = Counting(
+        every="month",
+        clock="author",
+        skip_bots=False,
+        plain=plain,
+        own_code=True,
+        options=options,
+        corrections=rm.Corrections(),
+        by_author=False,
+    )
+    by_year: rm.Rows = lines_alive(repos, counting).only(OfYear)
+    return by_year
+
+
 def study(
     repos: rm.Repos,
     every: str = "month",
@@ -144,12 +175,6 @@ def study(
         or reformatted it.
     own_code: only the project's own code, without prose, data, notebooks, vendored and generated files.
     """
-    options.snapshots(repos, every)  # Refuses wrong options before anything is fetched.
     counting = Counting(every, clock, skip_bots, plain, own_code, options, identities.corrections())
-    task = partial(count_alive, counting)
-    if options.branch or options.range:
-        # The run learns from its steps which revision it reads, and would otherwise name the default branch.
-        counted = repos.in_order(task, end=repos.snapshots("tip", **options.whole))
-    else:
-        counted = repos.in_order(task)
+    counted = lines_alive(repos, counting)
     return {"by_year": counted.only(OfYear), "by_author": counted.only(OfAuthor)}

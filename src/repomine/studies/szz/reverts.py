@@ -7,14 +7,14 @@ again, as it stood before that deletion, which may lead through a further revert
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from difflib import SequenceMatcher
 
 import repomine as rm
 from repomine.git.history import CommitRef
 from repomine.history.marks import FileAt
-from repomine.model.blame import Blamer, Question
+from repomine.model.blame import Question
 from repomine.model.commit import commits
 
 _REVERTS = re.compile(r"(?i)\breverts?\s+commit\s+([0-9a-f]{7,64})\b")
@@ -23,9 +23,11 @@ _REVERTS = re.compile(r"(?i)\breverts?\s+commit\s+([0-9a-f]{7,64})\b")
 class Reverts:
     """Those in `history`, which has parents first."""
 
-    def __init__(self, repo: rm.Repo, blamer: Blamer, history: Sequence[CommitRef]) -> None:
+    def __init__(
+        self, repo: rm.Repo, blame: Callable[[Question], list[rm.Blamed]], history: Sequence[CommitRef]
+    ) -> None:
         self._access = repo.access
-        self._blamer = blamer
+        self._blame = blame
         self._history = history
         self._places_by_id = sorted(range(len(history)), key=self._id_at)
         self._reverted: dict[str, list[CommitRef]] = {}
@@ -56,7 +58,7 @@ class Reverts:
             undoing = next((change for change in self._changes(revert.ref) if change.path == path), None)
             old_numbers = _same_lines(undoing.lines_added, undone.lines_deleted) if undoing else {}
             if old_numbers:
-                origins = self._blamer.answer(Question(_file_before(undone), sorted(old_numbers.values())))
+                origins = self._blame(Question(_file_before(undone), sorted(old_numbers.values())))
                 yield from zip(old_numbers, self.look_through(origins), strict=True)
 
     def _undone_by(self, revert: rm.Commit) -> Iterator[rm.Change]:

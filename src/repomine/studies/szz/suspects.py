@@ -16,7 +16,8 @@ import repomine as rm
 from repomine.code.languages import languages_version
 from repomine.git.history import CommitRef
 from repomine.git.process import text
-from repomine.model.blame import BlameFlags, Blamer, Question
+from repomine.model.blame import BlameFlags, Question
+from repomine.model.bulk_blame import BulkBlamer
 from repomine.model.commit import commits
 from repomine.model.selection import Scope, sampled
 from repomine.studies.issues.references import checked_forms
@@ -211,6 +212,7 @@ def blame_clues(
             if isinstance(row, Suspect) and row.path:
                 row.last_path = names[FixedFile(row.commit, row.path)]
             yield row
+    tracer.blamer.finish()
 
 
 class _Tracer:
@@ -225,14 +227,15 @@ class _Tracer:
         questions: Sequence[Question],
     ) -> None:
         self._places = {commit.id: place for place, commit in enumerate(history)}
-        blamer = Blamer(repo.access, flags, history)
-        self._reverts = None if rules.all_files else Reverts(repo, blamer, history)
-        files = [question.file for question in questions]
-        last = max((self._places.get(file.commit, 0) for file in files), default=0)
-        if files:
-            # Which reverts will be blamed is not known yet, and one pass serves them all.
-            blamer.expect(files, perhaps=self._reverts.files_undone(last) if self._reverts else ())
-        self._answers = blamer.answers(questions)
+        self._reverts = None if rules.all_files else Reverts(repo, self._blame, history)
+        last = max((self._places.get(question.file.commit, 0) for question in questions), default=0)
+        # Which reverts will be blamed is not known yet, and one pass serves them all.
+        perhaps = self._reverts.files_undone(last) if self._reverts else ()
+        self.blamer = BulkBlamer(repo.access, flags, history, questions, perhaps)
+        self._answers = self.blamer.answers()
+
+    def _blame(self, question: Question) -> list[rm.Blamed]:
+        return self.blamer.answer(question)
 
     def next_origins(self) -> list[rm.Blamed]:
         origins = next(self._answers)
