@@ -119,7 +119,7 @@ def test_two_tasks_share_the_ranges_that_fill_the_same_tier(history, tmp_path, m
 
 
 def test_each_way_of_comparing_is_filled(history, mine, worked_out, monkeypatch):
-    monkeypatch.setattr(blame, "_FEW", 0)
+    monkeypatch.setattr(blame, "FEW", 0)
     rows = mine({"t": rm.repos(history).in_order(both_ways)}, debug=True)["t"]
     assert [row["lines"] for row in rows] == [oracles.alive(history, history.tip).total()] * 2
     assert worked_out == {"in ranges": 2 * reached(history, "main")}

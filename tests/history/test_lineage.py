@@ -103,7 +103,7 @@ def test_an_octopus_takes_each_file_from_its_own_parent(repo, opened):
 
 @pytest.mark.parametrize("seed, whitespace", [(4, True), (5, False)])
 def test_answers_equal_blame_that_ignores_commits(tmp_path, opened, monkeypatch, seed, whitespace):
-    monkeypatch.setattr(blaming, "_FEW", 0)
+    monkeypatch.setattr(blaming, "FEW", 0)
     repo = random_history(tmp_path / "r", seed, 70)
     paths = oracles.text_files(repo, repo.tip)
     repo.commit({path: repo.contents[repo.files[repo.tip][path][1]].replace(b" = ", b"=") for path in paths})
@@ -121,7 +121,7 @@ def test_answers_equal_blame_that_ignores_commits(tmp_path, opened, monkeypatch,
 
 
 def test_a_task_that_blames_every_change_gets_gits_answers(tmp_path, opened, monkeypatch):
-    monkeypatch.setattr(blaming, "_FEW", 3)
+    monkeypatch.setattr(blaming, "FEW", 3)
     repo = random_history(tmp_path / "r", 7, 40, odd=False)
     changes = (change for commit in opened(repo).commits() for change in commit.changes() if change.before)
     for change in changes:

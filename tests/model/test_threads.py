@@ -24,7 +24,7 @@ def crowded(monkeypatch):
     monkeypatch.setattr(batch, "WINDOW", 4)
     monkeypatch.setattr(commit, "WINDOW", 4)
     monkeypatch.setattr(access, "_RECENT_BYTES", 1000)
-    monkeypatch.setattr(blame, "_FEW", 3)
+    monkeypatch.setattr(blame, "FEW", 3)
     usual = sys.getswitchinterval()
     sys.setswitchinterval(1e-5)
     yield

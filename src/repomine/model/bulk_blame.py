@@ -40,13 +40,14 @@ class BulkBlamer:
         self._flags = flags
         self._history = history
         self._questions = questions
-        self._perhaps = perhaps
         self._find = lru_cache(COMMITS_AT_HAND)(by_id(access, history, flags.first_parent))
         self._keeps = len(questions) > FEW and len(history) >= checkpoints.LONG and not access.whole.shallow
         self._unsaved: dict[bytes, _Origins] = {}
         with access.off_the_clock():
             self._keys = list(map(self._key, questions))
             self._known = access.history.index.known(_ANSWERS, list(filter(None, self._keys)))
+            # Whoever lists them reads history in order, which is far quicker than when the answers come.
+            self._perhaps = list(perhaps) if self._known else []
         self._new = [question for question, its_key in self._keyed() if its_key not in self._known]
         self._blamer = Blamer(access, flags, history, keeps=self._keeps)
         if self._new:
