@@ -58,7 +58,7 @@ BY_STUDY = {
 """What is listed under a study, besides the names that its own folder defines."""
 INTERNAL = re.compile(
     r".*\.(_\w*|COLUMNS|node|bind|inputs)"
-    r"|(Stream|Issues)\.rows|Issues\.of|Blob\.stored|Results\.add_views|Snapshot\.listing"
+    r"|(Stream|Issues)\.rows|Issues\.of|Blob\.stored|Results\.(add_views|files)|Snapshot\.listing"
     r"|Repo\.(opened|source|access|off_the_clock|report|blob)"
     r"|Commit\.(ref|carried|is_repo_damaged|change_columns|line_counts|listing_before|apply_to)"
 )

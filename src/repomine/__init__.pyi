@@ -37,8 +37,9 @@ from repomine.model.tracing import TracedCommit as TracedCommit
 from repomine.report.kit.drawing import Page as Page
 from repomine.results.tables import Results as Results
 from repomine.results.tables import Table as Table
-from repomine.results.tables import load as load
+from repomine.results.unfinished import Unfinished as Unfinished
 from repomine.runtime.run.exploring import open as open
+from repomine.runtime.run.loading import load as load
 from repomine.runtime.run.running import run as run
 from repomine.sources.forges.trackers.records import Comment as Comment
 from repomine.sources.forges.trackers.records import Issue as Issue

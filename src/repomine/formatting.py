@@ -1,6 +1,7 @@
 """Counts, sizes, durations and untrusted text, as a reader sees them."""
 
 import re
+from collections.abc import Sequence
 from math import floor, isfinite, log10
 
 # Control characters steer a terminal and are not allowed in SVG. Those that turn the direction of writing
@@ -27,6 +28,15 @@ def count(number: float, one: str, many: str = "") -> str:
     """A number with its noun. Give `many` where the plural is not `one` with an s."""
     plural = many or f"{one}s"
     return f"{number:,.0f} {one if number == 1 else plural}"
+
+
+def enumerated(names: Sequence[str], most: int = 5) -> str:
+    """Such as `a, b and c`, or `a, b and 5 more`."""
+    if len(names) > most:
+        names = [*names[:most], f"{len(names) - most:,} more"]
+    if len(names) < 2:
+        return "".join(names)
+    return f"{', '.join(names[:-1])} and {names[-1]}"
 
 
 def figure(value: float | None, error: float | None = None) -> str:

@@ -20,7 +20,7 @@ class Made(NamedTuple):
 
 
 class Shown(HTMLParser):
-    """`charts` has each title's view, `tables` each title's rows, and `figures` the tiles."""
+    """`charts` and `tables` go by title. `figures` has the tiles, and `branches` the steps."""
 
     def __init__(self, markup):
         super().__init__()
@@ -31,6 +31,7 @@ class Shown(HTMLParser):
         self.findings = []
         self.text = ""
         self.choices = {}
+        self.branches = []
         self._packed = {}
         self._data = ""
         self._title = ""
@@ -40,6 +41,8 @@ class Shown(HTMLParser):
     def handle_starttag(self, tag, attributes):
         self._data = ""
         self._attributes = dict(attributes)
+        if "branch" in self._attributes.get("class", "").split():
+            self.branches.append({})
         if tag == "tr":
             self.tables.setdefault(self._title, []).append([])
 
@@ -59,6 +62,10 @@ class Shown(HTMLParser):
             self.choices[data] = given["data-page"]
         elif tag in ("td", "th"):
             self.tables[self._title][-1].append(data)
+        elif tag == "b" and self.branches:
+            self.branches[-1]["text"] = data
+        elif tag == "span" and given.get("class") in ("items", "time", "failed"):
+            self.branches[-1][given["class"]] = data
         elif tag == "dd":
             self.figures[self._title] = data
         elif tag == "pre":

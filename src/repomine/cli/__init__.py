@@ -20,7 +20,7 @@ COMMANDS = {
     "run": "mine repositories with a built-in study or your own workflow",
     "studies": "list the built-in studies with their options and columns",
     "sql": "answer an SQL query by mining the tables that it names",
-    "query": "run SQL on the tables of finished runs",
+    "query": "run SQL on the tables of runs, also while they are going",
     "report": "draw a run or a simulation as one HTML file",
     "export": "write a run as a replication package",
     "reproduce": "mine a replication package again, and compare the tables",

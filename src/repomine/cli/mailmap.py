@@ -18,9 +18,9 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
     parsed = parser.parse_args(argv)
 
     from repomine.history.identities import Identity, proposal
-    from repomine.results.tables import load
+    from repomine.results.tables import Results
 
-    results = load(parsed.folder)
+    results = Results(parsed.folder)
     if not {"aliases", "people"} <= results.keys():
         raise UsageError(f"{parsed.folder} holds no run of the study people")
 

@@ -2,14 +2,17 @@
 
 import argparse
 import os
+import sys
 from collections import Counter
 from contextlib import closing
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from repomine.cli import answers
 from repomine.formatting import count, printable
 from repomine.results import formats
 from repomine.results.tables import Results
+from repomine.runtime.run.loading import open_results
 from repomine.workflow.columns import quote
 
 if TYPE_CHECKING:
@@ -24,13 +27,21 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
         nargs="+",
         help="the folders of runs, then a query in DuckDB's dialect; without one, list the tables",
     )
+    parser.add_argument(
+        "--partial",
+        action="store_true",
+        help="while a folder is being updated, read what the update has finished, and not the earlier tables",
+    )
     answers.add_arguments(parser)
     parsed = parser.parse_intermixed_args(argv)
     folders = parsed.words
     query = ""
     if len(folders) > 1 and not os.path.isdir(folders[-1]):
         query = answers.checked(folders.pop())
-    runs = _by_name(folders)
+    runs = _by_name(folders, parsed.partial)
+    for results in runs.values():
+        if results.unfinished:
+            print(printable(f"{results.path}: {results.unfinished}"), file=sys.stderr)
     if not query:
         for schema, results in runs.items():
             for name, table in results.manifest.tables.items():
@@ -45,7 +56,7 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
     return 0
 
 
-def _by_name(folders: list[str]) -> dict[str, Results]:
+def _by_name(folders: list[str], partial: bool) -> dict[str, Results]:
     """A run goes by its folder's name, or by the path as typed where two folders have one name."""
     by_real_path = {os.path.realpath(os.path.expanduser(folder)): folder for folder in folders}
     paths = [os.path.normpath(folder) for folder in by_real_path.values()]
@@ -54,7 +65,7 @@ def _by_name(folders: list[str]) -> dict[str, Results]:
     runs = {}
     for name, path in zip(names, paths, strict=True):
         is_unique = uses[name.lower()] == 1
-        runs[printable(name if is_unique else path)] = Results(path)
+        runs[printable(name if is_unique else path)] = open_results(Path(path), partial)
     return runs
 
 

@@ -99,12 +99,14 @@ class _ChangesWriter:
         self._output = job.output
         self._repo = job.access.source.name
         self._sinks = sinks
+        self._tally = job.tally
         self._node = node
         self._step = step
         self._tables = job.plan.children[node]
         self._line = _line(job.plan, self._tables[0])
 
     def write(self, batch: Batch) -> None:
+        outer = self._tally.turn_to(self._node)
         glob = self._step.glob
         for start in range(0, len(batch.commits), WINDOW):
             window = batch.window(start, self._step.renames)
@@ -120,6 +122,7 @@ class _ChangesWriter:
                     self._sinks.fail(self._node, origin, Failure.of(diff))
                 elif place in counts:
                     self._write_commit(commit, diff, counts[place], chosen.get(place))
+        self._tally.turn_to(outer)
 
     def _write_commit(
         self, commit: CommitRef, diff: Diff, counts: LineCounts, chosen: list[int] | None
@@ -137,6 +140,7 @@ class _ChangesWriter:
             places = [place for place in wanted if place not in counts.failed]
             columns = {name: [values[place] for place in places] for name, values in columns.items()}
         rows = len(columns["path"])
+        self._tally.items[self._node] += rows
         line = self._line(
             repo=self._repo,
             commit=commit.id,

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from repomine.execution.journal import Journal
 from repomine.execution.output import Output
+from repomine.execution.tally import Tally
 from repomine.model.access import Access
 from repomine.reuse.kept import Keeper
 from repomine.workflow.plan import Plan
@@ -69,3 +70,4 @@ class JobContext:
     line: "DeskLine | None" = None
     """Where the workflow has slow steps."""
     calls: CallCounts = field(default_factory=CallCounts)
+    tally: Tally = field(default_factory=Tally)

@@ -6,6 +6,7 @@ from the cache where they are kept. It then *applies* one snapshot's difference,
 the `Standing`s of tables and aggregates, and *shows* those the snapshot.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import Struct
@@ -34,6 +35,8 @@ class _Given(Struct, gc=False):
     origin: Origin
     rows: list[tuple[Standing, Row]]
     failures: list[tuple[int, Failure]]
+    givers: list[int]
+    """For each item that a step gives of it, that step."""
 
 
 _Work = Callable[[dict[PathBlob, _Given]], None]
@@ -49,11 +52,15 @@ class _HeldBack:
         self._output = job.output
         self._rows: list[tuple[Standing, Row]] = []
         self._failures: list[tuple[int, Failure]] = []
+        self._givers: list[int] = []
 
     def rows(self, node: int) -> Callable[[Row], None]:
         standing = self._standing(node)
         self.standings.append(standing)
         return lambda row: self._rows.append((standing, row))
+
+    def counter(self, node: int) -> Consumer:
+        return lambda item, origin: self._givers.append(node)
 
     def fail(self, node: int, origin: Origin, failure: Failure) -> None:
         self._failures.append((node, failure))
@@ -61,6 +68,8 @@ class _HeldBack:
     def release(self, given: _Given) -> None:
         given.rows += self._rows
         self._rows.clear()
+        given.givers += self._givers
+        self._givers.clear()
         if self._failures:
             given.failures += self._failures
             self._failures.clear()
@@ -81,6 +90,7 @@ class FileFlow:
         self._job = job
         self._plan = job.plan
         self._sinks = sinks
+        self._node = node
         self._holder = _HeldBack(job, sinks)
         self._flow = Flow(job, sinks, {}, self._holder, self._release_to)
         self._by_origin: dict[Origin, _Given] = {}
@@ -90,27 +100,35 @@ class FileFlow:
         self._broken: dict[bytes, _Given] = {}
         self._unreported: set[bytes] = set()
         self._shown = 0
+        self._items: dict[int, int] = defaultdict(int)
+        """By step: how many it gives in the present snapshot."""
         self._work = self._work_of(node)
 
     def learn(self, files: Iterable[PathBlob]) -> None:
+        outer = self._job.tally.turn_to(self._node)
         repo = self._job.access.source.name
         self._learned = {
-            (path, id): _Given(Origin(repo, path=text(path), blob=id), rows=[], failures=[])
+            (path, id): _Given(Origin(repo, path=text(path), blob=id), rows=[], failures=[], givers=[])
             for path, id in files
         }
         self._work(self._learned)
         if self._sinks.holdings:
             self._by_origin = {given.origin: given for given in self._learned.values()}
             self._flow.finish()
+        self._job.tally.turn_to(outer)
 
     def apply(self, changes: Iterable[tuple[bytes, str | None]]) -> None:
         """Give each path its new blob, which must have been learned, or none."""
+        outer = self._job.tally.turn_to(self._node)
         present = self._present
+        items = self._items
         for path, id in changes:
             if path in present:
                 old, since = present.pop(path)
                 for standing, row in old.rows:
                     standing.leave(path, row, self._shown - since)
+                for giver in old.givers:
+                    items[giver] -= 1
                 if old.failures:
                     del self._broken[path]
                     self._unreported.discard(path)
@@ -119,12 +137,20 @@ class FileFlow:
                 present[path] = new, self._shown
                 for standing, row in new.rows:
                     standing.enter(path, row)
+                for giver in new.givers:
+                    items[giver] += 1
                 if new.failures:
                     self._broken[path] = new
                     self._unreported.add(path)
+        self._job.tally.turn_to(outer)
 
     def show(self, origin: Origin) -> None:
+        tally = self._job.tally
+        outer = tally.turn_to(self._node)
         self._shown += 1
+        tally.items[self._node] += len(self._present)
+        for giver, items in self._items.items():
+            tally.items[giver] += items
         for path, broken in self._broken.items():
             file = broken.origin
             for node, failure in broken.failures:
@@ -144,6 +170,7 @@ class FileFlow:
         self._unreported.clear()
         for standing in self._holder.standings:
             standing.show(origin)
+        tally.turn_to(outer)
 
     def finish(self) -> None:
         if any(isinstance(standing, Weighing) for standing in self._holder.standings):
@@ -154,11 +181,18 @@ class FileFlow:
 
     def _work_of(self, node: int) -> _Work:
         """What is done with the files that a step gives."""
-        works = [self._step(child) for child in self._plan.children[node]]
+        works = {child: self._step(child) for child in self._plan.children[node]}
+        is_filter = isinstance(self._plan.nodes[node].step, steps.Where)
+        tally = self._job.tally
 
         def work(files: dict[PathBlob, _Given]) -> None:
-            for do_step in works:
+            if is_filter:
+                for given in files.values():
+                    given.givers.append(node)
+            for child, do_step in works.items():
+                outer = tally.turn_to(child)
                 do_step(files)
+                tally.turn_to(outer)
 
         return work
 

@@ -51,6 +51,9 @@ class Flow:
     def feed(self, node: int) -> Consumer:
         plan = self._plan
         consumers = list(filter(None, map(self.consumer, plan.children[node])))
+        # A walk's units are counted by the range, and picking columns changes no number.
+        if plan.walk(node) != node and not isinstance(plan.nodes[node].step, steps.Pick):
+            consumers.append(self._target.counter(node))
         if node in plan.stored or node in plan.gathered:
             consumers.append(_as_rows(self._target.rows(node)))
         if plan.nodes[node].item is Snapshot:
@@ -80,10 +83,15 @@ class Flow:
             read = columns.own_reader(step.columns)
             return self._reading(node, lambda item, origin: onward(read(item), origin))
         assert isinstance(step, steps.ListChanges)
+        turn_to = self._job.tally.turn_to
 
         def changes(commit: Any, origin: Origin) -> None:
-            for change in commit.changes(step.glob, renames=step.renames):
-                onward(change, origin.at(change.path))
+            outer = turn_to(node)
+            try:
+                for change in commit.changes(step.glob, renames=step.renames):
+                    onward(change, origin.at(change.path))
+            finally:
+                turn_to(outer)
 
         return self._reading(node, changes)
 
@@ -155,13 +163,16 @@ class Flow:
         if reusing:
             self._reusing.append(reusing)
         hand_on = self._handing_on(node)
+        turn_to = job.tally.turn_to
 
         def calling(item: Any, origin: Origin) -> None:
+            outer = turn_to(node)
             name = label(node, origin)
             made = reusing.call(name, item, origin) if reusing else call(name, item)
             if job.access.problems:
                 report_problems(job, self._target, node, origin)
             hand_on(item, origin, made)
+            turn_to(outer)
 
         return calling
 

@@ -25,6 +25,8 @@ class Holding:
         to_the_end: bool,
     ) -> None:
         plan = job.plan
+        self._node = node
+        self._tally = job.tally
         self._quota = job.output.quota
         self._calls = SlowCalls(job, node)
         self._onward = onward
@@ -58,8 +60,10 @@ class Holding:
             return
         self._items = []
         self._actions = {}
+        outer = self._tally.turn_to(self._node)
         results = self._calls.of_items(items)
         for done, ((item, origin), made) in enumerate(zip(items, results, strict=True), 1):
             self._onward(item, origin, made)
             for action in actions.get(done, ()):
                 action()
+        self._tally.turn_to(outer)

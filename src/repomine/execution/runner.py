@@ -55,6 +55,7 @@ class Runner:
 
     def first(self, stage: int, earlier: Sequence[EarlierRange]) -> None:
         access = self._job.access
+        self._job.tally.start(stage)
         with suppress(Enough):
             flow = Flow(self._job, self.sinks, self._handlers(stage, earlier))
             flow.feed(stage)(Repo.opened(access), Origin(access.source.name))
@@ -65,6 +66,7 @@ class Runner:
 
     def part(self, part: Range, gathered: dict[int, Gathered]) -> None:
         step = self._plan.nodes[part.walk].step
+        self._job.tally.start(part.walk)
         with suppress(Enough):
             if part.tiers:
                 filling.fill(self._job, part.tiers, part.commits())
@@ -108,6 +110,7 @@ class Runner:
             self._call_in_order(self._waiting.pop(node), gathered)
 
     def _call_in_order(self, part: Range, gathered: dict[int, Gathered]) -> None:
+        self._job.tally.turn_to(part.walk)
         to_fill = gathering.call_in_order(self._job, self.sinks, self._cutter, part, gathered)
         if to_fill:
             self._rest += to_fill
@@ -136,6 +139,7 @@ class Runner:
         origin: Origin,
     ) -> None:
         access = self._job.access
+        outer = self._job.tally.turn_to(walk)
         try:
             if self._job.output.quota:
                 self._first_rows(walk, choice.select(access))
@@ -148,6 +152,7 @@ class Runner:
             return
         finally:
             report_problems(self._job, self.sinks, walk, origin)
+            self._job.tally.turn_to(outer)
         parts = self._divided(walk, units, earlier)
         if len(units) == 1 and isinstance(choice, SnapshotChoice) and choice.every == TIP.every:
             shares = self._cutter.shares(walk, units[0])
@@ -202,6 +207,7 @@ class Runner:
         self._walk(walk, snapshots)
 
     def _walk(self, walk: int, units: list[Any], share: Share = WHOLE) -> None:
+        self._job.tally.turn_to(walk)
         stint = Stint(self._cutter, walk, units)
         ends = _never if self._job.output.quota else stint.ends
         if isinstance(self._plan.nodes[walk].step, CommitChoice):
@@ -211,6 +217,7 @@ class Runner:
         self._rest += stint.rest
         if share.number == 0:  # A snapshot that is shared out counts once.
             self.units += stint.done
+            self._job.tally.items[walk] += stint.done
         if share == WHOLE:
             self.walked[walk] = stint.done, stint.seconds
 

@@ -25,6 +25,9 @@ class Target(Protocol):
     def rows(self, node: int) -> Callable[[Row], None]:
         """Takes the rows of an aggregate or of a table."""
 
+    def counter(self, node: int) -> Callable[[Any, Origin], None]:
+        """Takes each item that a step gives."""
+
     def fail(self, node: int, origin: Origin, failure: Failure) -> None: ...
 
 
@@ -38,6 +41,7 @@ class JobSinks:
         """By slow step."""
         self._plan = job.plan
         self._output = job.output
+        self._tally = job.tally
         self._folds: dict[int, Fold] = {}
         self._yielded: set[tuple[int, str]] = set()
 
@@ -92,6 +96,18 @@ class JobSinks:
 
         return add_each if many else add
 
+    def counter(self, node: int) -> Callable[[Any, Origin], None]:
+        items = self._tally.items
+        many = columns.many_places(self._plan.nodes[node].columns)
+
+        def count_one(item: Any, origin: Origin) -> None:
+            items[node] += 1
+
+        def count_many(values: Any, origin: Origin) -> None:
+            items[node] += len(values[many[0]])
+
+        return count_many if many else count_one
+
     def fail(self, node: int, origin: Origin, failure: Failure) -> None:
         row = FailureRow(
             repo=origin.repo,
@@ -99,6 +115,7 @@ class JobSinks:
             path=failure.path or origin.path,
             step=self._plan.name(node),
             reason=failure.reason,
+            node=node,
             lasting=failure.lasting,
         )
         self.record(row)

@@ -22,6 +22,7 @@ from repomine.report import writing
 from repomine.report.pages import stored
 from repomine.results import manifest
 from repomine.results.tables import Results
+from repomine.results.unfinished import mark_of
 from repomine.reuse.slow.deposit import write_answers
 from repomine.runtime.run import origin as origins
 from repomine.runtime.run.origin import RunOrigin
@@ -30,6 +31,10 @@ from repomine.studies import BUILT_IN, Study
 
 def export(run: Path, target: Path, pseudonymise: bool, cache: str | None) -> list[str]:
     """Gives what the user should know, in sentences."""
+    mark = mark_of(run.expanduser())
+    if mark:
+        remedy = "is still going: wait for it" if mark.is_going else "was stopped: run its command again"
+        raise UsageError(f"only a finished run can be exported, and the one in {run} {remedy}")
     results = Results(run.expanduser().absolute())
     origin = origins.read(results.path, results.manifest.finished)
     if origin is None:
@@ -117,7 +122,9 @@ def _draw_report(folder: Path, results: Results, origin: RunOrigin, draws_again:
             with chdir(origin.working):
                 study = Study(Path(origin.study))
         with chdir(folder):  # The report names the folder as it is given.
-            writing.write(".", None, _built_in, again=study if study and study.has_page else None, quiet=True)
+            writing.write(
+                ".", None, _built_in, Results, again=study if study and study.has_page else None, quiet=True
+            )
     except UsageError as error:
         return [f"The package has no report: {error}"]
     finally:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from repomine.formatting import clipped, count, figure, printable
+from repomine.formatting import clipped, count, enumerated, figure, printable
 
 LONGEST = 2000
 """The most characters of one value, far more than a real path has."""
@@ -78,10 +78,7 @@ def repositories(number: float) -> str:
 
 
 def listed(words: Sequence[str], most: int = 3) -> str:
-    if len(words) > most:
-        words = [*words[:most], f"{len(words) - most:,} more"]
-    *others, last = words
-    return f"{', '.join(others)} and {last}" if others else last
+    return enumerated(words, most)
 
 
 def time_unit(longest: float) -> TimeUnit:

@@ -80,8 +80,28 @@ class CommandLine(Struct):
     note: str
 
 
+class Branch(Struct, kw_only=True):
+    """A line of a `Tree`. Its parent is the last one before it that is less deep."""
+
+    depth: int
+    number: str = ""
+    text: str
+    detail: str
+    items: str
+    time: str = ""
+    share: float = 0
+    """Of all the time."""
+    failures: str
+    is_leaf: bool = False
+
+
+class Tree(Struct):
+    branches: list[Branch]
+    note: str
+
+
 StudyPart = Chart | TablePart | Figures | Sentence
-Part = StudyPart | Paragraph | PlotlyChart | CommandLine
+Part = StudyPart | Paragraph | PlotlyChart | CommandLine | Tree
 
 
 @dataclass
@@ -124,6 +144,8 @@ class Document:
     details: list[Section]
     """They are folded away, and stay the same whichever repository is chosen."""
     chooser: Chooser | None = None
+    notice: str = ""
+    """It stands above all else, whichever repository is chosen."""
 
 
 def _as_cell(value: object) -> Cell:

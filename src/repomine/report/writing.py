@@ -4,12 +4,13 @@ import hashlib
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from repomine.errors import UsageError
+from repomine.formatting import printable
 from repomine.report import labels
 from repomine.report.html.document import render
 from repomine.report.pages import run_page, simulation_page, study_page
@@ -19,6 +20,7 @@ from repomine.results import manifest
 from repomine.results.makers import Drawer
 from repomine.results.tables import Results
 from repomine.results.trace import read_traces
+from repomine.results.unfinished import mark_of
 from repomine.simulation import findings
 
 _SEAL_START = b"<!-- repomine report, format 1, sha256 "
@@ -37,6 +39,7 @@ def write(
     folder: str | os.PathLike[str],
     out: str | os.PathLike[str] | None,
     find_built_in: FindBuiltIn,
+    open_results: Callable[[Path], Results],
     *,
     repo: str | None = None,
     again: Drawer | None = None,
@@ -48,11 +51,15 @@ def write(
         raise UsageError(f"{source} is a file; give the folder of a run or of a simulation")
     if not os.path.isdir(source):
         raise UsageError(f"there is no folder {source}")
-    only = None if repo is None else _repository(source, repo)
+    has_tables = (source / manifest.FILE).exists() or mark_of(source)
+    results = open_results(source) if has_tables or again or repo is not None else None
+    only = _repository(results, repo) if results is not None and repo is not None else None
+    if results is not None and results.unfinished and not quiet:
+        print(printable(f"{source}: {results.unfinished}"), file=sys.stderr)
     target = _target(source if out is None else out, only)
     _check(target)
     try:
-        with _document(source, only, find_built_in, again) as document:
+        with _document(source, results, only, find_built_in, again) as document:
             if document.chooser and document.chooser.repositories > _MANY_REPOSITORIES and not quiet:
                 print("Drawing the repositories' pages, which can take a minute or two.", file=sys.stderr)
             text = render(document).encode()
@@ -71,9 +78,9 @@ def _target(out: str | os.PathLike[str], only: str | None) -> Path:
     return path / f"{'-'.join(['report', *words])}.html"
 
 
-def _repository(folder: Path, typed: str) -> str:
+def _repository(results: Results, typed: str) -> str:
     """The one that has this name or address, or else whose name ends so."""
-    repos = manifest.read(folder).repositories
+    repos = results.manifest.repositories
     names = [repo.name for repo in repos]
     end = _as_path(typed)
     exact = {repo.name for repo in repos if typed in (repo.name, repo.location)}
@@ -84,7 +91,8 @@ def _repository(folder: Path, typed: str) -> str:
     if not found:
         near = [name for name in names if end.removeprefix("/") in name.lower()]
         known = labels.listed(near or names or ["none"], 5)
-        raise UsageError(f"the run in {folder} has no repository {typed!r}; it has {known}")
+        noun = "finished repository" if results.is_partial else "repository"
+        raise UsageError(f"the run in {results.path} has no {noun} {typed!r}; it has {known}")
     return found[0]
 
 
@@ -95,7 +103,7 @@ def _as_path(name: str) -> str:
 
 @contextmanager
 def _document(
-    folder: Path, only: str | None, find_built_in: FindBuiltIn, again: Drawer | None
+    folder: Path, results: Results | None, only: str | None, find_built_in: FindBuiltIn, again: Drawer | None
 ) -> Iterator[Document]:
     # A run and its replay are about all of the repositories.
     traces = [] if only else read_traces(folder)
@@ -103,8 +111,8 @@ def _document(
     simulated = None
     if (folder / findings.FILE).exists() and not only:
         simulated = simulation_page.document(findings.read_comparison(folder))
-    if again or (folder / manifest.FILE).exists():
-        with study_page.document(Results(folder), only, run, find_built_in, again) as document:
+    if results is not None:
+        with study_page.document(results, only, run, find_built_in, again) as document:
             yield _with_simulation(document, simulated)
     elif run:
         warning = "There are no tables yet. Run its command again."

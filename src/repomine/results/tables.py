@@ -1,4 +1,4 @@
-"""A finished run's tables, for Python and for SQL."""
+"""A run's tables, for Python and for SQL."""
 
 import html
 import importlib.util
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from repomine.errors import UsageError, missing_extra
 from repomine.formatting import clipped, count, printable
 from repomine.results import formats, manifest
+from repomine.results.unfinished import Unfinished
 from repomine.workflow.columns import quote
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ class Table:
         self.name = name
         self._results = results
         self._entry = results.manifest.tables[name]
-        self.path = results.path / Path(self._entry.file).name
+        self.path = (results.files if results.is_partial else results.path) / Path(self._entry.file).name
         self.columns = list(self._entry.columns)
 
     @property
@@ -70,7 +71,8 @@ class Table:
         return self._entry.rows
 
     def __repr__(self) -> str:
-        return f"{self.name}: {len(self):,} rows in {self.path}\n{self.relation().limit(_SHOWN)}"
+        heading = _with_notice(f"{self.name}: {len(self):,} rows in {self.path}", self._results)
+        return f"{heading}\n{self.relation().limit(_SHOWN)}"
 
     def _repr_html_(self) -> str:
         rows = self.relation().limit(_SHOWN).project("COLUMNS(*)::VARCHAR").fetchall()
@@ -78,7 +80,7 @@ class Table:
         if len(self) > _SHOWN:
             caption += f", the first {_SHOWN}"
         cells = ([clipped("NULL" if cell is None else cell, _CELL) for cell in row] for row in rows)
-        return _html(caption, self.columns, cells)
+        return _html(_with_notice(caption, self._results), self.columns, cells)
 
 
 class Results(Mapping[str, Table]):
@@ -86,12 +88,19 @@ class Results(Mapping[str, Table]):
 
     path: the run's folder.
     manifest: what its `manifest.json` records.
+    unfinished: None if the run has finished. Otherwise an `Unfinished`, which says what the tables cover.
     """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.path = Path(folder).expanduser()
-        self._absolute = self.path.absolute()
+        self.files = self.path.absolute()
         self.manifest = manifest.read(self.path)
+        self.unfinished: Unfinished | None = None
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether the tables are of a run that has not finished. Their files are then temporary."""
+        return self.unfinished is not None and self.unfinished.earlier is None
 
     @property
     def failures(self) -> Table:
@@ -118,7 +127,7 @@ class Results(Mapping[str, Table]):
 
         for view, name in views.items():
             table = self.manifest.tables[name]
-            path = self._absolute / Path(table.file).name
+            path = self.files / Path(table.file).name
             try:
                 query = formats.from_file(path, table.columns, table.row_limit)
                 db.execute(f"CREATE VIEW {view} AS {query}")
@@ -132,7 +141,7 @@ class Results(Mapping[str, Table]):
 
     def __getitem__(self, name: str) -> Table:
         if name not in self.manifest.tables:
-            raise KeyError(f"there is no table {name!r}; there are {', '.join(self)}")
+            raise KeyError(_with_notice(f"there is no table {name!r}; there are {', '.join(self)}", self))
         return Table(self, name)
 
     def __iter__(self) -> Iterator[str]:
@@ -143,19 +152,18 @@ class Results(Mapping[str, Table]):
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{name}: {table.rows:,} rows" for name, table in self.manifest.tables.items())
-        return f"Results({str(self.path)!r}; {sizes})"
+        return _with_notice(f"Results({str(self.path)!r}; {sizes})", self)
 
     def _repr_html_(self) -> str:
         rows = (
             [name, f"{table.rows:,}", ", ".join(table.columns)]
             for name, table in self.manifest.tables.items()
         )
-        return _html(str(self.path), ["table", "rows", "columns"], rows)
+        return _html(_with_notice(str(self.path), self), ["table", "rows", "columns"], rows)
 
 
-def load(folder: str | os.PathLike[str]) -> Results:
-    """Open the tables in the folder of a finished run."""
-    return Results(folder)
+def _with_notice(text: str, results: Results) -> str:
+    return f"{text}. {results.unfinished}" if results.unfinished else text
 
 
 def _html(caption: str, header: list[str], rows: Iterable[list[str]]) -> str:

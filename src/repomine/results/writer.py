@@ -40,15 +40,21 @@ class _QueryError(UsageError):
     """A derived table cannot be made."""
 
 
-def write_tables(plan: Plan, stored: Stored, format: str, folder: Path, memory: int) -> dict[str, TableFile]:
+def write_tables(
+    plan: Plan, stored: Stored, format: str, folder: Path, memory: int, sealed: bool = False
+) -> dict[str, TableFile]:
     """The tables that were written. A derived one that failed is missing, and has a row in `failures`.
 
-    Queries use up to `memory` bytes, and then spill into `folder`.
+    Queries use up to `memory` bytes, and then spill into `folder`. If `sealed`, they can reach no file
+    outside it.
     """
     # One thread keeps the rows, and the sums of floats in a query, in one order.
     db = formats.connect(threads=1, preserve_insertion_order=False, temp_directory=str(folder / "spill"))
     try:
         with closing(db):
+            if sealed:
+                db.execute(f"SET allowed_directories = [{formats.literal(folder.absolute())}]")
+                db.execute("SET enable_external_access = false")
             return _Writer(plan, stored, db, folder).write(format, max(memory, _LEAST_MEMORY))
     except duckdb.IOException as error:
         raise OSError(errno.EIO, str(error).splitlines()[0]) from None

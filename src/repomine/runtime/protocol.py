@@ -9,6 +9,7 @@ from repomine.execution.context import CallCounts
 from repomine.execution.cutting import Cost, Crowd
 from repomine.execution.gathering import Gathered
 from repomine.execution.ranges import EarlierRange, RangeSummary
+from repomine.execution.tally import StepCount
 from repomine.git.refs import Need, Refs
 from repomine.reuse.agreement import InputReport
 from repomine.reuse.basis import Basis, Premise
@@ -126,6 +127,8 @@ class Outcome(Struct):
     lengths: dict[int, int] = {}
     walked: dict[int, tuple[int, float]] = {}
     """See `Runner`."""
+    counts: dict[int, StepCount] = {}
+    """By step."""
 
     def part_done(self, job: Job) -> dict[str, float] | None:
         """The features of what a range mined before it handed back its rest."""

@@ -37,6 +37,7 @@ def render(document: Document) -> str:
         "body",
         navigation,
         tag("noscript", without_scripts),
+        document.notice and tag("aside", tag("p", document.notice), role="status"),
         main,
         tag("footer", f"Made by repomine {__version__}, with charts by plotly.js."),
         *packed_pages,

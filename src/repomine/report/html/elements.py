@@ -12,6 +12,7 @@ from repomine.report import labels
 from repomine.report.charts.plots import View
 from repomine.report.parts import (
     Amount,
+    Branch,
     Cell,
     Chart,
     CommandLine,
@@ -21,6 +22,7 @@ from repomine.report.parts import (
     PlotlyChart,
     Sentence,
     TablePart,
+    Tree,
 )
 
 _LETTERS_IN_HALF_A_PAGE = 76
@@ -78,12 +80,43 @@ def of(part: Part) -> Element:
         case CommandLine():
             code = tag("div", tag("pre", part.text), tag("button", "Copy"), class_="command")
             return tag("div", code, _note(part.note), class_="card")
+        case Tree():
+            return _tree(part)
         case Paragraph():
             return tag("p", part.text, class_="warning" if part.warning else "text")
 
 
 def _note(text: str) -> Element | str:
     return tag("p", text, class_="note") if text else ""
+
+
+def _tree(tree: Tree) -> Element:
+    """Lists within lists. The style sheet draws the lines between them."""
+    open_lists = [tag("div", role="list", class_="tree")]
+    for branch in tree.branches:
+        del open_lists[max(branch.depth, 0) + 1 :]
+        children = tag("div", role="list")
+        open_lists[-1].append(tag("div", _branch(branch), children, role="listitem"))
+        open_lists.append(children)
+    return tag("div", open_lists[0], _note(tree.note), class_="card")
+
+
+def _branch(branch: Branch) -> Element:
+    name = tag(
+        "span",
+        branch.number and tag("i", branch.number),
+        tag("b", branch.text),
+        branch.detail and tag("small", branch.detail),
+        class_="name",
+    )
+    return tag(
+        "div",
+        name,
+        tag("span", branch.failures, class_="failed"),
+        tag("span", branch.items, class_="items"),
+        tag("span", branch.time, class_="time", style=f"--bar:{branch.share:.3f}"),
+        class_="branch leaf" if branch.is_leaf else "branch",
+    )
 
 
 def _chart(chart: Chart | PlotlyChart, view: View) -> Element:

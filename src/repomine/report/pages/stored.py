@@ -75,8 +75,9 @@ def draw_during_run(folder: Path, calls: Iterable[StudyCall]) -> list[str]:
 
 
 def draw_again(book: Workbook, study: Drawer, calls: list[StudyTables], only: str | None) -> list[StoredPage]:
-    """The folder's pages, with those of `study` drawn anew. They are stored, unless `only` one is asked for.
+    """The folder's pages, with those of `study` drawn anew.
 
+    They are stored, unless `only` one is asked for or the run has not finished.
     Where the manifest does not name that study, its page gets all tables, under their names in the run.
     """
     if not study.has_page:
@@ -92,7 +93,7 @@ def draw_again(book: Workbook, study: Drawer, calls: list[StudyTables], only: st
             raise UsageError(_mistake(page))
     if own_calls:
         pages += [page for page in read(book.results) if page.study != study.name]
-    if not only:
+    if not only and not book.results.is_partial:
         with suppress(OSError):  # A folder that cannot be written still gets its report, with --out.
             _write(book.results, pages)
     return pages

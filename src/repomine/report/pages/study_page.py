@@ -7,7 +7,7 @@ from pathlib import Path
 
 from repomine.formatting import count
 from repomine.report.kit.sheets import Sheet, workbook
-from repomine.report.pages import reproduction, stored
+from repomine.report.pages import reproduction, stored, workflow_page
 from repomine.report.pages.study_calls import FindBuiltIn, study_calls
 from repomine.report.pages.subjects import Subjects
 from repomine.report.parts import Amount, Chooser, Document, Paragraph, Part, Section, TablePart
@@ -36,23 +36,27 @@ def document(
         sheets = [book.sheet_of(name, repository) for name in results]
         details = [
             Section("The tables", [_preview(sheet) for sheet in sheets if sheet]),
+            *([] if only else workflow_page.sections(results)),
             *run,
-            Section(
-                "Reproduce", list(reproduction.parts(results, only, find_built_in(manifest.study or "")))
-            ),
         ]
+        if not results.is_partial:  # There is no manifest yet to mine it again from.
+            parts = reproduction.parts(results, only, find_built_in(manifest.study or ""))
+            details.append(Section("Reproduce", list(parts)))
         title = Path(manifest.study).stem if manifest.study else results.path.resolve().name
-        made = Document(title, subjects.of(repository), details)
+        made = Document(title, subjects.of(repository), details, notice=str(results.unfinished or ""))
         if book.chosen and not only:
             command = f"repomine report {shlex.quote(reproduction.word(str(results.path)))} --repo NAME"
+            if results.is_partial:
+                command += " --partial"
             made.chooser = Chooser(len(manifest.repositories), map(subjects.of, book.chosen), command)
         yield made
 
 
 def _preview(sheet: Sheet) -> Part:
     entry = sheet.entry
+    name = sheet.name if sheet.book.results.is_partial else entry.file
     if not entry.rows:
-        return Paragraph(f"{entry.file}: no rows")
+        return Paragraph(f"{name}: no rows")
     columns = list(sheet.columns)[:_PREVIEW_COLUMNS]
     cells = (
         quote(name) if sheet.columns[name] in ("BIGINT", "DOUBLE") else f"left({quote(name)}::VARCHAR, 100)"
@@ -61,6 +65,6 @@ def _preview(sheet: Sheet) -> Part:
     found = sheet.rows(f"SELECT {', '.join(cells)} FROM {sheet.source} LIMIT {_PREVIEW_ROWS}")
     # A number here may be a year, which takes no comma.
     rows = [[Amount(str(cell), cell) if isinstance(cell, int) else cell for cell in row] for row in found]
-    title = f"{entry.file}: {count(entry.rows, 'row')}, {count(len(sheet.columns), 'column')}"
+    title = f"{name}: {count(entry.rows, 'row')}, {count(len(sheet.columns), 'column')}"
     note = "Its first rows." if entry.rows > _PREVIEW_ROWS else ""
     return TablePart(title, columns, rows, note, folded=True)

@@ -40,9 +40,11 @@ class Subjects:
     def of(self, repository: str | None) -> Subject:
         failed = self._book.sheet("failures", repository)
         warnings = [*failures.warnings(failed), *self._incomplete(repository)]
-        warnings += [f"The page of {study} is not in this folder. {_ADVICE}" for study in self._missing]
+        warnings += map(self._why_missing, self._missing)
         by_heading: dict[str, list[Part]] = defaultdict(list)
-        for drawing in self._drawings(repository):
+        # With no repository, a study's page would report zeros as its findings.
+        is_too_early = self._book.results.is_partial and not self._book.manifest.repositories
+        for drawing in [] if is_too_early else self._drawings(repository):
             warnings += drawing.warnings
             for heading, parts in drawing.sections.items():
                 by_heading[heading] += parts
@@ -51,6 +53,11 @@ class Subjects:
         sections.append(Section("Failures", list(failures.parts(failed))))
         name, caption = self._heading(repository, failures.mined(failed))
         return Subject(name, caption, sections, warnings)
+
+    def _why_missing(self, study: str) -> str:
+        if self._book.results.is_partial:
+            return f"The run draws the page of {study} as it ends. To see it now, add --study FILE."
+        return f"The page of {study} is not in this folder. {_ADVICE}"
 
     def _drawings(self, repository: str | None) -> list[Drawing]:
         """The user's own come first, since what they built on is not their question."""
@@ -100,6 +107,11 @@ class Subjects:
         manifest = self._book.manifest
         names = [repository] if repository else [repo.name for repo in manifest.repositories]
         day = f"{manifest.finished:%Y-%m-%d}"
+        unfinished = self._book.results.unfinished
+        if unfinished and not unfinished.earlier and not repository:
+            some = labels.listed([clipped(name, 80) for name in names] or ["Nothing yet"])
+            heading = f"{unfinished.finished:,} of {labels.repositories(unfinished.total)} finished"
+            return heading, f"{some} · as of {manifest.finished:%Y-%m-%d %H:%M} UTC"
         if len(names) == 1:
             return names[0], f"Mined on {day}" if mined else f"It could not be mined on {day}"
         heading = labels.repositories(len(names))

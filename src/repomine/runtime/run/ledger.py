@@ -8,6 +8,7 @@ descendants that it does not keep.
 Pieces and ranges carry the CRC-32 of their data, since neither SQLite nor DuckDB would notice a flipped bit.
 """
 
+import os
 import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator
@@ -20,10 +21,12 @@ import msgspec
 from repomine.errors import UsageError
 from repomine.execution.output import RANGES
 from repomine.execution.ranges import EarlierRange, RangeSummary
+from repomine.execution.tally import StepCount
 from repomine.git.refs import Refs
 from repomine.reuse.agreement import InputReading
 from repomine.reuse.basis import Basis, Premise, joined
 from repomine.runtime.protocol import Done, Piece, Pinning
+from repomine.runtime.run import live_copy
 from repomine.sources.source import Source
 
 _MIGRATIONS = (
@@ -64,6 +67,11 @@ DROP TABLE inputs;
 CREATE TABLE inputs (kind TEXT, name BLOB, worker TEXT, state TEXT, PRIMARY KEY (kind, name, worker));
 CREATE TABLE outputs (kind TEXT, name BLOB, PRIMARY KEY (kind, name));
 """,
+    """
+ALTER TABLE jobs ADD counts BLOB;
+ALTER TABLE mines ADD takes_part INTEGER DEFAULT 0;
+ALTER TABLE mines ADD is_held INTEGER DEFAULT 0;
+""",
 )
 """Each leads from one format to the next, the first from an empty file."""
 FORMAT = len(_MIGRATIONS)
@@ -72,6 +80,13 @@ _DIGITS = 8
 _ACCEPTED_ROWS = "pieces p JOIN jobs j ON j.id = job AND j.attempt = p.attempt WHERE stream >= 0"
 _AT_OR_BELOW = "mine = ?1 AND position >= ?2 AND position < ?2 || '~'"
 """A job and its descendants, given the repository and the position. `~` sorts after every digit."""
+_STILL_OPEN = """
+    SELECT 1 FROM jobs j WHERE mine = mines.id AND open AND NOT EXISTS (
+        SELECT 1 FROM jobs WHERE mine = j.mine AND given_up NOT NULL AND j.position LIKE position || '%')
+"""
+"""A repository's jobs that are yet to be done. Those below a job that was given up never will be."""
+_LOG_PAGES = 1000
+"""After so many, the log is written into the main file."""
 _encode = msgspec.json.encode
 
 
@@ -122,10 +137,29 @@ class JobRecord(NamedTuple):
     lasting_failures: int
     calls_made: int
     calls_reused: int
+    encoded_counts: bytes | None
 
     @property
     def has_failures_to_retry(self) -> bool:
         return self.failures > self.lasting_failures
+
+    @property
+    def counts(self) -> dict[int, StepCount]:
+        """By step."""
+        if self.encoded_counts is None:
+            return {}
+        return dict(_decode(self.encoded_counts, dict[int, StepCount], msgspec.msgpack))
+
+
+class Participant(NamedTuple):
+    """A repository of the latest invocation, in one stage."""
+
+    id: int
+    key: str
+    name: str
+    is_begun: bool
+    """Whether its first job has been done in this round, so that the rows which it has are current."""
+    is_finished: bool
 
 
 class Ledger:
@@ -146,15 +180,23 @@ class Ledger:
                 raise UsageError(
                     f"{path} has format {version}, and this repomine reads format {FORMAT}: upgrade it"
                 )
+            self._folder = os.open(path.parent, os.O_RDONLY)
         except BaseException:
             db.close()
             raise
+        self._is_being_copied = False
 
     def commit(self) -> None:
+        if self._db.in_transaction and live_copy.is_being_copied(self._folder) != self._is_being_copied:
+            self._is_being_copied = not self._is_being_copied
+            self._db.execute(f"PRAGMA wal_autocheckpoint = {0 if self._is_being_copied else _LOG_PAGES}")
         self._db.commit()
 
     def close(self) -> None:
         self._db.close()
+        if self._folder >= 0:
+            os.close(self._folder)
+            self._folder = -1
 
     def is_intact(self) -> bool:
         return bool(self._db.execute("PRAGMA integrity_check(1)").fetchone() == ("ok",))
@@ -224,10 +266,28 @@ class Ledger:
             build=release,
         )
 
+    def forget_participants(self) -> None:
+        """An invocation may list other repositories than the last one did."""
+        self._db.execute("UPDATE mines SET takes_part = 0, is_held = 0 WHERE takes_part")
+
+    def participants(self) -> list[Participant]:
+        is_begun = "round = ? AND NOT (SELECT open FROM jobs WHERE mine = mines.id AND position = '')"
+        waits = f"is_held OR EXISTS ({_STILL_OPEN})"
+        query = f"SELECT id, key, source, {is_begun}, {waits} FROM mines WHERE takes_part"
+        return [
+            Participant(id, key, _decode(source, Source).name, bool(begun), is_finished=begun and not waiting)
+            for id, key, source, begun, waiting in self._db.execute(query, [self.get("round")])
+        ]
+
+    def hold(self, repo: int, is_held: bool) -> None:
+        """While a repository waits for its tracker, any of its closed jobs may be opened again."""
+        self._db.execute("UPDATE mines SET is_held = ? WHERE id = ?", [is_held, repo])
+
     def save(self, repo: RepoState) -> None:
+        """It then takes part in this invocation."""
         values = [_encode(repo.source), repo.round, _encode(repo.pin), _encode(repo.pinning), repo.build]
-        query = "UPDATE mines SET source = ?, round = ?, pin = ?, pinning = ?, release = ? WHERE id = ?"
-        self._db.execute(query, [*values, repo.id])
+        settings = "source = ?, round = ?, pin = ?, pinning = ?, release = ?, takes_part = 1"
+        self._db.execute(f"UPDATE mines SET {settings} WHERE id = ?", [*values, repo.id])
 
     def jobs(self, repo: int, below: str = "") -> list[JobRecord]:
         """The job at a position, then its descendants, in order."""
@@ -294,8 +354,8 @@ class Ledger:
             [done.attempt, outcome.units, outcome.failures, outcome.lasting_failures, job.id],
         )
         db.execute(
-            "UPDATE jobs SET calls_made = ?, calls_reused = ? WHERE id = ?",
-            [outcome.calls.made, outcome.calls.reused, job.id],
+            "UPDATE jobs SET calls_made = ?, calls_reused = ?, counts = ? WHERE id = ?",
+            [outcome.calls.made, outcome.calls.reused, msgspec.msgpack.encode(outcome.counts), job.id],
         )
         if outcome.basis:
             db.execute("REPLACE INTO bases VALUES (?, ?)", [job.id, msgspec.msgpack.encode(outcome.basis)])

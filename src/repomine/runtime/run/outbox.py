@@ -13,18 +13,28 @@ from repomine.execution.ranges import Range
 from repomine.git.refs import ID_LENGTHS, LISTED
 from repomine.model.selection import CommitChoice, SnapshotChoice
 from repomine.results.manifest import Repository, Reuse
+from repomine.results.workflow_record import StepFigures, WorkflowRecord
 from repomine.reuse.code.release import release_of, this_build
 from repomine.runtime.run import layouts
 from repomine.runtime.run.inbox import fills_index
 from repomine.runtime.run.ledger import JobRecord, Ledger, RepoState
 from repomine.workflow.columns import Origin
 from repomine.workflow.plan import Plan
+from repomine.workflow.tree import Line
 
 
 class Outbox:
+    """`build` is that of the repomine which made the plan, unless this one did."""
+
     def __init__(
-        self, plan: Plan, ledger: Ledger, repos: Iterable[RepoState], search_errors: dict[str, str]
+        self,
+        plan: Plan,
+        ledger: Ledger,
+        repos: Iterable[RepoState],
+        search_errors: dict[str, str],
+        build: str | None = None,
     ) -> None:
+        self._build = build or this_build()
         self._plan = plan
         self._ledger = ledger
         self._search_errors = search_errors
@@ -38,7 +48,7 @@ class Outbox:
         """Changes whenever a row does."""
         state = [(job.id, job.attempt, job.given_up) for _, job in self._jobs], self._search_errors
         missing = [_missing(repo) for repo, job in self._jobs if not job.position]
-        return hashlib.sha256(repr((state, missing, this_build())).encode()).hexdigest()
+        return hashlib.sha256(repr((state, missing, self._build)).encode()).hexdigest()
 
     def repositories(self) -> list[Repository]:
         listed: dict[str, Repository] = {}
@@ -66,7 +76,7 @@ class Outbox:
     def _earlier_stream(self, repo: RepoState, stream: int) -> layouts.StreamLayout | None:
         """Where the release that mined a repository put these rows."""
         then = self._layouts.get(repo.build or "", {})
-        now = self._layouts[this_build()]
+        now = self._layouts[self._build]
         names = [name for name, layout in now.items() if layout.number == stream and name in then]
         if not names:
             return None
@@ -104,6 +114,22 @@ class Outbox:
             work.calls_reused += sum(job.calls_made + job.calls_reused for job in old)
         return work
 
+    def workflow(self, lines: list[Line], finished: datetime) -> WorkflowRecord:
+        """What each step did in the jobs whose rows count, whichever invocation ran them."""
+        figures = [StepFigures() for _ in self._plan.nodes]
+        uncounted = set()
+        for repo, job in self._jobs:
+            if repo.build == self._build:
+                for step, count in job.counts.items():
+                    figures[step].items += count.items
+                    figures[step].seconds += count.seconds
+            elif job.attempt:
+                uncounted.add(repo.source.key)
+        for failure in self.failures():
+            if failure.node < len(figures):  # Another release may have had more steps.
+                figures[failure.node].failures += 1
+        return WorkflowRecord(finished, lines, figures, uncounted=len(uncounted))
+
     def gaps(self) -> Iterator[tuple[int, Origin]]:
         for repo, job in self._jobs:
             for node, origin in output.read(self._ledger.pieces(job.id, output.GAPS), tuple[int, Origin]):
@@ -115,7 +141,7 @@ class Outbox:
                 for id in _missing(repo):
                     yield from self._gaps_for(repo, id)
             whole = Origin(repo.source.name)
-            outdated = repo.build != this_build()
+            outdated = repo.build != self._build
             if not outdated and fills_index(self._plan, job):
                 continue
             if job.attempt is None:  # Given up, or left by a stopped run whose repository has vanished.
@@ -155,25 +181,25 @@ class Outbox:
             yield from (first[key] for key in sorted(first))
 
     def _failures(self, repo: RepoState, job: JobRecord) -> Iterator[FailureRow]:
+        name = repo.source.name
         if job.failures:
             yield from output.read(self._ledger.pieces(job.id, output.FAILURES), FailureRow)
         if not job.position:
             for id in _missing(repo):
                 reason = _why_missing(id, was_read=job.given_up is None)
-                yield FailureRow(repo=repo.source.name, commit=id, path=None, step="listed", reason=reason)
+                yield FailureRow(name, commit=id, path=None, step="listed", reason=reason, node=repo.stage)
         if job.given_up is None:
             return
-        by = "" if repo.build == this_build() else f", by repomine {release_of(repo.build or '')}"
+        by = "" if repo.build == self._build else f", by repomine {release_of(repo.build or '')}"
         kept = f" (its rows are those of an earlier run{by})" if job.attempt else ""
-        name = repo.source.name
         reason = job.given_up + kept
         if job.walk is None:
-            yield FailureRow(repo=name, commit=None, path=None, step="repository", reason=reason)
+            yield FailureRow(name, commit=None, path=None, step="repository", reason=reason, node=repo.stage)
             return
         step = "repository" if by else self._plan.name(job.walk)
         units = next(output.read([self._ledger.range(job.id) or b""], Range)).units
         for commit in dict.fromkeys(commit for commit, *_ in units) or [None]:
-            yield FailureRow(repo=name, commit=commit, path=None, step=step, reason=reason)
+            yield FailureRow(name, commit=commit, path=None, step=step, reason=reason, node=job.walk)
 
 
 def _missing(repo: RepoState) -> list[str]:

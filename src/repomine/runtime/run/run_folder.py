@@ -1,5 +1,6 @@
 """A run's folder: one run at a time in it, and no file replaced that repomine did not write."""
 
+import atexit
 import fcntl
 import hashlib
 import os
@@ -15,6 +16,8 @@ from repomine.results import manifest
 from repomine.reuse.result_store import is_damage
 from repomine.runtime.run.ledger import Ledger
 
+LEDGER = Path(".repomine", "ledger.sqlite")
+
 _OwnedFiles = dict[str, list[str | None]]
 """By name: the digests that a file may have if it is ours. While it is replaced, it has either of two."""
 
@@ -26,7 +29,7 @@ class Folder:
         self.path = path
         self._state = path / ".repomine"
         self.scratch = self._state / "scratch"
-        self._ledger_file = self._state / "ledger.sqlite"
+        self._ledger_file = path / LEDGER
         try:
             self._state.mkdir(parents=True, exist_ok=True)
             self._lock = os.open(self._state / "lock", os.O_RDWR | os.O_CREAT, 0o666)
@@ -72,12 +75,15 @@ class Folder:
         for trace in self._state.glob("trace-*"):
             trace.unlink()
 
-    def check(self, names: Iterable[str]) -> bool:
-        """Refuse to go on if a file of these names is not ours. Say whether they are all there."""
+    def check(self, names: Iterable[str], original: Path | None = None) -> bool:
+        """Refuse to go on if a file of these names is not ours. Say whether they are all there.
+
+        The files are looked for in the `original`, if this folder has only a copy of that one's ledger.
+        """
         owned = self._owned()
         all_present = True
         for name in names:
-            file = self.path / name
+            file = (original or self.path) / name
             if not os.path.lexists(file):
                 all_present = False
             elif _digest(file) not in owned.get(name, ()):
@@ -129,6 +135,16 @@ class Folder:
             with suppress(FileNotFoundError):
                 file.rename(aside / file.name)
         return aside
+
+
+def remove_at_exit(folder: Path) -> None:
+    owner = os.getpid()
+
+    def remove() -> None:
+        if os.getpid() == owner:  # A forked process runs its parent's handlers too.
+            shutil.rmtree(folder, ignore_errors=True)
+
+    atexit.register(remove)
 
 
 def _digest(path: Path) -> str | None:

@@ -1,15 +1,13 @@
 """`rm.run`: from a study's tables to a folder of results."""
 
-import atexit
 import glob
 import os
 import platform
-import shutil
 import sqlite3
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 from pathlib import Path
@@ -24,7 +22,7 @@ from repomine.execution import bundle
 from repomine.execution.output import Quota
 from repomine.formatting import printable
 from repomine.git import process
-from repomine.results import manifest
+from repomine.results import manifest, unfinished, workflow_record
 from repomine.results.makers import Makers
 from repomine.results.tables import Results
 from repomine.results.trace import TraceWriter
@@ -37,7 +35,7 @@ from repomine.reuse.result_store import is_damage
 from repomine.reuse.shelves import shelves
 from repomine.runtime.machine import cores
 from repomine.runtime.protocol import Driver, RunConfig
-from repomine.runtime.run import learning, other_options, summary
+from repomine.runtime.run import learning, other_options, prospect, summary
 from repomine.runtime.run.coordinator import Coordinator
 from repomine.runtime.run.inbox import Inbox
 from repomine.runtime.run.origin import OriginRecorder
@@ -45,7 +43,7 @@ from repomine.runtime.run.outbox import Outbox
 from repomine.runtime.run.progress import Progress
 from repomine.runtime.run.provenance import Provenance, WorkflowIdentity
 from repomine.runtime.run.publishing import publish
-from repomine.runtime.run.run_folder import Folder
+from repomine.runtime.run.run_folder import Folder, remove_at_exit
 from repomine.runtime.run.sampling import Sampling
 from repomine.runtime.run.searching import Searching
 from repomine.runtime.run.settings import Settings
@@ -57,7 +55,9 @@ from repomine.sources.corpus import resolve
 from repomine.sources.notes import say, silenced
 from repomine.sources.pins import ListedTable
 from repomine.workflow import plan as planning
+from repomine.workflow import tree
 from repomine.workflow.listed import with_table
+from repomine.workflow.outline import Outline
 from repomine.workflow.steps import Tracked
 from repomine.workflow.streams import Tables
 
@@ -157,15 +157,16 @@ class Mining:
         self.makers = Makers(tables)
         settings.check_recomputed(plan)
         self._works_here = settings.needs_worker_here(plan)
-        self._corpora = {root: resolve(specs, settings.quiet) for root, specs in roots.items()}
-        if not any(corpus.sources or corpus.searches for corpus in self._corpora.values()):
+        self.corpora = {root: resolve(specs, settings.quiet) for root, specs in roots.items()}
+        if not any(corpus.sources or corpus.searches for corpus in self.corpora.values()):
             raise UsageError(
                 "there is nothing to mine: give a URL, owner/name, a local repository or a list file"
             )
+        self._query_columns: dict[str, list[str]] = {}
         if any(isinstance(table, planning.Derived) for table in plan.tables.values()):
             from repomine.results.writer import check_queries
 
-            check_queries(plan)
+            self._query_columns = check_queries(plan)
         with holders.emptied():
             self._identity = WorkflowIdentity(
                 build=this_build(),
@@ -186,7 +187,7 @@ class Mining:
 
     def pin(self, earlier: str | os.PathLike[str]) -> None:
         pinned = {source.key: source for source in resolve([Path(earlier)], quiet=True).sources}
-        for corpus in self._corpora.values():
+        for corpus in self.corpora.values():
             for place, source in enumerate(corpus.sources):
                 pin = pinned.get(source.key, source)
                 corpus.sources[place] = msgspec.structs.replace(
@@ -199,7 +200,7 @@ class Mining:
             packed = b"" if self._is_inline else bundle.pack(self.plan)
         path = Path(tempfile.mkdtemp(prefix="repomine-") if out is None else out).expanduser()
         if out is None:
-            atexit.register(_remove, path, os.getpid())
+            remove_at_exit(path)
         try:
             with ExitStack() as stack:
                 progress = stack.enter_context(closing(Progress(settings.quiet, live=not self._is_inline)))
@@ -234,14 +235,21 @@ class Mining:
     def _is_inline(self) -> bool:
         return self._settings.debug or self.quota is not None
 
-    def _prepare(
-        self, folder: Folder, progress: Progress, packed: bytes, has_folder: bool
+    @property
+    def files(self) -> list[str]:
+        """Those of its tables."""
+        return [f"{name}.{self._settings.format}" for name in (*self.plan.tables, "failures")]
+
+    def places(self, out: Path) -> Places:
+        return Places.around(fingerprint.study_folder(Description.of_plan(self.plan)), out)
+
+    def prepare(
+        self, folder: Folder, places: Places, say: Callable[[str], None], has_folder: bool = True
     ) -> tuple[Provenance, RunConfig]:
         """Settle which of the folder's rows stay, and what the workers may reuse."""
         plan = self.plan
         settings = self._settings
         description = Description.of_plan(plan)
-        places = Places.around(fingerprint.study_folder(description), folder.path)
         code = fingerprint.states(plan, self._options, places)
         provenance = Provenance(
             folder,
@@ -260,9 +268,9 @@ class Mining:
         for task in plan.all_tasks:
             for path in map(os.path.expanduser, task.declared.inputs):
                 if not (os.path.exists(path) or glob.glob(path, recursive=True)):
-                    progress.say(f"The task {task.name} declares the input {path}, which is not there.")
+                    say(f"The task {task.name} declares the input {path}, which is not there.")
         return provenance, RunConfig(
-            bundle=packed,
+            bundle=b"",
             invocation=invocation,
             shelves=provenance.with_inheritance(own_shelves),
             timeout=settings.timeout,
@@ -277,12 +285,56 @@ class Mining:
         )
 
     def _mine(self, folder: Folder, progress: Progress, packed: bytes, has_folder: bool) -> None:
+        folder.check([*self.files, manifest.FILE])
+        with holders.emptied():
+            provenance, config = self.prepare(folder, self.places(folder.path), progress.say, has_folder)
+        config = msgspec.structs.replace(config, bundle=packed)
+        folder.ledger.set(prospect.FACT, self._prospect())
+        folder.ledger.commit()
+        with unfinished.marked(folder.path):
+            try:
+                self._mine_prepared(folder, progress, provenance, config, has_folder)
+            except UsageError:
+                if not any(repo.is_begun for repo in folder.ledger.participants()):
+                    unfinished.unmark(folder.path)  # It was refused, and earlier tables are still the latest.
+                raise
+
+    def _prospect(self) -> prospect.Prospect:
+        plan = self.plan
+        corpora = self.corpora.values()
+        fans_out = any(plan.parents[plan.stage(node)] is not None for node in range(len(plan.nodes)))
+        return prospect.Prospect(
+            build=this_build(),
+            outline=Outline.of(plan),
+            lines=tree.lines(plan),
+            manifest=self._bare_manifest(),
+            makers=self.makers.by_table,
+            query_columns=self._query_columns,
+            listed=len({source.key for corpus in corpora for source in corpus.sources}),
+            may_grow=fans_out or any(corpus.searches for corpus in corpora),
+        )
+
+    def _bare_manifest(self) -> manifest.Manifest:
+        """With all that does not depend on the mining."""
+        return manifest.Manifest(
+            repomine=__version__,
+            study=self._identity.study,
+            options=self._identity.options,
+            fingerprint=self._identity.fingerprint,
+            finished=datetime.now(UTC),
+            versions={"git": self._git, "python": platform.python_version()},
+            run=self._recorded_settings,
+            metrics={},
+            repositories=[],
+            gaps=[],
+            pinned=self.plan.need(0).whole,
+        )
+
+    def _mine_prepared(
+        self, folder: Folder, progress: Progress, provenance: Provenance, config: RunConfig, has_folder: bool
+    ) -> None:
         plan = self.plan
         settings = self._settings
-        files = [f"{name}.{settings.format}" for name in (*plan.tables, "failures")]
-        folder.check([*files, manifest.FILE])
-        with holders.emptied():
-            provenance, config = self._prepare(folder, progress, packed, has_folder)
         ledger = folder.ledger
         finished = False
         with ExitStack() as stack:
@@ -326,25 +378,19 @@ class Mining:
             )
         progress.writing()
         outbox = Outbox(plan, ledger, inbox.repos.values(), searching.errors)
-        record = manifest.Manifest(
-            repomine=__version__,
-            study=self._identity.study,
-            options=self._identity.options,
-            fingerprint=self._identity.fingerprint,
-            finished=datetime.now(UTC),
-            versions={"git": self._git, "python": platform.python_version()},
-            run=self._recorded_settings,
+        record = msgspec.structs.replace(
+            self._bare_manifest(),
             metrics=msgspec.to_builtins(coordinator.metrics.summary()),
             work=outbox.work(inbox.attempts),
             mixed=provenance.mixed,
             repositories=outbox.repositories(),
             gaps=searching.gaps,
             trackers=trackers,
-            pinned=plan.need(0).whole,
             listed=self.listed,
         )
-        publish(folder, plan, outbox, record, self.makers, files, self._memory_of_all_slots)
+        publish(folder, plan, outbox, record, self.makers, self.files, self._memory_of_all_slots)
         if has_folder:
+            workflow_record.write(outbox.workflow(tree.lines(plan), record.finished), folder.path)
             inputs = [reading.premise for reading in ledger.readings()]
             self._origin.write(folder.path, record.finished, inputs, config.places, settings.cache_folder)
 
@@ -373,7 +419,7 @@ class Mining:
 
     def _driver(self, config: RunConfig, progress: Progress, desk: "Desk | None") -> Driver:
         settings = self._settings
-        corpora = self._corpora.values()
+        corpora = self.corpora.values()
         cache = settings.cache_folder
         budget = settings.budget_bytes
         logins = {key: login for corpus in corpora for key, login in corpus.logins.items()}
@@ -401,16 +447,12 @@ class Mining:
         return WithHome(cluster, home)
 
     def _sources(self, inbox: Inbox, folder: Folder, driver: Driver) -> Searching | Sampling:
-        inbox.seek(source for corpus in self._corpora.values() for source in corpus.sources)
+        folder.ledger.forget_participants()
+        inbox.seek(source for corpus in self.corpora.values() for source in corpus.sources)
         if self.quota:
-            return Sampling(self._corpora, inbox, self.quota)
-        for root, corpus in self._corpora.items():
+            return Sampling(self.corpora, inbox, self.quota)
+        for root, corpus in self.corpora.items():
             for source in corpus.sources:
                 inbox.add(root, source)
-        searches = [(root, search) for root, corpus in self._corpora.items() for search in corpus.searches]
+        searches = [(root, search) for root, corpus in self.corpora.items() for search in corpus.searches]
         return Searching(searches, inbox, folder.ledger, driver.wake)
-
-
-def _remove(folder: Path, owner: int) -> None:
-    if os.getpid() == owner:  # A forked process runs its parent's handlers too.
-        shutil.rmtree(folder, ignore_errors=True)

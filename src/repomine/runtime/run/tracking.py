@@ -133,6 +133,7 @@ class Tracking:
         if repo.id in self._released or not late:
             return set()
         self._arrived.append(repo)
+        self._ledger.hold(repo.id, is_held=True)
         return {job.id for job in late}
 
     def collect(self, say: _Say) -> None:
@@ -286,6 +287,7 @@ class Tracking:
             self._paused = repo
             self._wanted_rows = self._quota.rows
         self._released.add(repo.id)
+        self._ledger.hold(repo.id, is_held=False)
         self._shares.clear()
         self._inbox.go_on(repo, self._late(self._ledger.jobs(repo.id)))
 

@@ -285,6 +285,7 @@ class Executor(Fetcher):
             basis=self._basis(access, is_first),
             lengths=runner.lengths,
             walked=runner.walked,
+            counts=job.tally.counts(),
         )
 
     def _basis(self, access: Access, is_first: bool) -> Basis:
