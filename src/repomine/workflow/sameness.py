@@ -27,6 +27,11 @@ def is_same_task(one: Task, other: Task) -> bool:
     return _is_same(one.function, other.function, set())
 
 
+def filled_cells(function: FunctionType) -> list[CellType]:
+    """Those of its closure that hold a value. One is empty until the enclosing function has set it."""
+    return [cell for cell in function.__closure__ or () if cell != CellType()]
+
+
 def _is_same(one: Any, other: Any, met: set[tuple[int, int]]) -> bool:
     """`met` has the pairs of functions and containers that were met before, since one may hold itself."""
     if one is other:
@@ -57,7 +62,7 @@ def _parts(thing: Any) -> list[Any] | None:
     if isinstance(thing, MethodType):
         return [thing.__func__, thing.__self__]
     if isinstance(thing, FunctionType):
-        enclosed = [cell.cell_contents for cell in thing.__closure__ or () if cell != CellType()]
+        enclosed = [cell.cell_contents for cell in filled_cells(thing)]
         return [thing.__code__, thing.__defaults__, thing.__kwdefaults__, vars(thing), *enclosed]
     if type(thing) is list or isinstance(thing, tuple):
         return list(thing)

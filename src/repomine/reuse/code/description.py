@@ -25,6 +25,7 @@ from repomine.reuse.code.own import ModuleTexts, imports, is_own
 from repomine.reuse.places import Places
 from repomine.workflow.columns import Column
 from repomine.workflow.plan import Plan
+from repomine.workflow.sameness import filled_cells
 from repomine.workflow.tasks import Task, TaskOptions
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, type(...))
@@ -37,11 +38,6 @@ _NAMED = (type, types.FunctionType, types.BuiltinFunctionType)
 
 def digest(described: Any) -> str:
     return hashlib.sha256(repr(described).encode("utf-8", "backslashreplace")).hexdigest()
-
-
-def filled_cells(function: types.FunctionType) -> list[types.CellType]:
-    """Those of its closure that hold a value. One is empty until the enclosing function has set it."""
-    return [cell for cell in function.__closure__ or () if cell != types.CellType()]
 
 
 class Description:

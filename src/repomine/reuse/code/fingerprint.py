@@ -11,11 +11,12 @@ from typing import Any
 
 from repomine import masking
 from repomine.reuse.basis import ABSENT, Basis, Premise, States
-from repomine.reuse.code.description import Description, digest, filled_cells
+from repomine.reuse.code.description import Description, digest
 from repomine.reuse.code.release import this_build
 from repomine.reuse.places import Places
 from repomine.workflow import steps
 from repomine.workflow.plan import Plan
+from repomine.workflow.sameness import filled_cells
 from repomine.workflow.tasks import Task, TaskOptions
 
 WORKFLOW = Premise("workflow")
