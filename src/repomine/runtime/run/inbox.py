@@ -3,15 +3,10 @@
 A repository's first job is due once in each round. Accepting a job puts the ranges that it has emitted into
 the ledger, and they are then due too. When a run is resumed, the jobs that were open or given up are due.
 When it is run again on an unchanged repository, so are those with failures that another try might mend.
-
-A job that takes rows in order waits for the jobs that feed it, and is done again whenever one of those is. So
-independent ordered tasks run side by side, and beside the ranges of other steps. Such a job may emit ranges
-that fill the index, and after them itself. Those ranges have the number of its step too, but they wait for
-nothing, and nothing is lost if one is given up. They are left out while another task's ranges fill the same
-tiers: the job then waits for those, and gets their facts.
+A job that takes rows in order is due only after others: see `ordered_jobs`.
 """
 
-from collections import Counter, defaultdict, deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable
 from functools import cache
 from typing import TYPE_CHECKING
@@ -27,6 +22,7 @@ from repomine.reuse.basis import Basis, joined
 from repomine.reuse.code.release import this_build
 from repomine.runtime.protocol import Done, JobSpec, Outcome
 from repomine.runtime.run.ledger import JobRecord, Ledger, RepoState
+from repomine.runtime.run.ordered_jobs import OrderedJobs, fills_index
 from repomine.scheduling.model import Job
 from repomine.sources.source import Source
 from repomine.workflow import steps
@@ -36,12 +32,6 @@ from repomine.workflow.tasks import CLUSTER, COORDINATOR
 
 if TYPE_CHECKING:
     from repomine.runtime.run.tracking import Tracking
-
-
-def fills_index(plan: Plan, job: JobRecord) -> bool:
-    if job.length == 0 or job.walk is None:
-        return False
-    return isinstance(plan.nodes[job.walk].step, steps.InOrder)
 
 
 class Inbox:
@@ -72,16 +62,7 @@ class Inbox:
         self._label = label
         self._readers = readers
         self._is_volatile = plan.volatile
-        self._ordered = set(plan.ordered)
-        self._feeders = {node: _feeders(plan, node) for node in self._ordered}
-        self._open_walks: dict[int, Counter[int | None]] = defaultdict(Counter)
-        """By repository, its open jobs for each step. The first job has none."""
-        self._open_fills: Counter[tuple[int, int | None]] = Counter()
-        """Those of them that fill the index, by repository and step."""
-        self._filling: dict[int, dict[int, set[str]]] = defaultdict(dict)
-        """By repository and ordered step: the tiers that its latest ranges fill."""
-        self._lenders: dict[tuple[int, int], int] = {}
-        """By repository and ordered step: the step whose ranges fill the index for it."""
+        self._ordered = OrderedJobs(plan)
         self._demands = _demands(plan, on_cluster)
         self._to_fetch = {start: plan.need(start) for start in self._demands}
         self._sought: dict[str, tuple[str, ...]] = {}
@@ -94,8 +75,6 @@ class Inbox:
         """By repository and walk: the repository's bytes, shared equally among the commits or snapshots."""
         self._names: dict[int, str] = {}
         self._ready: list[Job] = []
-        self._waiting: dict[int, list[JobRecord]] = defaultdict(list)
-        """By repository, the jobs that take rows in order."""
         self._linked: deque[int] = deque()
         """Repositories that the ledger knows, and that are yet to become part of the run."""
 
@@ -210,16 +189,10 @@ class Inbox:
         record = self.open.pop(job)
         repo = record.repo
         self.pending[repo] -= 1
-        self._open_walks[repo][record.walk] -= 1
-        if fills_index(self._plan, record):
-            self._open_fills[repo, record.walk] -= 1
-        if not self._open_walks[repo][record.walk]:
-            del self._open_walks[repo][record.walk]
-            self._release(repo)
+        self._ordered.closed(record)
+        self._release(repo)
         if not self.pending[repo]:
             del self.pending[repo]
-            del self._open_walks[repo]
-            self._filling.pop(repo, None)
 
     def task_name(self, node: int) -> str:
         """What the estimators learn under, in this run and in later runs of the same workflow."""
@@ -270,10 +243,10 @@ class Inbox:
         for job in jobs:
             if last_opened and job.position.startswith(last_opened.position):
                 continue  # That job will replace its descendants.
-            is_ordered = self._takes_rows_in_order(job)
+            is_ordered = self._ordered.takes_rows_in_order(job)
             is_unfinished = job.open or job.given_up is not None
             is_retried = failed_too and job.has_failures_to_retry
-            may_get_other_rows = is_ordered and not opened_walks.isdisjoint(self._feeders[job.walk or 0])
+            may_get_other_rows = is_ordered and self._ordered.is_fed_by(job, opened_walks)
             if not (is_unfinished or is_retried or may_get_other_rows):
                 continue
             last_opened = job
@@ -282,7 +255,7 @@ class Inbox:
             if job.id in held:
                 continue
             if is_ordered:
-                self._waiting[repo.id].append(job)
+                self._ordered.hold(job)
             elif fills_index(self._plan, job) and self._is_filled_by_another(job):
                 self._ledger.mark(job.id, open=False)
             else:
@@ -290,36 +263,17 @@ class Inbox:
         self._linked += self._ledger.linked(repo.id)
         self._release(repo.id)
 
-    def _takes_rows_in_order(self, job: JobRecord) -> bool:
-        return job.walk in self._ordered and not fills_index(self._plan, job)
-
     def _is_filled_by_another(self, job: JobRecord) -> bool:
-        tiers = set(next(output.read([self._ledger.range(job.id) or b""], Range)).tiers)
-        own_step = job.walk or 0
-        for step, its_tiers in self._filling[job.repo].items():
-            if step != own_step and self._open_fills[job.repo, step] and tiers <= its_tiers:
-                self._lenders[job.repo, own_step] = step
-                return True
-        self._filling[job.repo][own_step] = tiers
-        return False
+        part = next(output.read([self._ledger.range(job.id) or b""], Range))
+        return self._ordered.find_lender(job, set(part.tiers))
 
     def _release(self, repo: int) -> None:
-        """Submit the ordered jobs that nothing feeds any more. A job's feeders come before it."""
-        still_waiting: list[JobRecord] = []
-        for job in sorted(self._waiting.pop(repo, ()), key=lambda job: job.walk or 0):
-            unfinished = {*self._open_walks.get(repo, ()), *(other.walk for other in still_waiting)}
-            lender = self._lenders.get((repo, job.walk or 0))
-            is_fed = unfinished.isdisjoint(self._feeders[job.walk or 0])
-            if is_fed and not self._open_fills[repo, lender]:
-                self._submit(job)
-            else:
-                still_waiting.append(job)
-        if still_waiting:
-            self._waiting[repo] = still_waiting
+        for job in self._ordered.release(repo):
+            self._submit(job)
 
     def _inputs(self, repo: RepoState, record: JobRecord) -> dict[int, Gathered]:
         """By stream, what a job gets from other jobs or from a tracker."""
-        if not self._takes_rows_in_order(record):
+        if not self._ordered.takes_rows_in_order(record):
             return self.tracking.given(repo, record) if self.tracking else {}
         step = self._plan.nodes[record.walk or 0].step
         assert isinstance(step, steps.InOrder)
@@ -329,7 +283,7 @@ class Inbox:
         for node in step.numbered_inputs.values():
             own_gaps = [origin for lacking, origin in gaps if lacking == node]
             inputs[node] = Gathered(self._pieces(jobs, node), own_gaps)
-        filling_steps = {record.walk, self._lenders.get((repo.id, record.walk or 0), record.walk)}
+        filling_steps = self._ordered.filling_steps(record)
         filling_jobs = [job for job in jobs if job.walk in filling_steps]
         inputs[output.FACTS] = Gathered(self._pieces(filling_jobs, output.FACTS), gaps=[])
         return inputs
@@ -362,9 +316,7 @@ class Inbox:
             return
         self.open[record.id] = record
         self.pending[repo.id] += 1
-        self._open_walks[repo.id][record.walk] += 1
-        if fills_index(self._plan, record):
-            self._open_fills[repo.id, record.walk] += 1
+        self._ordered.opened(record)
         self.issued[repo.id] += 1
         # A local repository is not fetched, but on a cluster its index makes one worker the better place.
         resource = source.key if self.on_cluster or not source.local else None
@@ -376,6 +328,7 @@ class Inbox:
             size=size,
             features=self._features(repo, record) or None,
             batch=repo.id,
+            after=self._ordered.awaited(record),
             parent=parent,
             only_on=readers,
             needs=needs,
@@ -404,19 +357,6 @@ def _demands(plan: Plan, on_cluster: bool) -> dict[int, tuple[str, ...]]:
             if COORDINATOR not in names:
                 demands[start] = (*names, CLUSTER)
     return demands
-
-
-def _feeders(plan: Plan, ordered: int) -> set[int | None]:
-    """The steps whose jobs can give rows or facts to an ordered task. None stands for the first job."""
-    step = plan.nodes[ordered].step
-    assert isinstance(step, steps.InOrder)
-    found: set[int | None] = {None, ordered}
-    for given in step.numbered_inputs.values():
-        for node in plan.lineage(given):
-            found.add(node)
-            if node in plan.ordered:
-                found |= _feeders(plan, node)
-    return found
 
 
 def _what_to_mine(source: Source) -> tuple[object, ...]:
