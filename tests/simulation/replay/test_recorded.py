@@ -140,3 +140,45 @@ class Length:
 
 def lengths(commit: rm.Commit) -> Iterator[Length]:
     yield Length(len(commit.message))
+
+
+@pytest.mark.parametrize(("slots", "seconds"), [(1, 25), (2, 17), (16, 13)])
+def test_an_ordered_job_comes_when_its_feeders_end(tmp_path, slots, seconds):
+    """A first job of 1 s, four ranges of 2 s, 1 s in order, four more ranges, and 7 s in order."""
+    log = [(0.0, ev.Joined(Worker("w", slots=2)))]
+
+    def run(start, length, *jobs):
+        log.append((start, ev.Submitted(list(jobs))))
+        for place, job in enumerate(jobs):
+            began = start + place // 2 * length
+            log.append((began, ev.Started("w", job.id)))
+            log.append((began + length, ev.Finished("w", job.id, seconds=length)))
+
+    def ranges(task, ids, parent):
+        return [Job(id, task, parent=parent, features={"commits": 1}) for id in ids]
+
+    run(0.0, 1, Job(1))
+    run(1.001, 2, *ranges("commits", [2, 3, 4, 5], parent=1))
+    run(5.002, 1, Job(6, "ordered", after=(1, 2, 3, 4, 5)))
+    run(6.003, 2, *ranges("index", [7, 8, 9, 10], parent=6))
+    run(10.004, 7, Job(11, "ordered", after=tuple(range(1, 11))))
+    write_trace(tmp_path, sorted(log, key=lambda entry: entry[0]), divisible=True)
+    real = recorded(tmp_path)
+    changed = load(real.scenario, {"workers.slots": slots, "noise.sd": 0})
+    _, predicted = compare(changed, "pull", seeds=1, real=real).rows
+    assert predicted.makespan == pytest.approx(seconds, abs=0.1)
+
+
+def count_rows(repo: rm.Repo, rows: rm.Ordered[Length]) -> Iterator[Length]:
+    yield Length(len(list(rows.rows())))
+
+
+def test_a_real_trace_says_what_an_ordered_job_waited_for(tmp_path):
+    repos = rm.repos(random_history(tmp_path / "repo", 0, commits=40, odd=False).path)
+    counted = repos.in_order(count_rows, rows=repos.commits().each(lengths))
+    rm.run({"counted": counted}, tmp_path / "out", slots=2, quiet=True)
+    jobs = recorded(tmp_path / "out").scenario.jobs
+    first, *ranges, ordered = jobs
+    assert len(ranges) > 1
+    assert ordered.parent == first.name
+    assert set(ordered.after) == {row.name for row in ranges}

@@ -24,5 +24,16 @@ def test_on_one_slot_the_first_job_walks_the_history():
     assert whole.seconds == pytest.approx(11)
 
 
+@pytest.mark.parametrize("slots", [1, 16])
+def test_an_ordered_job_stays_whole_and_waits_for_all_new_ranges(slots):
+    ranges = [JobRow(seconds=8, name=name, parent="first", features={"commits": 100}) for name in "ab"]
+    ordered = JobRow(seconds=4, name="ordered", parent="first", after=("a", "b"))
+    rows = recut([JobRow(seconds=1, name="first"), *ranges, ordered], slots_before=2, slots_now=slots)
+    _first, whole, *new_ranges = rows
+    assert whole.seconds == 4
+    assert list(whole.after) == [row.name for row in new_ranges]
+    assert sum(row.seconds for row in rows) == pytest.approx(21)
+
+
 def test_a_job_that_several_slots_left_whole_stays_whole():
     assert recut(history(), slots_before=2, slots_now=4) == history()

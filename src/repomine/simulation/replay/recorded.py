@@ -2,7 +2,8 @@
 
 Each job that ended becomes a row, with the seconds that it would have taken on a typical worker. Each worker
 becomes a kind of its own, with its speed and its link as they are fitted to the run. A job that another one
-created comes when that one ends, and not at the time at which it really came.
+created comes when that one ends, and not at the time at which it really came. Likewise, one that takes
+rows in order comes when the jobs that feed it have ended.
 """
 
 from math import inf, nan
@@ -18,6 +19,7 @@ from repomine.scheduling.metrics import Summary
 from repomine.simulation.analysis.demand import Demand
 from repomine.simulation.analysis.schedules import Schedule, assemble
 from repomine.simulation.replay.fitted_links import FittedLinks
+from repomine.simulation.replay.precedence import precedence
 from repomine.simulation.replay.recording import RecordedJob, Recording, read_recordings
 from repomine.simulation.replay.recutting import recut
 from repomine.simulation.replay.speeds import Timing, speeds
@@ -131,9 +133,9 @@ class _Replica:
 
     def _rows(self) -> list[JobRow]:
         rows: dict[RecordedJob, JobRow] = {}
-        for place, entry in enumerate(self._ended):
+        for place, (entry, earlier) in enumerate(precedence(self._ended).items()):
             job = entry.job
-            parent = rows.get(entry.parent) if entry.parent else None
+            parent = rows[earlier.parent] if earlier.parent else None
             row = JobRow(
                 seconds=max(entry.seconds, _SHORTEST_JOB) * self._speeds.get(entry.worker, 1.0),
                 task=job.task,
@@ -141,6 +143,7 @@ class _Replica:
                 features=job.features,
                 batch=parent.batch if parent else job.batch,
                 name=str(place),
+                after=tuple(str(rows[sibling].name) for sibling in earlier.siblings),
                 parent=parent.name if parent else None,
                 needs=job.needs,
             )
@@ -183,7 +186,9 @@ class _Replica:
         return Network(delay=quick_round_trip / 2)
 
     def _most_sizes_were_known(self) -> bool:
-        first_jobs = [entry.job for entry in self._ended if entry.job.resource and not entry.parent]
+        first_jobs = [
+            entry.job for entry in self._ended if entry.job.resource and not (entry.parent or entry.awaited)
+        ]
         with_size = [job for job in first_jobs if job.size is not None]
         return len(with_size) > len(first_jobs) / 2
 

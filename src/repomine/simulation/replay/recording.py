@@ -23,6 +23,8 @@ class RecordedJob(Struct, eq=False):
     job: Job
     submitted: float
     parent: "RecordedJob | None"
+    awaited: "list[RecordedJob]" = []
+    """The jobs that had to end before it was submitted, if it takes their rows in order."""
     ended: float | None = None
     worker: str = ""
     seconds: float = 0.0
@@ -134,8 +136,12 @@ class Recording:
             earlier = self._latest.get(job.id)
             if earlier and earlier.ended is None:  # A resumed run submits its open jobs again.
                 continue
-            parent = just_ended if job.parent is None else self._latest.get(job.parent)
-            entry = RecordedJob(job, submitted=now, parent=parent)
+            awaited = [self._latest[number] for number in job.after if number in self._latest]
+            if job.parent is not None:
+                parent = self._latest.get(job.parent)
+            else:
+                parent = None if awaited else just_ended
+            entry = RecordedJob(job, submitted=now, parent=parent, awaited=awaited)
             self.jobs.append(entry)
             self._latest[job.id] = entry
 
