@@ -3,6 +3,10 @@
 Each study runs on two slots, from an empty cache. Its *serial share* is the time of the whole command in
 which fewer than two jobs run, or the longest job if that is more, over all work. All work is the jobs' time
 and the time in which none runs.
+
+The simulator then replays the run's trace on one core and on many, which is a prediction. The replay keeps
+each ordered job after those that feed it. The time in which no job ran is added to both figures. It leaves
+out what cores share, such as memory, and the cost of starting each further range.
 """
 
 import argparse
@@ -14,6 +18,7 @@ from measure import ALLOW_FAILURES, in_scratch, measure, study_command
 from repomine.results.timeline import Timeline
 from repomine.results.trace import read_traces
 from repomine.scheduling import events as ev
+from repomine.simulation import compare, load, recorded
 
 STUDIES = ["overview", "survival", "szz", "jit", "owners", "functions", "changes", "files"]
 
@@ -44,10 +49,19 @@ def serial_share(intervals, wall):
     return max(idle + seconds_with[1], *lengths) / (sum(lengths) + idle), idle
 
 
+def predicted_seconds(out, slots):
+    """From the first job to the last."""
+    real = recorded(out)
+    scenario = load(real.scenario, {"workers.slots": slots})
+    _measured, predicted = compare(scenario, real.policy, seeds=3, real=real).rows
+    return predicted.makespan
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("repos", nargs="+", type=lambda path: Path(path).resolve())
     parser.add_argument("--study", action="append", help="such as 'szz --plain'; repeat it for more")
+    parser.add_argument("--cores", type=int, default=16, help="for the prediction")
     options = parser.parse_args()
     for repo in options.repos:
         git_seconds = measure(["git", "-C", repo, "log", "--numstat", "-M"]).cpu
@@ -58,12 +72,20 @@ def main():
                 command = study_command(name, repo, *flags, "--slots=2", out="out", cache="cache")
                 usage = measure(command, ALLOW_FAILURES)
                 jobs = jobs_of("out")
+                mining_on_one = predicted_seconds("out", 1)
+                mining_on_many = predicted_seconds("out", options.cores)
             share, idle = serial_share([interval for _, interval in jobs], usage.wall)
             longest = sorted(jobs, key=lambda job: job[1].start - job[1].end)[:3]
             named = ", ".join(f"{task.split()[0]} {job.end - job.start:.1f} s" for task, job in longest)
             print(
                 f"  {study}: {usage.cpu / git_seconds:.2f} G, wall over CPU {usage.wall / usage.cpu:.2f}, "
-                f"serial share {share:.0%}; {idle:.1f} s without a job; longest: {named}",
+                f"serial share {share:.0%}; {idle:.1f} s without a job; longest: {named}"
+            )
+            on_one = idle + mining_on_one
+            on_many = idle + mining_on_many
+            print(
+                f"    largest process {usage.megabytes:.0f} MB; predicted: {on_one:.1f} s on one core and "
+                f"{on_many:.1f} s on {options.cores}, which is {on_one / on_many:.1f} times as fast",
                 flush=True,
             )
 
