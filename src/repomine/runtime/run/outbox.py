@@ -16,8 +16,8 @@ from repomine.results.manifest import Repository, Reuse
 from repomine.results.workflow_record import StepFigures, WorkflowRecord
 from repomine.reuse.code.release import release_of, this_build
 from repomine.runtime.run import layouts
-from repomine.runtime.run.inbox import fills_index
 from repomine.runtime.run.ledger import JobRecord, Ledger, RepoState
+from repomine.runtime.run.ordered_jobs import fills_index
 from repomine.workflow.columns import Origin
 from repomine.workflow.plan import Plan
 from repomine.workflow.tree import Line
