@@ -17,6 +17,7 @@ from sys import getsizeof
 from typing import Any, NamedTuple, TypeVar
 
 from repomine.git import blame_command, refs
+from repomine.git.history import CommitRef, look_up
 from repomine.git.process import GitError, text
 from repomine.git.refs import Refs
 from repomine.git.store import Store
@@ -197,6 +198,12 @@ class Access:
                 return repr((as_tag, refs.resolve_branch(self.store, self.refs, name_as_text)))
             case "future":
                 return str(int(fact.name) > self.pinned_at)
+
+    @cached_property
+    def tip(self) -> CommitRef:
+        """The commit at HEAD. Many steps ask for it, and each look would start a git."""
+        (tip,) = look_up(self.store, [self.refs["HEAD"]])
+        return tip
 
     @cached_property
     def mailmap(self) -> Mailmap:

@@ -259,8 +259,7 @@ class SnapshotChoice:
         if not access.refs:
             return []
         if self == TIP:
-            (tip,) = history.look_up(access.store, [access.refs["HEAD"]])
-            return [SnapshotRef(tip.id, tip.time)]
+            return [SnapshotRef(access.tip.id, access.tip.time)]
         if self.every == "tag":
             return self._tags(access)
         if self.listed and access.source.listed:
