@@ -1,6 +1,10 @@
 """Writes a run's tables and manifest, and moves them into its folder."""
 
 import hashlib
+import importlib
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import msgspec
 
@@ -10,6 +14,26 @@ from repomine.runtime import machine
 from repomine.runtime.run.outbox import Outbox
 from repomine.runtime.run.run_folder import Folder
 from repomine.workflow import plan as planning
+
+_SHORT_RERUN = 0.25
+"""Seconds. A run that ends sooner has probably found nothing new, and so writes no table."""
+
+
+@contextmanager
+def loading_the_writer(folder: Folder) -> Iterator[None]:
+    """Load DuckDB while the workers mine. For most studies that takes as long as writing their tables."""
+
+    def load() -> None:
+        with suppress(Exception):  # `publish` will meet the same error, and report it.
+            importlib.import_module("repomine.results.writer")
+
+    loader = threading.Timer(_SHORT_RERUN if folder.ledger.get("written") else 0, load)
+    loader.start()
+    try:
+        yield
+    finally:
+        loader.cancel()
+        loader.join()
 
 
 def publish(

@@ -42,7 +42,7 @@ from repomine.runtime.run.origin import OriginRecorder
 from repomine.runtime.run.outbox import Outbox
 from repomine.runtime.run.progress import Progress
 from repomine.runtime.run.provenance import Provenance, WorkflowIdentity
-from repomine.runtime.run.publishing import publish
+from repomine.runtime.run.publishing import loading_the_writer, publish
 from repomine.runtime.run.run_folder import Folder, remove_at_exit
 from repomine.runtime.run.sampling import Sampling
 from repomine.runtime.run.searching import Searching
@@ -362,6 +362,8 @@ class Mining:
                 inbox, ledger, driver, self._policy, trace, progress, provenance.judge, desk
             )
             learning.recall(coordinator.costs, settings.cache_folder)
+            if not self._is_inline:  # There it would pass for a task's doing.
+                stack.enter_context(loading_the_writer(folder))
             coordinator.run(inbox.tracking.beside(searching) if inbox.tracking else searching)
             if desk and desk.is_counting:
                 raise desk.refusal()
