@@ -24,8 +24,7 @@ def precedence(ended: list[RecordedJob]) -> dict[RecordedJob, Predecessors]:
     found = {}
     for entry, first in first_jobs.items():
         if first in with_order and first is not entry:
-            earlier = entry.awaited or [entry.parent]
-            siblings = [other for other in earlier if other and other in first_jobs and other is not first]
+            siblings = [other for other in _origins(entry) if other in first_jobs and other is not first]
             found[entry] = Predecessors(parent=first, siblings=siblings)
         else:
             found[entry] = Predecessors(entry.parent if entry.parent in first_jobs else None, siblings=[])
@@ -36,10 +35,12 @@ def _first_jobs(ended: list[RecordedJob]) -> dict[RecordedJob, RecordedJob]:
     """For each job, the one job of its repository from which it descends. That may be the job itself."""
     first_jobs: dict[RecordedJob, RecordedJob] = {}
     for entry in ended:
-        origins = {
-            first_jobs[other]
-            for other in entry.awaited or [entry.parent]
-            if other and other in first_jobs and other.job.batch == entry.job.batch
-        }
-        first_jobs[entry] = origins.pop() if len(origins) == 1 else entry
+        of_repository = [other for other in _origins(entry) if other.job.batch == entry.job.batch]
+        candidates = {first_jobs[other] for other in of_repository if other in first_jobs}
+        first_jobs[entry] = candidates.pop() if len(candidates) == 1 else entry
     return first_jobs
+
+
+def _origins(entry: RecordedJob) -> list[RecordedJob]:
+    """The jobs whose end made it come."""
+    return [entry.parent] if entry.parent else entry.awaited

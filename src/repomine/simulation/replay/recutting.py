@@ -38,7 +38,7 @@ def recut(rows: list[JobRow], slots_before: int, slots_now: int) -> list[JobRow]
         return rows
     total_seconds = sum(row.seconds for row in rows)
     kept, walks = _separate_walks(rows, slots_before, slots_now)
-    new_ranges = []
+    new_ranges: list[JobRow] = []
     new_names: dict[str | None, list[str]] = {}
     for walk, ranges in walks.items():
         units = _units(ranges)
