@@ -24,6 +24,7 @@ SECTIONS = {
         "workflow.streams",
         "workflow.trackers",
         "workflow.tasks",
+        "workflow.commands",
         "workflow.ordered",
         "workflow.columns",
     ],

@@ -1,12 +1,14 @@
 """Runs the examples of the README and of each page, in order, in an empty folder that holds `repos.txt`.
 
-A comment on the line before a block changes that: `<!-- not run -->`, `<!-- file: NAME -->`, or
-`<!-- fails -->` for commands that must exit with status 1.
+A comment on the line before a block changes that: `<!-- not run -->`, `<!-- file: NAME -->`,
+`<!-- fails -->` for commands that must exit with status 1, or `<!-- needs: PROGRAM -->` for those that run
+only where that is installed.
 """
 
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -14,12 +16,13 @@ from typing import NamedTuple
 
 import pytest
 
+import repomine as rm
 from docs import generate
 from tests.repos import random_history
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-BLOCK = re.compile(r"(?ms)^(?:<!-- (not run|fails|file: \S+) -->\n)?```(\w*)\n(.*?)^```$")
+BLOCK = re.compile(r"(?ms)^(?:<!-- (not run|fails|file: \S+|needs: \S+) -->\n)?```(\w*)\n(.*?)^```$")
 READER = """
 import json, pathlib, subprocess, sys
 
@@ -46,6 +49,8 @@ class Block(NamedTuple):
     def is_example(self):
         if self.note.startswith("file"):
             return True
+        if self.note.startswith("needs"):
+            return shutil.which(self.note.removeprefix("needs: ")) is not None
         return self.note != "not run" and self.language in ("python", "sh")
 
 
@@ -69,6 +74,8 @@ def test_examples_run(page, tmp_path):
         if page.stem == "replication":  # It needs a fix of a function.
             repo.commit({"half.py": "def half(x):\n    return x / 2\n"}, "Add half")
             repo.commit({"half.py": "def half(x):\n    if x:\n        return x / 2\n"}, "Fix half")
+        if page.stem == "other-languages":
+            repo.commit({"todo.py": "x = 1\n# TODO: é\n"}, 'Say "é\\😀".\n\nMore.')
         repos.append(repo)
         for ending in ("", ".git"):
             redirects.append(f'[url "{repo.url}"]\ninsteadOf = https://github.com/{name}{ending}\n')
@@ -93,6 +100,13 @@ def test_examples_run(page, tmp_path):
     assert done.returncode == 0, done.stdout[-3000:]
     if page.stem == "replication":
         assert "1 kept answer from the package" in done.stdout and "labels: the same (1 row)" in done.stdout
+    if page.stem == "other-languages" and shutil.which("node"):
+        assert [(row["line"], row["comment"]) for row in rm.load(folder / "todos")["todos"]] == [
+            (2, "# TODO: é")
+        ] * 2
+    if page.stem == "other-languages" and shutil.which("javac"):
+        *_, last = rm.load(folder / "subjects")["subjects"]
+        assert (last["length"], last["has_period"]) == (10, True)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)

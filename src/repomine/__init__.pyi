@@ -90,6 +90,7 @@ from repomine.workflow.aggregates import Min as Min
 from repomine.workflow.aggregates import Sum as Sum
 from repomine.workflow.aggregates import Top as Top
 from repomine.workflow.columns import Many as Many
+from repomine.workflow.commands import command as command
 from repomine.workflow.options import CommitOptions as CommitOptions
 from repomine.workflow.options import PathOptions as PathOptions
 from repomine.workflow.options import PeopleOptions as PeopleOptions

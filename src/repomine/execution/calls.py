@@ -46,6 +46,14 @@ class CallError(Exception):
         self.failure = failure
 
 
+class ProgramError(Exception):
+    """A command's program gave no usable answer for one item."""
+
+
+class UnusableProgramError(Exception):
+    """A command's program does not start on this machine, which is no item's fault."""
+
+
 class _WrongRowError(Exception):
     pass
 
@@ -83,8 +91,12 @@ class Caller:
     ) -> None:
         self.task = task
         self._function: Callable[[Any], Any] = task.function
-        if prepare:
+        if task.command:
+            assert job.programs
+            self._function = job.programs.function(task, job.access)
+        elif prepare:
             self._function = lambda item: task.function(prepare(item))
+        self._as_stored: Callable[[Any], Iterator[Made]] = iter if task.command else self.all_stored
         self._watch = job.watch
         self._access = job.access
         self._calls = job.calls
@@ -164,7 +176,7 @@ class Caller:
     def failure_of(self, error: BaseException, item: Any) -> Failure:
         """Raises the error again if it is no fault of the call, which is then made again."""
         is_disk_full = isinstance(error, OSError) and error.errno == errno.ENOSPC
-        if is_disk_full or isinstance(error, FetchError | Postponed):
+        if is_disk_full or isinstance(error, FetchError | Postponed | UnusableProgramError):
             raise error
         self._tell_of(error, item)
         return Failure(self._explain(error), lasting=isinstance(error, LimitError))
@@ -179,7 +191,7 @@ class Caller:
 
     def _collect(self, item: Any) -> Any:
         weigh = self._rows_in if self._first_many else None
-        return self._watch.journal.spool(self.all_stored(self._function(item)), weigh)
+        return self._watch.journal.spool(self._as_stored(self._function(item)), weigh)
 
     def all_stored(self, yielded: Any) -> Iterator[Made]:
         if yielded is None or type(yielded).__name__ in self._kinds:
@@ -217,7 +229,7 @@ class Caller:
 
     def _explain(self, error: BaseException) -> str:
         """The failure's reason. The user also sees one traceback for each task."""
-        if isinstance(error, GitError | UsageError | _WrongRowError):
+        if isinstance(error, GitError | UsageError | ProgramError | _WrongRowError):
             return str(error)
         if type(error).__name__ == "BdbQuit":  # A debugger has no terminal here.
             return NEEDS_DEBUG

@@ -15,7 +15,11 @@ from repomine.reuse.kept import Keeper
 from repomine.workflow.plan import Plan
 
 if TYPE_CHECKING:
+    from repomine.execution.programs.calling import Programs
     from repomine.reuse.slow.line import DeskLine
+
+PROGRAMS = "programs"
+"""The folder within a slot's that tells of its commands' programs."""
 
 
 class Postponed(BaseException):
@@ -69,5 +73,7 @@ class JobContext:
     keeper: Keeper
     line: "DeskLine | None" = None
     """Where the workflow has slow steps."""
+    programs: "Programs | None" = None
+    """Where it has commands."""
     calls: CallCounts = field(default_factory=CallCounts)
     tally: Tally = field(default_factory=Tally)

@@ -6,6 +6,7 @@ from the cache where they are kept. It then *applies* one snapshot's difference,
 the `Standing`s of tables and aggregates, and *shows* those the snapshot.
 """
 
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
@@ -24,7 +25,7 @@ from repomine.model.blob import Blob, File
 from repomine.model.blob_reader import BlobReader
 from repomine.workflow import steps
 from repomine.workflow.columns import Origin, Row
-from repomine.workflow.tasks import Failure
+from repomine.workflow.tasks import Failure, Task
 
 PathBlob = tuple[bytes, str]
 
@@ -234,7 +235,7 @@ class FileFlow:
         onward = self._work_of(node) if calls.is_test else None
 
         def work(files: dict[PathBlob, _Given]) -> None:
-            keys = _keys(files, by_path, self._job.access.attributes())
+            keys = _keys(files, by_path, self._job.access.attributes(), self._repo_told(calls.caller.task))
             reader = BlobReader(self._job.access, lambda: [id for _, id in files])
             results = calls.of_files(
                 list(zip(keys, files, strict=True)), lambda path, id: file_type.stored(id, path, reader)
@@ -249,6 +250,11 @@ class FileFlow:
                 onward(passing)
 
         return work
+
+    def _repo_told(self, task: Task) -> str:
+        """The repository's name if the task is a command that is told it. No other task on files can be."""
+        is_told = task.command and "repo" in (task.command.columns or ())
+        return self._job.access.source.name if is_told else ""
 
     def _verdict_taker(self, node: int) -> Callable[[Iterable[Made], Origin], None]:
         def take(verdict: Iterable[Made], origin: Origin) -> None:
@@ -274,7 +280,7 @@ class FileFlow:
         calls = self._job.calls
 
         def work(files: dict[PathBlob, _Given]) -> None:
-            keys = _keys(files, by_path, self._job.access.attributes())
+            keys = _keys(files, by_path, self._job.access.attributes(), self._repo_told(step.task))
             file_by_key = dict(zip(keys, files, strict=True))
             made_before = calls.made
             kept = self._job.keeper.of(node).get(list(file_by_key))
@@ -298,6 +304,7 @@ class FileFlow:
         paths = {key: path for key, (path, _) in newest_first.items()}
         ids = {key: id for key, (_, id) in newest_first.items()}
         keys = list(newest_first)
+        repo = self._repo_told(step.task)
         if not step.batch:  # Each file's versions from new to old, which is how packs store them.
             keys.sort(key=paths.__getitem__)
         reader = BlobReader(self._job.access, lambda: [ids[key] for key in keys])
@@ -308,7 +315,7 @@ class FileFlow:
             if step.batch:
                 computed = self._in_batches(node, caller, list(files))
             else:
-                computed = [list(caller.call(_label(node, file), file)) for file in files]
+                computed = [list(caller.call(_label(node, file, repo), file)) for file in files]
             for key, made in zip(some, computed, strict=True):
                 if is_final(made):
                     kept.keep(key, made)
@@ -334,15 +341,17 @@ class FileFlow:
         return self._in_batches(node, caller, files[:half]) + self._in_batches(node, caller, files[half:])
 
 
-def _keys(files: Iterable[PathBlob], by_path: bool, attributes: Attributes) -> list[bytes]:
+def _keys(files: Iterable[PathBlob], by_path: bool, attributes: Attributes, repo: str) -> list[bytes]:
     """Each holds all that a task can learn of a file: its name or path, its content, and what is stated.
 
-    The name comes first: a file's versions then lie together, and a batch writes few pages.
+    The name comes first, after the `repo` of a command that is told one. A file's versions then lie
+    together, and a batch writes few pages.
     """
     keys = []
+    prefix = os.fsencode(repo) + b"\0" if repo else b""
     for path, id in files:
         name = path if by_path else path.rpartition(b"/")[2]
-        key = name + b"\0" + bytes.fromhex(id)
+        key = prefix + name + b"\0" + bytes.fromhex(id)
         if attributes is not NO_ATTRIBUTES:
             key += _visible(attributes.of(path), by_path).encode()
         keys.append(key)
@@ -356,9 +365,9 @@ def _visible(stated: Stated, by_path: bool) -> str:
     return "" if stated == NOTHING_STATED else repr(tuple(stated))
 
 
-def _label(node: int, file: Blob) -> str:
+def _label(node: int, file: Blob, repo: str = "") -> str:
     if isinstance(file, File):
-        return f"{node} {file.id} {file.path}"
+        return f"{node} {file.id} {repo} {file.path}"
     stated = file._stated()
     seen = "" if stated is NOTHING_STATED else _visible(stated, by_path=False)
-    return f"{node} {file.id} {file.name}{seen}"
+    return f"{node} {file.id} {repo} {file.name}{seen}"

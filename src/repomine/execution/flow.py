@@ -13,7 +13,7 @@ from repomine.git.remote import FetchError
 from repomine.model.repo import Repo, Snapshot
 from repomine.workflow import columns, steps
 from repomine.workflow.columns import Origin, Row
-from repomine.workflow.tasks import Failure
+from repomine.workflow.tasks import Command, Failure
 
 Consumer = Callable[[Any, Origin], None]
 
@@ -74,10 +74,9 @@ class Flow:
             return self._handlers[node]
         if isinstance(step, steps.GroupBy):
             return _as_rows(self._target.rows(node))
-        if self._plan.is_slow(node):
-            return self._holding(node)
         if isinstance(step, steps.Each | steps.Where):
-            return self._calling(node, step)
+            consume = self._holding(node) if self._plan.is_slow(node) else self._calling(node, step)
+            return self._picking(node, step.task.command, consume) if step.task.command else consume
         onward = self.feed(node)
         if isinstance(step, steps.Pick):
             read = columns.own_reader(step.columns)
@@ -150,6 +149,16 @@ class Flow:
                 self._target.fail(node, origin, Failure.of(error))
 
         return reading
+
+    def _picking(self, node: int, command: Command, consume: Consumer) -> Consumer:
+        """Unlike a Python task, a command is told where a row came from."""
+        from repomine.execution.programs.items import row_picker
+
+        given = self._plan.nodes[self._plan.parent(node)]
+        if not given.columns:
+            return consume
+        pick = row_picker(command, given.columns)
+        return lambda values, origin: consume(pick(values, origin), origin)
 
     def _calling(self, node: int, step: steps.Each | steps.Where) -> Consumer:
         job = self._job

@@ -61,7 +61,7 @@ class SlowCalls:
         self.shelf = job.keeper.shelf(node)
         self._column_names = [column.name for column in given.columns]
         self._prepare: Callable[[Any], Any] = lambda item: item
-        if given.columns:
+        if given.columns and not step.task.command:
             self._prepare = columns.rebuilder(given.item, given.columns)
         self._chooser = AnswerChooser(self.shelf, job.keeper.verifier)
         self._items: dict[bytes, Any] = {}

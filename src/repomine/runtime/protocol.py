@@ -171,10 +171,11 @@ class Notice(Struct):
 
 
 class Unfit(Struct):
-    """Sent in place of `Joined` by a worker that cannot load the workflow."""
+    """Sent in place of `Joined` by a worker that cannot load the workflow, or when a command cannot start."""
 
     worker: str
     reason: str
+    has_loaded: bool = False
 
 
 class Backlog(Struct):

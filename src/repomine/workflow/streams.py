@@ -71,8 +71,12 @@ class Stream(_Minable):
         """Call `task` on each item, and give the stream of what it yields.
 
         It can yield rows, or `Repo`s and `Snapshot`s, which become new jobs. If it yields several types,
-        choose one with `.only(Type)`.
+        choose one with `.only(Type)`. The task can also be a program, from `rm.command`.
         """
+        if isinstance(task, tasks.Command):
+            from repomine.workflow.commands import task_on
+
+            return self._each(steps.Each(task_on(task, self.node, self.rows())))
         return self._each(steps.Each(self._checked(tasks.generator(task))))
 
     def each_batch(self, task: Callable[[list[Any]], _Yields], size: int = 200) -> Any:

@@ -8,7 +8,7 @@ import types
 import typing
 from collections.abc import AsyncIterable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, NoReturn, TypeVar
 
 from repomine.errors import UsageError
 from repomine.git.process import GitError, LimitError
@@ -157,6 +157,27 @@ class YieldType(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Command:
+    """What `rm.command` gives. `.each` makes a copy of it for its stream, which is the task's function."""
+
+    words: tuple[str, ...] = field(repr=False)
+    rows: type
+    name: str
+    columns: tuple[str, ...] | None
+    """In the copy, all that the program is told but its tree."""
+    text: bool
+    tree: bool
+    file: str
+    """Where it was declared. The copy leaves that to its task, since it decides no row."""
+    item: type | None = None
+    """In the copy, the type of the stream's items, or None if they are rows."""
+    declared: TaskOptions | None = None
+
+    def __call__(self, item: Any) -> NoReturn:
+        raise UsageError(f"the command {self.name} runs only in a stream: try stream.each(command).head()")
+
+
+@dataclass(frozen=True)
 class Task:
     function: Callable[..., Any]
     name: str = field(compare=False)
@@ -165,9 +186,15 @@ class Task:
     """The annotation of its input, if it has one."""
     kinds: tuple[YieldType, ...] = field(compare=False)
     is_async: bool = field(default=False, compare=False)
+    file: str = field(default="", compare=False)
+    """Where a command was declared. A function knows that itself."""
 
     def __hash__(self) -> int:
         return hash(self.name)
+
+    @property
+    def command(self) -> Command | None:
+        return self.function if isinstance(self.function, Command) else None
 
     @property
     def by_path(self) -> bool:
@@ -239,6 +266,8 @@ def _inspect(function: Callable[..., Any], inputs: Sequence[str] = ()) -> _Inspe
     """Look through partials, decorators and callable objects for the function that has the annotations."""
     if not callable(function):
         raise UsageError(f"a task is a function, not {type(function).__name__}: pass it without calling it")
+    if isinstance(function, Command):
+        raise UsageError(f"the command {function.name} can only be given to .each")
     inner = function
     declared = getattr(function, "__repomine__", None)
     while isinstance(inner, functools.partial):

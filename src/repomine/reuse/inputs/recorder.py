@@ -151,6 +151,16 @@ class Recorder:
             self.changes += 1
             self._report(news, [])
 
+    def note_program(self, words: list[str], code: Iterable[str]) -> None:
+        """A command's program is about to start. What matches `code` is an input even if it changes."""
+        asker = Asker(is_library=False, through=frozenset())
+        with self._lock:
+            self._start(asker, words, "")
+            for path in code:
+                premise = self._premise("contents", path, asker)
+                if premise:
+                    self._note(premise)
+
     def _expect(self, expected: Expected) -> None:
         for premise in expected.declared:
             self._pending[premise] = self.state_of(premise)

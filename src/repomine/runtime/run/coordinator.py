@@ -189,6 +189,8 @@ class Coordinator:
                 self._progress.observe(message)
             elif isinstance(message, InputReport):
                 self._judge(message)
+            elif isinstance(message, Unfit) and message.has_loaded:
+                raise UsageError(message.reason)
             elif isinstance(message, Unfit):
                 raise UsageError(f"the workflow cannot be loaded in another process: {message.reason}")
             elif not isinstance(message, ToDesk):

@@ -60,6 +60,7 @@ from repomine.workflow.listed import with_table
 from repomine.workflow.outline import Outline
 from repomine.workflow.steps import Tracked
 from repomine.workflow.streams import Tables
+from repomine.workflow.tasks import COORDINATOR
 
 if TYPE_CHECKING:
     from repomine.reuse.slow.desk import Desk
@@ -241,7 +242,9 @@ class Mining:
         return [f"{name}.{self._settings.format}" for name in (*self.plan.tables, "failures")]
 
     def places(self, out: Path) -> Places:
-        return Places.around(fingerprint.study_folder(Description.of_plan(self.plan)), out)
+        description = Description.of_plan(self.plan)
+        description.files += [task.file for task in self.plan.all_tasks if task.command]
+        return Places.around(fingerprint.study_folder(description), out)
 
     def prepare(
         self, folder: Folder, places: Places, say: Callable[[str], None], has_folder: bool = True
@@ -250,6 +253,7 @@ class Mining:
         plan = self.plan
         settings = self._settings
         description = Description.of_plan(plan)
+        self._check_commands(places)
         code = fingerprint.states(plan, self._options, places)
         provenance = Provenance(
             folder,
@@ -283,6 +287,19 @@ class Mining:
             salt=provenance.salt,
             secrets=masking.of_options(),
         )
+
+    def _check_commands(self, places: Places) -> None:
+        """Those that run on this machine. A cluster's workers check theirs as they join."""
+        commands = [task for task in self.plan.all_tasks if task.command]
+        if self._settings.cluster is not None:
+            commands = [task for task in commands if COORDINATOR in task.declared.needs]
+        if not commands:
+            return
+        from repomine.execution.programs.calling import problem_with
+
+        problem = problem_with(commands, places.study, refuse_doubt=True)
+        if problem:
+            raise UsageError(problem)
 
     def _mine(self, folder: Folder, progress: Progress, packed: bytes, has_folder: bool) -> None:
         folder.check([*self.files, manifest.FILE])

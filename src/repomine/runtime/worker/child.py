@@ -8,11 +8,13 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+from repomine.execution.context import PROGRAMS
 from repomine.runtime.worker import spares
 from repomine.runtime.worker.current_call import CurrentCall
 
@@ -75,16 +77,36 @@ class Child:
         """One that has waited for days may have lost its folder to a cleaner of temporary files."""
         return not self.ended and self.journal.exists()
 
+    @property
+    def has_programs(self) -> bool:
+        """Whether it has started a command's program."""
+        return (self._folder / PROGRAMS).exists()
+
     def memory(self, with_descendants: bool) -> int:
+        """Its commands' programs always count, since they are known without a search."""
         import psutil
 
+        ids = [self._process.pid]
+        if with_descendants:
+            with suppress(psutil.Error):
+                ids += [process.pid for process in psutil.Process(ids[0]).children(recursive=True)]
+        elif self.has_programs:
+            from repomine.execution.programs import traces
+
+            ids += traces.running(self._folder)
         total = 0
-        with suppress(psutil.Error):
-            root = psutil.Process(self._process.pid)
-            descendants = root.children(recursive=True) if with_descendants else []
-            for process in [root, *descendants]:
-                total += process.memory_info().rss
+        for id in ids:
+            with suppress(psutil.Error):
+                total += psutil.Process(id).memory_info().rss
         return total
+
+    def last_words(self, secrets: Iterable[str]) -> str:
+        """What a command's program has said about the present item, as an addition to a failure's reason."""
+        if not self.has_programs:
+            return ""
+        from repomine.execution.programs import traces
+
+        return traces.last_words_in(self._folder, secrets)
 
     def dismiss(self) -> None:
         """Let an idle child end by itself."""

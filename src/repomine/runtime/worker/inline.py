@@ -61,6 +61,7 @@ class InlineWorker(StationDriver):
             raised,
             quota,
             _direct_line(desk) if desk else None,
+            shows_errors=True,
         )
         self._introduce(None)
 

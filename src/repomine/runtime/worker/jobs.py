@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from repomine import masking
 from repomine.cache.manager import Arrival, CloneManager
 from repomine.execution import output
+from repomine.execution.calls import UnusableProgramError
 from repomine.execution.context import JobContext
 from repomine.execution.journal import Journal
 from repomine.execution.ranges import Range
@@ -27,12 +28,13 @@ from repomine.reuse.agreement import InputReport
 from repomine.reuse.basis import Basis, Premise, States
 from repomine.reuse.inputs.recorder import Recorder
 from repomine.reuse.kept import Keeper, Verifier
-from repomine.runtime.protocol import JobFailure, JobSpec, Notice, Outcome, Pinning, RunConfig
+from repomine.runtime.protocol import JobFailure, JobSpec, Notice, Outcome, Pinning, RunConfig, Unfit
 from repomine.runtime.worker.current_call import CurrentCall
 from repomine.sources.source import Login
 from repomine.workflow.plan import Plan
 
 if TYPE_CHECKING:
+    from repomine.execution.programs.calling import Programs
     from repomine.reuse.slow.line import DeskLine
 
 STALL = 120.0
@@ -53,6 +55,8 @@ class Setup(NamedTuple):
     worker: str
     first: bool
     """Whether the worker is yet to join."""
+    has: tuple[str, ...] | None = None
+    """What a cluster's worker has. None on the run's own machine."""
 
 
 class Request(NamedTuple):
@@ -178,7 +182,10 @@ class Fetcher:
 
 
 class Executor(Fetcher):
-    """`folder` holds the current call and the journal. `raised` hears of each error in a task."""
+    """`folder` holds the current call and the journal. `raised` hears of each error in a task.
+
+    With `shows_errors`, the standard error of commands' programs is passed on.
+    """
 
     def __init__(
         self,
@@ -189,6 +196,7 @@ class Executor(Fetcher):
         raised: Callable[[BaseException], None] = lambda error: None,
         quota: output.Quota | None = None,
         line: "DeskLine | None" = None,
+        shows_errors: bool = False,
     ) -> None:
         super().__init__(setup, send)
         config = setup.config
@@ -210,6 +218,22 @@ class Executor(Fetcher):
         verifier = Verifier(self._recorder, config.salt, config.waived)
         self._keeper = Keeper(setup.cache / "results", config.shelves, verifier)
         self._index: Index | None = None
+        self._worker = setup.worker
+        self._programs: Programs | None = None
+        if any(task.command for task in self._plan.all_tasks):
+            self._programs = self._prepare_programs(setup, folder, shows_errors)
+
+    def _prepare_programs(self, setup: Setup, folder: Path, shows_errors: bool) -> "Programs":
+        """A cluster's worker does not join while it lacks a program that it may have to run."""
+        from repomine.execution.programs.calling import Programs, problem_with
+
+        study = setup.config.places.study
+        if setup.first and setup.has is not None:
+            allowed = [task for task in self._plan.all_tasks if set(task.declared.needs) <= set(setup.has)]
+            problem = problem_with(allowed, study)
+            if problem:
+                raise UnusableProgramError(problem)
+        return Programs(self._watch, self._recorder, study, folder, shows_errors)
 
     def work(self, request: Request) -> Outcome | JobFailure:
         began = time.monotonic()
@@ -220,6 +244,9 @@ class Executor(Fetcher):
             opening = self.clones.open(spec.source, spec.need, spec.pin, self._invocation, request.login)
             with closing(self._watch.journal), opening as (store, pin):
                 outcome = self._mine(spec, store, pin)
+        except UnusableProgramError as error:
+            self._send(Unfit(self._worker, str(error), has_loaded=True))
+            return JobFailure(str(error), passing=True)
         except _FAILURES as error:
             return _failure(error)
         if isinstance(outcome, Outcome):
@@ -228,6 +255,8 @@ class Executor(Fetcher):
         return outcome
 
     def close(self) -> None:
+        if self._programs:
+            self._programs.close()
         self._keeper.close()
         self._recorder.close()
         if self._index:
@@ -258,7 +287,7 @@ class Executor(Fetcher):
         pieces = output.Output(
             lambda stream, data: self._send(OutputPiece(stream, data)), self._quota, self._secrets
         )
-        job = JobContext(self._plan, access, pieces, watch, self._keeper, self._line)
+        job = JobContext(self._plan, access, pieces, watch, self._keeper, self._line, self._programs)
         runner = Runner(job, spec.crowd, spec.costs)
         with closing(access):
             try:

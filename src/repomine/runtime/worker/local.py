@@ -229,9 +229,10 @@ class LocalWorker(StationDriver):
             elif timeout and call and now - max(call.began, self._awake_since) > timeout:
                 self._lost(child, f"exceeded the time limit of {timeout:g} s (--timeout)", overdue=call.label)
             elif not duty.lane and (self._memory < _LARGE_SLOT or now - child.born > 1):
-                # Finding descendants is slow, so it is done once a second, and only in long calls.
+                # Finding descendants is slow, so it is done once a second, and only where they last.
                 is_long_call = call is not None and now - call.began > 1
-                sizes[child] = child.memory(with_descendants=is_new_second and is_long_call)
+                with_descendants = is_new_second and (is_long_call or child.has_programs)
+                sizes[child] = child.memory(with_descendants)
         self._limit_memory(sizes)
 
     def _limit_memory(self, sizes: dict[Child, int]) -> None:
@@ -253,7 +254,7 @@ class LocalWorker(StationDriver):
         duty = self._duties.get(child)
         ended_by_us = reason is not None
         status = child.kill(patience=0 if ended_by_us else 1)
-        reason = reason or _cause(status)
+        reason = (reason or _cause(status)) + child.last_words(self._config.secrets)
         killed_by_others = not ended_by_us and status == -signal.SIGKILL
         self._read_last_reports(child)
         call = child.current_call.read()

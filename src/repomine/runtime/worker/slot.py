@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from repomine.errors import UsageError
 from repomine.execution import bundle
-from repomine.execution.calls import NEEDS_DEBUG
+from repomine.execution.calls import NEEDS_DEBUG, UnusableProgramError
 from repomine.masking import masked
 from repomine.runtime.protocol import JobFailure
 from repomine.runtime.worker.jobs import Executor, Fetcher, Request, Setup
@@ -64,6 +64,9 @@ def serve(connection: Connection, folder: Path) -> None:
             next_request = _listen(connection, line)
         try:
             executor = Executor(setup, send, folder, lambda: bundle.unpack(setup.config.bundle), line=line)
+        except UnusableProgramError as error:
+            send(JobFailure(str(error)))
+            return
         except Exception as error:
             remedy = " Install it there." if isinstance(error, ModuleNotFoundError) else ""
             send(JobFailure(masked(f"{type(error).__name__}: {error}.{remedy}")))

@@ -141,7 +141,14 @@ class StationDriver(ABC):
             self._clones.evict(set())
 
     def _setup(self, lane: bool) -> Setup:
-        return Setup(self._config, self._clones.cache.root, lane, self.info.name, first=not self._introduced)
+        return Setup(
+            config=self._config,
+            cache=self._clones.cache.root,
+            lane=lane,
+            worker=self.info.name,
+            first=not self._introduced,
+            has=None if self._alone else self.info.has,
+        )
 
     def _request(self, duty: Duty, skip: Mapping[str, str], resume: bool) -> Request:
         spec = self._specs[duty.job.id]
@@ -180,7 +187,7 @@ class StationDriver(ABC):
                     self._out.append(action)
 
     def _hear(self, duty: Duty | None, message: Any) -> None:
-        if isinstance(message, InputReport | Notice | ToDesk):
+        if isinstance(message, InputReport | Notice | Unfit | ToDesk):
             self._out.append(message)
         elif message is None or duty is None:
             self._introduce(message.reason if message else None)
