@@ -136,3 +136,13 @@ def test_a_parser_out_of_time_is_no_lasting_failure(name, tmp_path, mine, monkey
     assert set(pick(failures, "path reason lasting")) == {
         ("slow.py", "the parser did not come to an end in its time", False)
     }
+
+
+def test_a_function_stays_incomplete_when_its_file_is_renamed(repo, mine):
+    source = "def f(x):\n    return x\n"
+    repo.commit({"old.py": source, "other.py": "def g():\n    return 1\n"})
+    repo.commit({"old.py": source.encode("utf-16")})
+    repo.commit({"old.py": source})
+    repo.commit({"old.py": None, "new.py": source})
+    alive = mine(rm.study("functions", repo), debug=True)["alive"]
+    assert {row["function"]: row["incomplete"] for row in alive} == {"f": True, "g": False}

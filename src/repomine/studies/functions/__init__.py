@@ -80,16 +80,19 @@ def follow(
     columns = [column.name for column in fields(row_type)]
     history = FunctionHistory()
     authors_by_function = defaultdict(list)
+    unread_paths = {gap.path for gap in traces.gaps}
+    once_in_unread_files = set()
     for position, traced in traces:
         # A commit that does not count can still rename or move a function.
         for event in history.follow(traced):
+            if event.path in unread_paths:
+                once_in_unread_files.add(event.function_id)
             if position.commit in author_of_chosen:
                 authors_by_function[event.function_id].append(author_of_chosen[position.commit])
                 values = {"commit": position.commit, "time": position.time, **vars(event)}
                 yield row_type(**{column: values[column] for column in columns})
 
     lacks_commits = any(gap.path is None for gap in traces.gaps)
-    unread_paths = {gap.path for gap in traces.gaps}
     for position, file in end:
         path = position.path or ""
         ids = history.alive(path, file.blob, file.functions)
@@ -104,7 +107,7 @@ def follow(
                 end_line=function.end_line,
                 commits=len(authors),
                 authors=len(set(authors)),
-                incomplete=lacks_commits or path in unread_paths,
+                incomplete=lacks_commits or path in unread_paths or id in once_in_unread_files,
             )
 
 
