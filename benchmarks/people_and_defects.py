@@ -163,7 +163,9 @@ def identities(*repos):
         proper = proper_names(clone)
         hide_mailmap(clone)
         with rm.open(clone, cache="cache") as opened:
-            ours = {tuple(identity): [alias.person] for identity, alias in opened.people().aliases.items()}
+            aliases = opened.people().aliases
+        # Co-authors are among the aliases, but have no proper name to be scored against.
+        ours = {tuple(known): [alias.person] for known, alias in aliases.items() if tuple(known) in proper}
         simple = {(name, email): simple_keys(name, email) for name, email in proper}
         truth = joined_pairs(proper)
         print(f"{repo.name}: {len(proper)} identities, {len(truth)} true pairs")
