@@ -135,8 +135,8 @@ def test_the_latest_release_is_the_highest_of_the_main_series(released, tmp_path
     assert Report(tmp_path / "out").findings[:3] == [
         "The latest of 4 releases is 2.1, of 2020-09-16. "
         "That counts the tags without a package's name, and not 1 other series.",
-        "Above it is the prerelease 3.0rc1, of 2020-09-18.",
         "Of those releases, 4 came in the last two years, at a median of 24 hours apart.",
+        "A higher version has the prerelease 3.0rc1, of 2020-09-18.",
     ]
     assert Report(tmp_path / "out").findings[-1] == "2 commits are in no stable release yet."
 

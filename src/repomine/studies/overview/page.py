@@ -69,7 +69,8 @@ def _hotspots(report: Page, sheet: Sheet) -> None:
         _name_hot_spots(report, files, row)
     elif row:
         report.sentence(
-            "There is no hot spot: no file with branching functions changed in the last two years."
+            "No hot spot was found: no file that changed in the last two years has a function with a "
+            "decision, in the languages whose functions are read."
         )
         commits = count(row["recent commits"], "commit")
         report.sentence(

@@ -58,7 +58,6 @@ def _of_repository(report: Page, sheet: Sheet, counted: Sheet) -> None:
         called = f"the series {labels.name(series)}" if series else "the tags without a package's name"
         text += f" That counts {called}, and not {count(others, 'other series', 'other series')}."
     report.sentence(text)
-    _mention_candidate(report, sheet.where("main_series"), tag)
     if total > 1:
         recent = counted.where("recent")
         lately = recent.total("count(*)")
@@ -70,6 +69,7 @@ def _of_repository(report: Page, sheet: Sheet, counted: Sheet) -> None:
         elif usual:
             pace += f", at a median of {labels.period(usual)} apart"
         report.sentence(f"{pace}.")
+    _mention_candidate(report, sheet.where("main_series"), tag)
 
 
 def _mention_candidate(report: Page, main: Sheet, latest: str) -> None:
@@ -78,7 +78,7 @@ def _mention_candidate(report: Page, main: Sheet, latest: str) -> None:
     )
     if highest != latest:
         when = f", of {day:%Y-%m-%d}" if day else ""
-        report.sentence(f"Above it is the prerelease {labels.name(highest)}{when}.")
+        report.sentence(f"A higher version has the prerelease {labels.name(highest)}{when}.")
 
 
 def _of_corpus(report: Page, counted: Sheet) -> None:
