@@ -60,9 +60,10 @@ def dependencies(repo):
     cpu, tables = run(repo, "dependencies", "--history")
     replayed = Counter()
     for row in tables["events"]:
-        if row["event"] != "added":
-            replayed[declaration(row, row["before"])] -= 1
-        if row["event"] != "removed":
+        if row["event"] not in ("added", "readable"):
+            as_it_was = row | {"path": row["old_path"] or row["path"]}
+            replayed[declaration(as_it_was, row["before"])] -= 1
+        if row["event"] not in ("removed", "unreadable"):
             replayed[declaration(row, row["after"])] += 1
     tip = Counter(declaration(row, row["requirement"]) for row in tables["dependencies"])
     verdict = "add up" if replayed == tip else "DO NOT add up"

@@ -94,7 +94,7 @@ def test_overview_prints_what_its_page_says_and_open_shows_it(tmp_path, monkeypa
 
     monkeypatch.setattr(webbrowser, "open", open_only_once)
     page = tmp_path / "overview-results" / "report.html"
-    Repository("r").commit({"a\x1b[2J\n.py": "def f(): pass\n"})
+    Repository("r").commit({"a\x1b[2J\n.py": "def f(x): return x or 1\n"})
     assert main(["run", "overview", "r", "--debug"]) == 0
     printed = capsys.readouterr().out
     assert page.exists() and not opened
