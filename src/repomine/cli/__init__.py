@@ -128,7 +128,7 @@ def _hasten(argv: list[str]) -> None:
     gc.set_threshold(150_000, 20, 20)  # Imports make many objects, and free none.
     atexit.register(gc.freeze)  # Nor need the last collection look at them.
     mines = len(argv) > 1 and argv[0] in ("run", "sql")
-    if mines and {"-h", "--help", "--debug", "--cluster"}.isdisjoint(argv):
+    if mines and {"-h", "--help", "--debug", "--cluster", "--explain"}.isdisjoint(argv):
         from repomine.studies import BUILT_IN
 
         if argv[0] == "sql" or argv[1] in BUILT_IN:

@@ -86,11 +86,15 @@ def repos(parsed: argparse.Namespace) -> "Repos":
     return streams.listed_repos(parsed.commits, *parsed.sources)
 
 
+def settings(parsed: argparse.Namespace) -> dict[str, Any]:
+    return {name: getattr(parsed, name) for name in _PASSED_ON}
+
+
 def mine(parsed: argparse.Namespace, tables: "Tables", out: str | None, **options: Any) -> "Results":
     from repomine.runtime.run.running import run
 
     try:
-        return run(tables, out, **{name: getattr(parsed, name) for name in _PASSED_ON}, **options)
+        return run(tables, out, **settings(parsed), **options)
     except KeyboardInterrupt:
         if out is not None:
             again = "The same command without --fresh" if parsed.fresh else "The same command"

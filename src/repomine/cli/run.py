@@ -1,7 +1,9 @@
 """`repomine run`."""
 
 import argparse
+import sys
 from pathlib import Path
+from typing import Any
 
 from repomine.cli import flags, mining, report
 from repomine.errors import UsageError
@@ -26,6 +28,9 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
         if parsed.commits is not None:
             study.check_reads_commits(tables)
     label = parsed.study if study.own_path else study.name
+    if parsed.explain:
+        _explain(parsed, tables, out, label, values)
+        return 0
     results = mining.mine(parsed, tables, out, format=parsed.format, study=label, options=values)
     if parsed.open or study.always_reports:
         path = _write_report(out, parsed.quiet)
@@ -55,18 +60,34 @@ def _named_study(parser: argparse.ArgumentParser, argv: list[str]) -> Study | No
 
 
 def _add_options_of(study: Study | None, parser: argparse.ArgumentParser) -> None:
-    """A study's own flag wins over one of these two."""
+    """A study's own flag wins over one of these three."""
     taken = {flag.spelling for flag in study.flags} if study else set()
-    parser.set_defaults(open=False, commits=None)
+    parser.set_defaults(open=False, commits=None, explain=False)
     if "--commits" not in taken:
         mining.add_commits(parser)
     if "--open" not in taken:
         parser.add_argument(
             "--open", action="store_true", help="write the report, and show it in your browser"
         )
+    if "--explain" not in taken:
+        parser.add_argument(
+            "--explain",
+            action="store_true",
+            help="show the steps, and what would be fetched and reused; mine nothing",
+        )
     if study:
         parser.description = study.description.replace("%", "%%") or parser.description
         flags.add(parser, study.name, study.flags)
+
+
+def _explain(parsed: argparse.Namespace, tables: Any, out: str, study: str, options: dict[str, Any]) -> None:
+    from repomine.runtime.explaining.explanation import explain
+    from repomine.runtime.run.settings import Settings
+
+    settings = Settings(format=parsed.format, **mining.settings(parsed))
+    text = explain(tables, Path(out).expanduser(), settings, study, options)
+    can_draw = "─".encode(sys.stdout.encoding or "utf-8", "ignore")
+    print(text if can_draw else text.translate(str.maketrans("├└│─", "+`|-")))
 
 
 def _write_report(folder: str, quiet: bool) -> Path:

@@ -28,7 +28,7 @@ _ITEMS: dict[type | None, str] = {
     Snapshot: "snapshots",
     Blob: "files",
 }
-_RECORDS = {"issue": "issues", "pull": "pull requests"}
+RECORDS = {"issue": "issues", "pull": "pull requests"}
 _LONGEST_CHOICE = 100
 
 
@@ -108,9 +108,9 @@ class _Tree:
             numbers = [self._line_of[given].number for given in step.numbered_inputs.values()]
             for number in numbers:
                 self._readers[number].append(f"step {line.number}")
-            if numbers:
-                inputs = f"takes {enumerated([f'step {number}' for number in numbers])} in history order"
-                line.detail = ", ".join(filter(None, [inputs, line.detail]))
+            inputs = enumerated([f"step {number}" for number in numbers])
+            how = f"takes {inputs} in history order" if inputs else "once for each repository"
+            line.detail = ", ".join(filter(None, [how, line.detail]))
 
     def _add_queries(self) -> None:
         queries = {name: table for name, table in self._plan.tables.items() if isinstance(table, Derived)}
@@ -158,7 +158,7 @@ def _words(plan: Plan, node: int) -> tuple[str, list[str]]:
         case steps.ListFiles():
             return "files", _matching(step.glob)
         case steps.Tracked():
-            kinds = enumerated([_RECORDS[kind] for kind in step.kinds])
+            kinds = enumerated([RECORDS[kind] for kind in step.kinds])
             return kinds, ["from the tracker", *(["confidential ones too"] if step.confidential else [])]
         case steps.Where():
             return f"those that pass {step.task.name}", list(_of_task(step))

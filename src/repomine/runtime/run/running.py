@@ -241,6 +241,13 @@ class Mining:
         """Those of its tables."""
         return [f"{name}.{self._settings.format}" for name in (*self.plan.tables, "failures")]
 
+    @property
+    def may_grow(self) -> bool:
+        """Whether a search or a task may add repositories to those that the sources name."""
+        plan = self.plan
+        fans_out = any(plan.parents[plan.stage(node)] is not None for node in range(len(plan.nodes)))
+        return fans_out or any(corpus.searches for corpus in self.corpora.values())
+
     def places(self, out: Path) -> Places:
         description = Description.of_plan(self.plan)
         description.files += [task.file for task in self.plan.all_tasks if task.command]
@@ -319,7 +326,6 @@ class Mining:
     def _prospect(self) -> prospect.Prospect:
         plan = self.plan
         corpora = self.corpora.values()
-        fans_out = any(plan.parents[plan.stage(node)] is not None for node in range(len(plan.nodes)))
         return prospect.Prospect(
             build=this_build(),
             outline=Outline.of(plan),
@@ -328,7 +334,7 @@ class Mining:
             makers=self.makers.by_table,
             query_columns=self._query_columns,
             listed=len({source.key for corpus in corpora for source in corpus.sources}),
-            may_grow=fans_out or any(corpus.searches for corpus in corpora),
+            may_grow=self.may_grow,
         )
 
     def _bare_manifest(self) -> manifest.Manifest:
