@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import pytest
 
 import repomine as rm
@@ -120,6 +122,23 @@ def test_an_export_that_cannot_serve_is_refused(text, others, cause, tmp_path):
     path.write_text(text)
     with pytest.raises(rm.UsageError, match=cause):
         rm.choose_fixes(rm.repos("."), [str(path), *others])
+
+
+@pytest.mark.parametrize(
+    ("text", "is_refused"),
+    [
+        ("Number,Labels,Created\n1,bug,2020-01-01\n", True),
+        ("Number,Labels,Created,URL\n1,bug,2020-01-01,https://github.com/a/b/issues/1\n", False),
+        ("bug_id,bug_type,opendate,resolution\n12,defect,2020-01-01,FIXED\n", False),
+        (JIRA, False),
+    ],
+)
+def test_numbers_without_a_project_serve_only_one_repository(text, is_refused, tmp_path):
+    path = tmp_path / "export.csv"
+    path.write_text(text)
+    rm.choose_fixes(rm.repos("a/b"), [str(path)])
+    with pytest.raises(rm.UsageError, match="column URL") if is_refused else nullcontext():
+        rm.choose_fixes(rm.repos("a/b", "c/d"), [str(path)])
 
 
 def exported(repo, tmp_path, text, messages, forms=()):

@@ -32,6 +32,8 @@ class Exported(NamedTuple):
     labels: tuple[str, ...]
     """With its type."""
     is_fixed: bool
+    is_tracker_wide: bool
+    """Whether one series of numbers serves all projects, as in Bugzilla and Redmine."""
 
 
 class _ExportColumns(NamedTuple):
@@ -40,6 +42,7 @@ class _ExportColumns(NamedTuple):
     labels: list[int]
     outcome: int | None
     url: int | None
+    is_tracker_wide: bool
 
 
 def is_export(path: str) -> bool:
@@ -87,6 +90,7 @@ def _columns(table: ListTable) -> _ExportColumns:
         labels=labels,
         outcome=_most_telling(table, _OUTCOMES),
         url=table.find_first("(web|html)?url"),
+        is_tracker_wide=bool(table.find("bugid|tracker")),
     )
 
 
@@ -111,6 +115,7 @@ def _issue(table: ListTable, row: Row, columns: _ExportColumns) -> Exported:
         created=created,
         labels=tuple(name for column in columns.labels for name in _names(row.cell(column))),
         is_fixed=columns.outcome is None or bool(_FIXED.fullmatch(row.cell(columns.outcome))),
+        is_tracker_wide=columns.is_tracker_wide,
     )
 
 

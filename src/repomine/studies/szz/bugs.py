@@ -14,10 +14,12 @@ from functools import partial
 from typing import cast
 
 import repomine as rm
+from repomine.sources.corpus import resolve
 from repomine.sources.forges.trackers.records import Link
 from repomine.sources.lists.exports import Exported, read_export
 from repomine.studies.issues.links import OwnTracker, project_of
 from repomine.studies.issues.references import Reference, read_message
+from repomine.workflow.steps import Root
 
 from .fixes import Fix
 
@@ -67,6 +69,11 @@ def bug_fixes(
     said = commits.each(rm.task(cheap=True)(partial(named, forms)))
     if exports:
         bugs = _exported_bugs(exports, wanted)
+        if not all(map(_has_a_home, bugs)) and _are_several(repos):
+            raise rm.UsageError(
+                f"{', '.join(exports)}: it does not say which of the repositories its issues belong to. "
+                "Export it with the column URL, or run each repository with its own export"
+            )
         return cast(rm.Rows, repos.in_order(partial(exported_fixes, bugs), said=said))
     tracked = repos.issues(["labels", "links"], pulls=True).each(report)
     return cast(rm.Rows, repos.in_order(partial(closing_fixes, wanted), tracked=tracked, said=said))
@@ -79,6 +86,20 @@ def _exported_bugs(exports: Sequence[str], wanted: frozenset[str]) -> tuple[Expo
         labels = Counter(label for issue in issues for label in issue.labels)
         raise rm.UsageError(f"{', '.join(exports)}: {_no_bugs(labels)}")
     return bugs
+
+
+def _has_a_home(bug: Exported) -> bool:
+    """On GitHub and GitLab each repository has its own issue 1."""
+    return bool(bug.project or bug.is_tracker_wide or project_of(bug.url))
+
+
+def _are_several(repos: rm.Repos) -> bool:
+    start = repos.node
+    while start.parent:
+        start = start.parent
+    assert isinstance(start.step, Root)
+    corpus = resolve(start.step.specs, quiet=True)
+    return len(corpus.sources) > 1 or bool(corpus.searches)
 
 
 def named(forms: tuple[str, ...], commit: rm.Commit) -> Iterator[NamedBug]:
