@@ -12,6 +12,7 @@ from repomine.report import labels
 from repomine.report.charts import from_rows
 from repomine.report.kit.sheets import Sheet, Workbook
 from repomine.report.parts import Amount, Figures, Sentence, StudyPart, TablePart
+from repomine.results.formats import literal
 from repomine.workflow.columns import quote
 
 ChartKind = Literal["bars", "lines", "layers", "columns"]
@@ -26,6 +27,12 @@ class Drawing(Struct):
     warnings: list[str] = field(default_factory=list)
     described: list[str] = field(default_factory=list)
     """The run's tables that no further page need describe."""
+
+
+_LEFT_OUT = {
+    "history": "A single archive has no history, so nothing is said of change and age in {}.",
+    "commits": "Archives record no authors and no commits, so nothing is said of those in {}.",
+}
 
 
 class Page:
@@ -144,16 +151,24 @@ class Page:
         draw: Callable[["Page", Sheet], None],
         *,
         if_empty: str | Callable[["Page", Sheet], None] = "",
+        needs: Literal["files", "history", "commits"] = "files",
     ) -> None:
         """Call `draw(report, sheet)` under a heading, if this page has the table and has not yet shown it.
 
         if_empty: a sentence or another function, for a table without rows in a run where nothing failed.
+        needs: what the findings rest on. A lone archive has no history, and no archive has real commits with
+            their authors. Such repositories are left out, and a sentence says so.
         """
         sheet = self.sheet(table)
         if not sheet or sheet.name in self._described_earlier or sheet.name in self._drawing.described:
             return
         self._drawing.described.append(sheet.name)
         self.section(heading)
+        unfit = self._archives_without(needs) if sheet.has("repo") else []
+        if unfit:
+            sheet = sheet.where(f"repo NOT IN ({', '.join(map(literal, unfit))})")
+            if_empty = ""
+            self._tell_left_out(needs, len(unfit))
         before = {title: list(parts) for title, parts in self._drawing.sections.items()}
         try:
             if sheet.total("count(*)"):
@@ -167,6 +182,27 @@ class Page:
             self._drawing.sections = before
             cause = str(error).splitlines()[0]
             self._drawing.warnings.append(f"The table {sheet.name} could not be drawn ({cause}).")
+
+    def is_of_archives(self, repository: str | None) -> bool:
+        """Whether that repository is made from archives. None stands for the only one of this page."""
+        archives = self._book.archives
+        if repository or self.repository:
+            return (repository or self.repository) in archives
+        return bool(archives) and not self.several
+
+    def _archives_without(self, needed: str) -> list[str]:
+        """Of the repositories that this page is about."""
+        archives = self._book.archives
+        names = list(archives) if self.repository is None else list(archives.keys() & {self.repository})
+        if needed == "history":
+            return [name for name in names if archives[name] == 1]
+        return names if needed == "commits" else []
+
+    def _tell_left_out(self, needed: str, repositories: int) -> None:
+        which = labels.repositories(repositories) if self.several else "this repository"
+        sentence = Sentence(_LEFT_OUT[needed].format(which))
+        if not any(sentence in parts for parts in self._drawing.sections.values()):
+            self.add(sentence)
 
     def _source(self, name: str) -> str:
         sheet = self._book.sheet_of(name, self.repository) or self._book.sheet(name).where("false")

@@ -36,6 +36,10 @@ class Workbook:
         self.palette = Palette()
         self.chosen = {name: number for number, name in enumerate(chosen)}
         self._copied: set[str] = set()
+        self.archives = {
+            repo.name: len(repo.archives) for repo in self.manifest.repositories if repo.archives
+        }
+        """The number of archives of each repository that is made from some."""
 
     def sheet_of(self, name: str, repository: str | None) -> "Sheet | None":
         """A table without the column `repo` says nothing of one repository."""

@@ -74,7 +74,7 @@ _COMMITS_BY_MONTH = """
 
 
 def page(report: rm.Page) -> None:
-    report.describe("agents", "Coding agents", _agents)
+    report.describe("agents", "Coding agents", _agents, needs="commits")
 
 
 def _agents(report: rm.Page, sheet: Sheet) -> None:

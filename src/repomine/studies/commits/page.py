@@ -18,7 +18,7 @@ _HOURS = [str(hour) for hour in range(24)]
 
 
 def page(report: Page) -> None:
-    report.describe("commits", "Activity", _commits)
+    report.describe("commits", "Activity", _commits, needs="commits")
 
 
 def _commits(report: Page, everyones: Sheet) -> None:

@@ -10,7 +10,7 @@ _MAIN_OWNER = "A file's main owner is the author who added and deleted the most 
 
 
 def page(report: Page) -> None:
-    report.describe("files", "Hot spots", _files)
+    report.describe("files", "Hot spots", _files, needs="commits")
     no_pairs = "No two files changed together often enough to be listed."
     report.describe("coupling", "Couplings", _coupling, if_empty=no_pairs)
 

@@ -17,7 +17,7 @@ _SIZE_BY_DIGITS = {1: "under 10", 2: "10 to 99", 3: "100 to 999", 4: "1,000 or m
 
 
 def page(report: Page) -> None:
-    report.describe("jit", "Buggy commits", _commits)
+    report.describe("jit", "Buggy commits", _commits, needs="commits")
 
 
 def _commits(report: Page, sheet: Sheet) -> None:

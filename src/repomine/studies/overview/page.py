@@ -32,12 +32,12 @@ def page(report: Page) -> None:
     if report.sheet("owners"):
         report.describe("sloc", amounts.SIZE_AND_GROWTH, _size)
         survival_page(report, unit=_OWN_LINES)
-        report.describe("hotspots", "Hot spots", _hotspots)
+        report.describe("hotspots", "Hot spots", _hotspots, needs="history")
     else:
         # Release 0.2 counted all files, and scored hot spots in another way. They are drawn as any table is.
         sloc_page(report)
         survival_page(report)
-    report.describe("activity", "Activity", _activity)
+    report.describe("activity", "Activity", _activity, needs="commits")
     people_page(report)
     owners_page(report)
     releases_page(report)
@@ -89,7 +89,8 @@ def _name_hot_spots(report: Page, files: Leaders, first: dict[str, Any]) -> None
         f"in the last two years and {count(first['decisions'], 'decision')} in its functions."
     )
     report.sentence(files.lead(text))
-    _name_its_people(report, first)
+    if not report.is_of_archives(first.get("repository")):
+        _name_its_people(report, first)
     others = [named(other) for other in files.top[1:]]
     if others:
         report.sentence(

@@ -14,7 +14,7 @@ OWNER_AND_MAINTAINER = (
 
 
 def page(report: Page) -> None:
-    report.describe("owners", "Owners", _owners)
+    report.describe("owners", "Owners", _owners, needs="commits")
 
 
 def _owners(report: Page, sheet: Sheet) -> None:

@@ -11,9 +11,9 @@ _NOTABLE_SHARE = 0.01
 
 
 def page(report: Page) -> None:
-    report.describe("people", "People", _people)
-    report.describe("truck_factor", "People", _truck_factor)
-    report.describe("aliases", "Identities", _aliases)
+    report.describe("people", "People", _people, needs="commits")
+    report.describe("truck_factor", "People", _truck_factor, needs="commits")
+    report.describe("aliases", "Identities", _aliases, needs="commits")
 
 
 def _people(report: Page, sheet: Sheet) -> None:

@@ -10,7 +10,7 @@ from repomine.report.kit.sheets import Sheet
 
 def page(report: Page) -> None:
     report.describe("releases", "Releases", _releases, if_empty="No tag holds a version.")
-    report.describe("shipped", "Releases", _shipped)
+    report.describe("shipped", "Releases", _shipped, needs="commits")
 
 
 def _releases(report: Page, sheet: Sheet) -> None:

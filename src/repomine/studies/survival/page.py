@@ -12,8 +12,8 @@ from repomine.report.kit.sheets import Sheet
 
 
 def page(report: Page, unit: str = "lines of text") -> None:
-    report.describe("by_year", amounts.SIZE_AND_GROWTH, partial(_by_year, unit))
-    report.describe("by_author", "Authors", _by_author)
+    report.describe("by_year", amounts.SIZE_AND_GROWTH, partial(_by_year, unit), needs="history")
+    report.describe("by_author", "Authors", _by_author, needs="commits")
 
 
 def _by_year(unit: str, report: Page, sheet: Sheet) -> None:

@@ -12,7 +12,7 @@ _LAST_NAMES = "A file is followed through its renames, and has its last name. It
 
 
 def page(report: Page) -> None:
-    report.describe("szz", "Fixes", _fixes, if_empty="No commit was taken for a fix.")
+    report.describe("szz", "Fixes", _fixes, if_empty="No commit was taken for a fix.", needs="commits")
 
 
 def days_between(sheet: Sheet, start: str, end: str) -> Sheet:
