@@ -21,7 +21,7 @@ from repomine.git.remote import Remote
 from repomine.git.store import Store
 from repomine.git.throttle import HostThrottle
 from repomine.git.transfer import OnProgress
-from repomine.sources.source import Login, Omission, Source
+from repomine.sources.source import Login, Shortfall, Source
 from repomine.sources.tokens import login_for
 
 __all__ = ["Arrival", "CloneManager", "default_cache", "parse_size", "using"]
@@ -73,7 +73,7 @@ class CloneManager:
         """The clone's size and the bytes transferred, if anything was fetched while it was last open."""
         self.branch: str | None = None
         """What was checked out in the local repository that was last pinned."""
-        self.omissions: Callable[[], list[Omission]] = list
+        self.shortfalls: Callable[[], list[Shortfall]] = list
         """Tells what was amiss with the archives of the repository that is open."""
         self._budget = budget
         self._last_local: dict[_LocalJob, refs.LocalRepository] = {}
@@ -139,7 +139,7 @@ class CloneManager:
             pin = self._pin_from_manifest(source, source.refs, need, run, login)
         self.grown = None
         self.branch = None
-        self.omissions = list
+        self.shortfalls = list
         if source.local:
             opening = self._in_place(source, need, pin, run)
         else:
@@ -177,7 +177,7 @@ class CloneManager:
             store.extend = lambda history, blobs: clone.extend(
                 state, store, need | Need(history=history, blobs=blobs), pin
             )
-            self.omissions = lambda: clone.omissions(state, pin)
+            self.shortfalls = lambda: clone.shortfalls(state, pin)
             try:
                 yield store, pin
             finally:

@@ -36,7 +36,7 @@ from repomine.git.process import GitError
 from repomine.git.refs import ID_LENGTHS, PULLS, Need, Refs
 from repomine.git.remote import FULL_DISK, FetchError, NoHead, NoShallow, Refused, Remote
 from repomine.git.store import Store
-from repomine.sources.source import Omission
+from repomine.sources.source import Shortfall
 
 _BROKEN = re.compile(
     # Objects and packs that cannot be read.
@@ -79,7 +79,7 @@ class Updater(ABC):
     def update(self, need: Need, pin: Refs | None) -> tuple[CloneState, Refs]:
         """Fetch what is missing. Without a `pin`, one is made from the source as it is now."""
 
-    def omissions(self, state: CloneState, pin: Refs) -> list[Omission]:
+    def shortfalls(self, state: CloneState, pin: Refs) -> list[Shortfall]:
         """What the pinned commits lack of their source."""
         return []
 

@@ -23,6 +23,7 @@ from repomine.runtime.run.origin import (
     holds_known_secret,
 )
 from repomine.runtime.run.other_options import IN_PACKAGE
+from repomine.sources.archives.addresses import holds_signed_address
 from repomine.sources.lists.text import split_choices
 
 Objection = Callable[[bytes], str | None]
@@ -114,6 +115,8 @@ class PackageContents:
             return "it holds a secret"
         if used.is_code:
             return None
+        if holds_signed_address(content.decode(errors="replace")):
+            return "it holds a secret"
         is_hidden = "/." in place
         if is_hidden or _SECRET_FILE.search(os.path.basename(place)) or _SECRET_SETTING.search(content):
             return "it may hold a secret"

@@ -20,7 +20,7 @@ from repomine.reuse.slow.requests_and_replies import DeskReply, ToDesk
 from repomine.scheduling import events as ev
 from repomine.scheduling.commands import Abandon, Cancel, Tell
 from repomine.scheduling.model import Job
-from repomine.sources.source import Source
+from repomine.sources.source import Shortfall, Source
 
 
 class RunConfig(Struct, frozen=True):
@@ -107,6 +107,7 @@ class Pinning(Struct, omit_defaults=True):
     """In seconds since 1970."""
     branch: str | None = None
     """The branch that was checked out, in a work tree."""
+    shortfalls: list[Shortfall] = []
 
 
 class Outcome(Struct):

@@ -55,7 +55,7 @@ _PAGE = re.compile(
 _GITHUB_PATH = re.compile(r"[\w-]+/[\w.-]+", re.ASCII)
 
 
-class Server(NamedTuple):
+class UrlParts(NamedTuple):
     """The parts of a URL that is not a file's."""
 
     scheme: str
@@ -164,13 +164,13 @@ def local(path: str) -> Source:
 
 def remote(url: str) -> tuple[Source, Login | None]:
     """A repository to fetch. Unlike `parse`, it never takes a name for a folder."""
-    parts = _url_parts(url)
+    parts = _matched_url(url)
     if parts["scheme"].lower() == "file":
         if parts["authority"] not in ("", "localhost") or not parts["rest"].startswith("/"):
             raise _refusal(url, "a file URL is written file:///absolute/path")
         path = local(unquote(parts["rest"], errors="surrogateescape")).key
         return Source(key=path, name=path, location=f"file://{quote(path)}"), None
-    server = server_of(url)
+    server = url_parts(url)
     path, *_ = re.split("[?#]", server.rest, maxsplit=1)
     if server.scheme == "ssh":
         if unquote(server.user).startswith("-"):
@@ -182,8 +182,8 @@ def remote(url: str) -> tuple[Source, Login | None]:
     return source, None
 
 
-def server_of(url: str) -> Server:
-    parts = _url_parts(url)
+def url_parts(url: str) -> UrlParts:
+    parts = _matched_url(url)
     scheme = parts["scheme"].lower()
     if scheme not in PORTS:
         raise _refusal(url, f"{scheme}:// is not one of https, http, ssh, git and file")
@@ -198,10 +198,10 @@ def server_of(url: str) -> Server:
     port = int(authority["port"] or PORTS[scheme])
     if port != PORTS[scheme]:
         host += f":{port}"
-    return Server(scheme=scheme, user=user, secret=secret, host=host, rest=parts["rest"])
+    return UrlParts(scheme=scheme, user=user, secret=secret, host=host, rest=parts["rest"])
 
 
-def _url_parts(url: str) -> re.Match[str]:
+def _matched_url(url: str) -> re.Match[str]:
     parts = _URL.fullmatch(url)
     if not parts or _UNREADABLE.search(unquote(url)):
         raise _refusal(url, "it is not a well-formed URL")

@@ -150,7 +150,7 @@ def _merged(first: Source, second: Source, second_login: Login | None) -> Source
     if any(first_refs[name] != second_refs[name] for name in first_refs.keys() & second_refs.keys()):
         raise UsageError(f"{first.name} is pinned to different commits by two manifests; give one of them")
     if first.has_versions and first.archives != second.archives:
-        from repomine.sources.archives.versions import history
+        from repomine.sources.archives.succession import history
 
         if first.refs or second.refs:
             raise UsageError(

@@ -139,7 +139,7 @@ def pinned_archives(source: Source, pin: Refs) -> list[PinnedArchive]:
 
 
 def _of_archives(name: str, recorded: list[PinnedArchive]) -> Source:
-    from repomine.sources.archives import addresses, versions
+    from repomine.sources.archives import addresses, succession
 
     archives = []
     for archive in recorded:
@@ -149,8 +149,8 @@ def _of_archives(name: str, recorded: list[PinnedArchive]) -> Source:
         is_dated = archive.date and archive.date.tzinfo and archive.date.timestamp() >= 0
         if not (archive.version and archive.date and is_dated):
             raise UsageError(f"{shown(name)} has an archive with a malformed version or date")
-        archives.append(Archive(location, versions.tag_of(archive.version), int(archive.date.timestamp())))
-    return versions.history(name, archives)
+        archives.append(Archive(location, succession.tag_of(archive.version), int(archive.date.timestamp())))
+    return succession.history(name, archives)
 
 
 def unpinned(entry: Repository) -> Source:

@@ -22,7 +22,7 @@ class Archive(Struct, frozen=True, omit_defaults=True):
         return self.location.startswith("/")
 
 
-class Omission(Struct, frozen=True):
+class Shortfall(Struct, frozen=True):
     """What was amiss with a repository's archives, though the repository could be made. It is a failure."""
 
     reason: str

@@ -5,22 +5,22 @@ Archives do not say who wrote them. So the author is a bot, which no study count
 
 from collections.abc import Mapping
 
-from repomine.cache.archives.contents import Contents
+from repomine.cache.archives.archive_tree import ArchiveTree
 from repomine.git.pack_writer import PackWriter
 from repomine.git.refs import BRANCHES, TAGS, Refs
-from repomine.sources.archives.versions import succession
+from repomine.sources.archives.succession import successors
 from repomine.sources.source import Archive
 
 _AUTHOR = "archive[bot] <archive@repomine.invalid>"
 
 
-def write_commits(contents: Mapping[Archive, Contents], pack: PackWriter) -> Refs:
+def write_commits(trees: Mapping[Archive, ArchiveTree], pack: PackWriter) -> Refs:
     """Gives HEAD, the branch `main`, and a tag for each version."""
     commits: dict[Archive, str] = {}
     refs = {}
-    for archive, parent, is_backport in succession(contents):
-        time = contents[archive].time if archive.time is None else archive.time
-        lines = [f"tree {contents[archive].tree}"]
+    for archive, parent, is_backport in successors(trees):
+        time = trees[archive].time if archive.time is None else archive.time
+        lines = [f"tree {trees[archive].id}"]
         if parent:
             lines.append(f"parent {commits[parent]}")
         lines += [

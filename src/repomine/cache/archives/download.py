@@ -20,7 +20,7 @@ import httpx
 import socksio
 
 from repomine.cache.archives.files import Arrived
-from repomine.cache.archives.members import check_size
+from repomine.cache.archives.zip_and_tar import check_size
 from repomine.errors import UsageError
 from repomine.git import redaction
 from repomine.git.http import REDIRECTS, Origin, origin, quota_reset, retry_after

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from io import BufferedReader
 from typing import IO, NamedTuple
 
-from repomine.cache.archives.members import check_size
+from repomine.cache.archives.zip_and_tar import check_size
 from repomine.git.remote import FetchError
 
 _SAMPLE = 1 << 16

@@ -2,10 +2,10 @@
 
 Beside its objects, a copy holds two kinds of record as JSON, which are written after the objects:
 
-    archives/DIGEST     the `Contents` of the archive with this SHA-256
+    archives/DIGEST     the `ArchiveTree` of the archive with this SHA-256
     archives/at-HASH    the last `_Sighting` of one version at one address
 
-Commits cost next to nothing, so they are made anew from the `Contents` whenever a pin is made or is not there
+Commits cost next to nothing, so they are made anew from the trees whenever a pin is made or is not there
 yet. A pin has each archive's digest. A worker that lacks one of them fetches the archive, and refuses it if
 it has another. A version that a pin lacks stays out.
 """
@@ -19,9 +19,9 @@ from typing import TYPE_CHECKING, TypeVar
 import msgspec
 
 from repomine.cache.archives import files
+from repomine.cache.archives.archive_tree import ArchiveTree, write_tree
 from repomine.cache.archives.commits import write_commits
-from repomine.cache.archives.contents import Contents, write_tree
-from repomine.cache.archives.members import ArchiveError, members_of
+from repomine.cache.archives.zip_and_tar import ArchiveError, members_of
 from repomine.cache.folder import Cache, CloneState
 from repomine.cache.updater import Updater
 from repomine.git import packs
@@ -31,7 +31,7 @@ from repomine.git.refs import ARCHIVES, TAGS, Need, Refs, archive_digests
 from repomine.git.remote import FetchError
 from repomine.git.throttle import HostThrottle
 from repomine.git.transfer import OnProgress
-from repomine.sources.source import Archive, Login, Omission, Source
+from repomine.sources.source import Archive, Login, Shortfall, Source
 
 if TYPE_CHECKING:
     from repomine.cache.archives.download import Downloader
@@ -87,7 +87,7 @@ class ArchiveUpdater(Updater):
             state = self._blank(_EVERYTHING, "sha1")
             return state, self._update(state, need, pin)
 
-    def omissions(self, state: CloneState, pin: Refs) -> list[Omission]:
+    def shortfalls(self, state: CloneState, pin: Refs) -> list[Shortfall]:
         digests = archive_digests(pin)
         found = []
         for archive in self._source.archives:
@@ -96,13 +96,13 @@ class ArchiveUpdater(Updater):
             trouble = sighting.trouble if sighting.run == self.run else None
             if archive.tag not in digests:
                 cause = trouble or "it was missing when the history was pinned"
-                found.append(Omission(f"{about} is left out: {cause}", is_lasting=sighting.is_lasting))
+                found.append(Shortfall(f"{about} is left out: {cause}", is_lasting=sighting.is_lasting))
                 continue
             if trouble:
-                found.append(Omission(f"{about} is mined as the cache has it: {trouble}", lacks_rows=False))
-            contents = self._contents(state, digests[archive.tag])
-            for flaw in contents.flaws if contents else ():
-                found.append(Omission(f"in {about}, {flaw}", is_lasting=True))
+                found.append(Shortfall(f"{about} is mined as the cache has it: {trouble}", lacks_rows=False))
+            tree = self._tree(state, digests[archive.tag])
+            for flaw in tree.flaws if tree else ():
+                found.append(Shortfall(f"in {about}, {flaw}", is_lasting=True))
         return found
 
     def _update(self, state: CloneState, need: Need, pin: Refs | None) -> Refs:
@@ -110,9 +110,9 @@ class ArchiveUpdater(Updater):
         fixed = pin or self._source.refs
         try:
             digests = self._gather(state, archive_digests(fixed) if fixed else None)
-            contents = {archive: self._contents(state, digest) for archive, digest in digests.items()}
+            trees = {archive: self._tree(state, digest) for archive, digest in digests.items()}
             with self._pack(state) as pack:
-                refs = write_commits({archive: read for archive, read in contents.items() if read}, pack)
+                refs = write_commits({archive: read for archive, read in trees.items() if read}, pack)
             if fixed and fixed.get("HEAD") != refs.get("HEAD"):
                 raise GitError("its versions or their dates are not those that were pinned")
             with closing(self.store(state)) as objects:
@@ -140,7 +140,7 @@ class ArchiveUpdater(Updater):
         failed = []
         for done, archive in enumerate(archives):
             wanted = pinned[archive.tag] if pinned else None
-            if wanted and self._contents(state, wanted):
+            if wanted and self._tree(state, wanted):
                 digests[archive] = wanted
                 continue
             sighting = self._look(state, archive, self._reporter(done, len(archives)))
@@ -167,7 +167,7 @@ class ArchiveUpdater(Updater):
     def _look(self, state: CloneState, archive: Archive, progress: OnProgress) -> _Sighting:
         """Find out what is at an archive's address now, and take it in."""
         last = self._sighting(state, archive)
-        if last.digest and not self._contents(state, last.digest):
+        if last.digest and not self._tree(state, last.digest):
             last = _Sighting()
         if last.run == self.run:
             return last
@@ -177,9 +177,9 @@ class ArchiveUpdater(Updater):
                 arrived = stack.enter_context(self._get(archive, last.stamp, progress))
                 if arrived:
                     self.transferred += arrived.size
-                    contents = self._contents(state, arrived.digest) or self._take_in(state, arrived)
+                    tree = self._tree(state, arrived.digest) or self._take_in(state, arrived)
                     stack.close()  # A file may turn out to have changed meanwhile.
-                    self._write(self._record(state, arrived.digest), contents)
+                    self._write(self._record(state, arrived.digest), tree)
                     sighting = _Sighting(run=self.run, digest=arrived.digest, stamp=arrived.stamp)
         except FetchError as error:
             sighting.trouble = str(error)
@@ -204,18 +204,18 @@ class ArchiveUpdater(Updater):
             self._secret_addresses.get(archive.tag, archive.location), stamp, progress
         )
 
-    def _take_in(self, state: CloneState, arrived: files.Arrived) -> Contents:
+    def _take_in(self, state: CloneState, arrived: files.Arrived) -> ArchiveTree:
         with self._pack(state) as pack, members_of(arrived.file, arrived.size) as members:
-            contents = write_tree(members, pack)
+            tree = write_tree(members, pack)
         if not (self.folder / "state.json").exists():  # Without it, a kill would cost all that has come.
             self._save(state)
-        if contents.has_git_folder:
+        if tree.has_git_folder:
             self._notice(
                 "git folder in an archive",
                 f"{self._source.name} holds a .git, which is left out. "
                 "To mine that history, unpack the archive.",
             )
-        return contents
+        return tree
 
     @contextmanager
     def _pack(self, state: CloneState) -> Iterator[PackWriter]:
@@ -234,8 +234,8 @@ class ArchiveUpdater(Updater):
             )
         return set(map(bytes.fromhex, listing.decode().split()))
 
-    def _contents(self, state: CloneState, digest: str) -> Contents | None:
-        return self._read(self._record(state, digest), Contents)
+    def _tree(self, state: CloneState, digest: str) -> ArchiveTree | None:
+        return self._read(self._record(state, digest), ArchiveTree)
 
     def _sighting(self, state: CloneState, archive: Archive) -> _Sighting:
         return self._read(self._sighting_file(state, archive), _Sighting) or _Sighting()
@@ -254,7 +254,7 @@ class ArchiveUpdater(Updater):
         return None
 
     @staticmethod
-    def _write(file: Path, record: Contents | _Sighting) -> None:
+    def _write(file: Path, record: ArchiveTree | _Sighting) -> None:
         file.parent.mkdir(exist_ok=True)
         draft = file.with_name("draft")
         draft.write_bytes(msgspec.json.encode(record))

@@ -18,6 +18,8 @@ from repomine.reuse.code.release import release_of, this_build
 from repomine.runtime.run import layouts
 from repomine.runtime.run.ledger import JobRecord, Ledger, RepoState
 from repomine.runtime.run.ordered_jobs import fills_index
+from repomine.sources.pins import pinned_archives
+from repomine.sources.source import Shortfall
 from repomine.workflow.columns import Origin
 from repomine.workflow.plan import Plan
 from repomine.workflow.tree import Line
@@ -47,7 +49,7 @@ class Outbox:
     def digest(self) -> str:
         """Changes whenever a row does."""
         state = [(job.id, job.attempt, job.given_up) for _, job in self._jobs], self._search_errors
-        missing = [_missing(repo) for repo, job in self._jobs if not job.position]
+        missing = [[*_missing(repo), *_shortfalls(repo)] for repo, job in self._jobs if not job.position]
         return hashlib.sha256(repr((state, missing, self._build)).encode()).hexdigest()
 
     def repositories(self) -> list[Repository]:
@@ -60,6 +62,8 @@ class Outbox:
             if is_first_job and (source.key not in listed or not fanned_out):
                 entry = Repository(source.name, source.location, pin.get("HEAD"), pin, fanned_out)
                 entry.repomine = release_of(repo.build) if job.attempt and repo.build else None
+                if source.archives:
+                    entry.archives = pinned_archives(source, pin)
                 if repo.pinning:
                     entry.pinned_at = datetime.fromtimestamp(repo.pinning.time, UTC)
                     entry.branch = repo.pinning.branch if self._reads_head else None
@@ -140,6 +144,8 @@ class Outbox:
             if job.attempt and not job.position:
                 for id in _missing(repo):
                     yield from self._gaps_for(repo, id)
+                if any(shortfall.lacks_rows for shortfall in _shortfalls(repo)):
+                    yield from self._plan.gaps(repo.stage, Origin(repo.source.name))
             whole = Origin(repo.source.name)
             outdated = repo.build != self._build
             if not outdated and fills_index(self._plan, job):
@@ -188,6 +194,16 @@ class Outbox:
             for id in _missing(repo):
                 reason = _why_missing(id, was_read=job.given_up is None)
                 yield FailureRow(name, commit=id, path=None, step="listed", reason=reason, node=repo.stage)
+            for shortfall in _shortfalls(repo):
+                yield FailureRow(
+                    repo=name,
+                    commit=None,
+                    path=None,
+                    step="archive",
+                    reason=shortfall.reason,
+                    node=repo.stage,
+                    lasting=shortfall.is_lasting,
+                )
         if job.given_up is None:
             return
         by = "" if repo.build == self._build else f", by repomine {release_of(repo.build or '')}"
@@ -206,6 +222,10 @@ def _missing(repo: RepoState) -> list[str]:
     """The listed ids for which no commit was pinned."""
     pin = repo.pin or {}
     return [id for id in repo.source.listed if LISTED + id not in pin]
+
+
+def _shortfalls(repo: RepoState) -> list[Shortfall]:
+    return repo.pinning.shortfalls if repo.pinning else []
 
 
 def _why_missing(id: str, was_read: bool) -> str:

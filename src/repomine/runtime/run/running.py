@@ -192,7 +192,7 @@ class Mining:
             for place, source in enumerate(corpus.sources):
                 pin = pinned.get(source.key, source)
                 corpus.sources[place] = msgspec.structs.replace(
-                    source, refs=pin.refs, whole=pin.whole, pinned_at=pin.pinned_at
+                    source, refs=pin.refs, whole=pin.whole, pinned_at=pin.pinned_at, archives=pin.archives
                 )
 
     def into(self, out: str | os.PathLike[str] | None) -> Results:

@@ -275,6 +275,8 @@ class Executor(Fetcher):
     def _mine(self, spec: JobSpec, store: Store, pin: Refs) -> Outcome | JobFailure:
         watch = self._watch
         pinning = Pinning(spec.pinned_at or int(time.time()), self.clones.branch)
+        if spec.range is None:
+            pinning.shortfalls = self.clones.shortfalls()
         if store.fetch:
             store.fetch = watch.paused()(store.fetch)
         store.extend = watch.paused()(store.extend)

@@ -69,7 +69,7 @@ def located(text: str, base: Path | None) -> tuple[str, str | None]:
 
 
 def _on_server(url: str) -> tuple[str, str | None]:
-    server = address.server_of(url)
+    server = address.url_parts(url)
     path, _, query = server.rest.partition("#")[0].partition("?")
     parts = [part for part in query.split("&") if part]
     plain_parts = [part for part in parts if not _is_secret(part)]
@@ -82,6 +82,15 @@ def _on_server(url: str) -> tuple[str, str | None]:
         return location, None
     credentials = f"{server.user}:{server.secret}@" if server.has_secret else ""
     return location, f"{scheme}://{credentials}{server.host}{path}?{query}".removesuffix("?")
+
+
+def holds_signed_address(text: str) -> bool:
+    """Whether it has the address of an archive with a secret in its query."""
+    for url in re.findall(r"""https?://[^\s"',;|?]{1,4096}\?[^\s"',;|]+""", text):
+        _, _, query = url.partition("#")[0].partition("?")
+        if address.names_archive(url, base=None) and any(map(_is_secret, query.split("&"))):
+            return True
+    return False
 
 
 def _is_secret(part: str) -> bool:

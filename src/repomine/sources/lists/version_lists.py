@@ -1,14 +1,16 @@
 """Lists of release archives, with a name, a version, a date and an address in each row."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
+from email.utils import mktime_tz, parsedate_tz
 from pathlib import Path
 from typing import NamedTuple
 
 from repomine import dates
 from repomine.errors import UsageError
 from repomine.sources.address import names_archive, shown
-from repomine.sources.archives import versions
+from repomine.sources.archives import succession
 from repomine.sources.archives.addresses import located
 from repomine.sources.lists.file_layout import Kind
 from repomine.sources.lists.list_columns import cell_text, entries
@@ -71,7 +73,7 @@ def histories(table: ListTable, kind: Kind, columns: VersionColumns, base: Path)
         name, version, date, url = _cells(table, row, columns)
         try:
             location, whole_address = located(url, base)
-            archive = Archive(location, tag=versions.tag_of(version), time=_seconds(date))
+            archive = Archive(location, tag=succession.tag_of(version), time=_seconds(date))
         except UsageError as error:
             raise UsageError(f"{table.where(row)}: {error}") from None
         if archives[name].setdefault(archive.tag, archive) != archive:
@@ -91,11 +93,11 @@ def histories(table: ListTable, kind: Kind, columns: VersionColumns, base: Path)
         )
     backports = []
     for name, by_tag in archives.items():
-        source = versions.history(name, by_tag.values())
+        source = succession.history(name, by_tag.values())
         login = (
             Login(user="", secret="", addresses=secret_addresses[name]) if secret_addresses[name] else None
         )
-        backports += [(name, step) for step in versions.succession(source.archives) if step.is_backport]
+        backports += [(name, step) for step in succession.successors(source.archives) if step.is_backport]
         yield Mention("", source, login)
     if backports:
         name, first = backports[0]
@@ -121,7 +123,14 @@ def _cells(table: ListTable, row: Row, columns: VersionColumns) -> list[str]:
 
 
 def _seconds(date: str) -> int:
-    seconds = dates.span(date).first
+    """Registries give dates in more forms than people type: as seconds since 1970, and as HTTP does."""
+    as_in_http = parsedate_tz(date) if re.match(r"[A-Z][a-z]{2},? .* (GMT|UTC|[+-]\d{4})$", date) else None
+    if re.fullmatch(r"[0-9]{9,10}", date):
+        seconds = int(date)
+    elif as_in_http:
+        seconds = mktime_tz(as_in_http)
+    else:
+        seconds = dates.span(date).first
     if dates.moment(seconds) is None:
         raise UsageError(f"git cannot record the date {date!r}")
     return seconds

@@ -16,7 +16,7 @@ MAX_VERSIONS = 10_000
 """Of one project."""
 
 _NOT_IN_A_TAG = re.compile(r"[\s\x00-\x1f\x7f~^:?*\[\\/]+|@\{|\.(?=\.|$|lock$)|^[.-]|^@$")
-_NUMBERS = re.compile(r"\d{1,18}(\.\d{1,18})+|^v?\d{1,18}")
+_NUMBERS = re.compile(r"\d{1,18}(\.\d{1,18})+|^v?\d{1,18}(?!\.?\d)")
 _PRERELEASE = re.compile(r"[-_.]?(?P<stage>dev|alpha|beta|pre|rc|[abm](?=\d))", re.IGNORECASE)
 _STAGES = {"dev": 0, "a": 1, "alpha": 1, "b": 2, "beta": 2, "m": 3, "pre": 3, "rc": 4}
 _FINAL = 5
@@ -47,7 +47,7 @@ def history(name: str, archives: Iterable[Archive]) -> Source:
     return Source(key=f"(versions)/{name}", name=name, location=location, archives=tuple(ordered))
 
 
-def succession(archives: Iterable[Archive]) -> Iterator[Successor]:
+def successors(archives: Iterable[Archive]) -> Iterator[Successor]:
     """Parents first. The last that is no backport is the tip."""
     earlier: dict[tuple[int, ...], Archive] = {}
     """The latest version with these numbers."""

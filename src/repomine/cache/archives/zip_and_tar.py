@@ -39,7 +39,7 @@ _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"BZh": bz2.open,
     b"\xfd7zXZ\0": lzma.open,
 }
-_DAMAGE = (
+_DAMAGE: tuple[Any, ...] = (
     tarfile.TarError,
     zipfile.BadZipFile,
     gzip.BadGzipFile,
@@ -77,7 +77,7 @@ class MemberKind(Enum):
     """A device or a pipe."""
 
 
-class Member(NamedTuple):
+class ArchiveMember(NamedTuple):
     name: bytes
     kind: MemberKind
     size: int
@@ -94,7 +94,7 @@ def check_size(size: int) -> None:
 
 
 @contextmanager
-def members_of(file: IO[bytes], size: int) -> Iterator[Iterator[Member]]:
+def members_of(file: IO[bytes], size: int) -> Iterator[Iterator[ArchiveMember]]:
     """Damage is an `ArchiveError`, also where it shows as the content of a member is read."""
     try:
         yield _members(file, size)
@@ -106,7 +106,7 @@ def members_of(file: IO[bytes], size: int) -> Iterator[Iterator[Member]]:
         raise ArchiveError(f"the archive cannot be read, so pack it again as a tar: {error}") from None
 
 
-def _members(file: IO[bytes], size: int) -> Iterator[Member]:
+def _members(file: IO[bytes], size: int) -> Iterator[ArchiveMember]:
     file.seek(0)
     start = file.read(tarfile.BLOCKSIZE)
     file.seek(0)
@@ -188,7 +188,7 @@ class _TarStream:
         return self._position
 
 
-def _of_tar(stream: IO[bytes], packed: int) -> Iterator[Member]:
+def _of_tar(stream: IO[bytes], packed: int) -> Iterator[ArchiveMember]:
     limited = _TarStream(stream, packed)
     archive = tarfile.TarFile(fileobj=cast(IO[bytes], limited), tarinfo=_StrictHeader, encoding="utf-8")
     unpacked = 0
@@ -200,7 +200,7 @@ def _of_tar(stream: IO[bytes], packed: int) -> Iterator[Member]:
         _check_unpacked(unpacked, packed)
         _check_count(count)
         is_link = header.issym() or header.islnk()
-        yield Member(
+        yield ArchiveMember(
             name=header.name.encode(errors="surrogateescape"),
             kind=_kind_in_tar(header),
             size=header.size,
@@ -222,7 +222,7 @@ def _kind_in_tar(header: tarfile.TarInfo) -> MemberKind:
     return MemberKind.FOLDER if header.isdir() else MemberKind.SPECIAL
 
 
-def _of_zip(file: IO[bytes], packed: int) -> Iterator[Member]:
+def _of_zip(file: IO[bytes], packed: int) -> Iterator[ArchiveMember]:
     # `zipfile` reads the whole directory before it tells its length. A long one has that near the end.
     file.seek(max(0, packed - (1 << 17)))
     end = _ZIP64_END.search(file.read())
@@ -239,7 +239,7 @@ def _of_zip(file: IO[bytes], packed: int) -> Iterator[Member]:
     for header in headers:
         extras = _extra_fields(header.extra)
         name = _name_in_zip(header, extras)
-        yield Member(
+        yield ArchiveMember(
             name=name,
             kind=_kind_in_zip(header, name),
             size=header.file_size,

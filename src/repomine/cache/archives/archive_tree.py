@@ -10,7 +10,7 @@ from typing import IO, NamedTuple
 
 from msgspec import Struct
 
-from repomine.cache.archives.members import CHUNK, ArchiveError, Member, MemberKind
+from repomine.cache.archives.zip_and_tar import CHUNK, ArchiveError, ArchiveMember, MemberKind
 from repomine.git.limits import MAX_DEPTH
 from repomine.git.pack_writer import PackWriter
 from repomine.git.process import text
@@ -25,8 +25,8 @@ _CREDIBLE_TIMES = range(631_152_000, 4_102_444_800)
 """1990 to 2099. Tools that hide the true time write a day in 1970, 1980 or 1985."""
 
 
-class Contents(Struct, frozen=True):
-    tree: str
+class ArchiveTree(Struct, frozen=True):
+    id: str
     time: int
     """That of the newest file, or 0 if none has a credible one."""
     flaws: list[str]
@@ -42,7 +42,7 @@ class _TreeEntry(NamedTuple):
 _Folder = dict[bytes, "_TreeEntry | _Folder"]
 
 
-def write_tree(members: Iterable[Member], pack: PackWriter) -> Contents:
+def write_tree(members: Iterable[ArchiveMember], pack: PackWriter) -> ArchiveTree:
     builder = _TreeBuilder(pack)
     for member in members:
         builder.add(member)
@@ -60,7 +60,7 @@ class _TreeBuilder:
         self._flaw_counts: Counter[str] = Counter()
         self._flaw_examples: dict[str, bytes] = {}
 
-    def add(self, member: Member) -> None:
+    def add(self, member: ArchiveMember) -> None:
         parts = _parts(member.name)
         if not parts or b"__MACOSX" in parts or member.kind is MemberKind.SPECIAL:
             return
@@ -80,7 +80,7 @@ class _TreeBuilder:
                 if member.time in _CREDIBLE_TIMES:
                     self._time = max(self._time, member.time)
 
-    def finish(self) -> Contents:
+    def finish(self) -> ArchiveTree:
         flaws = [
             f"members with {flaw} are left out: {count:,}, such as {text(self._flaw_examples[flaw])!r:.200}"
             for flaw, count in self._flaw_counts.items()
@@ -88,14 +88,14 @@ class _TreeBuilder:
         if not self._root:
             raise ArchiveError("; ".join(["the archive holds no files", *flaws]))
         tree = self._write(self._top())
-        return Contents(tree=tree.hex(), time=self._time, flaws=flaws, has_git_folder=self._has_git_folder)
+        return ArchiveTree(id=tree.hex(), time=self._time, flaws=flaws, has_git_folder=self._has_git_folder)
 
     def _top(self) -> _Folder:
         names = self._top_names.difference(_LITTER)
         only = self._root.get(names.pop()) if len(names) == 1 else None
         return only if isinstance(only, dict) else self._root
 
-    def _entry(self, member: Member, file_name: bytes) -> _TreeEntry | None:
+    def _entry(self, member: ArchiveMember, file_name: bytes) -> _TreeEntry | None:
         """Write a member's blob, unless it is to be left out."""
         if member.kind is MemberKind.HARD_LINK:
             linked = self._find(_parts(member.target or b""))
