@@ -3,6 +3,10 @@
 python benchmarks/report.py DIR...
 python benchmarks/report.py --repositories 10000 --jobs 1000000 [--keep DIR]
 python benchmarks/report.py --repositories 500 --jobs 5000
+
+--small mines the overview of so many small repositories, and sets the page's cost beside the mining's.
+
+python benchmarks/report.py --small 300 [--keep DIR]
 """
 
 import argparse
@@ -10,12 +14,13 @@ import heapq
 import multiprocessing
 import random
 import re
+import sys
 import tempfile
 from datetime import UTC, datetime
 from operator import itemgetter
 from pathlib import Path
 
-from measure import REPOMINE, measure
+from measure import REPOMINE, importing, kept_or_scratch, measure
 from msgspec.structs import replace
 
 from repomine.results import formats, manifest
@@ -26,6 +31,10 @@ from repomine.scheduling.model import Job, Worker
 NAME = "example.org/owner/project-"
 SLOTS = 8
 FETCH_RATE = 2e6
+MINE = """
+import repomine as rm
+rm.run(rm.study("overview", rm.repos("repos.txt")), "out", cache="cache", quiet=True)
+"""
 
 
 def write_tables(folder: Path, repositories: int, commits: int) -> dict[str, manifest.TableFile]:
@@ -142,6 +151,49 @@ def draw(folder: Path, out: Path) -> None:
     )
 
 
+def write_small_repository(path: Path, chance: random.Random) -> None:
+    """Some dozens of commits over a few years, by up to five people, with releases and dependencies."""
+    people = chance.sample(range(100), chance.randint(1, 5))
+    when = 1_500_000_000 + chance.randrange(100_000_000)
+    modules: dict[str, str] = {}
+    with importing(path) as stream:
+        for number in range(1, chance.randint(10, 60)):
+            when += chance.randrange(5_000_000)
+            person = chance.choice(people)
+            name = f"{chance.choice(['src', 'src/parts', 'tests'])}/module_{chance.randrange(4)}.py"
+            function = f"def step_{number}(x):\n    if x > {chance.random()}:\n        return 1\n\n"
+            modules[name] = modules.get(name, "") + function
+            files = {name: modules[name], "requirements.txt": f"package-{people[0]}>={number // 10}\n"}
+            text = f"commit refs/heads/main\nmark :{number}\n"
+            text += f"committer Person {person} <{person}@example.org> {when} +0000\ndata 5\nWork\n"
+            for file, content in files.items():
+                text += f"M 644 inline {file}\ndata {len(content)}\n{content}\n"
+            if number % 8 == 0:
+                text += f"reset refs/tags/v1.{number // 8}.0\nfrom :{number}\n\n"
+            stream.write(text.encode())
+
+
+def compare_with_mining(folder: Path, repositories: int) -> None:
+    chance = random.Random(0)
+    paths = [folder / "repos" / f"project-{number}.git" for number in range(repositories)]
+    for path in paths:
+        write_small_repository(path, chance)
+    (folder / "repos.txt").write_text("".join(f"{path}\n" for path in paths))
+    mine = [sys.executable, "-c", MINE]
+    report = [*REPOMINE, "report", "out"]
+    mining = measure(mine, cwd=folder)
+    page = measure(report, cwd=folder)
+    measure(mine, cwd=folder)
+    same_page = measure(report, cwd=folder)
+    print(f"mining {repositories} repositories: {mining.cpu:.1f} CPU seconds, {mining.wall:.1f} s")
+    for name, usage in ("the page", page), ("the page again, after a run that changed nothing", same_page):
+        print(
+            f"{name}: {usage.cpu:.1f} CPU seconds, {usage.wall:.1f} s; "
+            f"of the mining, {usage.cpu / mining.cpu:.2f} by CPU "
+            f"and {usage.wall / mining.wall:.2f} by the clock"
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folders", nargs="*", type=Path, metavar="DIR")
@@ -150,7 +202,12 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=1_000_000)
     parser.add_argument("--workers", type=int, default=100)
     parser.add_argument("--keep", type=Path, metavar="DIR", help="a new folder for the made-up run")
+    parser.add_argument("--small", type=int, metavar="N", help="mine so many small repositories")
     options = parser.parse_args()
+    if options.small:
+        with kept_or_scratch(options.keep) as folder:
+            compare_with_mining(folder, options.small)
+        return
     with tempfile.TemporaryDirectory() as scratch:
         for folder in options.folders:
             draw(folder, Path(scratch, "report.html"))

@@ -68,8 +68,10 @@ class Calendar:
         if stacked and len(sheet.book.manifest.repositories) > ranks.MOST_REPOSITORIES:
             repo = "''"  # So many would be slivers under one grey bar.
         largest = ranks.keys(sheet.top(repo, measure if stacked else "count(*)", ranks.MOST_REPOSITORIES))
-        cells = f"{self._start}, {ranks.place_of(repo)}, ({measure})::DOUBLE"
-        rows = sheet.rows(f"SELECT {cells} FROM {sheet.source} GROUP BY 1, 2", largest)
+        sums = sheet.select(
+            f"{self._start}, {repo}, ({measure})::DOUBLE", f"{ranks.among(repo, largest)} GROUP BY 1, 2"
+        )
+        rows = sums.listed("*")
         shape: Shape = "columns" if stacked else "lines"
         return Chart(
             title, ranks.by_repository(sheet, shape, rows, largest, unit, self._dates), self._note, wide
@@ -78,7 +80,9 @@ class Calendar:
     def measures(self, title: str, unit: str, measures: dict[str, Measure], wide: bool = True) -> Chart:
         sheet = self._sheet
         cells = ", ".join(f"({measure.sql})::DOUBLE" for measure in measures.values())
-        rows = sheet.rows(f"SELECT {self._start}, {cells} FROM {sheet.source} GROUP BY 1 ORDER BY 1")
+        rows = sheet.select(f'{self._start} AS "report start", {cells}', "GROUP BY 1").listed(
+            "*", order='"report start"'
+        )
         if not rows:
             return Chart(title, None)
         times, *columns = zip(*rows, strict=True)
@@ -114,9 +118,8 @@ def pairs(sheet: Sheet, title: str, unit: str, one: str, other: str, value: str)
 
 def _in_strongest_pairs(paired: Sheet) -> list[str]:
     """Taking the strongest pairs, and not the busiest names, leaves no name without a partner."""
-    query = f"SELECT a, b FROM {paired.source} ORDER BY abs(value) DESC, a, b LIMIT {_MOST_NAMES**2}"
     chosen: list[str] = []
-    for pair in paired.rows(query):
+    for pair in paired.listed("a", "b", order="abs(value) DESC, a, b", most=_MOST_NAMES**2):
         new = [name for name in pair if name not in chosen]
         if len(chosen) + len(new) <= _MOST_NAMES:
             chosen += new
@@ -142,10 +145,8 @@ def spread(sheet: Sheet, title: str, value: str, across: str, unit: str) -> Char
     power = floor(log10(high - low))
     edges = _edges(low, high, power, are_whole)
     inner_edges = [round(edge, 9 - power) for edge in edges[1:-1]]
-    query = (
-        f"SELECT len(list_filter($1, lambda edge: edge <= value)), count(*) FROM {values.source} GROUP BY 1"
-    )
-    counts: dict[int, int] = dict(sheet.rows(query, inner_edges))
+    bin_of_value = f"len(list_filter({inner_edges}::DOUBLE[], lambda edge: edge <= value))"
+    counts: dict[int, int] = dict(values.select(f"{bin_of_value}, count(*)", "GROUP BY 1").listed("*"))
     names = [_bin_name(start, end - 1 if are_whole else end) for start, end in pairwise(edges)]
     bins: dict[str, float] = {}
     for place in range(min(counts), max(counts) + 1):

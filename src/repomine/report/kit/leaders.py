@@ -61,11 +61,11 @@ def leaders(
     cells = ", ".join(f"{_sql(column)} AS {aliases[heading]}" for heading, column in columns.items())
     candidates = sheet.select(cells, "GROUP BY ALL" if grouped else "")
     by = aliases[order]
-    found = sheet.rows(
-        f"SELECT count(*) OVER (), count(*) OVER (PARTITION BY {by}) - 1, * FROM {candidates.source} "
-        f"ORDER BY {by} {'ASC' if rising else 'DESC'} NULLS LAST, {', '.join(aliases.values())} "
-        f"LIMIT {_MOST_ROWS}"
+    counted = candidates.select(
+        f"count(*) OVER () AS total, count(*) OVER (PARTITION BY {by}) - 1 AS tied, *"
     )
+    ranking = f"{by} {'ASC' if rising else 'DESC'} NULLS LAST, {', '.join(aliases.values())}"
+    found = counted.listed("*", order=ranking, most=_MOST_ROWS)
     total, tied, *_ = found[0] if found else (0, 0)
     rows = [list(map(_shown, columns.values(), values)) for _, _, *values in found]
     if total > _MOST_ROWS:

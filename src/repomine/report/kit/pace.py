@@ -10,6 +10,7 @@ def pace(
 ) -> None:
     """`measure` is one aggregate, and `what` takes an s. `by` says whose they are, if not everyone's."""
     month = '"report month"'
+    years_ago = '"report years"'
     dated = sheet.select(f"*, date_trunc('month', {sheet.credible(time)}) AS {month}")
     first, last, total = dated.totals(f"min({month})", f"max({month})", measure)
     if last is None:
@@ -19,8 +20,8 @@ def pace(
     text += f" by {by}." if by else "."
     months = 12 * (last.year - first.year) + last.month - first.month + 1
     if months >= 24:
-        years_ago = f"date_diff('month', {month}, DATE '{last:%Y-%m-%d}') // 12"
-        recent, before = dated.totals(
+        aged = dated.select(f"*, date_diff('month', {month}, max({month}) OVER ()) // 12 AS {years_ago}")
+        recent, before = aged.totals(
             f"coalesce({measure} FILTER ({years_ago} = 0), 0)",
             f"coalesce({measure} FILTER ({years_ago} = 1), 0)",
         )

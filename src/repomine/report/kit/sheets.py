@@ -3,10 +3,11 @@
 import re
 import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from operator import itemgetter
 from typing import Any
 
 import duckdb
@@ -14,6 +15,7 @@ import duckdb
 from repomine.errors import UsageError
 from repomine.history.clocks import UNSET
 from repomine.report.charts.colours import Palette
+from repomine.report.kit.batches import PAGE, Batches, Row, rows_of_page
 from repomine.results.formats import literal
 from repomine.results.manifest import TableFile
 from repomine.results.tables import Results
@@ -30,16 +32,19 @@ _PAGES_OF_A_CORPUS = 20
 class Workbook:
     """A run's tables, whole or for one of the `chosen` repositories."""
 
-    def __init__(self, results: Results, chosen: Sequence[str]) -> None:
+    def __init__(self, results: Results, chosen: Mapping[str, int]) -> None:
+        """`chosen` has the number of each one's rows."""
         self.results = results
         self.manifest = results.manifest
         self.palette = Palette()
         self.chosen = {name: number for number, name in enumerate(chosen)}
-        self._copied: set[str] = set()
         self.archives = {
             repo.name: len(repo.archives) for repo in self.manifest.repositories if repo.archives
         }
         """The number of archives of each repository that is made from some."""
+        self.batches = Batches(results.database, list(chosen.values()))
+        self._kept: dict[str, str] = {}
+        self._pages = ", ".join(map(literal, chosen))
 
     def sheet_of(self, name: str, repository: str | None) -> "Sheet | None":
         """A table without the column `repo` says nothing of one repository."""
@@ -50,20 +55,28 @@ class Workbook:
     def sheet(self, name: str, repository: str | None = None) -> "Sheet":
         if repository is None:
             return Sheet(self, name, f"main.{quote(name)}", None)
-        rows = f'FROM {self._copy(name)} WHERE "report page" = {self.chosen[repository]}'
-        return Sheet(self, name, f'(SELECT * EXCLUDE ("report page") {rows})', repository)
+        return Sheet(self, name, rows_of_page(self.paged(name), self.chosen[repository]), repository)
 
-    def _copy(self, name: str) -> str:
-        """One pass over the file serves all pages. In the copy, DuckDB finds a number without a scan."""
-        copy = quote(f"{name} by repository")
-        if name not in self._copied:
-            number = f"enum_code(try_cast(repo::VARCHAR AS ENUM({', '.join(map(literal, self.chosen))})))"
-            self.results.database.execute(
-                f"CREATE TEMP TABLE {copy} AS "
-                f'FROM (SELECT *, {number} AS "report page" FROM {quote(name)}) WHERE "report page" NOT NULL'
-            )
-            self._copied.add(name)
-        return copy
+    def paged(self, name: str) -> str:
+        """A copy of the chosen repositories' rows, with the column `PAGE`.
+
+        One pass over the file serves all pages. In the copy, DuckDB finds a number without a scan.
+        """
+        if name not in self._kept:
+            number = f"enum_code(try_cast(repo::VARCHAR AS ENUM({self._pages})))::INTEGER"
+            numbered = f"SELECT *, {number} AS {PAGE} FROM main.{quote(name)}"
+            self._kept[name] = self.keep(f"FROM ({numbered}) WHERE {PAGE} NOT NULL")
+        return self._kept[name]
+
+    def keep(self, query: str, amend: Callable[[str], None] | None = None) -> str:
+        """The name of a temporary table with the query's rows. It is made once, and then given to `amend`."""
+        if query not in self._kept:
+            table = quote(f"report table {len(self._kept)}")
+            self.results.database.execute(f"CREATE OR REPLACE TEMP TABLE {table} AS {query}")
+            if amend:
+                amend(table)
+            self._kept[query] = table
+        return self._kept[query]
 
 
 @dataclass(frozen=True)
@@ -113,26 +126,37 @@ class Sheet:
     def select(self, cells: str, clauses: str = "") -> "Sheet":
         return replace(self, source=f"(SELECT {cells} FROM {self.source} {clauses})")
 
-    def rows(self, query: str, *parameters: object) -> list[tuple[Any, ...]]:
+    def rows(self, query: str, *parameters: object) -> list[Any]:
+        """Any query. It is run for each page anew, so prefer `listed` and `totals`."""
         return self.book.results.database.execute(query, parameters).fetchall()
 
-    def values(self, query: str, *parameters: object) -> list[Any]:
-        return [value for (value,) in self.rows(query, *parameters)]
+    def listed(self, *cells: str, order: str = "", most: int | None = None) -> list[Any]:
+        """The `cells` of its rows, or of the first `most`. Without an `order`, they come in any."""
+        if not order:
+            return self._ask(f"SELECT {', '.join(cells)} FROM {self.source}")[:most]
+        place = f'row_number() OVER (ORDER BY {order}) AS "report place"'
+        leading = self.select("*", f"ORDER BY {order} LIMIT {most}") if most else self
+        rows = self._ask(f"SELECT {place}, {', '.join(cells)} FROM {leading.source}")
+        return [row[1:] for row in sorted(rows, key=itemgetter(0))]
+
+    def _ask(self, query: str) -> list[Row]:
+        if self.repository is None:
+            return self.rows(query)
+        return self.book.batches.answer(self.book.chosen[self.repository], query)
 
     def total(self, measure: str) -> Any:
         (value,) = self.totals(measure)
         return value
 
     def totals(self, *measures: str) -> tuple[Any, ...]:
-        (row,) = self.rows(f"SELECT {', '.join(measures)} FROM {self.source}")
-        return row
+        (row,) = self.listed(*measures)
+        return tuple(row)
 
     def top(self, key: str, measure: str, most: int) -> list[tuple[Any, ...]]:
         """The keys with the largest measure, and that measure."""
-        return self.rows(
-            f"FROM (SELECT {key} AS key, ({measure})::DOUBLE AS measure FROM {self.source} GROUP BY 1) "
-            f"WHERE isfinite(measure) AND measure <> 0 ORDER BY abs(measure) DESC, key LIMIT {most}"
-        )
+        sums = self.select(f"{key} AS key, ({measure})::DOUBLE AS measure", "GROUP BY 1")
+        drawable = sums.where("isfinite(measure) AND measure <> 0")
+        return drawable.listed("key", "measure", order="abs(measure) DESC, key", most=most)
 
     def credible(self, time: str) -> str:
         """The time, or null if it lies in 1970 or after the run. One such would squash a whole axis."""
@@ -154,16 +178,16 @@ def workbook(results: Results, only: str | None = None) -> Iterator[Workbook]:
         db.execute(f"SET memory_limit = '400MB'; SET threads = 2; SET temp_directory = {literal(spill)}")
         try:
             if len(results.manifest.repositories) <= 1:  # The whole tables are then its own.
-                yield Workbook(results, [])
+                yield Workbook(results, {})
             else:
-                yield Workbook(results, [only] if only else _largest(results))
+                yield Workbook(results, {only: 0} if only else _largest(results))
         except duckdb.Error as error:
             cause = str(error).splitlines()[0]
             raise UsageError(f"cannot read the tables in {results.path}: {cause}") from None
 
 
-def _largest(results: Results) -> list[str]:
-    """The repositories that may get a page, those with the most rows first."""
+def _largest(results: Results) -> dict[str, int]:
+    """The repositories that may get a page, with their rows: those with the most rows first."""
     rows: Counter[str] = Counter()
     for name in results:
         if "repo" in results[name].columns:
@@ -172,4 +196,6 @@ def _largest(results: Results) -> list[str]:
     names = sorted(
         {repo.name for repo in results.manifest.repositories}, key=lambda name: (-rows[name], name)
     )
-    return names if len(names) <= _MOST_PAGES else names[:_PAGES_OF_A_CORPUS]
+    if len(names) > _MOST_PAGES:
+        names = names[:_PAGES_OF_A_CORPUS]
+    return {name: rows[name] for name in names}

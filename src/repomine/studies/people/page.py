@@ -88,7 +88,7 @@ def _truck_factor(report: Page, sheet: Sheet) -> None:
     if report.several:
         _truck_factors(report, factors)
         return
-    for factor, names, files in sheet.rows(f"SELECT truck_factor, names, files FROM {factors.source}"):
+    for factor, names, files in factors.listed("truck_factor", "names", "files"):
         report.figure("Truck factor", factor)
         if sheet.has("active_truck_factor"):
             report.sentence(_as_things_stand(report, factors, names, files))
@@ -105,8 +105,9 @@ def _without(names: list[str], files: int) -> str:
 
 def _as_things_stand(report: Page, factors: Sheet, names: list[str], files: int) -> str:
     """Where people have left, the figure among active people is the one that holds, and so it leads."""
-    query = f"SELECT active_names, active_people = people, orphaned_share FROM {factors.source}"
-    ((active_names, is_same, orphaned_share),) = factors.rows(query)
+    active_names, is_same, orphaned_share = factors.totals(
+        "active_names", "active_people = people", "orphaned_share"
+    )
     report.figure("Active truck factor", len(active_names))
     if is_same:
         return f"{_without(names, files)} That holds among active people too."

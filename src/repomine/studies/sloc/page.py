@@ -20,7 +20,7 @@ def page(report: Page) -> None:
 
 
 def _sloc(report: Page, sheet: Sheet) -> None:
-    languages = sheet.values(f"SELECT DISTINCT language FROM {sheet.source} WHERE language IS NOT NULL")
+    languages = sheet.total("list(DISTINCT language ORDER BY language) FILTER (language IS NOT NULL)") or []
     programming = ["", *filter(is_programming, languages)]  # SQL has no empty list.
     is_source = f"language IN ({', '.join(map(literal, programming))})"
     levels = Levels(sheet)

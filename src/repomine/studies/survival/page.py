@@ -23,8 +23,8 @@ def _by_year(unit: str, report: Page, sheet: Sheet) -> None:
     if not report.sheet("sloc"):  # That table gives the size already.
         report.figure("Lines alive", labels.number(now))
     amounts.change(report, levels, unit, now, before)
-    query = f"SELECT name, now FROM {years.source} WHERE name IS NOT NULL AND now <> 0 ORDER BY name DESC"
-    newest_first = dict(sheet.rows(query))
+    dated = years.where("name IS NOT NULL AND now <> 0")
+    newest_first = dict(dated.listed("name", "now", order="name DESC"))
     if newest_first:
         report.sentence(_age(newest_first))
     report.add(levels.layers("Lines alive, by the year they were written", "lines", "lines", "year"))
