@@ -28,9 +28,12 @@ def test_its_tables_are_those_of_the_other_studies(tmp_path, mine, options):
         others |= rm.study(name, repos, **options)
     expected = mine(others, "others", debug=True)
 
-    for name in ("sloc", "by_year", "people", "truck_factor", "owners", "releases"):
+    for name in ("sloc", "by_year", "people", "truck_factor", "owners", "contributions", "releases"):
         columns = list(found[name][0])
         assert cells(found[name], *columns) == cells(expected[name], *columns), name
+
+    for name in ("partners", "main_authors"):
+        assert found[name] == expected[name], name
 
     changed = [row for row in found["hotspots"] if row["commits"]]
     alive = [row for row in expected["files"] if row["alive"]]

@@ -1,5 +1,7 @@
 from collections import Counter
 
+import pytest
+
 import repomine as rm
 from tests.repos import git, random_history
 
@@ -107,3 +109,57 @@ def test_a_split_takes_nobody_along_from_a_file_that_later_gets_its_sources_name
     repo.commit({"other.py": None, "big.py": other}, author=ANN, time="2020-01-03")
     append(repo, "big.py", ANN, 3, "2020-01-04")
     assert owners(mine, repo, "recent_commits")["part.py"] == (1,)
+
+
+@pytest.mark.parametrize("options", [{}, {"since": "2020-12", "path": ["*.py"]}])
+def test_its_tables_agree_with_files_survival_and_the_truck_factor(tmp_path, mine, options):
+    repo = random_history(tmp_path / "r", 5, 60, odd=False)
+    pair = "one.py", "two.py"
+    for number in range(3):
+        repo.commit(dict.fromkeys(pair, f"x = {number}\n"), time=max(repo.times.values()) + 1)
+    repos = rm.repos(repo)
+    tables = rm.study("survival", repos, every="tip", **options)
+    for name in ("owners", "files", "people"):
+        tables |= rm.study(name, repos, **options)
+    found = mine(tables, debug=True)
+    files = {row["path"]: row for row in found["owners"] if not row["is_folder"]}
+
+    couplings = [row for row in found["coupling"] if row["path"] in files and row["other"] in files]
+    couplings.sort(key=lambda row: (-row["together"], row["other"]))
+    assert couplings
+    for path in files:
+        closest = [row for row in couplings if row["path"] == path][:5]
+        assert [row for row in found["partners"] if row["path"] == path] == closest
+    for row in found["files"]:
+        if row["alive"]:
+            assert files[row["path"]]["last_time"] == row["last_time"]
+
+    lines = Counter()
+    for row in found["contributions"]:
+        if row["path"] in files:
+            lines[row["person"]] += row["lines"]
+    assert +lines == {row["person"]: row["lines"] for row in found["by_author"]}
+    for row in found["owners"]:
+        parts = [part for part in found["contributions"] if part["path"] == row["path"]]
+        for column in ("lines", "recent_commits"):
+            assert sum(part[column] for part in parts) == row[column]
+
+    (factor,) = found["truck_factor"]
+    orphans = [row for row in found["main_authors"] if not row["active_people"]]
+    assert len(found["main_authors"]) == factor["files"]
+    assert len(orphans) / factor["files"] == factor["orphaned_share"]
+
+
+def test_a_folder_has_an_age_and_partners_outside_it(repo, mine):
+    repo.commit({"src/a.py": code("a", 5), "vendor/v.py": code("v", 50)}, author=OLD, time="2012-01-01")
+    repo.commit({"src/b.py": code("b", 1), "NEWS": ""}, author=ANN, time="2015-01-01")
+    append(repo, "src/b.py", ANN, 2, "2020-01-01", others=["NEWS"])
+    append(repo, "src/a.py", ANN, 2, "2021-01-01", others=["NEWS"])
+    found = mine(rm.study("owners", repo), debug=True)
+    ages = {row["path"]: (row["median_year"], row["is_written_here"]) for row in found["owners"]}
+    assert ages["src/a.py"] == (2012, True)
+    assert ages["src/b.py"] == (2020, True)
+    assert ages["src"] == (2015, True)
+    assert ages["vendor"] == (2012, False)
+    partners = [(row["path"], row["other"], row["together"], row["confidence"]) for row in found["partners"]]
+    assert [row for row in partners if row[0] == "src"] == [("src", "NEWS", 5, 5 / 6)]

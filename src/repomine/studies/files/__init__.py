@@ -1,7 +1,7 @@
 """Process metrics of each file, following its renames, and the files that change together."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -15,6 +15,8 @@ from .histories import FileHistory, file_histories, trace_files
 
 MINOR = 0.05
 """The share below which an author is a minor owner (Bird and others, "Don't touch my code!", 2011)."""
+MAX_FILES = 30
+MIN_TOGETHER = 2
 
 
 @dataclass
@@ -54,14 +56,20 @@ def follow_files(
     traces: rm.Ordered[FileTrace],
 ) -> Iterator[FileMetrics | Coupling]:
     people = repo.people(corrections, **options.scope)
-    paths_by_commit = defaultdict(list)
-    for history in file_histories(repo, options, traces):
+    histories = file_histories(repo, options, traces)
+    for history in histories:
         if history.edits:
             yield metrics(history, people)
-            for commit in history.commits:
-                paths_by_commit[commit].append(history.path)
-    narrow_commits = [paths for paths in paths_by_commit.values() if len(paths) <= max_files]
-    yield from couplings(narrow_commits, min_together)
+    yield from couplings(narrow_commits(histories, max_files), min_together)
+
+
+def narrow_commits(histories: Sequence[FileHistory], max_files: int) -> list[list[str]]:
+    """The paths that each commit changed, of those commits that say something about coupling."""
+    paths_by_commit = defaultdict(list)
+    for history in histories:
+        for commit in history.commits:
+            paths_by_commit[commit].append(history.path)
+    return [paths for paths in paths_by_commit.values() if len(paths) <= max_files]
 
 
 def metrics(history: FileHistory, people: rm.People) -> FileMetrics:
@@ -107,8 +115,8 @@ def couplings(commits: list[list[str]], min_together: int) -> Iterator[Coupling]
 
 def study(
     repos: rm.Repos,
-    max_files: int = 30,
-    min_together: int = 2,
+    max_files: int = MAX_FILES,
+    min_together: int = MIN_TOGETHER,
     options: rm.CommitOptions = rm.CommitOptions(),
     identities: rm.PeopleOptions = rm.PeopleOptions(),
 ) -> rm.Tables:

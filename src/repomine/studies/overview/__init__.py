@@ -9,7 +9,8 @@ import repomine as rm
 from repomine.studies.complexity.per_file import measure_file
 from repomine.studies.dependencies import declared_in
 from repomine.studies.owners import ownership
-from repomine.studies.people import truck_factors
+from repomine.studies.people import authorship_of
+from repomine.studies.people.authorship import MainAuthors, TruckFactor
 from repomine.studies.people.census import ActiveMonth, Contributor, take_census
 from repomine.studies.releases import ReleaseOptions, releases_without_lines
 from repomine.studies.survival import own_code_by_year
@@ -66,15 +67,16 @@ def study(
 
     size = rm.study("sloc", repos, every="tip", own_code=True, **asdict(options.paths), **options.end)
     census = take_census(repos, commit_options, corrections)
-    files = rm.study("files", repos, **chosen, **who, max_files=0)  # No commit counts for coupling.
+    files = rm.study("files", repos, **chosen, **who, max_files=0)  # `owners` finds the couplings.
     # `files` counts lines, so the others ask for counted traces too, and each commit is traced once.
-    owners = ownership(repos, commit_options, corrections, plain, lines="numstat")
+    owned = ownership(repos, commit_options, corrections, plain, lines="numstat")
+    authorship = authorship_of(repos, commit_options, corrections, lines="numstat")
     hotspots = rm.sql(
         HOTSPOTS,
         alive=end_files.aggregate("repo", "path", files=rm.Count()),
         measured=end_files.each(measure_file),
         files=files["files"],
-        owners=owners,
+        owners=owned["owners"],
     )
     return {
         "hotspots": hotspots,
@@ -82,8 +84,9 @@ def study(
         "by_year": own_code_by_year(repos, rm.SnapshotOptions(**chosen), plain),
         "activity": census.only(ActiveMonth),
         "people": census.only(Contributor),
-        "truck_factor": truck_factors(repos, commit_options, corrections, lines="numstat"),
+        "truck_factor": authorship.only(TruckFactor),
         "releases": rm.sql(RELEASES, releases=releases_without_lines(repos, options, identities, choice)),
         "dependencies": declared_in(end, options.paths),
-        "owners": owners,
+        **owned,
+        "main_authors": authorship.only(MainAuthors),
     }

@@ -5,10 +5,14 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import repomine as rm
+from repomine.studies.files import Coupling
 from repomine.studies.files.histories import Counting
+from repomine.studies.people import authorship_of
+from repomine.studies.people.authorship import MainAuthors
 
-from .evidence import gather, recent_commits
-from .verdicts import Ownership, judge
+from .evidence import Writing, gather, recent_commits
+from .partners import partners
+from .verdicts import Contribution, Ownership, judge
 
 _BULK = (".svg", ".ai", ".eps", ".ps", ".pdf", ".po", ".pot")
 """Pictures and translations. They can outweigh the code, and are seldom by whoever commits them."""
@@ -31,7 +35,7 @@ def find_owners(
     repo: rm.Repo,
     traces: rm.Ordered[rm.FileTrace],
     files: rm.Ordered[FileDescent],
-) -> Iterator[Ownership | rm.Failure]:
+) -> Iterator[Ownership | Contribution | Coupling | rm.Failure]:
     end = next(iter(repo.snapshots("tip", **options.end)), None)
     if end is None:
         return
@@ -41,9 +45,10 @@ def find_owners(
     def people() -> rm.People:
         return repo.people(corrections, **options.scope)
 
-    (alive,) = repo.alive(
-        [end], lambda commit: people()[commit.id], options.globs, moves=not plain, by_file=True
-    )
+    def writing(commit: rm.Commit) -> Writing:
+        return Writing(people()[commit.id], commit.author_time.year if commit.author_time else None)
+
+    (alive,) = repo.alive([end], writing, options.globs, moves=not plain, by_file=True)
     for path, reason in sorted(alive.failed.items()):
         yield rm.Failure(reason, path or None, end.commit, alive.lasting)
     # A chosen file may have been split off from one that is not chosen.
@@ -52,6 +57,9 @@ def find_owners(
     recent = recent_commits(histories, people())
     splits = [] if plain else repo.splits(end, start=recent)  # An earlier one passes on nothing recent.
     yield from judge(gather(written_here, alive, histories, splits, recent), people())
+    if options.globs:
+        histories = [history for history in histories if options.keeps(history.path, repo)]
+    yield from partners(histories, living=written_here)
 
 
 def ownership(
@@ -60,15 +68,19 @@ def ownership(
     corrections: rm.Corrections,
     plain: bool,
     lines: Counting = None,
-) -> rm.Rows:
+) -> dict[str, rm.Rows]:
     """No line counts are needed. A study that has them anyway names its `lines`, and so shares its traces."""
     end = repos.snapshots("tip", **options.end)
-    owners: rm.Rows = repos.in_order(
+    found = repos.in_order(
         partial(find_owners, options, corrections, plain),
         traces=rm.trace_files(repos, options, lines),
         files=options.files(end).each(provenance),
     )
-    return owners
+    return {
+        "owners": found.only(Ownership),
+        "contributions": found.only(Contribution),
+        "partners": found.only(Coupling),
+    }
 
 
 def study(
@@ -81,4 +93,8 @@ def study(
 
     plain: trace lines as plain git blame does, so that whoever moved or reformatted a line wrote it.
     """
-    return {"owners": ownership(repos, options, identities.corrections(), plain)}
+    corrections = identities.corrections()
+    return {
+        **ownership(repos, options, corrections, plain),
+        "main_authors": authorship_of(repos, options, corrections).only(MainAuthors),
+    }

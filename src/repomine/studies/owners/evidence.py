@@ -3,6 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
 
 import repomine as rm
 
@@ -11,10 +13,20 @@ SWEEPING = 30
 """A commit of more files than this shows no care for any one of them."""
 
 
+class Writing(NamedTuple):
+    """Who wrote a line, and the year of that by the author's clock, as in `survival`."""
+
+    person: rm.Person
+    year: int | None
+
+
 @dataclass
 class Evidence:
     lines: Counter[rm.Person | None] = field(default_factory=Counter)
     """The living lines by their writer, who is None where history is missing."""
+    years: Counter[int] = field(default_factory=Counter)
+    """The living lines by the year in which they were written, where that is known."""
+    last_time: datetime | None = None
     recent: set[str] = field(default_factory=set)
     """The ids of the recent commits."""
     careful: set[str] = field(default_factory=set)
@@ -25,6 +37,8 @@ class Evidence:
 
     def add(self, other: "Evidence") -> None:
         self.lines.update(other.lines)
+        self.years.update(other.years)
+        self.last_time = _latest([self.last_time, other.last_time])
         self.recent |= other.recent
         self.careful |= other.careful
         self.incomplete |= other.incomplete
@@ -32,7 +46,7 @@ class Evidence:
 
 def gather(
     written_here: Mapping[str, bool],
-    alive: rm.Alive[rm.Person],
+    alive: rm.Alive[Writing],
     histories: Sequence[rm.FileHistory],
     splits: Sequence[rm.Split],
     recent: Container[str],
@@ -40,17 +54,19 @@ def gather(
     """The evidence for each path of `written_here`."""
     evidence = {
         path: Evidence(
-            lines=alive.files.get(path, Counter()),
             is_written_here=is_written_here,
             incomplete=path in alive.failed or "" in alive.failed,
         )
         for path, is_written_here in written_here.items()
     }
+    for path in evidence.keys() & alive.files.keys():
+        _note_lines(evidence[path], alive.files[path])
     taken_along = _taken_along(histories, splits, recent)
     for history in histories:
         if history.file and history.path in evidence:
             recent_edits = [edit for edit in history.edits if edit.commit in recent]
             _note_commits(evidence[history.path], recent_edits + taken_along[history.path])
+            evidence[history.path].last_time = _latest(edit.time for edit in history.edits)
             evidence[history.path].incomplete |= history.incomplete
     return evidence
 
@@ -86,6 +102,17 @@ def _taken_along(
             recent_edits = [edit for edit in source.edits[:place] if edit.commit in recent]
             taken_along[heir.path] += taken_along[source.path] + recent_edits
     return taken_along
+
+
+def _latest(times: Iterable[datetime | None]) -> datetime | None:
+    return max(filter(None, times), default=None)
+
+
+def _note_lines(evidence: Evidence, lines: Counter[Writing | None]) -> None:
+    for writing, count in lines.items():
+        evidence.lines[writing.person if writing else None] += count
+        if writing and writing.year:
+            evidence.years[writing.year] += count
 
 
 def _note_commits(evidence: Evidence, recent_edits: Iterable[rm.Edit]) -> None:

@@ -36,9 +36,25 @@ class Ownership:
     owner_active: bool | None
     stands_in: bool
     incomplete: bool
+    median_year: int | None
+    last_time: datetime | None
+    is_written_here: bool
 
 
-def judge(files: Mapping[str, Evidence], people: rm.People) -> Iterator[Ownership]:
+@dataclass
+class Contribution:
+    """One person's part in a file or a folder."""
+
+    path: str
+    person: str
+    name: str
+    lines: int
+    recent_commits: int
+    active: bool
+    is_bot: bool
+
+
+def judge(files: Mapping[str, Evidence], people: rm.People) -> Iterator[Ownership | Contribution]:
     """In the order of their paths, in which a folder comes before all that it holds."""
     folders = _folders(files)
     everything = {**files, **folders}
@@ -71,6 +87,43 @@ def judge(files: Mapping[str, Evidence], people: rm.People) -> Iterator[Ownershi
             owner_active=people.is_active(owner) if owner else None,
             stands_in=maintainer is not own_maintainer,
             incomplete=evidence.incomplete or None in evidence.lines,
+            median_year=_median_year(evidence.years),
+            last_time=evidence.last_time,
+            is_written_here=evidence.is_written_here,
+        )
+        yield from _contributions(path, evidence, people)
+
+
+def folders_above(path: str) -> Iterator[str]:
+    """Up to the root."""
+    while path != ROOT:
+        path = dirname(path)
+        yield path
+
+
+def _median_year(years: Counter[int]) -> int | None:
+    """The year that, with the later ones, has half of the lines."""
+    total = years.total()
+    younger = 0
+    for year in sorted(years, reverse=True):
+        younger += years[year]
+        if 2 * younger >= total:
+            return year
+    return None
+
+
+def _contributions(path: str, evidence: Evidence, people: rm.People) -> Iterator[Contribution]:
+    commits = Counter(people[commit] for commit in evidence.recent)
+    everyone = {person for person in (*evidence.lines, *commits) if person}
+    for person in sorted(everyone, key=lambda person: (-evidence.lines[person], -commits[person], person.id)):
+        yield Contribution(
+            path=path,
+            person=person.id,
+            name=person.name,
+            lines=evidence.lines[person],
+            recent_commits=commits[person],
+            active=people.is_active(person),
+            is_bot=person.is_bot,
         )
 
 
@@ -89,11 +142,9 @@ def _folders(files: Mapping[str, Evidence]) -> dict[str, Evidence]:
     So such files count only for a folder that has no others.
     """
     written_here: dict[str, Evidence] = defaultdict(Evidence)
-    brought_in: dict[str, Evidence] = defaultdict(Evidence)
+    brought_in: dict[str, Evidence] = defaultdict(lambda: Evidence(is_written_here=False))
     for path, evidence in files.items():
         sums = written_here if evidence.is_written_here else brought_in
-        folder = path
-        while folder != ROOT:
-            folder = dirname(folder)
+        for folder in folders_above(path):
             sums[folder].add(evidence)
     return {**brought_in, **written_here}

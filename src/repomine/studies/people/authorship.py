@@ -7,7 +7,7 @@ longer active have left before the count begins.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import log
 
@@ -42,17 +42,51 @@ class TruckFactor:
     """The names of `active_people`."""
 
 
+@dataclass
+class MainAuthors:
+    """A source file that the truck factor judges. It is orphaned if none of its authors is active."""
+
+    path: str
+    people: list[str]
+    names: list[str]
+    active_people: list[str]
+
+
 def truck_factor(
     histories: Sequence[rm.FileHistory], people: rm.People, options: rm.PathOptions
 ) -> TruckFactor:
     """Judge the source files that are alive and not vendored. Bots and merges are no authors."""
-    authors_by_file = []
+    return factor_of(authors_by_path(histories, people, options), histories, people)
+
+
+def authors_by_path(
+    histories: Sequence[rm.FileHistory], people: rm.People, options: rm.PathOptions
+) -> dict[str, set[rm.Person]]:
+    authors = {}
     for history in histories:
         file = history.file
         if file and not file.is_vendored and file.is_source and options.keeps_file(file):
             degrees = _degrees(history.edits, people)
             if degrees:
-                authors_by_file.append(_authors(degrees))
+                authors[history.path] = _authors(degrees)
+    return authors
+
+
+def main_authors(authors: Mapping[str, set[rm.Person]], people: rm.People) -> Iterator[MainAuthors]:
+    for path, of_file in authors.items():
+        in_order = sorted(of_file, key=lambda person: person.id)
+        yield MainAuthors(
+            path=path,
+            people=[person.id for person in in_order],
+            names=[person.name for person in in_order],
+            active_people=[person.id for person in in_order if people.is_active(person)],
+        )
+
+
+def factor_of(
+    authors: Mapping[str, set[rm.Person]], histories: Sequence[rm.FileHistory], people: rm.People
+) -> TruckFactor:
+    authors_by_file = [set(of_file) for of_file in authors.values()]
     active_authors_by_file = [set(filter(people.is_active, authors)) for authors in authors_by_file]
     orphans = active_authors_by_file.count(set())
     key_people = list(_must_leave(authors_by_file))
