@@ -22,7 +22,7 @@ class Made(NamedTuple):
 class Shown(HTMLParser):
     """`charts` and `tables` go by title. `figures` has the tiles, and `branches` the steps."""
 
-    def __init__(self, markup):
+    def __init__(self, markup, packed=None):
         super().__init__()
         self.charts = {}
         self.tables = {}
@@ -32,17 +32,35 @@ class Shown(HTMLParser):
         self.text = ""
         self.choices = {}
         self.branches = []
-        self._packed = {}
+        self.map = None
+        self._packed = packed or {}
+        self._annexes = {}
+        self._annex = None
         self._data = ""
         self._title = ""
         self._attributes = {}
         self.feed(markup)
+        self._read_annexes()
+
+    def _unpacked(self, id):
+        return zlib.decompress(base64.b64decode(self._packed[id])).decode()
+
+    def _read_annexes(self):
+        for title, id in self._annexes.items():
+            if id not in self._packed:
+                continue
+            annex = json.loads(self._unpacked(id))
+            if title in self.tables:
+                self.tables[title] += map(list, zip(*(column["texts"] for column in annex), strict=True))
+            else:
+                self.map = annex
 
     def handle_starttag(self, tag, attributes):
         self._data = ""
         self._attributes = dict(attributes)
         if "branch" in self._attributes.get("class", "").split():
             self.branches.append({})
+        self._annex = self._attributes.get("data-annex", self._annex)
         if tag == "tr":
             self.tables.setdefault(self._title, []).append([])
 
@@ -54,6 +72,9 @@ class Shown(HTMLParser):
         given = self._attributes
         if tag in ("h3", "summary", "dt"):
             self._title = data
+            if self._annex:
+                self._annexes[data] = self._annex
+                self._annex = None
         elif tag == "script" and given.get("type") == "application/json":
             self.charts[self._title] = json.loads(data)
         elif tag == "script":
@@ -77,7 +98,7 @@ class Shown(HTMLParser):
 
     def of(self, repository):
         """What the chooser shows for it."""
-        return Shown(zlib.decompress(base64.b64decode(self._packed[self.choices[repository]])).decode())
+        return Shown(self._unpacked(self.choices[repository]), self._packed)
 
     def rows(self, title):
         header, *rows = self.tables[title]

@@ -6,11 +6,17 @@ be stored in a run's folder, and read back from a folder that nobody vouches for
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import get_args
 
 from msgspec import Struct
 
 from repomine.report import labels
 from repomine.report.charts.plots import Plot, View
+from repomine.report.maps import CodeMap
+
+MOST_ROWS = 20_000
+"""Of a table on the page of one repository, and the most files on its map."""
+_MOST_ROWS_OF_A_CORPUS = 2_000
 
 
 class Amount(Struct):
@@ -24,6 +30,7 @@ class Amount(Struct):
 
 
 Cell = str | int | float | bool | Amount | None
+_CELL_TYPES = frozenset(get_args(Cell))
 
 
 class Chart(Struct, tag=True):
@@ -46,9 +53,11 @@ class TablePart(Struct, tag=True):
     folded: bool = False
     order: str | None = None
     """The column by which the rows fall. If it holds numbers, they get bars."""
+    total: int = 0
+    """How many rows there are, where it holds only the first. The page then says that it is cut."""
 
     def __post_init__(self) -> None:
-        self.rows = [[_as_cell(value) for value in row] for row in self.rows]
+        self.rows = [list(map(_as_cell, row)) for row in self.rows]
 
 
 class Figures(Struct, tag=True):
@@ -100,7 +109,7 @@ class Tree(Struct):
     note: str
 
 
-StudyPart = Chart | TablePart | Figures | Sentence
+StudyPart = Chart | TablePart | CodeMap | Figures | Sentence
 Part = StudyPart | Paragraph | PlotlyChart | CommandLine | Tree
 
 
@@ -148,7 +157,12 @@ class Document:
     """It stands above all else, whichever repository is chosen."""
 
 
+def most_rows(several: bool) -> int:
+    """That a table may hold, on the page of several repositories or of one."""
+    return _MOST_ROWS_OF_A_CORPUS if several else MOST_ROWS
+
+
 def _as_cell(value: object) -> Cell:
-    if value is None or isinstance(value, Amount) or type(value) in (str, int, float, bool):
+    if type(value) in _CELL_TYPES:
         return value  # type: ignore[return-value]
     return labels.cell(value)

@@ -1,18 +1,12 @@
-// The address names the repository that is shown, so Back, a reload and a bookmark all agree with the page.
+// Shows what the address names, as the reader left it.
 // Each repository's page, and the chart library, lie packed in a script element until they are needed.
 
-const chooser = document.getElementById("chooser");
-const choices = [...document.querySelectorAll("#chooser a")];
-const [choiceOfAll, ...repositoryChoices] = choices;
-const choiceByName = new Map(repositoryChoices.map((choice) => [choice.textContent, choice]));
 const pageOfAll = document.querySelector("article").outerHTML;
+const foldedSections = [...document.querySelectorAll(".more")];
 
-async function unpacked(id) {
-  const text = atob(document.getElementById(id).textContent);
-  const bytes = new Uint8Array(text.length).map((_, place) => text.charCodeAt(place));
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
-  return new Response(stream).text();
-}
+// The article that is shown: the chooser's `choice` for it, its `tables`, and its `maps`.
+let shownPage = null;
+let foldedTables = [];
 
 async function loadLibrary() {
   document.body.append(create("script", { text: await unpacked("library") }));
@@ -25,74 +19,107 @@ async function copyCommand(button) {
   button.textContent = "Copied";
 }
 
-function prepare(part) {
+// Gives the part's tables, whose cells lead to a repository's page or to a place on the `map`.
+function prepare(part, map) {
   part.querySelectorAll("figure").forEach(prepareChart);
-  for (const table of part.querySelectorAll("table")) {
-    prepareTable(table, (name) => choiceByName.get(name)?.hash);
-  }
   for (const button of part.querySelectorAll(".command button")) {
     button.addEventListener("click", () => copyCommand(button));
   }
+
+  function addressOf(column, text) {
+    return column === "repository" ? choiceByName.get(text)?.hash : map?.addressOfCell(column, text);
+  }
+
+  const tables = [...part.querySelectorAll("table")];
+  return Promise.all(tables.map(async (table) => new RowTable(table, await annexOf(table.closest(".card")), addressOf)));
+}
+
+async function openPage(choice) {
+  const markup = choice ? await unpacked(choice.dataset.page) : pageOfAll;
+  document.querySelectorAll("article figure").forEach(releaseChart);
+  document.querySelector("article").outerHTML = markup;
+  const article = document.querySelector("article");
+  document.title = `${article.dataset.subject} · ${document.querySelector("nav span").textContent}`;
+  nameInChooser(choice);
+  const maps = (await Promise.all([...article.querySelectorAll(".map")].map(prepareMap))).filter(Boolean);
+  return { choice, maps, tables: await prepare(article, maps[0]) };
+}
+
+function allTables() {
+  return [...shownPage.tables, ...foldedTables];
+}
+
+function presentVisit() {
+  return {
+    scroll: scrollY,
+    tables: allTables().map((table) => table.state),
+    unfolded: [...document.querySelectorAll("main details")].map((details) => details.open),
+  };
+}
+
+function restoreParts({ tables, unfolded }) {
+  allTables().forEach((table, place) => table.restore(tables[place]));
+  document.querySelectorAll("main details").forEach((details, place) => (details.open = unfolded[place]));
+}
+
+// The link that led here is gone with its page.
+function focusOnHeading() {
+  const heading = document.querySelector("h1");
+  heading.tabIndex = -1;
+  heading.focus({ preventScroll: true });
 }
 
 async function show() {
   delete document.body.dataset.drawn;
+  const left = shownPage && presentVisit();
+  leaveVisit(left);
   const { hash } = location;
-  const choice = choiceByName.get(new URLSearchParams(hash.slice(1)).get("repo"));
-  const markup = choice ? await unpacked(choice.dataset.page) : pageOfAll;
-  if (hash !== location.hash) return; // The reader has chosen again meanwhile.
-  document.querySelectorAll("article figure").forEach(releaseChart);
-  document.querySelector("article").outerHTML = markup;
-  const article = document.querySelector("article");
-  prepare(article);
-  document.title = `${article.dataset.subject} · ${document.querySelector("nav span").textContent}`;
-  if (chooser) chooser.querySelector("summary").textContent = (choice ?? choiceOfAll).textContent;
+  const chosen = chosenInAddress();
+  const earlier = earlierVisit();
+  const choice = choiceByName.get(chosen.repo);
+  const isSamePage = shownPage !== null && shownPage.choice === choice;
+  if (!isSamePage) {
+    shownPage = await openPage(choice);
+    if (left) focusOnHeading();
+    if (left && !earlier) scrollTo(0, 0);
+  }
+  // Within a page the tables stay as they are, but their links follow the address.
+  if (earlier || isSamePage) restoreParts(earlier ?? left);
+  for (const map of shownPage.maps) map.show(chosen);
   await libraryLoaded;
   await drawAll();
-  document.body.dataset.drawn = article.dataset.subject;
+  if (hash !== location.hash) return; // The reader has chosen again meanwhile.
+  if (earlier) {
+    scrollTo(0, earlier.scroll);
+  } else if ("path" in chosen || "person" in chosen || "colour" in chosen) {
+    shownPage.maps[0]?.reveal();
+  }
+  beginVisit();
+  document.body.dataset.drawn = document.querySelector("article").dataset.subject;
 }
 
-function onChooserKey(event, search) {
-  const shown = choices.filter((choice) => !choice.hidden);
-  if (event.key === "ArrowDown" || event.key === "ArrowUp") {
-    const step = event.key === "ArrowDown" ? 1 : -1;
-    const next = shown[shown.indexOf(event.target) + step] ?? search;
-    next.focus();
-  } else if (event.key === "Enter" && event.target === search) {
-    shown[0]?.click();
-  } else if (event.key === "Escape") {
-    chooser.open = false;
-  } else {
-    return;
-  }
-  event.preventDefault();
+// A long name makes the top bar taller, and whatever has the focus must stay clear of it.
+function keepClearOfTopBar() {
+  const bar = document.querySelector("nav");
+  const { style } = document.documentElement;
+  new ResizeObserver(() => style.setProperty("--top-bar", `${bar.offsetHeight}px`)).observe(bar);
 }
 
-function prepareChooser() {
-  const search = chooser.querySelector("input");
-  choiceOfAll.href = "#all=";
-  for (const [repo, choice] of choiceByName) choice.href = `#${new URLSearchParams({ repo })}`;
-
-  function narrow() {
-    for (const choice of choices) choice.hidden = !hasEveryWord(choice.textContent, search.value);
-  }
-
-  search.addEventListener("input", narrow);
-  chooser.addEventListener("toggle", () => {
-    search.value = "";
-    narrow();
-    if (chooser.open) search.focus();
-  });
-  chooser.addEventListener("keydown", (event) => onChooserKey(event, search));
-  addEventListener("click", ({ target }) => {
-    const isLink = target.matches("a");
-    if (isLink || !chooser.contains(target)) chooser.open = false;
-    if (isLink) scrollTo(0, 0);
-  });
+async function start() {
+  if (chooser) prepareChooser();
+  keepClearOfTopBar();
+  foldedTables = (await Promise.all(foldedSections.map((section) => prepare(section)))).flat();
+  await show();
 }
 
 const libraryLoaded = loadLibrary();
-if (chooser) prepareChooser();
-document.querySelectorAll(".more").forEach(prepare);
-addEventListener("hashchange", show);
-show();
+// One choice is shown after the other.
+let showing = start();
+addEventListener("hashchange", () => (showing = showing.then(show, show)));
+addEventListener("pagehide", () => {
+  if (shownPage) leaveVisit(presentVisit());
+  storeVisits();
+});
+addEventListener("pageshow", ({ persisted }) => {
+  if (persisted) beginVisit();
+});

@@ -2,31 +2,38 @@
 
 import base64
 import hashlib
-import zlib
 from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
 from xml.etree.ElementTree import Element
 
 from repomine import __version__, formatting
-from repomine.report.html import elements
+from repomine.report.html import annexes, elements
+from repomine.report.html.annexes import Annexes, packed
 from repomine.report.html.elements import markup, script, tag
 from repomine.report.parts import Chooser, Document, Figures, Paragraph, Part, Section, Sentence, Subject
 
 _LARGEST = 9_900_000
 _FRAME = 10_000
 """More than the bytes that stand around the parts that are counted."""
+_SCRIPTS = (
+    *("charts.js", "basics.js", "address.js", "visits.js", "tables.js", "chooser.js"),
+    *(f"map/{name}.js" for name in ("places", "layout", "colourings", "picture", "details", "card")),
+    "document.js",
+)
 
 
 def render(document: Document) -> str:
-    code = _assets("charts.js", "tables.js", "document.js")
-    style = _assets("document.css")
+    code = _assets(*_SCRIPTS)
+    style = _assets("document.css", "map/map.css")
     library, library_digest = _library()
     head = _head(f"{document.subject.name} · {document.title}", style, [library_digest, _digest(code)])
-    main = tag(
-        "main", _article(document.subject), *map(_folded, document.details), **_about(document.subject)
-    )
-    room = _fit(main, _LARGEST - _FRAME - _size(library) - len(code) - len(style))
+    own = Annexes("main")
+    article = _article(document.subject, own)
+    details = [_folded(section, own) for section in document.details]
+    main = tag("main", article, *details, **_about(document.subject))
+    room = _fit(main, _LARGEST - _FRAME - _size(library) - len((code + style).encode()))
+    own_annexes, room = annexes.fitting(own.scripts, room)
     navigation = tag("nav", tag("b", "repomine"), tag("span", document.title))
     packed_pages: list[Element] = []
     if document.chooser:
@@ -40,6 +47,7 @@ def render(document: Document) -> str:
         document.notice and tag("aside", tag("p", document.notice), role="status"),
         main,
         tag("footer", f"Made by repomine {__version__}, with charts by plotly.js."),
+        *own_annexes,
         *packed_pages,
         library,
         script(code),
@@ -70,7 +78,7 @@ def _library() -> tuple[Element, str]:
     from plotly.offline import get_plotlyjs
 
     code = get_plotlyjs()
-    return _packed(code, effort=1, id="library"), _digest(code)
+    return packed(code.encode(), effort=1, id="library"), _digest(code)
 
 
 def _digest(code: str) -> str:
@@ -85,16 +93,12 @@ def _size(element: Element) -> int:
     return len(markup(element).encode())
 
 
-def _packed(text: str, effort: int, id: str) -> Element:
-    return script(base64.b64encode(zlib.compress(text.encode(), effort)).decode(), type="text/plain", id=id)
-
-
 def _about(subject: Subject) -> dict[str, str]:
     """What a chart that is saved says of itself."""
     return {"data_subject": subject.name, "data_caption": subject.caption}
 
 
-def _article(subject: Subject) -> Element:
+def _article(subject: Subject, bulk: Annexes) -> Element:
     """The figures and sentences of all sections come first. Headings show only where there are several."""
     filled = [section for section in subject.sections if not all(map(elements.is_empty, section.parts))]
     has_headings = len(filled) > 1
@@ -102,10 +106,10 @@ def _article(subject: Subject) -> Element:
     sections = []
     for section in filled:
         heading = section.title if has_headings else ""
-        sentences = _elements(part for part in section.parts if isinstance(part, Sentence))
+        sentences = _elements((part for part in section.parts if isinstance(part, Sentence)), bulk)
         if sentences:
             findings.append(tag("div", heading and tag("b", heading), tag("ul", *sentences)))
-        rest = _elements(part for part in section.parts if not isinstance(part, Figures | Sentence))
+        rest = _elements((part for part in section.parts if not isinstance(part, Figures | Sentence)), bulk)
         if rest:
             sections.append(tag("section", heading and tag("h2", heading), *rest))
     opening = tag("section")
@@ -131,13 +135,13 @@ def _figures(sections: list[Section]) -> dict[str, str]:
     return figures
 
 
-def _folded(section: Section) -> Element:
-    content = tag("section", *_elements(section.parts))
+def _folded(section: Section, bulk: Annexes) -> Element:
+    content = tag("section", *_elements(section.parts, bulk))
     return tag("details", tag("summary", tag("h2", section.title)), content, class_="more")
 
 
-def _elements(parts: Iterable[Part]) -> list[Element]:
-    return [elements.of(part) for part in parts if not elements.is_empty(part)]
+def _elements(parts: Iterable[Part], bulk: Annexes) -> list[Element]:
+    return [bulk.element_of(part) for part in parts if not elements.is_empty(part)]
 
 
 def _fit(main: Element, room: int) -> int:
@@ -157,17 +161,21 @@ def _fit(main: Element, room: int) -> int:
 
 
 def _chooser(chooser: Chooser, room: int) -> tuple[Element, list[Element]]:
-    """The menu, and the packed pages to which it leads."""
+    """The menu, and the packed pages to which it leads. Their annexes get the room that is left."""
     links: dict[str, Element] = {}
     pages: list[Element] = []
+    whole: list[Annexes] = []
     for subject in chooser.subjects:
-        page = _packed(markup(_article(subject)), effort=9, id=f"page-{len(pages)}")
-        link = tag("a", subject.name, data_page=page.attrib["id"])
+        id = f"page-{len(pages)}"
+        bulk = Annexes(id)
+        page = packed(markup(_article(subject, bulk)).encode(), effort=9, id=id)
+        link = tag("a", subject.name, data_page=id)
         room -= _size(page) + _size(link)
         if room < 0:
             break
         links[subject.name] = link
         pages.append(page)
+        whole = annexes.of_smallest_pages([*whole, bulk], room)
     in_order = [links[name] for name in sorted(links, key=str.casefold)]
     menu = tag(
         "div",
@@ -179,4 +187,7 @@ def _chooser(chooser: Chooser, room: int) -> tuple[Element, list[Element]]:
         more = formatting.count(lacking, "more repository", "more repositories")
         note = f"This file has no room for {more}. Make the page of any one with: {chooser.command}"
         menu.append(tag("p", note, class_="note"))
-    return tag("details", tag("summary", "All repositories"), menu, id="chooser"), pages
+    element = tag(
+        "details", tag("summary", "All repositories"), menu, id="chooser", data_command=chooser.command
+    )
+    return element, pages + [script for bulk in whole for script in bulk.scripts]

@@ -1,7 +1,7 @@
 """Parts as HTML. They are built as a tree, so no text can become markup."""
 
 import html
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 from xml.etree.ElementTree import Element, tostring
 
@@ -10,6 +10,7 @@ import msgspec
 from repomine import formatting
 from repomine.report import labels
 from repomine.report.charts.plots import View
+from repomine.report.maps import CodeMap
 from repomine.report.parts import (
     Amount,
     Branch,
@@ -26,7 +27,8 @@ from repomine.report.parts import (
 )
 
 _LETTERS_IN_HALF_A_PAGE = 76
-_LETTERS_OF_A_LONG_CELL = 24
+_WRITTEN_ROWS = 40
+"""Those of a table that stand in the page, and can be read without its scripts."""
 
 
 def tag(name: str, /, *content: Element | str, **attributes: str) -> Element:
@@ -58,6 +60,8 @@ def is_empty(part: Part) -> bool:
             return part.view is None
         case TablePart():
             return not part.rows
+        case CodeMap():
+            return not part.places
     return False
 
 
@@ -72,6 +76,9 @@ def of(part: Part) -> Element:
             return _chart(part, part.view)
         case TablePart():
             return _table(part)
+        case CodeMap():
+            body = tag("div", "The map needs JavaScript.", class_="map-body")
+            return tag("div", tag("h3", part.title), body, _note(part.note), class_="card map")
         case Figures():
             tiles = (tag("div", tag("dt", name), tag("dd", value)) for name, value in part.values.items())
             return tag("dl", *tiles)
@@ -151,6 +158,14 @@ def _colour(trace: dict[str, Any]) -> str:
     return str((trace.get("line") or trace["marker"])["color"])
 
 
+def further_columns(table: TablePart) -> list[dict[str, list[str]]]:
+    """Each column's cells after those that stand in the page. Columns pack better than rows do."""
+    return [
+        {"texts": list(map(_text, cells)), "orders": list(map(_order, cells))}
+        for cells in zip(*table.rows[_WRITTEN_ROWS:], strict=True)
+    ]
+
+
 def _table(table: TablePart) -> Element:
     heads = []
     columns = []
@@ -159,17 +174,26 @@ def _table(table: TablePart) -> Element:
             is_numeric = any(_number(cell) is not None for cell in cells)
         else:
             is_numeric = place >= table.left
-        is_order = name == table.order
         style = "number" if is_numeric else ""
-        heads.append(tag("th", tag("button", name), class_=style, aria_sort="descending" if is_order else ""))
-        columns.append(_cells(cells, style, with_bars=is_numeric and is_order))
+        sort = "descending" if name == table.order else ""
+        heads.append(tag("th", tag("button", name), class_=style, aria_sort=sort))
+        columns.append([_cell(cell, style) for cell in cells[:_WRITTEN_ROWS]])
     rows = (tag("tr", *cells) for cells in zip(*columns, strict=True))
     grid = tag("table", tag("thead", tag("tr", *heads)), tag("tbody", *rows))
-    content = tag("div", grid, class_="scroll"), _note(table.note)
+    total = max(table.total, len(table.rows))
+    content = tag("div", grid, class_="scroll"), _extent(len(columns[0]), total), _note(table.note)
     if table.folded:
-        return tag("details", tag("summary", table.title), *content, class_="card")
+        return tag("details", tag("summary", table.title), *content, class_="card", data_total=str(total))
     is_narrow = sum(map(_letters, columns)) <= _LETTERS_IN_HALF_A_PAGE
-    return tag("div", tag("h3", table.title), *content, class_="card half" if is_narrow else "card")
+    style = "card half" if is_narrow else "card"
+    return tag("div", tag("h3", table.title), *content, class_=style, data_total=str(total))
+
+
+def _extent(written: int, total: int) -> Element | str:
+    """The page's script puts its own words in place of these."""
+    if written == total:
+        return ""
+    return tag("p", f"These are the first {written} of {total:,} rows.", class_="note extent")
 
 
 def _letters(column: list[Element]) -> int:
@@ -177,21 +201,17 @@ def _letters(column: list[Element]) -> int:
     return 4 + max(8, *(len(cell.text or "") for cell in column[:10]))
 
 
-def _cells(cells: Sequence[Cell], style: str, with_bars: bool) -> list[Element]:
-    lengths = [max(_number(cell) or 0, 0) for cell in cells]
-    longest = max(lengths) if with_bars else 0
-    elements = []
-    for cell, length in zip(cells, lengths, strict=True):
-        text = formatting.clipped(labels.cell(cell), labels.LONGEST)
-        element = tag(
-            "td",
-            text,
-            class_=style or ("long" if len(text) > _LETTERS_OF_A_LONG_CELL else ""),
-            data_order=f"{cell.value:.12g}" if isinstance(cell, Amount) else "",
-            style=f"--bar:{length / longest:.2f}" if longest > 0 else "",
-        )
-        elements.append(element)
-    return elements
+def _cell(cell: Cell, style: str) -> Element:
+    return tag("td", _text(cell), class_=style, data_order=_order(cell))
+
+
+def _text(cell: Cell) -> str:
+    return formatting.printable(formatting.clipped(labels.cell(cell), labels.LONGEST))
+
+
+def _order(cell: Cell) -> str:
+    """What a cell is sorted by, if not by its text."""
+    return f"{cell.value:.12g}" if isinstance(cell, Amount) else ""
 
 
 def _number(cell: Cell) -> float | None:
