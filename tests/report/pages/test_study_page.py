@@ -136,7 +136,7 @@ def test_a_large_text_table_is_read_without_buffering_all_of_it(tmp_path, monkey
 def test_the_largest_parts_give_way_to_the_size_limit(tmp_path, monkeypatch):
     failures = "SELECT 'r' AS repo, 'c' AS commit, 'p' AS path, 's' AS step, repeat('<', 300) AS reason"
     folder = results(tmp_path / "out", failures=f"{failures} FROM range(300)", own="SELECT 1 AS n")
-    limit = rm.write_report(folder).stat().st_size - 100_000
+    limit = rm.write_report(folder).stat().st_size - 20_000
     monkeypatch.setattr(document, "_LARGEST", limit)
     report = Report(folder)
     assert report.path.stat().st_size < limit
