@@ -73,22 +73,27 @@ def test_lines_that_look_like_a_patch_and_files_that_are_not_plain(repo, mine):
     ]
 
 
-def test_no_row_depends_on_where_a_patch_is_cut(tmp_path, opened, monkeypatch):
+@pytest.mark.parametrize("bytes_at_once", [1, 40, 2**18])
+def test_no_piece_depends_on_where_a_patch_is_cut(tmp_path, opened, monkeypatch, bytes_at_once):
     history = opened(random_history(tmp_path / "r", 5, 25))
 
-    def rows():
-        found = (lines for commit in history.commits() for lines in commit.diff_lines())
-        return [(lines.path, *row) for lines in found for row in zip(*lines[1:4], strict=True)]
+    def pieces():
+        return [lines for commit in history.commits() for lines in commit.diff_lines()]
+
+    def rows(some):
+        return [(lines.path, *row) for lines in some for row in zip(*lines[1:4], strict=True)]
 
     def line_by_line(*arguments):
         for stretch in whole(*arguments):
             yield from (b"\n" + line for line in stretch.split(b"\n")[1:])
 
-    expected = rows()
+    usual = pieces()
+    monkeypatch.setattr(diff_lines, "_BYTES_AT_ONCE", bytes_at_once)
+    expected = pieces()
+    assert usual and rows(expected) == rows(usual)
     whole = line_diffs.patch
     monkeypatch.setattr(line_diffs, "patch", line_by_line)
-    monkeypatch.setattr(diff_lines, "_BYTES_AT_ONCE", 1)
-    assert expected and rows() == expected
+    assert pieces() == expected
 
 
 def test_commits_may_ask_in_any_order_and_stop_half_way(tmp_path, opened):

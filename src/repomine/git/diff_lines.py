@@ -15,8 +15,9 @@ A blob without a partner needs no diff: all its lines come or go.
 
 import heapq
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import accumulate, chain, groupby
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -49,6 +50,9 @@ class LineColumns(NamedTuple):
     def part(self, start: int, end: int | None = None) -> "LineColumns":
         return LineColumns(self.numbers[start:end], self.events[start:end], self.texts[start:end])
 
+    def followed_by(self, more: "LineColumns") -> "LineColumns":
+        return LineColumns(self.numbers + more.numbers, self.events + more.events, self.texts + more.texts)
+
 
 Found = tuple[int, LineColumns | GitError]
 """A pair's place, and some of its lines or the reason why it gives none."""
@@ -58,7 +62,38 @@ def read(store: Store, pairs: Sequence[Pair]) -> Iterator[Found]:
     """In the order of the pairs. A binary gives nothing."""
     two_sided = {place: pair for place, pair in enumerate(pairs) if all(pair)}
     one_sided = {place: pair for place, pair in enumerate(pairs) if not all(pair)}
-    return heapq.merge(_compared(store, two_sided), _whole_files(store, one_sided), key=itemgetter(0))
+    compared = _cut_by_content(_compared(store, two_sided))
+    return heapq.merge(compared, _whole_files(store, one_sided), key=itemgetter(0))
+
+
+def _cut_by_content(found: Iterator[Found]) -> Iterator[Found]:
+    """Where a stretch of the patch ends is a matter of timing, which must not show in the pieces.
+
+    Parquet's row groups end where a piece does, so a table's bytes would differ from run to run.
+    """
+    no_lines = LineColumns([], [], [])
+    for place, of_pair in groupby(found, key=itemgetter(0)):
+        held = no_lines
+        errors = []
+        for _, some in of_pair:
+            if isinstance(some, GitError):  # It is a pair's last word.
+                errors.append((place, some))
+                continue
+            held = held.followed_by(some) if held.texts else some
+            while length := _full_piece(held.texts):
+                yield place, held.part(0, length)
+                held = held.part(length)
+        if held.texts:
+            yield place, held
+        yield from errors
+
+
+def _full_piece(texts: list[str]) -> int | None:
+    """How many of the first lines fill a piece, unless all of them are too few."""
+    if len(texts) < MOST_LINES and sum(map(len, texts)) < _BYTES_AT_ONCE:
+        return None
+    sizes = list(accumulate(map(len, texts[:MOST_LINES])))
+    return min(bisect_left(sizes, _BYTES_AT_ONCE) + 1, MOST_LINES)
 
 
 def _bounded(place: int, columns: LineColumns, start: int, end: int) -> Iterator[Found]:
