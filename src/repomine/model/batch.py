@@ -6,8 +6,9 @@ window of commits at a time.
 
 import threading
 from bisect import bisect
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -21,20 +22,35 @@ from repomine.model.access import BATCH, Access
 from repomine.model.blob_reader import BlobReader
 
 WINDOW = 256
+_AHEAD = 16
+"""Lines are counted ahead for at most so many times the commits that a task has asked for."""
+
+
+@dataclass
+class _Asking:
+    """How often a batch's line counts have been read, by whether the commits are merges."""
+
+    asked: Counter[bool] = field(default_factory=Counter)
+    offered: Counter[bool] = field(default_factory=Counter)
+    """The commits with changes in the windows so far."""
 
 
 class Window:
     """Some commits' changes."""
 
-    def __init__(self, access: Access, commits: Sequence[CommitRef], renames: bool) -> None:
+    def __init__(self, access: Access, commits: Sequence[CommitRef], renames: bool, asking: _Asking) -> None:
         self.access = access
         self.renames = renames
         self._is_merge = [len(commit.parents) > 1 for commit in commits]
         self._counts: dict[int, LineCounts] = {}
-        self._asked: Counter[bool] = Counter()
+        self._unasked: dict[int, LineCounts] = {}
+        """Those that were counted ahead."""
+        self._asking = asking
         self._lock = threading.Lock()
         with access.off_the_clock():
             self.diffs = changes.changes(access.history, commits, renames)
+        self._passed_before = asking.offered.copy()
+        asking.offered.update({is_merge: len(places) for is_merge, places in self._with_changes.items()})
         readable = [diff for diff in self.diffs if isinstance(diff, Diff)]
         self.blobs = BlobReader(access, lambda: [id for diff in readable for id in diff.blobs()])
 
@@ -42,7 +58,10 @@ class Window:
         if place not in self._counts:
             with self._lock:
                 if place not in self._counts:  # Another thread may have counted it while we waited.
-                    self._count_from(place)
+                    self._asking.asked[self._is_merge[place]] += 1
+                    if place not in self._unasked:
+                        self._count_from(place)
+                    self._counts[place] = self._unasked.pop(place)
         return self._counts[place]
 
     def count(self, places: Iterable[int]) -> dict[int, LineCounts]:
@@ -61,11 +80,12 @@ class Window:
         is_merge = self._is_merge[place]
         alike = self._with_changes[is_merge]
         passed = bisect(alike, place)
-        self._asked[is_merge] += 1
+        asked = self._asking.asked[is_merge]
         # One that has skipped most commits so far will skip most of the rest.
-        is_dense = 3 * self._asked[is_merge] >= passed
-        wanted = alike[passed - 1 :] if is_dense else [place]
-        self._counts |= self.count(other for other in wanted if other not in self._counts)
+        is_dense = 2 * asked >= self._passed_before[is_merge] + passed
+        ahead = alike[passed : passed + _AHEAD * asked] if is_dense else []
+        unknown = [other for other in ahead if other not in self._counts and other not in self._unasked]
+        self._unasked |= self.count([place, *unknown])
 
     @cached_property
     def _with_changes(self) -> dict[bool, list[int]]:
@@ -99,6 +119,7 @@ class Batch:
         self.carried: dict[Hashable, Any] = {}
         """What the work on one commit leaves for the next ones."""
         self._lock = threading.Lock()
+        self._asking: dict[bool, _Asking] = defaultdict(_Asking)
         self._windows: dict[bool, tuple[int, Window]] = {}
 
     @cached_property
@@ -112,7 +133,7 @@ class Batch:
         with self._lock:
             held_start, window = self._windows.get(renames, (None, None))
             if window is None or held_start != start:
-                window = Window(self.access, self._compared(start), renames)
+                window = Window(self.access, self._compared(start), renames, self._asking[renames])
                 self._windows[renames] = start, window
         return window
 
