@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 import msgspec
 
 from repomine.errors import UsageError
-from repomine.git.refs import Refs, archive_digests
 from repomine.sources.address import is_repository, local, parse, shown
 from repomine.sources.source import Archive, Source
 
@@ -125,7 +124,9 @@ def sources_beside(table: Path | None) -> dict[str, Source]:
     return {entry.name: unpinned(entry) for entry in pins.repositories} if pins else {}
 
 
-def pinned_archives(source: Source, pin: Refs) -> list[PinnedArchive]:
+def pinned_archives(source: Source, pin: dict[str, str]) -> list[PinnedArchive]:
+    from repomine.git.refs import archive_digests  # To read a manifest takes nothing of git.
+
     digests = archive_digests(pin)
     return [
         PinnedArchive(

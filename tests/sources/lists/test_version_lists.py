@@ -55,6 +55,12 @@ def test_lists_as_people_save_them(read, text):
     assert source.archives == (Archive(URL, "1.10", MARCH_25),)
 
 
+@pytest.mark.parametrize("dates", [("25.03.2020", "01.04.2020 0:00"), ("3/25/2020", "4/1/2020")])
+def test_one_date_settles_whether_the_day_comes_first(read, dates):
+    (source,) = read(f"{HEADER}cafe\u0301,1,{dates[0]},{URL}\ncaf\xe9,2,{dates[1]},{URL}")
+    assert [archive.time for archive in source.archives] == [MARCH_25, MARCH_25 + 7 * 86400]
+
+
 def test_the_user_hears_what_was_chosen(read, capsys):
     (source,) = read(f"{HEADER}lib,1.0 beta,2019,{URL}\nlib,2.0,2020,{URL}\nlib,1.1,2021,{URL}")
     assert source.archives[0].tag == "1.0_beta"
@@ -83,6 +89,7 @@ def test_rows_can_be_chosen(read):
         (f"lib,1,2021,{URL}", "line 3: an earlier row has another archive or date for version '1'"),
         (f"lib,1,2020,{URL}.tgz", "line 3: an earlier row has another archive"),
         (f"lib,2,03/04/2020,{URL}", "line 3: .* day first or month first"),
+        (f"LIB,2,2021,{URL}", "line 3: 'LIB' and 'lib' differ only in their spelling"),
         (f"lib,2,soon,{URL}", "line 3: cannot read the date"),
         (f"lib,2,1960,{URL}", "line 3: git cannot record"),
         (f"lib,2,,{URL}", "line 3: it has no date"),

@@ -1,6 +1,7 @@
 """Lists of release archives, with a name, a version, a date and an address in each row."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from email.utils import mktime_tz, parsedate_tz
@@ -27,6 +28,7 @@ _HEADINGS = {
 }
 """For each column: its heading, and those that serve if no column has that one."""
 _LONGEST_NAME = 200
+_DAY_OR_MONTH_FIRST = re.compile(r"^(?P<first>\d\d?)[-/.](?P<second>\d\d?)[-/.](?P<year>\d{4})\b")
 
 
 class VersionColumns(NamedTuple):
@@ -69,9 +71,13 @@ def histories(table: ListTable, kind: Kind, columns: VersionColumns, base: Path)
     """By name and tag."""
     secret_addresses: dict[str, dict[str, str]] = defaultdict(dict)
     renamed = {}
+    spellings: dict[str, str] = {}
+    date_order = _date_order([row.cell(columns.date) for row in table.sample])
     for row, _ in entries(table, kind, [columns.url], also=columns):
         name, version, date, url = _cells(table, row, columns)
         try:
+            _check_spelling(name, spellings)
+            date = _DAY_OR_MONTH_FIRST.sub(date_order, date)
             location, whole_address = located(url, base)
             archive = Archive(location, tag=succession.tag_of(version), time=_seconds(date))
         except UsageError as error:
@@ -119,7 +125,28 @@ def _cells(table: ListTable, row: Row, columns: VersionColumns) -> list[str]:
             raise UsageError(f"{table.where(row)}: it has no {role}")
         if role != "url" and (len(text) > _LONGEST_NAME or not text.isprintable()):
             raise UsageError(f"{table.where(row)}: {shown(text)} is no {role}")
-    return cells
+    name, version, date, url = cells
+    return [unicodedata.normalize("NFC", name), unicodedata.normalize("NFC", version), date, url]
+
+
+def _check_spelling(name: str, spellings: dict[str, str]) -> None:
+    """`Flask` and `flask` would be two histories with holes. `spellings` remembers the earlier names."""
+    plain = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+    if spellings.setdefault(plain, name) != name:
+        raise UsageError(
+            f"{name!r} and {spellings[plain]!r} differ only in their spelling; "
+            "write them alike if they are one project, and otherwise more apart"
+        )
+
+
+def _date_order(sample: list[str]) -> str:
+    """A template that puts the year first in dates such as 03/04/2020, if others in the column settle how."""
+    matches = [found for found in map(_DAY_OR_MONTH_FIRST.match, sample) if found]
+    is_day_first = any(int(found["first"]) > 12 for found in matches)
+    is_month_first = any(int(found["second"]) > 12 for found in matches)
+    if is_day_first == is_month_first:
+        return r"\g<0>"
+    return r"\g<year>-\g<second>-\g<first>" if is_day_first else r"\g<year>-\g<first>-\g<second>"
 
 
 def _seconds(date: str) -> int:
