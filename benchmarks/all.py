@@ -66,6 +66,8 @@ def commands(options):
         ["cluster", "placement", *mixed_files],
         ["cluster", "histories", *if_full("--runs", 3)],
         ["cluster", "histories", "--seconds", 20, "--link", 500_000, *if_full("--runs", 3)],
+        ["archives", "policies", *if_full("--archives", 18, "--megabytes", 30, "--seeds", 5)],
+        ["archives", "commit", *large, *if_full("--megabytes", 1000)],
         ["cluster", "tiny"],
         ["cluster", "kills", *if_full("--runs", 50)],
         ["last_release", small[0], *if_full(*small[1:], "--list", 200, "--repeats", 3)],

@@ -30,8 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "sources",
         metavar="SOURCE",
         nargs="*",
-        help="a URL, owner/name, a local repository, a list file, an earlier run's manifest.json, "
-        "github:QUERY, github-code:QUERY or gitlab:GROUP",
+        help="a URL, owner/name, a local repository, a zip or tar archive, a list file, "
+        "an earlier run's manifest.json, github:QUERY, github-code:QUERY or gitlab:GROUP",
     )
     add = parser.add_argument
     add("--slots", type=int, metavar="N", help="how many jobs run at once (default: one for each core)")
