@@ -127,8 +127,8 @@ def _fetching(mining: Mining, rehearsal: Rehearsal, fresh: bool) -> Iterator[str
             yield from _paragraph(f"Of one that passes step {numbers[node]}, it {verb} {after}.")
         elif isinstance(given.step, steps.Tracked):
             yield from _paragraph(_tracker(plan, node, given.step, numbers[node]))
-            if not fresh:
-                yield "Of a tracker that the folder has, it asks only for what has changed."
+    if not fresh and any(isinstance(node.step, steps.Tracked) for node in plan.nodes):
+        yield "Of a tracker that the folder has, it asks only for what has changed, and mines that too."
 
 
 def _what(need: Need, is_listed: bool) -> str:

@@ -148,15 +148,16 @@ class Rehearsal:
         corpora = self._mining.corpora
         inbox = Inbox(self._mining.plan, ledger, "", lambda source: None, self._settings.cluster is not None)
         inbox.seek(source for corpus in corpora.values() for source in corpus.sources)
-        listed = [inbox.add(root, source) for root, corpus in corpora.items() for source in corpus.sources]
+        for root, corpus in corpora.items():
+            for source in corpus.sources:
+                inbox.add(root, source)
         specs: dict[int, JobSpec] = {}
         for job in inbox.take():
             repo = inbox.open[job.id].repo
             if repo not in specs:
                 specs[repo] = inbox.spec(job.id)
         stages: dict[str, list[Outlook]] = defaultdict(list)
-        for repo in listed:
-            state = inbox.repos[repo]
+        for repo, state in inbox.repos.items():  # With those that finished jobs have named.
             outlook = Outlook(state.source.name, Fetch.NOT_OPENED, Rows.FINISHED)
             if repo in specs:
                 outlook = Outlook(
@@ -237,7 +238,7 @@ class _Onlooker(Updater):
 
 
 def _most_work(stages: list[Outlook]) -> Outlook:
-    """Of one repository, which several of a workflow's roots may list."""
+    """Of one repository, which may be in several stages of the workflow."""
     return Outlook(
         name=stages[0].name,
         fetch=max((stage.fetch for stage in stages), key=lambda fetch: fetch.value),
