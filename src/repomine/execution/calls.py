@@ -229,7 +229,10 @@ class Caller:
 
     def _explain(self, error: BaseException) -> str:
         """The failure's reason. The user also sees one traceback for each task."""
-        if isinstance(error, GitError | UsageError | ProgramError | _WrongRowError):
+        if isinstance(error, GitError | UsageError | _WrongRowError):
+            return str(error)
+        if isinstance(error, ProgramError):
+            self._watch.notice(self.task.name, f"The task {self.task.name} failed: {error}")
             return str(error)
         if type(error).__name__ == "BdbQuit":  # A debugger has no terminal here.
             return NEEDS_DEBUG

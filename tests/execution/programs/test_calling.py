@@ -3,14 +3,14 @@
 import os
 import subprocess
 import sys
-import time
 from dataclasses import dataclass
 
-import psutil
 import pytest
 
 import repomine as rm
+from repomine.execution.programs.traces import last_words
 from tests.repos import Repository
+from tests.team import has_ended, until
 
 TOKEN = "s3cr3t-t0k3n-value"
 ANSWER = "return [{'said': item['message']}]"
@@ -24,7 +24,7 @@ if message == "exit":
 if message == "hang":
     time.sleep(60)
 if message == "greed":
-    hoard = b"x" * 2**29
+    hoard = b"x" * 2**28
     time.sleep(60)
 if message == "twice":
     print(json.dumps([{{"said": "first"}}]), flush=True)
@@ -55,20 +55,6 @@ def commits_saying(repo, *messages):
     return rm.repos(repo).commits()
 
 
-def is_running(pid):
-    try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 30
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.02)
-    return condition()
-
-
 def test_it_starts_once_for_each_slot_and_ends_with_the_run(tmp_path, mine, program):
     repos = [Repository(tmp_path / f"repo{number}") for number in range(6)]
     for repo in repos:
@@ -77,7 +63,7 @@ def test_it_starts_once_for_each_slot_and_ends_with_the_run(tmp_path, mine, prog
     tables = mine({"said": rm.repos(repos).commits().each(tool.command(Said))}, slots=2)
     assert len(tables["said"]) == 6
     assert 1 <= len(tool.starts) <= 2
-    assert not any(map(is_running, tool.starts))
+    assert all(map(has_ended, tool.starts))
 
 
 @pytest.mark.parametrize("debug", [False, True])
@@ -91,10 +77,11 @@ def test_it_ends_with_its_children_when_the_run_is_killed(repo, tmp_path, progra
     )
     environment = os.environ | {"TMPDIR": str(tmp_path)}
     with subprocess.Popen([sys.executable, "-c", study], cwd=tmp_path, env=environment) as run:
-        has_begun = eventually(lambda: len(tool.starts) == 2)
-        run.kill()
-    assert has_begun
-    assert eventually(lambda: not any(map(is_running, tool.starts)))
+        try:
+            until(lambda: len(tool.starts) == 2, "the program and its child")
+        finally:
+            run.kill()
+    until(lambda: all(map(has_ended, tool.starts)), "their end", patience=20)
 
 
 def test_each_fault_costs_its_own_item_alone(repo, mine, program, monkeypatch):
@@ -128,7 +115,7 @@ def test_each_fault_costs_its_own_item_alone(repo, mine, program, monkeypatch):
     ("fault", "limit", "reason"),
     [
         ("hang", {"timeout": 1}, "time limit of 1 s"),
-        ("greed", {"memory": "300MiB"}, "memory limit of 300 MiB"),
+        ("greed", {"memory": "200MiB"}, "memory limit of 200 MiB"),
     ],
 )
 def test_a_limit_costs_one_item(repo, mine, program, monkeypatch, fault, limit, reason):
@@ -139,7 +126,12 @@ def test_a_limit_costs_one_item(repo, mine, program, monkeypatch, fault, limit, 
     (failure,) = tables["failures"]
     assert reason in failure["reason"]
     assert failure["reason"].endswith(f"; its stderr ends: working on {fault} ***")
-    assert eventually(lambda: not any(map(is_running, tool.starts)))
+    until(lambda: all(map(has_ended, tool.starts)), "the programs' end", patience=20)
+
+
+def test_a_long_stack_does_not_push_out_its_message():
+    stack = b"java.lang.Error: no luck\n" + b"\tat Tool.step(Tool.java:7)\n" * 500
+    assert last_words(stack) == "; its stderr ends: java.lang.Error: no luck at Tool.step(Tool.java:7)"
 
 
 def test_a_reported_failure_keeps_the_program_and_may_last(repo, mine, program):
@@ -158,6 +150,30 @@ def test_a_banner_is_mentioned_and_is_no_answer(repo, mine, program, capfd):
     assert [row["said"] for row in tables["said"]] == ["one", "two"]
     assert not tables["failures"]
     assert capfd.readouterr().err.count("printed `Tool 1.0\\n[]` as it started") == 1
+
+
+def test_a_line_that_comes_before_the_item_is_read_is_no_answer(repo, mine, tmp_path):
+    script = tmp_path / "early.py"
+    script.write_text(
+        "import os, select, time\n"
+        "os.read(0, 1)\n"
+        "select.select([0], [], [])\n"
+        "print('[]')\n"
+        "time.sleep(0.1)\n"
+        "os.read(0, 2**16)\n"
+        "time.sleep(0.1)\n"
+        "print('[]')\n"
+        "os.read(0, 1)\n"
+    )
+    tables = mine({"said": commits_saying(repo, "one").each(rm.command([sys.executable, script], rows=Said))})
+    assert "more than one line" in tables["failures"][0]["reason"]
+
+
+def test_a_program_that_leaks_is_started_anew_and_loses_no_row(repo, mine, program):
+    tool = program(f"hoard.append(b'x' * 2**25); time.sleep(0.1); {ANSWER}", start="hoard = []")
+    tables = mine({"said": commits_saying(repo, *"abcdefghi").each(tool.command(Said))}, memory="200MiB")
+    assert [row["said"] for row in tables["said"]] == list("abcdefghi")
+    assert len(tool.starts) > 1
 
 
 def test_a_program_may_take_one_item_and_leave(repo, mine, tmp_path):
@@ -192,7 +208,7 @@ def test_head_shows_stderr_and_leaves_no_program(repo, program, capfd):
     first = commits_saying(repo, "one", "two", "crash").each(tool.command(Said)).head(1)
     assert [row["said"] for row in first] == ["one"]
     assert "working on one" in capfd.readouterr().err
-    assert len(tool.items) < 3 and not is_running(tool.starts[0])
+    assert len(tool.items) < 3 and has_ended(tool.starts[0])
 
 
 def test_debug_stops_at_the_first_fault(repo, mine, program):

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import repomine as rm
+from repomine.reuse.code.tracker_parts import parts_read
+from repomine.workflow import plan
 from tests.repos import Repository, random_history
 from tests.sources.trackers.host import Note, Ticket
 
@@ -79,6 +81,12 @@ def test_issues_give_their_columns(hosted, mine, program):
     assert told(tables["some"]) == [{"number": 1, "text": "Ouch"}, {"number": 2, "text": ""}]
 
 
+def test_a_part_of_an_issue_that_is_not_told_is_not_requested(program):
+    issues = rm.repos("team/app").issues()
+    made, _ = plan.make({"some": issues.each(program(ECHO).command(Echo, columns=["title", "labels"]))})
+    assert parts_read(made, 1) == {"labels"}
+
+
 def test_texts_come_on_request(repo, mine, program):
     odd = b"caf\xe9 \xe2\x80\xa8 \0\r\n"
     repo.commit({"a.txt": "one\n", "odd": odd})
@@ -105,7 +113,7 @@ def test_texts_come_on_request(repo, mine, program):
 
 def test_large_lines_pass_a_program_that_writes_as_it_reads(repo, mine, tmp_path):
     """`tee` fills both of its outputs long before it has all of its input."""
-    text = "é" * 1_000_000
+    text = "é" * 60_000
     repo.commit({"a": text, "b": "short"})
     script = tmp_path / "copy.sh"
     script.write_text(r"""tee /dev/stderr | while IFS= read -r line; do printf '[%s]\n' "$line"; done""")

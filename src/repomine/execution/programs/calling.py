@@ -114,7 +114,8 @@ class _Program:
         slot = self._slot
         try:
             words, code = locate(self._command.words, slot.study)
-            slot.recorder.note_program(words, code)
+            arguments = [word for word in words[1:] if word not in code]  # The code counts once.
+            slot.recorder.note_program([words[0], *arguments], code)
             process = ProgramProcess(words, slot.folder, self._waiting)
         except MissingCodeError as error:
             raise ProgramError(str(error)) from None

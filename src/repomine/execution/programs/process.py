@@ -140,10 +140,13 @@ class ProgramProcess:
             searched = len(self.output)
             if not self._receive(_TICK_SECONDS, LONGEST_ANSWER):
                 self._tick(began)
-        os.write(self._input, b"{")
 
     def await_reading(self) -> None:
         """Wait until all that it writes for this item is in `output`. Raises as `ask` does."""
+        # After a line that came too early, it could otherwise take the item and the brace in one read.
+        if not self._has_read_all():
+            self._await_reading(LONGEST_ANSWER)
+        os.write(self._input, b"{")
         self._await_reading(LONGEST_ANSWER)
 
     def _send(self, rest: memoryview) -> None:
@@ -200,5 +203,8 @@ class ProgramProcess:
         self._waiting(time.monotonic() - began)
 
     def _signal(self, number: signal.Signals) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._group, number)
+        """A program may have made a group of its own, as `timeout` does."""
+        groups = [self._group, self._process.pid] if self.status is None else [self._group]
+        for group in groups:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(group, number)

@@ -5,6 +5,7 @@ program's standard error. It is emptied after each answer, so it holds what was 
 """
 
 import os
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +17,8 @@ from repomine.git.redaction import redact
 READ_BYTES = 2**16
 """Far more than is shown, so that a secret is whole when it is masked."""
 _SHOWN = 800
+_FRAMES = re.compile(r"(?m)^([ \t]+at .*\n)(?:[ \t]+at .*\n)+")
+"""Of a stack in Java or JavaScript. All but the first are left out, or they would push out the message."""
 
 
 def folder_in(slot_folder: Path) -> Path:
@@ -36,7 +39,8 @@ def end_of(descriptor: int) -> bytes:
 
 def last_words(errors: bytes, secrets: Iterable[str] = ()) -> str:
     """The end of a program's standard error, as an addition to a failure's reason."""
-    said = printable(" ".join(redact(errors.decode(errors="backslashreplace"), secrets).split()))
+    text = redact(errors.decode(errors="backslashreplace"), secrets)
+    said = printable(" ".join(_FRAMES.sub(r"\1", text).split()))
     if len(said) > _SHOWN:
         said = f"…{said[-_SHOWN:]}"
     return f"; its stderr ends: {said}" if said else ""

@@ -105,6 +105,8 @@ class Description:
         if isinstance(thing, Column):
             return thing.name, thing.sql
         if isinstance(thing, Task):
+            if thing.command:
+                self.files.append(thing.file)
             return (
                 self.of(thing.function),
                 self.of(thing.declared),

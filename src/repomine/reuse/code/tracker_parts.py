@@ -34,6 +34,8 @@ def _named(plan: Plan, node: int) -> set[str]:
 
 def _words(task: Task) -> set[str]:
     """All that the task's code, and the user's code behind it, could mean. A library's could mean any."""
+    if task.command:
+        return set(task.command.columns or ())
     function = task.function
     while isinstance(function, functools.partial):
         function = function.func
