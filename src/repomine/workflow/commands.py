@@ -21,6 +21,8 @@ from repomine.workflow.tasks import Command, Task, TaskOptions, YieldType
 
 TREE = "tree"
 """The key under which a program finds its work tree."""
+SERIAL = "serial"
+"""The key of an item's number, and of the same in its answer."""
 
 _TEXTS: dict[type | None, tuple[str, ...]] = {
     Blob: ("text",),
@@ -46,6 +48,7 @@ def command(
     columns: Iterable[str] | None = None,
     text: bool = False,
     tree: bool = False,
+    numbered: bool = False,
     **options: Any,
 ) -> Command:
     """A task in any language, for `.each`. Each slot starts the program once, and no shell runs it.
@@ -60,6 +63,8 @@ def command(
         neither `commit` nor `time` nor `period`.
     text: whether it also gets a file's `text`, a change's `text` and `old_text`, or a commit's `patch`.
     tree: whether it also gets `tree`, a folder in which the item's commit is checked out.
+    numbered: whether it also gets `serial`, a number that its answer must repeat. Use that for a program
+        which reads on before it has answered, as asynchronous code does.
     options: those of `rm.task`, such as `version`, `needs` and `inputs`.
     """
     checked_words = _checked_words(words)
@@ -67,8 +72,8 @@ def command(
         raise UsageError(f"a command's rows must be a dataclass whose fields are the columns, not {rows!r}")
     if name is not None and not (isinstance(name, str) and name.strip()):
         raise UsageError(f"a command's name must be a text, not {name!r}")
-    if not (isinstance(text, bool) and isinstance(tree, bool)):
-        raise UsageError("a command takes True or False for text and for tree")
+    if not all(isinstance(switch, bool) for switch in (text, tree, numbered)):
+        raise UsageError("a command takes True or False for text, tree and numbered")
     if isinstance(columns, str):
         columns = [columns]
     made = Command(
@@ -78,6 +83,7 @@ def command(
         columns=None if columns is None else tuple(columns),
         text=text,
         tree=tree,
+        numbered=numbered,
         file=sys._getframe(1).f_code.co_filename,  # noqa: SLF001 (documented, despite its name)
     )
     return tasks.task(**_checked_options(options))(made)
@@ -108,8 +114,9 @@ def task_on(given: Command, node: Node, as_rows: Node) -> Task:
             raise UsageError(f"the command {given.name} cannot have a tree, since {_WHY_NO_SNAPSHOT}")
         if item is not Repo and "commit" not in origin:
             raise UsageError(f"the command {given.name} cannot have a tree, since its items have no commit")
-        if TREE in told:
-            raise UsageError(f"the command {given.name} would get two values named {TREE}: rename the field")
+    for key, is_added in ((TREE, given.tree), (SERIAL, given.numbered)):
+        if is_added and key in told:
+            raise UsageError(f"the command {given.name} would get two values named {key}: rename the field")
     declared: TaskOptions = vars(given)["__repomine__"]
     bound = replace(given, columns=tuple(dict.fromkeys(told)), file="", item=item, declared=declared)
     return Task(

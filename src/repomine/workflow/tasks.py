@@ -164,9 +164,10 @@ class Command:
     rows: type
     name: str
     columns: tuple[str, ...] | None
-    """In the copy, all that the program is told but its tree."""
+    """In the copy, all that the program is told but its tree and its serial number."""
     text: bool
     tree: bool
+    numbered: bool
     file: str
     """Where it was declared. The copy leaves that to its task, since it decides no row."""
     item: type | None = None

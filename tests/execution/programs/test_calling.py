@@ -169,6 +169,18 @@ def test_a_line_that_comes_before_the_item_is_read_is_no_answer(repo, mine, tmp_
     assert "more than one line" in tables["failures"][0]["reason"]
 
 
+def test_a_serial_number_exposes_a_line_that_comes_late(repo, mine, program):
+    """The program repeats an answer only when it has the next item."""
+    body = """
+    answers.append({"serial": item["serial"], "rows": [{"said": item["message"]}]})
+    return answers[-2 if item["message"] == "two" else -1]
+    """
+    numbered = program(body, start="answers = []").command(Said, numbered=True)
+    tables = mine({"said": commits_saying(repo, "one", "two", "three").each(numbered)})
+    assert [row["said"] for row in tables["said"]] == ["one", "three"]
+    assert "this item's serial, which is 2" in tables["failures"][0]["reason"]
+
+
 def test_a_program_that_leaks_is_started_anew_and_loses_no_row(repo, mine, program):
     tool = program(f"hoard.append(b'x' * 2**25); time.sleep(0.1); {ANSWER}", start="hoard = []")
     tables = mine({"said": commits_saying(repo, *"abcdefghi").each(tool.command(Said))}, memory="200MiB")

@@ -1,4 +1,4 @@
-"""Reads a program's answer: a JSON list of rows, or an object that reports a failure.
+"""Reads a program's answer: a JSON list of rows, or an object with rows, a failure or both.
 
 The type of the rows is mirrored as one that msgspec can check. In the mirror each value may be null, as in
 a Python task's rows, and an unknown key is refused.
@@ -17,6 +17,7 @@ import msgspec
 
 from repomine.execution.calls import Made, failed
 from repomine.workflow import columns
+from repomine.workflow.commands import SERIAL
 from repomine.workflow.tasks import Failure, YieldType
 
 _LONGEST_REASON = 1000
@@ -30,7 +31,8 @@ class BadAnswerError(Exception):
 
 
 class _Report(msgspec.Struct, forbid_unknown_fields=True):
-    failure: str
+    serial: int | None = None
+    failure: str | None = None
     lasting: bool = False
     path: str | None = None
     rows: list[Any] = []
@@ -41,8 +43,8 @@ class AnswerReader:
         self._rows_type = types.GenericAlias(list, _mirror_of_row(kind.type))
         self._stored = columns.reader(columns.fields(self._rows_type.__args__[0]))
 
-    def read(self, line: bytes) -> list[Made]:
-        """Raises `BadAnswerError`."""
+    def read(self, line: bytes, serial: int | None = None) -> list[Made]:
+        """`serial` is the number that the answer must repeat. Raises `BadAnswerError`."""
         try:
             # Unlike msgspec, this takes NaN, and half of an emoji as JavaScript's `slice` leaves it.
             answer = json.loads(line.decode("utf-8-sig"))
@@ -51,9 +53,11 @@ class AnswerReader:
         except (ValueError, RecursionError):
             raise BadAnswerError("is not one line of JSON") from None
         try:
+            if serial is not None and not (isinstance(answer, dict) and answer.get(SERIAL) == serial):
+                raise BadAnswerError(f"is not an object with this item's {SERIAL}, which is {serial}")
             if isinstance(answer, list):
                 return self._rows(answer)
-            if not (isinstance(answer, dict) and "failure" in answer):
+            if not (isinstance(answer, dict) and (answer.get("failure") is not None or "rows" in answer)):
                 raise BadAnswerError("is not a list of rows")
             report = msgspec.convert(answer, _Report)
             return self._rows(report.rows) + _failure(report)
@@ -65,6 +69,8 @@ class AnswerReader:
 
 
 def _failure(report: _Report) -> list[Made]:
+    if report.failure is None:
+        return []
     ((kind, (reason, *rest)),) = failed(Failure(report.failure, report.path, lasting=report.lasting))
     return [(kind, (reason[:_LONGEST_REASON], *rest))]  # Only now, or a part of a secret would stay.
 

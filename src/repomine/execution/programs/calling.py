@@ -17,7 +17,7 @@ from repomine.git.redaction import redact
 from repomine.model.access import Access
 from repomine.reuse.inputs.recorder import Recorder
 from repomine.workflow.command_words import MissingCodeError, locate
-from repomine.workflow.commands import TREE
+from repomine.workflow.commands import SERIAL, TREE
 from repomine.workflow.tasks import Command, Task
 
 _LONGEST_QUOTE = 200
@@ -77,6 +77,7 @@ class _Program:
         self._process: ProgramProcess | None = None
         self._has_started = False
         self._has_answered = False
+        self._items = 0
 
     def close(self) -> None:
         if self._process:
@@ -84,9 +85,14 @@ class _Program:
             self._process = None
 
     def call(self, values: dict[str, Any]) -> list[Made]:
+        self._items += 1
+        serial = None
+        if self._command.numbered:
+            serial = self._items
+            values[SERIAL] = serial
         line = items.as_line(values)
         try:
-            return self._exchange(self._ready(), line)
+            return self._exchange(self._ready(), line, serial)
         except BaseException:
             self._kill()
             raise
@@ -135,7 +141,7 @@ class _Program:
             self._notice("banner", f"printed {_quoted(process.output)} as it started, which is ignored.")
         return process
 
-    def _exchange(self, process: ProgramProcess, line: bytes) -> list[Made]:
+    def _exchange(self, process: ProgramProcess, line: bytes, serial: int | None) -> list[Made]:
         try:
             process.ask(line)
             self._has_answered = True
@@ -154,7 +160,7 @@ class _Program:
         try:
             if b"\n" in answer:
                 raise BadAnswerError("has more than one line")
-            made = self._reader.read(answer)
+            made = self._reader.read(answer, serial)
         except BadAnswerError as error:
             problem = printable(clipped(redact(str(error)), _LONGEST_QUOTE))
             raise self._fault(process, f"the program's answer {problem}: {_quoted(answer)}") from None
