@@ -55,6 +55,7 @@ def commands(options):
         ["people_and_defects", "identities", *large],
         ["interfaces", *if_full(large[0], "--list", 1000)],
         ["scale", "--scale", 1 if options.full else 0.1],
+        ["commands", *if_full("--items", 50_000, "--repeats", 3)],
         ["report"],
         ["trackers"],
         ["estimators"],
