@@ -54,11 +54,9 @@ class Unfinished(Struct, frozen=True, kw_only=True):
         verb = "is" if self.finished == 1 else "are"
         sentences = [f"The run {state}: {self.finished:,} of {at_least}{total} {verb} finished."]
         if self.finished:
-            sentences.append(
-                "The tables have only the finished ones, and `failures` has all failures so far."
-            )
+            sentences.append("The tables have only the finished ones, but the failures are all those so far.")
         else:
-            sentences.append("The tables are still empty, and `failures` has all failures so far.")
+            sentences.append("The tables are still empty, except for any failures so far.")
         if self.finished and self.provisional:
             sentences.append(
                 f"In {enumerated(self.provisional)}, any figure across repositories is provisional."
