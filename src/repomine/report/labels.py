@@ -73,6 +73,10 @@ def period(days: float) -> str:
     return f"1 {unit}" if amount == 1 else f"{amount:g} {unit}s"
 
 
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def repositories(number: float) -> str:
     return count(number, "repository", "repositories")
 

@@ -6,7 +6,7 @@ step or by SQL, is a new table, and the study's page would not be true of that.
 
 import weakref
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -37,6 +37,8 @@ class StudyCall:
     """Where these are equal, two calls of a study count as one."""
     number: int = 0
     """Among the run's calls of studies of that name."""
+    choice: dict[str, Any] = field(default_factory=dict)
+    """As in `Maker`."""
 
 
 class _Gift(NamedTuple):
@@ -77,6 +79,7 @@ class Makers:
             built_in=study.is_built_in,
             call=self._number(gift.call),
             has_page=study.is_built_in or study.has_page,
+            choice=gift.call.choice,
         )
 
     def _number(self, call: StudyCall) -> int:

@@ -13,6 +13,11 @@ from repomine.sources.pins import Repository as Repository
 from repomine.sources.source import Gap
 
 FILE = "manifest.json"
+CHOOSING = (
+    *("since", "until", "range", "branch", "tags", "path", "author", "message", "sample", "first_parent"),
+    *("skip_merges", "skip_bots", "skip_tests", "skip_vendored", "skip_generated"),
+)
+"""The options that choose a part of the history or of the files."""
 
 
 class Reuse(Struct):
@@ -41,6 +46,8 @@ class Maker(Struct, omit_defaults=True):
     """Tells apart the calls of one study with different options or repositories."""
     has_page: bool = True
     """False for a user's study without one."""
+    choice: dict[str, Any] = {}
+    """Those of `CHOOSING` that it got. `author` and `message` may name people, so they are only true."""
 
 
 class TableFile(Struct, omit_defaults=True):
@@ -82,6 +89,8 @@ class Manifest(Pins, kw_only=True):
     mixed: list[str] = msgspec.field(default_factory=list)
     """What changed between some of the rows and the others, where the user chose to keep them."""
     tables: dict[str, TableFile] = msgspec.field(default_factory=dict)
+    choices: dict[str, dict[str, Any]] = msgspec.field(default_factory=dict)
+    """By table, what its steps choose. It has the form of a maker's `choice`."""
     gaps: list[Gap]
     trackers: list[TrackerRead] = msgspec.field(default_factory=list)
 

@@ -112,8 +112,26 @@ class Study:
             given = {
                 name: table for name, table in tables.items() if isinstance(table, Stream | Aggregated | Sql)
             }
-            makers.remember(makers.StudyCall(self, (self.source, repos, repr(sorted(values.items())))), given)
+            inputs = (self.source, repos, repr(sorted(values.items())))
+            makers.remember(makers.StudyCall(self, inputs, choice=self._choice(values)), given)
         return tables
+
+    def _choice(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """A user's own flag may have one of these names and another meaning."""
+        from repomine.results.manifest import CHOOSING
+        from repomine.workflow.options import PathOptions
+
+        choice: dict[str, Any] = {}
+        for flag in self.flags:
+            value = values.get(flag.name, flag.default)
+            is_shared = self.is_built_in or (flag.group and issubclass(flag.group.kind, PathOptions))
+            if not (flag.name in CHOOSING and is_shared and value):
+                continue
+            if flag.name in ("author", "message") or value is True:
+                choice[flag.name] = True
+            else:
+                choice[flag.name] = list(map(str, value)) if flag.collection else str(value)
+        return choice
 
     @property
     def _has_page_beside_it(self) -> bool:

@@ -48,11 +48,12 @@ class Levels:
         )
         self._is_moving = stops > self._repos
 
+        self.earlier = datetime.fromtimestamp(earlier or 0, UTC)
         self.since = ""
         """What `standing` compares with: a year before the end, or else the start. Empty for tips alone."""
         if self._is_moving and earlier < last:
             spoken = _SPOKEN.get(self._dates, self._dates)
-            self.since = datetime.fromtimestamp(earlier, UTC).strftime(spoken)
+            self.since = self.earlier.strftime(spoken)
 
     def latest(self, sheet: Sheet) -> Sheet:
         """The rows of each repository's last snapshot, in this table or in another of the same snapshots."""

@@ -5,7 +5,7 @@ from repomine.report.charts.growth import Levels
 from repomine.report.kit.drawing import Page
 from repomine.report.kit.leaders import Formatted, Headings, Leaders, leaders, named, share_of_all
 from repomine.report.kit.sheets import Sheet
-from repomine.report.labels import number, percent
+from repomine.report.labels import capital, number, percent
 from repomine.workflow.columns import quote
 
 SIZE_AND_GROWTH = "Size and growth"
@@ -20,12 +20,14 @@ def standing(
     column = by and quote(by)
     sums = levels.standing(value, column or "NULL")
     now, before = sums.totals("coalesce(sum(now), 0)", "coalesce(sum(before), 0)")
-    report.figure(_capital(unit), number(now))
+    report.figure(capital(unit), number(now))
 
     text = "The latest snapshots have" if sheet.spans_repositories else "The latest snapshot has"
+    if sheet.choice.end:
+        text = f"{capital(sheet.choice.end)}, there {'is' if now == 1 else 'are'}"
     text += f" {number(now)} {unit}"
     if by:
-        kinds = largest(levels, sums, f"{title} today, by {by}", by, unit)
+        kinds = largest(levels, sums, f"{title} {sheet.choice.today}, by {by}", by, unit)
         report.add(kinds.table)
         shares = [f"{row['share']} {named(row)}" for row in kinds.top if row["share"]]
         if shares:
@@ -38,7 +40,9 @@ def standing(
     if sheet.spans_repositories:
         of_repositories = levels.standing(value, "repo")
         report.add(
-            largest(levels, of_repositories, f"{title} today, by repository", "repository", unit).table
+            largest(
+                levels, of_repositories, f"{title} {sheet.choice.today}, by repository", "repository", unit
+            ).table
         )
         if levels.since:
             report.add(levels.curves(f"{title} by repository", unit, value))
@@ -63,7 +67,7 @@ def change(report: Page, levels: Levels, unit: str, now: float, before: float) -
     moved = f"{'risen' if now > before else 'fallen'} from {number(before)} to {number(now)}"
     if before > 0:
         part = percent(abs(now / before - 1))
-        report.figure(f"{_capital(unit)} since {levels.since}", f"+{part}" if now > before else f"-{part}")
+        report.figure(f"{capital(unit)} since {levels.since}", signed_percent(now / before - 1))
         moved += f", by {part}"
     report.sentence(f"Since {levels.since}, the number of {unit} has {moved}.")
 
@@ -75,16 +79,18 @@ def files_with_the_most(report: Page, sheet: Sheet, *, totals: str, unit: str) -
         return
     latest = Levels(snapshots).latest(sheet)
     columns = {"file": "path", unit: "count(*)"}
-    files = leaders(latest, f"Files with the most {unit} today", columns, unit, grouped=True)
+    files = leaders(latest, f"Files with the most {unit} {sheet.choice.today}", columns, unit, grouped=True)
     if files.first:
         text = f"The file with the most {unit} is {named(files.first)}, which has {files.first[unit]:,}."
         report.sentence(files.lead(text))
     report.add(files.table)
 
 
+def signed_percent(change: float) -> str:
+    if change < 0:
+        return f"-{percent(-change)}"
+    return f"+{percent(change)}" if change else "0%"
+
+
 def _signed(amount: float) -> str:
     return f"+{number(amount)}" if amount > 0 else number(amount)
-
-
-def _capital(text: str) -> str:
-    return text[:1].upper() + text[1:]

@@ -19,6 +19,7 @@ Row = tuple[Any, ...]
 
 PAGE = '"report page"'
 """The column that has the number of a row's page."""
+_ORDER_OF_THE_TABLE = "row_number() OVER ()"
 _ASKED_SINGLY = 2
 _MOST_ROWS = 500_000
 _MOST_PAGES = 500
@@ -44,6 +45,8 @@ class Batches:
 
     def answer(self, page: int, query: str) -> list[Row]:
         """The rows of a query on that page's rows, in any order."""
+        if _ORDER_OF_THE_TABLE in query:  # A join does not keep it.
+            return self._database.execute(query).fetchall()
         if page not in self._batch:
             self._begin(page)
         for_all = query.replace(_picking(page), self._picking_each())

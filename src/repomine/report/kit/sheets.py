@@ -16,6 +16,7 @@ from repomine.errors import UsageError
 from repomine.history.clocks import UNSET
 from repomine.report.charts.colours import Palette
 from repomine.report.kit.batches import PAGE, Batches, Row, rows_of_page
+from repomine.report.kit.choice import Choice
 from repomine.results.formats import literal
 from repomine.results.manifest import TableFile
 from repomine.results.tables import Results
@@ -42,6 +43,7 @@ class Workbook:
             repo.name: len(repo.archives) for repo in self.manifest.repositories if repo.archives
         }
         """The number of archives of each repository that is made from some."""
+        self.choices = {name: Choice(self.manifest, name) for name in results}
         self.batches = Batches(results.database, list(chosen.values()))
         self._kept: dict[str, str] = {}
         self._pages = ", ".join(map(literal, chosen))
@@ -94,6 +96,10 @@ class Sheet:
     @property
     def entry(self) -> TableFile:
         return self.book.manifest.tables[self.name]
+
+    @property
+    def choice(self) -> Choice:
+        return self.book.choices[self.name]
 
     @property
     def columns(self) -> dict[str, str]:

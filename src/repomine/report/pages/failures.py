@@ -13,10 +13,9 @@ _CAUSE = r"""regexp_replace(left(reason, 200), '''[^'']*''|"[^"]*"|\S*[/\d]\S*',
 """A reason without its quotations, paths and numbers. Reasons that differ only in those have one cause."""
 
 
-def mined(sheet: Sheet) -> int:
-    """How many of the page's repositories did not fail as a whole."""
-    listed = 1 if sheet.repository else len(sheet.book.manifest.repositories)
-    return listed - int(sheet.total("count(DISTINCT repo) FILTER (step = 'repository')"))
+def lost(sheet: Sheet) -> set[str]:
+    """The page's repositories that failed as a whole."""
+    return {repo for (repo,) in sheet.where("step = 'repository' AND repo IS NOT NULL").listed("repo")}
 
 
 def warnings(sheet: Sheet) -> Iterator[str]:

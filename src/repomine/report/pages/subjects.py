@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from repomine.errors import UsageError
 from repomine.formatting import clipped, count
 from repomine.report import labels
+from repomine.report.kit import choice
 from repomine.report.kit.drawing import Drawing, Page
 from repomine.report.kit.sheets import Workbook
 from repomine.report.pages import any_table, failures
@@ -51,7 +52,10 @@ class Subjects:
         sections = [Section(heading, parts) for heading, parts in by_heading.items() if parts]
         sections = sections or [Section("Results", [Paragraph("The tables hold nothing to draw.")])]
         sections.append(Section("Failures", list(failures.parts(failed))))
-        name, caption = self._heading(repository, failures.mined(failed))
+        name, caption = self._heading(repository, failures.lost(failed))
+        chosen = choice.in_words(self._book.choices)
+        if chosen:
+            caption += f" · Chosen: {chosen}"
         return Subject(name, caption, sections, warnings)
 
     def _why_missing(self, study: str) -> str:
@@ -103,19 +107,20 @@ class Subjects:
             if rows:
                 yield f"The table {name} has {count(rows, 'incomplete row')}."
 
-    def _heading(self, repository: str | None, mined: int) -> tuple[str, str]:
+    def _heading(self, repository: str | None, lost: set[str]) -> tuple[str, str]:
         manifest = self._book.manifest
         names = [repository] if repository else [repo.name for repo in manifest.repositories]
         day = f"{manifest.finished:%Y-%m-%d}"
+        mined = [clipped(name, 80) for name in names if name not in lost]
         unfinished = self._book.results.unfinished
         if unfinished and not unfinished.earlier and not repository:
-            some = labels.listed([clipped(name, 80) for name in names] or ["Nothing yet"])
+            some = labels.listed(mined or ["Nothing yet"])
             heading = f"{unfinished.finished:,} of {labels.repositories(unfinished.total)} finished"
             return heading, f"{some} · as of {manifest.finished:%Y-%m-%d %H:%M} UTC"
         if len(names) == 1:
             return names[0], f"Mined on {day}" if mined else f"It could not be mined on {day}"
         heading = labels.repositories(len(names))
-        if mined < len(names):
-            heading = f"{mined:,} of {heading}"
-        some = labels.listed([clipped(name, 80) for name in names] or ["Nothing"])
+        if len(mined) < len(names):
+            heading = f"{len(mined):,} of {heading}"
+        some = labels.listed(mined or ["Nothing"])
         return heading, f"{some} · {day}"

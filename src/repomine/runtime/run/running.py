@@ -54,8 +54,8 @@ from repomine.scheduling.policy import Policy, PolicyError
 from repomine.sources.corpus import resolve
 from repomine.sources.notes import say, silenced
 from repomine.sources.pins import ListedTable
+from repomine.workflow import choices, tree
 from repomine.workflow import plan as planning
-from repomine.workflow import tree
 from repomine.workflow.listed import with_table
 from repomine.workflow.outline import Outline
 from repomine.workflow.steps import Tracked
@@ -409,6 +409,7 @@ class Mining:
             work=outbox.work(inbox.attempts),
             mixed=provenance.mixed,
             repositories=outbox.repositories(),
+            choices=choices.of_tables(plan),
             gaps=searching.gaps,
             trackers=trackers,
             listed=self.listed,

@@ -22,7 +22,7 @@ def _trend(report: Page, sheet: Sheet) -> None:
         report.figure("Functions", total)
         report.figure("Mean complexity", mean)
         report.sentence(
-            f"Today's code has {count(total, 'function')}, "
+            f"{labels.capital(sheet.choice.todays('code'))} has {count(total, 'function')}, "
             f"with a mean cyclomatic complexity of {labels.cell(mean)}."
         )
     if levels.since or sheet.several:
@@ -43,14 +43,14 @@ def _functions(report: Page, sheet: Sheet) -> None:
         "complexity": "complexity",
         "lines of code": "nloc",
     }
-    functions = leaders(today, "The most complex functions today", columns, "complexity")
+    functions = leaders(today, f"The most complex functions {sheet.choice.today}", columns, "complexity")
     row = functions.first
     if row:
         which = f"{row['function']} in {named(row, 'file')}"
         text = f"The most complex function is {which}, with a complexity of {row['complexity']:,}."
         report.sentence(functions.lead(text))
     report.add(functions.table)
-    title = "Complexity of today's functions"
+    title = f"Complexity of {sheet.choice.todays('functions')}"
     report.add(counts.spread(today, title, "complexity", "cyclomatic complexity", "functions"))
 
 
@@ -61,7 +61,7 @@ def _touched(report: Page, sheet: Sheet) -> None:
     if functions:
         paths_today = _of_today(report, functions).select("(repo, path)")
         sheet = sheet.select(f"*, (repo, path) IN {paths_today.source} AS is_there")
-        columns["today"] = "if(is_there, NULL, 'gone')"
-        note = "A path is gone if it has no function today."
+        columns[sheet.choice.today] = "if(is_there, NULL, 'gone')"
+        note = f"A path is gone if it has no function {sheet.choice.today}."
     paths = leaders(sheet, "Paths whose functions changed most often", columns, "changes", note, grouped=True)
     report.add(paths.table)

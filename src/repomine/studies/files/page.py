@@ -1,12 +1,19 @@
 """The page of `files`: those changed most often with their owners, and those that change together."""
 
+from typing import Any
+
 from repomine.formatting import count
 from repomine.report.charts import counts
 from repomine.report.kit.drawing import Page
 from repomine.report.kit.leaders import Headings, leaders, named, share
 from repomine.report.kit.sheets import Sheet
+from repomine.results.formats import literal
 
 _MAIN_OWNER = "A file's main owner is the author who added and deleted the most of its lines."
+_SHARE = (
+    "A commit that changes many files at once, by default over 30, says little about coupling. "
+    "The share is of the first file's other commits, which are the ones that count."
+)
 
 
 def page(report: Page) -> None:
@@ -19,7 +26,8 @@ def _files(report: Page, sheet: Sheet) -> None:
     name = "main_owner_name" if sheet.has("main_owner_name") else "main_owner"
     alive = sheet.select(f"*, {name} AS owner", "WHERE alive")
     present, with_one_author = alive.totals("count(*)", "count(*) FILTER (authors = 1)")
-    report.figure("Files today", present)
+    files = "Changed files that exist" if sheet.choice.lacks_commits else "Files"
+    report.figure(f"{files} {sheet.choice.today}", present)
     report.figure("With one author", with_one_author)
     report.figure("Deleted", sheet.total("count(*) FILTER (NOT alive)"))
     if not present:
@@ -69,7 +77,7 @@ def _owners(report: Page, alive: Sheet, present: int) -> None:
 
 
 def _coupling(report: Page, sheet: Sheet) -> None:
-    note = "The share is of the first file's commits."
+    note = _SHARE
     files = report.sheet("files")
     if files:
         alive = files.select("(repo, path)", "WHERE alive").source
@@ -82,6 +90,7 @@ def _coupling(report: Page, sheet: Sheet) -> None:
         "file": "path",
         "changes with": "other",
         "commits": "together",
+        "of those that count": "round(together / confidence)::BIGINT",
         "share": share("confidence"),
     }
     pairs = leaders(once, "The strongest couplings", columns, "commits", note)
@@ -89,9 +98,21 @@ def _coupling(report: Page, sheet: Sheet) -> None:
     if row:
         text = (
             f"The strongest coupling is that of {row['file']} with {named(row, 'changes with')}. "
-            f"They changed together in {count(row['commits'], 'commit')}, {row['share']} of the first one's."
+            f"They changed together in {count(row['commits'], 'commit')}, {row['share']} of the first "
+            f"one's {row['of those that count']:,}{_without_wide_commits(files, row)}."
         )
         report.sentence(pairs.lead(text))
     report.add(pairs.table)
     title = "Files that change together"
     report.add(counts.pairs(sheet, title, "commits", sheet.placed("path"), sheet.placed("other"), "together"))
+
+
+def _without_wide_commits(files: Sheet | None, pair: dict[str, Any]) -> str:
+    """What tells the commits that count for coupling from all of the file's, which stand on the same page."""
+    wide = 0
+    if files:
+        its_row = files.where(f"alive AND path = {literal(pair['file'])}")
+        if "repository" in pair:
+            its_row = its_row.where(f"repo = {literal(pair['repository'])}")
+        wide = (its_row.total("max(commits)") or 0) - pair["of those that count"]
+    return f", not counting {wide:,} more that changed many files at once" if wide > 0 else ""

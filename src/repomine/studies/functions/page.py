@@ -27,7 +27,7 @@ def _alive(report: Page, sheet: Sheet) -> None:
     }
     note = "Renames and moves are followed."
     functions = leaders(sheet, "Functions changed most often", columns, "commits", note)
-    report.figure("Functions today", functions.total)
+    report.figure(f"Functions {sheet.choice.today}", functions.total)
     row = functions.first
     if row:
         which = f"{row['function']} in {named(row, 'file')}"

@@ -1,5 +1,6 @@
 """The page of `overview`: those of the studies that it is made of, with its hot spots and its activity."""
 
+from functools import partial
 from math import ceil
 from typing import Any
 
@@ -23,6 +24,8 @@ from repomine.studies.releases.page import page as releases_page
 from repomine.studies.sloc.page import page as sloc_page
 from repomine.studies.survival.page import page as survival_page
 
+from . import comparison
+
 _OWN_LINES = "lines of own code"
 _MOST_DOTS = 150
 _MOST_MARKED = 10
@@ -30,8 +33,11 @@ _MOST_MARKED = 10
 
 def page(report: Page) -> None:
     if report.sheet("owners"):
-        report.describe("sloc", amounts.SIZE_AND_GROWTH, _size)
-        survival_page(report, unit=_OWN_LINES)
+        has_notebooks = _has_notebooks(report)
+        if report.several:
+            _compare(report, has_notebooks)
+        report.describe("sloc", amounts.SIZE_AND_GROWTH, partial(_size, has_notebooks))
+        survival_page(report, unit=_OWN_LINES, outside=" outside notebooks" if has_notebooks else "")
         report.describe("hotspots", "Hot spots", _hotspots, needs="history")
     else:
         # Release 0.2 counted all files, and scored hot spots in another way. They are drawn as any table is.
@@ -44,7 +50,21 @@ def page(report: Page) -> None:
     dependencies_page(report)
 
 
-def _size(report: Page, sheet: Sheet) -> None:
+def _has_notebooks(report: Page) -> bool:
+    """Their code cells count for the size, but not for growth or age."""
+    files = report.sheet("hotspots")
+    own_notebook = "path ILIKE '%.ipynb' AND NOT coalesce(is_vendored OR is_generated, false)"
+    return bool(files and files.total(f"bool_or({own_notebook})"))
+
+
+def _compare(report: Page, has_notebooks: bool) -> None:
+    sizes = report.sheet("sloc")
+    if sizes:
+        report.section("Side by side")
+        comparison.compare(report, sizes, has_notebooks)
+
+
+def _size(has_notebooks: bool, report: Page, sheet: Sheet) -> None:
     """In whole lines, as growth and age are."""
     lines = "code + comment + blank"
     total, code, comment = sheet.totals(f"sum({lines})", "sum(code)", "sum(comment)")
@@ -58,6 +78,8 @@ def _size(report: Page, sheet: Sheet) -> None:
     report.sentence(
         f"Those are {count(code, 'line')} with code, {comment:,} with comments and {blank:,} blank."
     )
+    if has_notebooks:
+        report.sentence("That includes the code cells of notebooks, whose growth and age are not followed.")
 
 
 def _hotspots(report: Page, sheet: Sheet) -> None:
@@ -65,11 +87,12 @@ def _hotspots(report: Page, sheet: Sheet) -> None:
     scored = own.where("score > 0")
     files = _ranked(own, scored)
     row = files.first
+    lately = sheet.choice.last("two years")
     if row and "score" in row:
-        _name_hot_spots(report, files, row)
+        _name_hot_spots(report, files, row, lately)
     elif row:
         report.sentence(
-            "No hot spot was found: no file that changed in the last two years has a function with a "
+            f"No hot spot was found: no file that changed in {lately} has a function with a "
             "decision, in the languages whose functions are read."
         )
         commits = count(row["recent commits"], "commit")
@@ -83,10 +106,10 @@ def _hotspots(report: Page, sheet: Sheet) -> None:
     report.add(counts.ranking(maintained, title, "sum of their files' scores", "maintainer", "sum(score)"))
 
 
-def _name_hot_spots(report: Page, files: Leaders, first: dict[str, Any]) -> None:
+def _name_hot_spots(report: Page, files: Leaders, first: dict[str, Any], lately: str) -> None:
     text = (
         f"The top hot spot is {named(first)}, with {count(first['recent commits'], 'commit')} "
-        f"in the last two years and {count(first['decisions'], 'decision')} in its functions."
+        f"in {lately} and {count(first['decisions'], 'decision')} in its functions."
     )
     report.sentence(files.lead(text))
     if not report.is_of_archives(first.get("repository")):
@@ -101,10 +124,10 @@ def _name_hot_spots(report: Page, files: Leaders, first: dict[str, Any]) -> None
 def _has_a_stand_in(report: Page, row: dict[str, Any]) -> bool:
     owners = report.sheet("owners")
     assert owners
-    its_row = owners.where(f"path = {literal(row['file'])}")
-    if "repository" in row:
-        its_row = its_row.where(f"repo = {literal(row['repository'])}")
-    return bool(its_row.total("bool_or(stands_in)"))
+    stand_ins = owners.where("stands_in")
+    if report.several:
+        stand_ins = stand_ins.where(f"repo = {literal(row['repository'])}")
+    return (row["file"],) in stand_ins.listed("path")
 
 
 def _name_its_people(report: Page, row: dict[str, Any]) -> None:
@@ -144,7 +167,8 @@ def _ranked(own: Sheet, scored: Sheet) -> Leaders:
         "left in": f"if(owner_active, NULL, strftime({own.day('owner_last_time')}, '%Y'))",
     }
     note = f"Tests, vendored files and generated files are left out. {OWNER_AND_MAINTAINER}"
-    how = "The score is a file's commits in the last two years, times the decisions in its functions."
+    lately = own.choice.last("two years")
+    how = f"The score is a file's commits in {lately}, times the decisions in its functions."
     files = leaders(
         scored, "Files that are both complex and often changed", columns, "score", f"{how} {note}"
     )
@@ -158,8 +182,8 @@ def _ranked(own: Sheet, scored: Sheet) -> Leaders:
 
 def _change_against_complexity(scored: Sheet) -> Chart:
     title = "Change against complexity"
-    query = f"SELECT {scored.placed('path')}, recent_commits, decisions FROM {scored.source}"
-    dots = scored.rows(f"{query} ORDER BY score DESC, 1 LIMIT {_MOST_DOTS}")
+    path = scored.placed("path")
+    dots = scored.listed(path, "recent_commits", "decisions", order=f"score DESC, {path}", most=_MOST_DOTS)
     if not dots:
         return Chart(title, None)
     paths, commits, decisions = zip(*dots, strict=True)

@@ -24,12 +24,13 @@ def _people(report: Page, sheet: Sheet) -> None:
         f"min({sheet.day('first_time')}) AS first, max({sheet.day('last_time')}) AS last",
         "GROUP BY person",
     )
+    commit = "chosen commit" if sheet.choice.lacks_commits else "commit"
     columns: Headings = {
         "person": "name",
         "commits": "commits",
         "share": share_of_all("commits"),
-        "first commit": "first",
-        "last commit": "last",
+        f"first {commit}": "first",
+        f"last {commit}": "last",
     }
     note = "Bots are left out."
     if report.several:
@@ -40,13 +41,18 @@ def _people(report: Page, sheet: Sheet) -> None:
     report.figure("People", people.total)
     if people.total:
         shares = labels.listed([f"{named(row)} ({row['share']})" for row in people.top])
-        report.sentence(f"The commits come from {count(people.total, 'person', 'people')}, led by {shares}.")
+        report.sentence(
+            f"The {commit}s come from {count(people.total, 'person', 'people')}, led by {shares}."
+        )
     _active(report, humans)
     mention_bots(report, sheet.where("is_bot AND commits > 0"), name="name", commits="sum(commits)")
     _bots_as_co_authors(report, sheet)
     report.add(people.table)
     calendar = counts.Calendar(humans, "first_time", rare=True)
-    report.add(calendar.by_repository(f"Newcomers per {calendar.period}", "people", wide=False))
+    title = f"Newcomers per {calendar.period}"
+    if sheet.choice.lacks_commits:  # They may have been there long before.
+        title = f"People by the {calendar.period} of their first chosen commit"
+    report.add(calendar.by_repository(title, "people", wide=False))
 
 
 def _active(report: Page, humans: Sheet) -> None:
@@ -61,7 +67,10 @@ def _active(report: Page, humans: Sheet) -> None:
     report.figure("Active people", active)
     who = count(active, "person", "people") if active else "Nobody"
     verb = "are" if active > 1 else "is"
-    report.sentence(f"{who} {verb} active, as author or co-author of a commit in the last twelve months.")
+    if humans.choice.lacks_commits:
+        who = f"Of all those, {who.lower()}"
+    lately = humans.choice.last("twelve months")
+    report.sentence(f"{who} {verb} active, as author or co-author of a commit in {lately}.")
 
 
 def _bots_as_co_authors(report: Page, everyone: Sheet) -> None:
@@ -161,10 +170,17 @@ def _aliases(report: Page, sheet: Sheet) -> None:
         bots = everyone.select("(repo, person)", "WHERE is_bot").source
         joined = joined.where(f"(repo, person) NOT IN {bots}")
     columns = {
-        "person": "person",
+        "person": "coalesce(person_name, person)",
+        "main address": "person",
         "other identities": "count(*)",
-        "such as": "min(concat(name, ' <', email, '>'))",
+        "also known as": "string_agg(identity, ', ' ORDER BY identity)",
     }
+    joined = joined.select("*, concat(name, ' <', email, '>') AS identity")
+    if not sheet.has("person_name"):  # Release 0.2 has the name only in the row of the main identity.
+        names = sheet.select(
+            "repo, person, min(name) AS person_name", "WHERE reason = 'main identity' GROUP BY ALL"
+        )
+        joined = joined.select("*", f"LEFT JOIN {names.source} USING (repo, person)")
     people = leaders(joined, "People with several identities", columns, "other identities", grouped=True)
     if people.total:
         report.sentence(

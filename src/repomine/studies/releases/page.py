@@ -62,7 +62,8 @@ def _of_repository(report: Page, sheet: Sheet, counted: Sheet) -> None:
         recent = counted.where("recent")
         lately = recent.total("count(*)")
         usual = _median_days_apart(recent)
-        pace = f"Of those {kind}s, {f'{lately:,}' if lately else 'none'} came in the last two years"
+        period = sheet.choice.last("two years")
+        pace = f"Of those {kind}s, {f'{lately:,}' if lately else 'none'} came in {period}"
         days = recent.total("count(DISTINCT release_time::DATE)")
         if usual and days < lately:
             pace += f", on {days:,} days that lie a median of {labels.period(usual)} apart"

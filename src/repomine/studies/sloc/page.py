@@ -45,7 +45,8 @@ def _prose_and_data(report: Page, levels: Levels, value: str) -> None:
     lines = sums.total("sum(now)")
     if not lines:
         return
-    languages = amounts.largest(levels, sums, "Prose and data today, by language", "language", "lines")
+    title = f"Prose and data {levels.sheet.choice.today}, by language"
+    languages = amounts.largest(levels, sums, title, "language", "lines")
     shares = labels.listed([f"{row['share']} {named(row)}" for row in languages.top])
     report.sentence(f"Prose, data and files of no known language have {count(lines, 'line')}: {shares}.")
     report.add(languages.table)

@@ -11,26 +11,30 @@ from repomine.report.kit.leaders import named
 from repomine.report.kit.sheets import Sheet
 
 
-def page(report: Page, unit: str = "lines of text") -> None:
-    report.describe("by_year", amounts.SIZE_AND_GROWTH, partial(_by_year, unit), needs="history")
+def page(report: Page, unit: str = "lines of text", outside: str = "") -> None:
+    """`outside` says what the lines leave out, such as ` outside notebooks`."""
+    report.describe("by_year", amounts.SIZE_AND_GROWTH, partial(_by_year, unit, outside), needs="history")
     report.describe("by_author", "Authors", _by_author, needs="commits")
 
 
-def _by_year(unit: str, report: Page, sheet: Sheet) -> None:
+def _by_year(unit: str, outside: str, report: Page, sheet: Sheet) -> None:
     levels = Levels(sheet)
     years = levels.standing("lines", "year")
     now, before = years.totals("coalesce(sum(now), 0)", "coalesce(sum(before), 0)")
     if not report.sheet("sloc"):  # That table gives the size already.
         report.figure("Lines alive", labels.number(now))
-    amounts.change(report, levels, unit, now, before)
+    amounts.change(report, levels, unit + outside, now, before)
     dated = years.where("name IS NOT NULL AND now <> 0")
     newest_first = dict(dated.listed("name", "now", order="name DESC"))
+    alive = f"alive {sheet.choice.today}{outside}"
     if newest_first:
-        report.sentence(_age(newest_first))
-    report.add(levels.layers("Lines alive, by the year they were written", "lines", "lines", "year"))
+        report.sentence(_age(newest_first, alive))
+    report.add(
+        levels.layers(f"Lines alive{outside}, by the year they were written", "lines", "lines", "year")
+    )
 
 
-def _age(newest_first: dict[str, float]) -> str:
+def _age(newest_first: dict[str, float], alive: str) -> str:
     """Names the year that, with the later ones, has half of the lines."""
     years = list(newest_first)
     total = sum(newest_first.values())
@@ -39,7 +43,7 @@ def _age(newest_first: dict[str, float]) -> str:
         younger += newest_first[middle]
         if 2 * younger >= total:
             break
-    text = f"Of the {count(total, 'line')} alive today, {labels.percent(younger / total)} date from {middle}"
+    text = f"Of the {count(total, 'line')} {alive}, {labels.percent(younger / total)} date from {middle}"
     if middle != years[0]:
         text += " or later"
     if middle != years[-1]:
@@ -53,11 +57,12 @@ def _by_author(report: Page, sheet: Sheet) -> None:
         sheet = sheet.select("* REPLACE (if(is_bot, 0, lines) AS lines)")
     levels = Levels(sheet)
     sums = levels.standing("lines", "author")
-    authors = amounts.largest(levels, sums, "Who wrote today's lines", "author", "lines")
+    lines = sheet.choice.todays("lines")
+    authors = amounts.largest(levels, sums, f"Who wrote {lines}", "author", "lines")
     if authors.total:
-        report.figure("Authors of today's lines", authors.total)
+        report.figure(f"Authors of {lines}", authors.total)
         shares = [f"{named(row)} wrote {row['share']}" for row in authors.top]
         whose = " by people" if has_bots else ""
-        report.sentence(f"Of today's lines{whose}, {labels.listed(shares)}.")
+        report.sentence(f"Of {lines}{whose}, {labels.listed(shares)}.")
     report.add(authors.table)
     report.add(levels.layers("Lines alive, by their author", "lines", "lines", "author"))

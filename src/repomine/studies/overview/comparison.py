@@ -1,0 +1,99 @@
+"""The table that sets the repositories of a corpus side by side, over one period for all.
+
+The period is the year up to the latest snapshot of any repository. So one that has gone quiet shows no
+growth, no commit and nobody active, however busy its own last year was.
+"""
+
+from typing import Any
+
+from repomine.formatting import count
+from repomine.report.charts.growth import Levels
+from repomine.report.kit import amounts
+from repomine.report.kit.drawing import Page
+from repomine.report.kit.sheets import Sheet
+from repomine.report.parts import Amount, Cell
+
+_FAILED = "failed"
+
+
+def compare(report: Page, sizes: Sheet, has_notebooks: bool) -> None:
+    by_year = report.sheet("by_year")
+    levels = Levels(by_year) if by_year else None
+    since = levels.since if levels else ""
+    period = f"period > '{levels.earlier:%Y-%m}'" if levels and since else "true"
+
+    lines = _by_repository(sizes, "sum(code + comment + blank)")
+    growth = _growth(levels) if levels and since else {}
+    activity = report.sheet("activity")
+    commits = _by_repository(activity, f"coalesce(sum(commits) FILTER ({period}), 0)")
+    last_commit = _by_repository(activity, "max(period) FILTER (commits > 0)")
+    truck_factor = _by_repository(report.sheet("truck_factor"), "max(active_truck_factor) FILTER (files > 0)")
+    release = _last_releases(report.sheet("releases"))
+    failures = _failures(sizes.book.sheet("failures"))
+
+    names = {repo.name for repo in sizes.book.manifest.repositories}
+    rows = []
+    for name in names:
+        is_quiet = commits.get(name) == 0 and name in truck_factor
+        tag, day = release.get(name, (None, None))
+        row = {
+            "repository": name,
+            "mining": failures.get(name),
+            "lines of own code": lines.get(name),
+            "growth": growth.get(name),
+            "commits": None if name in sizes.book.archives else commits.get(name),
+            "last commit": last_commit.get(name),
+            "active truck factor": 0 if is_quiet else truck_factor.get(name),
+            "last release": tag,
+            "released": day,
+        }
+        if not failures:
+            del row["mining"]
+        rows.append(row)
+    report.table("The repositories compared", sorted(rows, key=_place), note=_note(since, has_notebooks))
+
+
+def _place(row: dict[str, Any]) -> tuple[bool, int, str]:
+    """Those that failed as a whole come first, so that they are always seen, and then the largest."""
+    return row.get("mining") != _FAILED, -(row["lines of own code"] or 0), row["repository"]
+
+
+def _note(since: str, has_notebooks: bool) -> str:
+    note = f"Growth and commits are those after {since}, in every repository. " if since else ""
+    if has_notebooks:
+        note += "Growth is that of the code outside notebooks. "
+    return (
+        f"{note}Bots are left out. The active truck factor counts people with a commit in the repository's "
+        "last twelve months, and is 0 if nobody has committed in the period."
+    )
+
+
+def _by_repository(sheet: Sheet | None, measure: str) -> dict[str, Any]:
+    return dict(sheet.select(f"repo, {measure}", "GROUP BY repo").listed("*")) if sheet else {}
+
+
+def _growth(levels: Levels) -> dict[str, Cell]:
+    growth: dict[str, Cell] = {}
+    for name, now, before in levels.standing("lines", "repo").listed("name", "now", "before"):
+        if before:
+            change = now / before - 1
+            growth[name] = Amount(amounts.signed_percent(change), change)
+        elif now:
+            growth[name] = Amount("new", now)
+    return growth
+
+
+def _last_releases(sheet: Sheet | None) -> dict[str, Any]:
+    """The tag and day of the highest one of the main series, as on a repository's own page."""
+    if not sheet or not sheet.has("main_series"):
+        return {}
+    latest = f"arg_max((tag, {sheet.day('release_time')}), (NOT prerelease, version_order))"
+    return _by_repository(sheet.where("main_series"), latest)
+
+
+def _failures(sheet: Sheet) -> dict[str, str]:
+    counts = "(bool_or(step = 'repository'), count(*))"
+    return {
+        name: _FAILED if is_lost else count(total, "failure")
+        for name, (is_lost, total) in _by_repository(sheet.where("repo IS NOT NULL"), counts).items()
+    }
