@@ -249,9 +249,7 @@ class Mining:
         return fans_out or any(corpus.searches for corpus in self.corpora.values())
 
     def places(self, out: Path) -> Places:
-        description = Description.of_plan(self.plan)
-        description.files += [task.file for task in self.plan.all_tasks if task.command]
-        return Places.around(fingerprint.study_folder(description), out)
+        return Places.around(fingerprint.study_folder(Description.of_plan(self.plan)), out)
 
     def prepare(
         self, folder: Folder, places: Places, say: Callable[[str], None], has_folder: bool = True
