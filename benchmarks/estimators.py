@@ -1,14 +1,12 @@
 """The experiment of section 7.3 of Marković's thesis (York, 2025): bidding with and without self-correction.
 
-The workers' formulas, the first guess, the network's speed, the queue threshold and the totals are those of
-its artefact. The seed draws the lines of each repository, with a spread that is fitted to the thesis's
-uncorrected time.
+It runs the shipped scenario `self-correction` with every estimator and at other levels of noise. The seed
+also draws the repositories.
 """
 
 import argparse
 from collections import Counter
 from math import sqrt
-from random import Random
 from statistics import fmean, stdev
 from typing import NamedTuple
 
@@ -18,14 +16,6 @@ from repomine.scheduling.estimators import METHODS, Estimator, replay
 from repomine.scheduling.policies.bidding import Bidding
 from repomine.simulation import load, simulate
 
-REPOSITORIES = 120
-COMMITS = 4
-MEAN_LINES = 790_000
-WORKERS = [
-    {"name": "fast", "count": 1, "work": {"seconds": 40.7, "lines": 0.00024}},
-    {"name": "average", "count": 2, "work": {"seconds": 44.2, "lines": 0.000394}},
-    {"name": "slow", "count": 2, "work": {"seconds": 32.5, "lines": 0.00085}},
-]
 STAGES = {
     "1": slice(0, 1),
     "2 to 3": slice(1, 3),
@@ -48,18 +38,11 @@ class Figures(NamedTuple):
 
 
 def scenario(noise, args, seed):
-    random = Random(seed)
-    weights = [random.lognormvariate(0, args.spread) for _ in range(REPOSITORIES)]
-    jobs = []
-    for number, weight in enumerate(weights):
-        size = random.uniform(0.5e9, 1.2e9)
-        lines = weight / fmean(weights) * MEAN_LINES
-        jobs += [{"resource": f"repo-{number}", "bytes": size, "features": {"lines": lines}}] * COMMITS
-    workers = [{**worker, "fetch_rate": args.fetch_rate} for worker in WORKERS]
     # The thesis draws a factor on the time evenly from 1 - noise to 1. Ours is on the rate, and as wide.
     middle = 1 - noise / 2
     factor = {"mean": 1 / middle, "sd": noise / sqrt(12) / middle**2}
-    return load({"jobs": jobs, "workers": workers, "noise": factor})
+    settings = {"generate.seed": seed, "noise": factor, "workers.fetch_rate": args.fetch_rate}
+    return load("self-correction", settings)
 
 
 def measure(world, method, share, args, seed):
@@ -98,7 +81,6 @@ def main():
     parser.add_argument("--threshold", type=int, default=4, help="the queue threshold")
     parser.add_argument("--guess", type=float, default=1 / 0.003, help="the first guess, in lines a second")
     parser.add_argument("--fetch-rate", type=float, default=12e6, help="in bytes a second")
-    parser.add_argument("--spread", type=float, default=1.7, help="the deviation of log(lines)")
     args = parser.parse_args()
     if args.seeds < 2:
         parser.error("a confidence interval needs at least 2 seeds")

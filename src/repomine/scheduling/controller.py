@@ -75,7 +75,7 @@ class Controller:
         """For each job, those that wait for it."""
         policy.attach(self)
 
-    def handle(self, events: Iterable[ev.Event], now: float) -> list[Command]:
+    def handle(self, events: Iterable[ev.Event | ev.Hinted], now: float) -> list[Command]:
         """The one door. Events from a worker that is not a member are late, and ignored."""
         self.now = now
         policy = self.policy
@@ -102,6 +102,8 @@ class Controller:
                 policy.woke(event.token)
             elif isinstance(event, ev.Submitted):
                 self._submit(event)
+            elif isinstance(event, ev.Hinted):
+                policy.hinted(event.sizes)
             elif event.worker in self.members:
                 self._take_report(self.members[event.worker], event)
         policy.decide()

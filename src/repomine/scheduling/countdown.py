@@ -249,7 +249,7 @@ class Countdown:
             if job.resource is not None:
                 loads[job.resource] += weights[job.id]
                 sizes[job.resource] = estimator.sizes.of(job)
-        mean_size = estimator.sizes.of(Job(id=-1))
+        mean_size = estimator.sizes.mean()
         rates = {member: mean_size / estimator.predict(member.name, FETCH, mean_size) for member in speeds}
         best_rate = max(rates.values())
 

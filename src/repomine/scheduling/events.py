@@ -122,6 +122,12 @@ class Woke(_Event):
     token: Any
 
 
+class Hinted(Struct, gc=False):
+    """The bytes of some resources, as their forge counts them. It is advice, and no `Event` of the run."""
+
+    sizes: dict[str, float]
+
+
 Event = (
     Submitted
     | Joined

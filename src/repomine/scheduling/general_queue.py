@@ -57,6 +57,11 @@ class GeneralQueue:
 
     def first(self, policy: Policy, member: Member) -> Job | None:
         """The first job that this worker can run."""
+        heads = self.heads(policy, member)
+        return heads[0] if heads else None
+
+    def heads(self, policy: Policy, member: Member) -> list[Job]:
+        """For each restriction, the first job that this worker can run. The earliest comes first."""
         heads = []
         for (_, restriction), line in self._lines.items():
             if restriction is None or restriction.admits(member.info):
@@ -64,7 +69,7 @@ class GeneralQueue:
                     if policy.controller.can_run(member, ticket.job):
                         heads.append(ticket)
                         break
-        return min(heads).job if heads else None
+        return [ticket.job for ticket in sorted(heads)]
 
     def take(self, policy: Policy, member: Member) -> Job | None:
         job = self.first(policy, member)

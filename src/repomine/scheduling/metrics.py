@@ -19,6 +19,22 @@ class Summary(Struct, frozen=True):
     """The price when each worker is paid for as long as it is there."""
 
 
+class SlotTime(Struct, frozen=True):
+    """How the average slot spent the run. The seconds add up to the makespan."""
+
+    working: float
+    fetching: float
+    """Only where the worker has no lane to do it."""
+    discarded: float
+    """On copies that were cancelled."""
+    waiting: float
+    """For a clone or a job, before its worker's last job ended. Tries that failed count here too."""
+    done: float
+    """Idle after that."""
+    absent: float
+    """Before its worker joined, or after it left."""
+
+
 class _Stay(Struct, gc=False):
     """One worker's time in the run. A worker that joins again has a second stay."""
 
@@ -36,7 +52,11 @@ class Metrics:
         self._end = 0.0
         self._bytes = 0.0
         self._misses = 0
-        self._busy_seconds = 0.0
+        self._working = 0.0
+        self._fetching = 0.0
+        self._discarded = 0.0
+        self.last_worker = ""
+        """The one that finished the last job."""
         self._present: dict[str, _Stay] = {}
         self._stays: list[_Stay] = []
 
@@ -47,11 +67,14 @@ class Metrics:
         if type(event) is ev.Finished or type(event) is ev.Cancelled:
             stay = self._present.get(event.worker)
             if stay:
-                self._busy_seconds += event.seconds
                 if event.seconds:
                     stay.last_active = now
                 if type(event) is ev.Finished:
+                    self._working += event.seconds
                     self._end = now
+                    self.last_worker = event.worker
+                else:
+                    self._discarded += event.seconds
             return
 
         if self._start is None:
@@ -64,7 +87,7 @@ class Metrics:
                 if isinstance(event, ev.Fetched) and event.miss:
                     self._misses += 1
                 if not stay.worker.lanes:
-                    self._busy_seconds += event.seconds
+                    self._fetching += event.seconds
             case ev.Grew():
                 self._bytes += event.transferred
             case ev.Failed() if event.worker in self._present:
@@ -88,11 +111,30 @@ class Metrics:
             slot_seconds += stay.worker.slots * seconds_present
             rent += stay.worker.price * seconds_present / 3600
             cost += stay.worker.price * seconds_needed / 3600
+        busy_seconds = self._working + self._fetching + self._discarded
         return Summary(
             makespan=self._end - (self._start or 0.0),
             bytes_fetched=self._bytes,
             cache_misses=self._misses,
-            utilisation=min(1.0, self._busy_seconds / slot_seconds) if slot_seconds else 0.0,
+            utilisation=min(1.0, busy_seconds / slot_seconds) if slot_seconds else 0.0,
             cost=cost,
             rent=rent,
+        )
+
+    def slot_time(self) -> SlotTime:
+        slots = sum({stay.worker.name: stay.worker.slots for stay in self._stays}.values()) or 1
+        present = 0.0
+        needed = 0.0
+        for stay in self._stays:
+            seconds_present = max(0.0, min(stay.left, self._end) - stay.joined)
+            present += stay.worker.slots * seconds_present
+            needed += stay.worker.slots * min(seconds_present, stay.last_active - stay.joined)
+        busy = self._working + self._fetching + self._discarded
+        return SlotTime(
+            working=self._working / slots,
+            fetching=self._fetching / slots,
+            discarded=self._discarded / slots,
+            waiting=max(0.0, needed - busy) / slots,
+            done=(present - needed) / slots,
+            absent=max(0.0, self._end - (self._start or 0.0) - present / slots),
         )

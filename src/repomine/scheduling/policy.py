@@ -5,6 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, ClassVar
 
 if TYPE_CHECKING:
+    from collections.abc import Mapping
+
     from repomine.scheduling.controller import Controller, Member
     from repomine.scheduling.events import Event
     from repomine.scheduling.model import Job, Worker
@@ -53,6 +55,13 @@ class Policy:
 
     def heard(self, member: Member, note: Any) -> None:
         """The policy's half on a worker has said something."""
+
+    def wants_size(self, job: Job) -> bool:
+        """Whether a real run should ask the forge how large this job's repository is."""
+        return False
+
+    def hinted(self, sizes: Mapping[str, float]) -> None:
+        """A forge has told the bytes of these resources. Our clones differ from them by some factor."""
 
     def woke(self, token: Any) -> None:
         """A time asked for with `wake` has come."""

@@ -1,18 +1,22 @@
 import json
 from math import nan
+from statistics import fmean
 
 import pytest
 
+from repomine.scheduling import catalog
 from repomine.scheduling import events as ev
 from repomine.scheduling.commands import Assign, Tell, Wake
 from repomine.scheduling.controller import Controller
 from repomine.scheduling.estimators import Estimator
+from repomine.scheduling.estimators.sizes import SIZE
 from repomine.scheduling.model import Job, Worker
 from repomine.scheduling.policies.bidding import Bid, Bidding, Call
-from tests.scheduling.policies.scenes import homes, job, placed, play, said, worker
+from repomine.simulation import load, simulate
+from tests.scheduling.policies.scenes import homes, job, placed, play, repositories, said, worker
 
 JOB = Job(0)
-CALLS = [Tell(name, Call(JOB, None)) for name in "abc"]
+CALLS = [Tell(name, Call(JOB, None, SIZE, SIZE)) for name in "abc"]
 
 
 def published(seed=0, **options):
@@ -144,8 +148,69 @@ def test_section_6_4_2_a_worker_is_timed_on_a_small_job_before_it_bids():
     jobs = [{"bytes": size} for size in (40e6, 4e6, 40e6, 8e6)]
     run = play("bidding", UNEQUAL, jobs, speeds_known=False)
     assert placed(run) == [(0, 1, "a"), (0, 3, "b"), (2, 0, "b"), (4, 2, "b")]
-    assert bids(run, 0) == pytest.approx({"b": 10})
+    assert bids(run, 0)["b"] == pytest.approx(10)
     assert bids(run, 2) == pytest.approx({"a": 40, "b": 18})
+
+
+def test_the_first_workers_to_be_timed_do_not_share_out_the_queue():
+    workers = [
+        worker("crawler", work_rate=1e5),
+        worker("early", work_rate=1e6),
+        worker("late", work_rate=1e6),
+    ]
+    jobs = [{"bytes": 1e4, "only_on": ["crawler"]}, {"bytes": 1e5, "only_on": ["early"]}]
+    jobs += [{"bytes": 4e6}] * 10
+    run = play("bidding", workers, jobs, speeds_known=False)
+    assert homes(run)[2:].count("late") >= 4
+    assert run.metrics.makespan < 25
+
+
+def test_a_worker_that_is_never_timed_holds_up_no_other_job():
+    workers = [worker("stuck", work_rate=1e-3), worker("good", work_rate=1e6)]
+    run = play("bidding", workers, [{"bytes": 1e6}] * 10, speeds_known=False)
+    assert homes(run).count("good") == 9
+    assert placed(run)[-1].time < 10
+
+
+def test_a_slow_idle_worker_does_not_have_unknown_sizes_placed_early():
+    workers = [
+        worker("fast", count=2, fetch_rate=1e7, work_rate=1e7),
+        worker("slow", work_rate=1e5, fetch_rate=1e5),
+    ]
+    jobs = repositories(40, size=1e7)
+    guessing = play("bidding", workers, jobs, sizes_known=False)
+    knowing = play("bidding", workers, jobs)
+    assert placed(guessing)[-1].time > 30
+    assert placed(knowing)[-1].time == 0
+
+
+def test_an_unknown_size_is_bid_for_as_a_large_one():
+    jobs = [job("small", 2), job("large", 10, at=100), job("unknown", 1, at=200)]
+    run = play("bidding", [worker("a")], jobs, sizes_known=False)
+    assert bids(run, 2) == {"a": 10 + 10}
+
+
+@pytest.mark.parametrize("prefetch", [True, False])
+def test_calibration_pays_when_nothing_is_known(prefetch):
+    scenario = load("mining", {"sizes_known": False, "prefetch": prefetch})
+
+    def seconds(policy):
+        return fmean(simulate(scenario, policy, seed).metrics.makespan for seed in range(5))
+
+    assert seconds("bidding") < seconds("bidding(calibrate=false)")
+
+
+def test_section_7_3_correcting_a_wrong_formula_saves_time():
+    scenario = load("self-correction")
+    uncorrected, corrected = (simulate(scenario, policy) for policy in scenario.policies)
+    assert sum(row.features["lines"] for row in scenario.jobs) == pytest.approx(379e6, rel=0.01)
+    assert corrected.metrics.makespan < 0.95 * uncorrected.metrics.makespan
+
+
+@pytest.mark.parametrize("options", ["rates=3", "rates={'lines': 0}", "rates={'lines': 'many'}"])
+def test_a_first_guess_must_be_rates(options):
+    with pytest.raises(catalog.PolicyError, match="rate"):
+        catalog.policy(f"bidding({options})")
 
 
 def test_a_size_that_one_worker_measured_is_known_to_all():

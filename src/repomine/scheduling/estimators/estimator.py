@@ -107,8 +107,8 @@ class Estimator:
             raise ValueError("an estimator must be a subclass of repomine.scheduling.estimators.Method")
         self._rates = {**RATES, **(rates or {})}
         for unit, rate in self._rates.items():
-            if not 0 < rate < inf:
-                raise ValueError(f"the rate of {unit} must be above 0, not {rate}")
+            if not (isinstance(rate, int | float) and 0 < rate < inf):
+                raise ValueError(f"the rate of {unit} must be above 0, not {rate!r}")
         self._feature = feature
         self._units: dict[tuple[str, ...], str] = {}
         """For a task and the features that its jobs have, the one in use."""
@@ -244,6 +244,12 @@ class Estimator:
     def sized(self, resource: str, size: float) -> None:
         """Note the measured bytes of a resource."""
         self.sizes.measure(resource, size)
+        self.lessons += 1
+
+    def hinted(self, sizes: Mapping[str, float]) -> None:
+        """Note the bytes of resources as their forge counts them."""
+        for resource, size in sizes.items():
+            self.sizes.hint_from_forge(resource, size)
         self.lessons += 1
 
     def memory(self) -> Any:

@@ -1,6 +1,6 @@
 """How large the resources are: those that were measured, and from them those that were not."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import deque
 from itertools import accumulate
 from typing import NamedTuple
@@ -11,6 +11,8 @@ SIZE = 20e6
 """A resource's bytes while no resource's are known."""
 SAMPLE = 256
 """The latest so many sizes stand for their distribution."""
+CHECKED = 64
+"""The factor by which hints are off is taken from the latest so many."""
 REMEMBERED = 10_000
 
 
@@ -26,22 +28,36 @@ class _SortedSample(NamedTuple):
     sum_before: list[float]
 
 
+class _Check(NamedTuple):
+    """A hint beside what was then measured."""
+
+    factor: float
+    weight: float
+
+
 class _Hints:
-    """Sizes from one source, and the factor by which those that were then measured had been off."""
+    """Sizes from one source, and the factor by which those that were then measured had been off.
+
+    The factor is a median, so that one wrong hint does not spoil the others. Each hint weighs as much as the
+    lesser of its two sizes, since a tiny clone is mostly git's own files.
+    """
 
     def __init__(self) -> None:
         self.sizes: dict[str, float] = {}
-        self._hinted = 1.0
-        self._found = 1.0
+        self._checks: deque[_Check] = deque(maxlen=CHECKED)
+        self._factor = 1.0
 
     def corrected(self, size: float) -> float:
-        return size * self._found / self._hinted
+        return size * self._factor
 
     def check(self, resource: str, size: float) -> None:
         hint = self.sizes.pop(resource, None)
-        if hint:
-            self._hinted += hint
-            self._found += size
+        if not hint or size <= 0:
+            return
+        self._checks.append(_Check(factor=size / hint, weight=min(size, hint)))
+        checks = sorted(self._checks)
+        weight_so_far = list(accumulate(check.weight for check in checks))
+        self._factor = checks[bisect_left(weight_so_far, weight_so_far[-1] / 2)].factor
 
 
 class Sizes:
@@ -51,6 +67,7 @@ class Sizes:
         self._measured: dict[str, float] = {}
         self._measured_bytes = 0.0
         self._given = _Hints()
+        self._from_forge = _Hints()
         self._recalled = _Hints()
         self._glimpsed: dict[str, _Glimpse] = {}
         """From each resource's fetch that has come furthest."""
@@ -66,14 +83,20 @@ class Sizes:
             return self._recalled.corrected(self._recalled.sizes[resource])
         if job.size is not None:
             return self._given.corrected(job.size)
-        if resource in self._glimpsed:
-            return self._glimpsed[resource].size
+        glimpse = self._glimpsed.get(resource or "")
+        if resource in self._from_forge.sizes:
+            size = self._from_forge.corrected(self._from_forge.sizes[resource])
+            if glimpse is None or glimpse.received <= size:
+                return size
+        return glimpse.size if glimpse else self.mean()
+
+    def mean(self) -> float:
         if self._measured_bytes:
             return self._measured_bytes / len(self._measured)
         return SIZE
 
     def known(self, job: Job) -> bool:
-        sources = self._measured, self._recalled.sizes, self._glimpsed
+        sources = self._measured, self._recalled.sizes, self._from_forge.sizes, self._glimpsed
         return job.size is not None or any(job.resource in sizes for sizes in sources)
 
     def above(self, least: float) -> float | None:
@@ -91,6 +114,11 @@ class Sizes:
         if job.resource is not None and job.size and job.resource not in self._measured:
             self._given.sizes[job.resource] = job.size
 
+    def hint_from_forge(self, resource: str, size: float) -> None:
+        self._from_forge.sizes[resource] = size
+        if resource in self._measured:  # The fetch was quicker than the forge.
+            self._from_forge.check(resource, self._measured[resource])
+
     def glimpse(self, resource: str, received: float, size: float) -> None:
         if resource not in self._measured:
             latest = _Glimpse(received, size)
@@ -103,8 +131,8 @@ class Sizes:
             self._sorted_sample = None
         self._measured_bytes += size - self._measured.get(resource, 0.0)
         self._measured[resource] = size
-        self._given.check(resource, size)
-        self._recalled.check(resource, size)
+        for hints in self._given, self._from_forge, self._recalled:
+            hints.check(resource, size)
 
     def memory(self) -> dict[str, float]:
         sizes = self._recalled.sizes | self._measured

@@ -6,7 +6,7 @@ unfinished jobs, plus the time to fetch the new one, plus the time to process it
 """
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
 from heapq import heapreplace
@@ -14,13 +14,17 @@ from itertools import islice
 from math import inf, isfinite
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from repomine.scheduling import events as ev
 from repomine.scheduling.controller import Member
 from repomine.scheduling.estimators import Estimator, Method, remaining
 from repomine.scheduling.estimators.estimator import ActivityKey, Lesson
+from repomine.scheduling.estimators.track import INSTANT
 from repomine.scheduling.general_queue import Pulling
 from repomine.scheduling.model import Job, Worker
 from repomine.scheduling.policy import Agent
+from repomine.scheduling.prices import Quote, checked_hour_value, too_dear
 from repomine.scheduling.station import Station
 
 Cost = Callable[[Worker, Job, bool], float]
@@ -29,12 +33,19 @@ SHARED = 16
 """So many first measurements of each task are passed on to all workers, for those that have none yet."""
 TRIALS = 64
 """A worker calibrates on the smallest of so many jobs from the front of the queue."""
+MINOR = 0.2
+"""Workers with less than this share of the bidders' speed are not worth placing a job early on a guess."""
+QUOTED = 16
+"""Workers' prices are weighed against their speeds on so many jobs from the front of the queue."""
 
 
 class Call(NamedTuple):
     job: Job
     size: float | None
-    """The resource's bytes, if a worker has measured them."""
+    """The resource's bytes, if anything is known of them."""
+    usual_size: float
+    large_size: float
+    """The mean of all measured sizes, and of those above that mean. They stand in for unknown ones."""
 
 
 class Bid(NamedTuple):
@@ -65,7 +76,10 @@ class Bidding(Pulling):
     Bids are awaited for `timeout` seconds. With none, the job is published `retries` times more, and
     then goes to a random worker. Publishing pauses while every worker has `threshold` jobs for each slot,
     and one for each lane. Bids come from `estimator`, or from the formula `cost(worker, job, cached)`,
-    which runs on the worker. With `calibrate`, a worker of unknown speed is timed on a small job first.
+    which runs on the worker. The estimator starts from `rates`, and with `share` from other workers.
+    With `calibrate`, a worker of unknown speed is timed on a small job first, and no job is placed early
+    on a guess. `hour_value` is what ending an hour sooner is worth: a worker that is not worth its price
+    does not bid.
     """
 
     def __init__(
@@ -75,8 +89,11 @@ class Bidding(Pulling):
         retries: int = 3,
         threshold: float = 1,
         estimator: str | Callable[[], Method] | Estimator = "adaptive",
+        rates: Mapping[str, float] | None = None,
+        share: bool = True,
         cost: Cost | None = None,
         calibrate: bool = True,
+        hour_value: float = inf,
     ) -> None:
         if not 0 < timeout < inf:
             raise ValueError(f"timeout must be above 0 seconds, not {timeout}")
@@ -86,23 +103,36 @@ class Bidding(Pulling):
             raise ValueError(f"threshold must be at least 1, not {threshold}")
         if not (cost is None or callable(cost)):
             raise ValueError(f"cost must be a function, as in cost=file.py:name, not {cost!r}")
+        if not (rates is None or isinstance(rates, Mapping)):
+            raise ValueError(f"rates must give units a second, as in rates={{'lines': 333}}, not {rates!r}")
+        if not isinstance(estimator, Estimator):
+            estimator = Estimator(estimator, rates=rates, share=share)
+        elif rates or not share:
+            raise ValueError("give rates and share to the Estimator itself")
         super().__init__()
         self._timeout = timeout
         self._retries = retries
         self._threshold = threshold
         self._cost = cost
-        self._blank = estimator if isinstance(estimator, Estimator) else Estimator(estimator)
+        self._blank = estimator
         """Each worker gets a copy of this."""
         self._history = deepcopy(self._blank)
         """Never bids. It keeps what the workers learn, for those that join later and for the next run."""
         self._shared: Counter[ActivityKey] = Counter()
         """How many lessons of each activity have been passed on."""
-        self._sizes: dict[str | None, float] = {}
         self._auction: Auction | None = None
         self._alarm = 0
         """The number of the latest alarm. An earlier one that rings is ignored."""
         self._calibrates = calibrate and not cost and self._blank.learns
         self._uncalibrated: set[str] = set()
+        self._link_timed: set[str] = set()
+        self._paused = False
+        """Whether the next job waits for news, because it was won on a guess."""
+        self._hour_value = checked_hour_value(hour_value)
+        self._timed: set[str] = set()
+        """The workers that have finished a job in this run."""
+        self._dear: set[str] | None = None
+        """Those that are not worth their price, until there is news."""
 
     def joined(self, member: Member) -> None:
         super().joined(member)
@@ -118,19 +148,49 @@ class Bidding(Pulling):
 
     def room(self, member: Member) -> float:
         if member.name in self._uncalibrated:
-            return member.info.slots - len(member.jobs)
+            # Its link is timed before its slots are, and need not wait for them.
+            lanes = member.info.lanes if member.name in self._link_timed else 0
+            return member.info.slots + lanes - len(member.jobs)
         return self._threshold * member.info.slots + member.info.lanes - len(member.jobs)
 
     def pull(self, member: Member) -> bool:
         """Listing 3's sendJob. A worker below the threshold lets a job be published, and all may bid."""
-        if member.name in self._uncalibrated:
+        if member.name in self._uncalibrated and len(member.jobs) < member.info.slots:
             return self._calibrate(member)
-        job = self.queue.take(self, member)
-        if job is None:
+        if self._paused:
             return False
-        self._auction = Auction(job)
-        self._publish_for_bidding(self._auction)
-        return True
+        for job in self.queue.heads(self, member):
+            if member.name not in self._too_dear() or member in self._bidders(job):
+                self._auction = Auction(job)
+                self._publish_for_bidding(self._auction)
+                return True
+        return False
+
+    def _bidders(self, job: Job) -> list[Member]:
+        """A worker that is too dear bids only for what no other can run."""
+        able = self.controller.eligible(job)
+        dear = self._too_dear()
+        affordable = [member for member in able if member.name not in dear]
+        return list(affordable or able)
+
+    def _too_dear(self) -> set[str]:
+        """Section 8.3's fourth proposal. A worker is judged by its price only once its speed is known."""
+        if self._hour_value == inf:
+            return set()
+        if self._dear is None:
+            members = self.controller.members
+            jobs = list(islice(self.queue, QUOTED))
+            dear = too_dear([self._quote(member, jobs) for member in members.values()], self._hour_value)
+            self._dear = {name for name in dear if name in self._timed or members[name].info.work_rate}
+        return self._dear
+
+    def _quote(self, member: Member, jobs: list[Job]) -> Quote:
+        one_for_each_resource = {job.resource: job for job in jobs}.values()
+        return Quote(
+            member.info,
+            fetching=sum(self._history.fetch_time(member.name, job) for job in one_for_each_resource),
+            working=sum(self._history.work_time(member.name, job) for job in jobs),
+        )
 
     def _calibrate(self, member: Member) -> bool:
         """Section 6.4.2 times each worker on a small repository before it bids. Here that is a real job."""
@@ -145,13 +205,23 @@ class Bidding(Pulling):
 
     def _publish_for_bidding(self, auction: Auction) -> None:
         """Listing 3's publishForBidding and initialiseAlarm."""
-        call = Call(auction.job, self._sizes.get(auction.job.resource))
-        for member in self.controller.eligible(auction.job):
-            if member.name not in self._uncalibrated:
-                auction.bidders[member.name] = member
-                self.controller.tell(member, call)
+        job = auction.job
+        sizes = self._history.sizes
+        usual_size = sizes.mean()
+        call = Call(
+            job,
+            size=sizes.of(job) if sizes.known(job) else None,
+            usual_size=usual_size,
+            large_size=sizes.above(usual_size) or usual_size,
+        )
+        for member in self._bidders(job):
+            auction.bidders[member.name] = member
+            self.controller.tell(member, call)
+        self._set_alarm(self._timeout)
+
+    def _set_alarm(self, seconds: float) -> None:
         self._alarm += 1
-        self.controller.wake(self.controller.now + self._timeout, self._alarm)
+        self.controller.wake(self.controller.now + seconds, self._alarm)
 
     def heard(self, member: Member, note: Bid) -> None:
         """Listing 3's receiveBid."""
@@ -159,26 +229,51 @@ class Bidding(Pulling):
         if auction and auction.job.id == note.job and member.name in auction.bidders:
             auction.bids[member.name] = note.seconds
             if auction.bidding_finished():
-                self._send_to_worker(auction.job, auction.preferred_worker())
+                self._send_to_worker(auction, auction.preferred_worker())
 
     def woke(self, token: int) -> None:
         """Listing 3's alarmTriggered."""
         auction = self._auction
-        if auction is None or token != self._alarm:
+        if token != self._alarm:
             return
-        if auction.bids:
-            self._send_to_worker(auction.job, auction.preferred_worker())
+        if auction is None:
+            self._paused = False
+        elif auction.bids:
+            self._send_to_worker(auction, auction.preferred_worker())
         elif auction.retries < self._retries:
             auction.retries += 1
             self._publish_for_bidding(auction)
         else:
             random_worker = self.controller.random.choice(list(auction.bidders.values()))
-            self._send_to_worker(auction.job, random_worker)
+            self._send_to_worker(auction, random_worker)
 
-    def _send_to_worker(self, job: Job, member: Member) -> None:
+    def _send_to_worker(self, auction: Auction, member: Member) -> None:
         """Listing 3's sendToWorker, which closes the auction."""
         self._auction = None
-        self.controller.assign(member, job)
+        if self._is_premature(auction, member):
+            self._paused = True
+            # A bid grows once the worker's job is overdue, which sends no news.
+            self._set_alarm(max(self._timeout, auction.bids.get(member.name, 0.0) / 4))
+            return
+        self.queue.discard(auction.job)
+        self.controller.assign(member, auction.job)
+
+    def _is_premature(self, auction: Auction, winner: Member) -> bool:
+        """Whether the job had better wait for measurements, because a busy worker has won it on a guess.
+
+        The guess may be the winner's speed. If untimed workers did not bid at all, the first to be timed
+        would share out the whole queue among themselves. Or it is the job's size. Then one slow, idle worker
+        that keeps losing would have the whole queue shared out before the sizes are known.
+        """
+        if not self._calibrates or not auction.bids or self.room(winner) > 0:
+            return False
+        if winner.name in self._uncalibrated:
+            return True
+        if auction.job.resource is None or self._history.sizes.known(auction.job):
+            return False
+        speeds = {auction.bidders[name]: 1 / max(bid, INSTANT) for name, bid in auction.bids.items()}
+        idle_speed = sum(speed for member, speed in speeds.items() if self.room(member) > 0)
+        return idle_speed < MINOR * sum(speeds.values())
 
     def left(self, member: Member) -> None:
         super().left(member)
@@ -189,21 +284,33 @@ class Bidding(Pulling):
         auction.bids.pop(member.name, None)
         if not auction.bidders:
             self._auction = None
-            self.queue.add(auction.job)
         elif auction.bidding_finished():
-            self._send_to_worker(auction.job, auction.preferred_worker())
+            self._send_to_worker(auction, auction.preferred_worker())
 
     def observe(self, event: ev.Event) -> None:
-        if isinstance(event, ev.Fetched):
-            self._sizes[event.resource] = event.size
-        elif isinstance(event, ev.Finished | ev.Left):
+        if isinstance(event, ev.Finished | ev.Left):
             self._uncalibrated.discard(event.worker)
+        if isinstance(event, ev.Finished):
+            self._timed.add(event.worker)
+        elif isinstance(event, ev.Fetched) and event.worker in self._uncalibrated:
+            self._link_timed.add(event.worker)
+            self.may_pull(self.controller.members[event.worker])
+        if not isinstance(event, ev.Heard | ev.Woke | ev.Started | ev.Fetching | ev.Receiving):
+            self._paused = False
+            self._dear = None
         lesson = self._history.observe(event)
         if lesson and self._history.share and not self._cost and self._shared[lesson.activity] < SHARED:
             self._shared[lesson.activity] += 1
             for member in self.controller.members.values():
                 if member.name != lesson.worker:
                     self.controller.tell(member, lesson)
+
+    def wants_size(self, job: Job) -> bool:
+        return not self._cost and not self._history.sizes.known(job)
+
+    def hinted(self, sizes: Mapping[str, float]) -> None:
+        self._history.hinted(sizes)
+        self._paused = False
 
     def memory(self) -> Any:
         return self._history.memory()
@@ -219,6 +326,8 @@ class Bidder(Agent):
         self._estimator = estimator
         self._memory = memory
         self._formula = cost
+        self._unknown_size = 0.0
+        """The bytes at which a resource of unknown size is counted in the bid that is being made."""
 
     def attach(self, station: Station) -> None:
         super().attach(station)
@@ -232,12 +341,18 @@ class Bidder(Agent):
             self._estimator.learn(note.worker, note.activity, note.amount, note.seconds)
 
     def _send_bid(self, call: Call) -> None:
-        """Listing 4's sendBid."""
+        """Listing 4's sendBid.
+
+        In the backlog, unknown sizes even out. The new job's is taken to be large, since a slow worker that
+        wins one large job holds up the whole run.
+        """
         job = call.job
-        if job.resource is not None and call.size is not None:
+        if job.resource is not None and call.size is not None and job.resource not in self.station.cached:
             self._estimator.sized(job.resource, call.size)
         counted: set[str] = set()
+        self._unknown_size = call.usual_size
         bid = self._backlog(counted)
+        self._unknown_size = call.large_size
         bid += self._fetch_and_process(job, counted)
         if isfinite(bid):
             self.station.say(Bid(job.id, bid))
@@ -270,6 +385,8 @@ class Bidder(Agent):
     def _cost(self, job: Job, cached: bool) -> float:
         if self._formula:
             return max(self._formula(self.station.info, job, cached), 0.0)
+        if job.resource is not None and not self._estimator.sizes.known(job):
+            job = replace(job, size=self._unknown_size)
         return self._estimator.cost(self.station.info.name, job, cached)
 
     def observe(self, event: ev.Event) -> None:

@@ -1,5 +1,6 @@
 """A policy with an add-on, as in `sparrow+backups`."""
 
+from collections.abc import Mapping
 from itertools import combinations
 from typing import Any, ClassVar
 
@@ -98,6 +99,13 @@ class Combined(Policy):
 
     def heard(self, member: Member, note: Any) -> None:
         self.base.heard(member, note)
+
+    def wants_size(self, job: Job) -> bool:
+        return any(part.wants_size(job) for part in self.parts)
+
+    def hinted(self, sizes: Mapping[str, float]) -> None:
+        for part in self.parts:
+            part.hinted(sizes)
 
     def woke(self, token: Any) -> None:
         if isinstance(token, _Timer):

@@ -15,6 +15,9 @@ Positive = Annotated[float, Meta(ge=1e-12, le=1e18)]
 Amount = Annotated[float, Meta(ge=0, le=1e18)]
 Probability = Annotated[float, Meta(ge=0, le=1)]
 JobCount = Annotated[int, Meta(ge=1, le=MAX_JOBS)]
+SizedWorkload = Literal[
+    "all_diff_equal", "all_diff_large", "all_diff_small", "repetitive_large", "repetitive_small"
+]
 
 
 class _TomlTable(Struct, forbid_unknown_fields=True, omit_defaults=True):
@@ -117,11 +120,9 @@ class JobRow(_TomlTable, gc=False):
 
 
 class Generate(_TomlTable):
-    """One of the thesis's five workloads (4.3.3), in place of a list of jobs."""
+    """One of the thesis's five workloads (4.3.3), or that of its section 7.3, in place of a list of jobs."""
 
-    workload: Literal[
-        "all_diff_equal", "all_diff_large", "all_diff_small", "repetitive_large", "repetitive_small"
-    ]
+    workload: SizedWorkload | Literal["java_commits"]
     jobs: Annotated[int, Meta(ge=1, le=1_000_000)] = 120
     seed: int = 0
 

@@ -129,3 +129,41 @@ def test_an_idle_worker_clones_a_large_history_before_its_ranges_exist():
     began = [time for time, entry in run.log if isinstance(entry, ev.Fetching) and entry.resource == "large"]
     assert len(began) == 2
     assert max(began) < 35
+
+
+def throttled_run(drift):
+    """The worker with the best link fetches the one large job for 10 seconds, and would work on it for 20."""
+    workers = [
+        worker("best", fetch_rate=4, work_rate=2, drift=drift),
+        worker("other", fetch_rate=2, work_rate=2),
+    ]
+    return play("lookahead", workers, [job("large", 40)])
+
+
+def test_a_link_that_drops_casts_doubt_on_the_work_that_is_to_follow():
+    run = throttled_run([{"at": 5, "fetch": 0.3, "work": 0.3}])
+    original, copy = placed(run)
+    assert (original.worker, copy.worker) == ("best", "other")
+    assert copy.time < 15
+    assert run.metrics.makespan == pytest.approx(copy.time + 40)
+
+
+def test_the_doubt_costs_no_time_if_only_the_link_was_slow():
+    run = throttled_run([{"at": 5, "fetch": 0.4}])
+    assert logged(run, Accept) == [Accept("best", 0)]
+    assert run.metrics.makespan == pytest.approx(5 + 5 / 0.4 + 20)
+
+
+def test_a_steady_link_casts_no_doubt():
+    assert len(placed(throttled_run([]))) == 1
+
+
+def test_a_steady_worker_that_stalls_is_backed_up_once_its_job_is_overdue():
+    workers = [
+        worker("best", fetch_rate=4, drift=[{"at": 101, "work": 0.01}]),
+        worker("other", fetch_rate=0.5),
+    ]
+    jobs = [job("first", 10, only_on=["best"])] * 8 + [job("first", 10, at=100)]
+    run = play("lookahead", workers, jobs)
+    assert placed(run)[-1].worker == "other"
+    assert placed(run)[-1].time < 120

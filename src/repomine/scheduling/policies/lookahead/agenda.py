@@ -16,8 +16,10 @@ from math import inf
 from msgspec import Struct
 
 from repomine.scheduling.controller import Member
+from repomine.scheduling.estimators import Estimator
 from repomine.scheduling.policies.lookahead.group import JobGroup
 from repomine.scheduling.policies.lookahead.random_set import RandomSet
+from repomine.scheduling.policies.lookahead.slowdown import Slowdown
 
 OVERLAP = 0.05
 """The share of the lighter of fetching and working that the heavier is not trusted to hide."""
@@ -43,7 +45,7 @@ class _Turn(Struct, order=True):
 class Agenda:
     """Times are seconds from now. `forecast` keeps the rates and the outlook up to date."""
 
-    def __init__(self, member: Member) -> None:
+    def __init__(self, member: Member, estimator: Estimator) -> None:
         self.member = member
         self.name = member.name
         self.slots = member.info.slots
@@ -78,6 +80,7 @@ class Agenda:
         """Seconds here for each second of a fetch's weight, and of a job's."""
         self.link_drag = self.pace_drag = 1.0
         """How much slower than estimated the worker has proved on what it has not finished."""
+        self.slowdown = Slowdown(member, estimator)
         self.rated_at = STALE
         """The estimator's lesson at which the rates were set."""
 

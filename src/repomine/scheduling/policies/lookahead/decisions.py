@@ -10,7 +10,7 @@ Events only keep the plan true. After each group of them, `decide` does this:
 """
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from math import inf
 from typing import Any
 
@@ -23,10 +23,10 @@ from repomine.scheduling.policies.lookahead.feed import Feed
 from repomine.scheduling.policies.lookahead.forecast import Forecast
 from repomine.scheduling.policies.lookahead.group import JobGroup
 from repomine.scheduling.policies.lookahead.placement import Placement
-from repomine.scheduling.policies.lookahead.prices import too_dear
 from repomine.scheduling.policies.lookahead.search import PlacementSearch
 from repomine.scheduling.policies.lookahead.second_copies import SecondCopies
 from repomine.scheduling.policy import Policy
+from repomine.scheduling.prices import Quote, checked_hour_value, too_dear
 
 # Thought is counted in steps of the search, since a policy has no clock. Finished work earns them.
 ALLOWANCE = 2000.0
@@ -36,6 +36,8 @@ BURST = 200
 """The most steps in one decision."""
 PATIENCE = 40
 """After so many steps in vain the plan is left alone until there is news."""
+REPLAN = 1 / 8
+"""The plan is made anew once a forge has told the sizes of this share of its groups."""
 SOONEST = 0.05
 """The least time between two timers."""
 
@@ -56,10 +58,8 @@ class Lookahead(Policy):
         backups: bool = True,
         estimator: str | Callable[[], Method] = "adaptive",
     ) -> None:
-        if hour_value is None or not hour_value >= 0:
-            raise ValueError(f"hour_value must be 0 or more, not {hour_value}")
         self.estimator = Estimator(estimator)
-        self._hour_value = hour_value
+        self._hour_value = checked_hour_value(hour_value)
         self._backs_up = backups
 
     def attach(self, controller: Controller) -> None:
@@ -80,6 +80,8 @@ class Lookahead(Policy):
         """How many more steps may be in vain."""
         self._earned: list[tuple[Agenda, int]] = []
         """The workers that are about to commit, with the steps that each has earned."""
+        self._new_hints = 0
+        """How many sizes have been told since the plan was last made anew."""
         self._alarm = inf
         """When the next review is due. Without a time, it is due now."""
 
@@ -113,11 +115,13 @@ class Lookahead(Policy):
             self._plan.recheck(agenda, resource)
 
     def observe(self, event: ev.Event) -> None:
-        self.estimator.observe(event)
         if isinstance(event, ev.Submitted | ev.Joined | ev.Woke | ev.Left):
+            self.estimator.observe(event)
             return
         plan = self._plan
         agenda = plan.agendas[event.worker]
+        agenda.slowdown.observe(event)
+        self.estimator.observe(event)
         agenda.outlook_at = STALE
         self._feeds[agenda].observe(event)
         if isinstance(event, ev.Started):
@@ -137,6 +141,22 @@ class Lookahead(Policy):
             plan.resize(event.resource)
         elif isinstance(event, ev.Fetching | ev.Fetched | ev.FetchFailed | ev.Evicted):
             self._track_cache(agenda, event)
+
+    def wants_size(self, job: Job) -> bool:
+        return not self.estimator.sizes.known(job)
+
+    def hinted(self, sizes: Mapping[str, float]) -> None:
+        plan = self._plan
+        self.estimator.hinted(sizes)
+        self._new_hints += len(sizes)
+        if self._new_hints < REPLAN * len(plan.groups):
+            return
+        self._new_hints = 0
+        for agenda in plan.workers:
+            plan.clear(agenda)
+            agenda.outlook_at = STALE
+        plan.reweigh()
+        self._steps_left = max(self._steps_left, ALLOWANCE)
 
     def woke(self, token: Any) -> None:
         if token == self._alarm:
@@ -308,11 +328,17 @@ class Lookahead(Policy):
             return
         for agenda in plan.workers:
             self._forecast.update(agenda)
-        dear = set(too_dear(plan, self._hour_value))
+        fetch = sum(agenda.fetch for agenda in plan.workers)
+        work = sum(agenda.work for agenda in plan.workers)
+        quotes = [
+            Quote(agenda.member.info, fetching=fetch * agenda.link, working=work * agenda.pace)
+            for agenda in plan.workers
+        ]
+        dear = too_dear(quotes, self._hour_value)
         for agenda in plan.workers:
             # A worker is judged by its price only once its speed is known.
             known = self._feeds[agenda].timed or agenda.member.info.work_rate is not None
-            benched = known and agenda in dear
+            benched = known and agenda.name in dear
             if benched != agenda.benched:
                 agenda.benched = benched
                 plan.touched[agenda] = None

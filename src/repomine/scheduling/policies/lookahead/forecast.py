@@ -180,7 +180,7 @@ class Forecast:
             end = max(arrival, slots[0]) + work
             risk = end
             if resource in arrivals_at_worst:
-                work_at_worst = work * exp(estimator.spread(agenda.name, job))
+                work_at_worst = work * max(exp(estimator.spread(agenda.name, job)), agenda.slowdown.doubt)
                 risk = max(end, arrivals_at_worst[resource] + work_at_worst)
             if resource in agenda.member.receiving and job.parent is None:
                 risk += self._brood(agenda, job)
@@ -198,7 +198,7 @@ class Forecast:
     def _brood(self, agenda: Agenda, job: Job) -> float:
         """For how long the jobs that a first job creates would keep this worker, if it had the only clone."""
         sizes = self._estimator.sizes
-        mean_size = sizes.of(Job(id=-1))
+        mean_size = sizes.mean()
         return self._plan.brood() * sizes.of(job) / mean_size * agenda.pace / agenda.slots
 
     def _fetch_time(self, agenda: Agenda, job: Job) -> float:
@@ -219,7 +219,11 @@ class Forecast:
             blame = min(0.8, spread**2 / (spread**2 + 0.1)) if timed else 0.3
             agenda.stretch[job.id] = ((elapsed + left) / expected) ** blame
             _drag_pace(agenda, (elapsed / expected) ** (1 - blame))
-        return left, max(left, _at_worst(expected * agenda.pace_drag, elapsed, spread))
+        at_worst = _at_worst(expected * agenda.pace_drag, elapsed, spread)
+        # The drag grows with this very job's delay, so the job would never look overdue beside it.
+        if elapsed >= OVERDUE * expected:
+            at_worst = max(at_worst, STRAGGLING * elapsed)
+        return left, max(left, at_worst, expected * agenda.slowdown.doubt - elapsed)
 
     def _fetch_left(self, agenda: Agenda, job: Job, began: float) -> tuple[float, float]:
         """The same for a fetch."""
@@ -229,7 +233,8 @@ class Forecast:
         if report is None:
             return self._silent_fetch_left(agenda, job, expected, elapsed)
         size = self._estimator.sizes.of(job)
-        whole = report.seconds * max(1.0, size / max(report.received, 1.0))
+        rate = agenda.slowdown.rate(report.resource) or max(report.received, 1.0) / max(report.seconds, 1e-6)
+        whole = report.seconds + max(0.0, size - report.received) / rate
         _drag_link(agenda, (whole / expected) ** 0.7)
         left = _left(whole, elapsed, spread=0.0)
         return left, max(left, _at_worst(whole, elapsed, FETCH_SPREAD))

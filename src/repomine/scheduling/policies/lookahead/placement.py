@@ -49,7 +49,7 @@ class Placement:
         """How many fetches have ended."""
 
     def join(self, member: Member) -> None:
-        agenda = Agenda(member)
+        agenda = Agenda(member, self.estimator)
         self.agendas[member.name] = agenda
         self.workers.add(agenda)
         self.touched[agenda] = None
