@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from urllib.parse import urlsplit
 
 from repomine.git import process, redaction
@@ -39,6 +39,20 @@ def token_settings(url: str, login: tuple[str, str], home: Origin | None) -> Set
 
 def follows_redirects(url: str) -> bool:
     return _ask("config", "--get-urlmatch", "http.followRedirects", url).strip().lower() != "false"
+
+
+def rewriting() -> Callable[[str], str]:
+    """What the user's `insteadOf` makes of an address. Git could tell, but at a process for each."""
+    replacements: dict[str, str] = {}
+    for key, prefix in _configuration():
+        if key.startswith("url.") and key.endswith(".insteadof"):
+            replacements.setdefault(prefix, key.removeprefix("url.").removesuffix(".insteadof"))
+
+    def rewritten(url: str) -> str:
+        longest = max((prefix for prefix in replacements if url.startswith(prefix)), key=len, default=None)
+        return url if longest is None else replacements[longest] + url.removeprefix(longest)
+
+    return rewritten
 
 
 def configured_secrets() -> Iterator[str]:

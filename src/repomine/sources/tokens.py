@@ -38,6 +38,11 @@ class Forge(Struct, frozen=True):
         return host
 
     @property
+    def graphql(self) -> str:
+        """The URL of its GraphQL API."""
+        return f"{self.api.removesuffix('/v3').removesuffix('/v4')}/graphql"
+
+    @property
     def is_loopback(self) -> bool:
         try:
             return ipaddress.ip_address(self.host).is_loopback
@@ -89,6 +94,11 @@ def login_for(source: Source, environ: Mapping[str, str]) -> Login | None:
     if not environ.get("GITHUB_API_URL") and not github.host.endswith(".ghe.com"):
         services.append(github_service({**environ, "GH_HOST": ""}))
     return next((service.login for service in services if service.web == web and service.login), None)
+
+
+def has_token(environ: Mapping[str, str]) -> bool:
+    """For any service."""
+    return _first_set(_GITHUB_TOKENS + _ENTERPRISE_TOKENS + _GITLAB_TOKENS, environ) is not None
 
 
 def _first_set(variables: tuple[str, ...], environ: Mapping[str, str]) -> str | None:

@@ -3,6 +3,8 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import closing
+from itertools import chain
 from math import ceil
 from typing import TYPE_CHECKING
 
@@ -31,7 +33,9 @@ from repomine.runtime.run.ledger import Ledger
 from repomine.runtime.run.progress import Progress
 from repomine.runtime.run.sampling import Sampling
 from repomine.runtime.run.searching import Searching
+from repomine.runtime.run.sizing import Sizing
 from repomine.runtime.timers import Timers
+from repomine.runtime.worker.inline import InlineWorker
 from repomine.scheduling import commands
 from repomine.scheduling import events as ev
 from repomine.scheduling.controller import Controller
@@ -60,6 +64,8 @@ class Coordinator:
         desk: "Desk | None" = None,
     ) -> None:
         self.metrics = Metrics()
+        # Inline, what its thread reads would pass for a task's doing.
+        self._sizing = Sizing(driver.wake, enabled=not isinstance(driver, InlineWorker))
         self._inbox = inbox
         self._ledger = ledger
         self._driver = driver
@@ -81,14 +87,19 @@ class Coordinator:
         self._reviewed = 0.0
 
     def run(self, searching: "Searching | Sampling | Tracking") -> None:
+        with closing(self._sizing):
+            self._loop(searching)
+
+    def _loop(self, searching: "Searching | Sampling | Tracking") -> None:
         inbox = self._inbox
         messages: list[Up] = []
         while True:
             now = time.monotonic() - self._began
             self._tell_desk(messages)
             events = self._recorded(self._events(messages, now), now)
-            for command in self._controller.handle(events, now):
+            for command in self._controller.handle(chain(events, self._hints()), now):
                 self._carry_out(command)
+            self._sizing.ask(self._controller)
             self._share_out()
             for reply in self._desk.replies() if self._desk else ():
                 self._unsent[reply.slot.worker].append(reply)
@@ -169,6 +180,11 @@ class Coordinator:
             seconds = jobs * (now - min(starts, default=now))
         return Backlog(jobs, seconds, busy=[member.name for member in members if member.jobs])
 
+    def _hints(self) -> Iterator[ev.Hinted]:
+        for hinted in self._sizing.answers():
+            self._countdown.estimator.hinted(hinted.sizes)
+            yield hinted
+
     def _recorded(self, events: Iterator[ev.Event], now: float) -> Iterator[ev.Event]:
         for event in events:
             self._trace.write(event, now)
@@ -200,6 +216,8 @@ class Coordinator:
                     self._slots.pop(message.worker, None)
                 yield message
         jobs = self._inbox.take()
+        for job in jobs:
+            self._sizing.note(job, self._inbox.repos[job.batch].source)
         if jobs:
             yield ev.Submitted(jobs)
         for token in self._timers.due(now):

@@ -97,8 +97,7 @@ class Api:
         self, query: str, variables: dict[str, Any], *, patient: bool = True
     ) -> Generator[Wait, None, Reply]:
         """As `get`."""
-        url = f"{self._service.api.removesuffix('/v3')}/graphql"
-        return self._ask(url, {"query": query, "variables": variables}, patient)
+        return self._ask(self._service.graphql, {"query": query, "variables": variables}, patient)
 
     def decode(self, reply: Reply, shape: type[T]) -> T:
         if reply.status != 200:
