@@ -1,14 +1,18 @@
 """A comparison of policies as text."""
 
+import textwrap
 from collections.abc import Sequence
 
-from repomine.formatting import count, figure, size
-from repomine.simulation import text_columns
+from repomine.formatting import count, figure, printable, size
+from repomine.simulation import explanation, text_columns
 from repomine.simulation.findings import Capacity, Comparison, Point, PolicyResult
+
+_WIDTH = 110
 
 
 def show(comparison: Comparison, latencies: bool) -> None:
     print(_headline(comparison))
+    _print_words(comparison)
     _print_metrics(comparison.rows)
     if comparison.stream or latencies:
         _print_latencies(comparison)
@@ -27,6 +31,19 @@ def _headline(comparison: Comparison) -> str:
         facts.append(count(comparison.workers, "worker"))
     legend = "Times are in seconds; ± is the 95% confidence interval."
     return f"{comparison.scenario}: {', '.join(facts)}. {legend}"
+
+
+def _print_words(comparison: Comparison) -> None:
+    policies = [f"{policy}: {text}" for policy, text in comparison.policies.items() if text]
+    for paragraphs, indent in (
+        ([comparison.about], ""),
+        (policies, "    "),
+        (explanation.reasons(comparison), ""),
+    ):
+        if any(paragraphs):
+            print()
+        for paragraph in paragraphs:
+            print(textwrap.fill(printable(paragraph), _WIDTH, subsequent_indent=indent))
 
 
 def _print_metrics(rows: list[PolicyResult]) -> None:

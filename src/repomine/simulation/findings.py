@@ -14,6 +14,7 @@ import msgspec
 from msgspec import Struct
 
 from repomine.errors import UsageError
+from repomine.scheduling.metrics import SlotTime
 
 FILE = "simulation.json"
 FORMAT = 1
@@ -130,6 +131,12 @@ class PolicyResult(Struct, kw_only=True):
     """Set where several clusters are compared."""
     label: str = ""
     """Unique among the rows: the key of `latencies`, and the name in `orders` and `sweep`."""
+    slot_time: SlotTime | None = None
+    """Of a simulated run."""
+    last_worker: str = ""
+    """The worker that finished last under most seeds, if there is one."""
+    service: float = 0.0
+    """The mean time of a batch that has the cluster to itself."""
 
 
 class Comparison(Struct, kw_only=True):
@@ -137,6 +144,10 @@ class Comparison(Struct, kw_only=True):
 
     format: int = FORMAT
     scenario: str = ""
+    about: str = ""
+    """The scenario in words."""
+    policies: dict[str, str] = {}
+    """What each does."""
     command: list[str] = []
     """What made it, for reproducing it."""
     jobs: int

@@ -48,3 +48,28 @@ def test_a_what_if_beside_its_run_shows_both(tmp_path):
     report, found = simulated(trace(tmp_path, *events), str(tmp_path), "--workers", "1,2")
     assert "Timeline of each worker" in report.charts
     assert report.bars("Time to finish") == pytest.approx({r.label: r.makespan for r in found.rows}, rel=1e-4)
+
+
+def test_the_page_says_what_was_simulated_and_why_the_winner_won(tmp_path):
+    """Dealt in turn, the slow worker gets two jobs of 100 seconds. The fast one could do all four in 40."""
+    scenario = tmp_path / "unequal.toml"
+    scenario.write_text(
+        "jobs = [{ seconds = 10 }, { seconds = 10 }, { seconds = 10 }, { seconds = 10 }]\n"
+        'workers = [{ name = "quick" }, { name = "crawler", speed = 0.1 }]'
+    )
+    report, found = simulated(tmp_path / "out", str(scenario), "--policy", "round-robin,pull")
+    assert found.about == (
+        "The scenario has 4 jobs. "
+        "They run on 1 worker called quick (1 slot) and 1 worker called crawler (1 slot, speed 0.1)."
+    )
+    assert found.policies["round-robin"].startswith("Deals each job at once to the next slot in turn")
+    assert report.tables["How the average slot spent the run"] == [
+        ["policy", "working", "idle at the end"],
+        ["round-robin", "110", "90.0"],
+        ["pull", "65.0", "35.0"],
+    ]
+    assert report.findings[-1] == (
+        "pull ends 1 min 40 s before round-robin, under which the average slot spends "
+        "55 s more idle after its worker's last job and 45 s more at work on the same jobs. "
+        "The others wait for the worker crawler. More of the work runs where it is slow."
+    )

@@ -4,6 +4,8 @@ import shlex
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from msgspec.structs import asdict
+
 from repomine import formatting
 from repomine.formatting import duration, figure
 from repomine.report import labels
@@ -21,12 +23,22 @@ from repomine.report.parts import (
     Subject,
     TablePart,
 )
-from repomine.simulation import text_columns
+from repomine.simulation import explanation, text_columns
 from repomine.simulation.findings import Capacity, Comparison, Latency, PolicyResult
 
 _INTERVALS = "± is the 95% confidence interval."
 _BOUND = {"mode": "lines", "line": {"color": colours.SLATE, "dash": "dash", "width": 1.5}}
 _WHISKERS = {"thickness": 1, "width": 3}
+_WHOLE_BARS = 4
+"""A bar of more than so many times the shortest does not set the scale."""
+_SLOT_TIME = {
+    "working": "working",
+    "fetching": "fetching",
+    "discarded": "discarded copies",
+    "waiting": "waiting",
+    "done": "idle at the end",
+    "absent": "away",
+}
 
 
 class _Ranked(NamedTuple):
@@ -50,11 +62,14 @@ def document(comparison: Comparison) -> Document:
     ]
     sections = [
         Section("Policies", side_by_side),
+        Section("Why", [*map(Sentence, explanation.reasons(comparison)), _slot_time(comparison.rows)]),
+        Section("What each policy does", _descriptions(comparison)),
         Section("Latency", list(_latencies(comparison))),
         Section("Capacity", list(_capacity(comparison)) if comparison.sweep else []),
     ]
     policies = formatting.clipped(", ".join(dict.fromkeys(row.policy for row in comparison.rows)), 300)
-    subject = Subject(comparison.scenario or "Simulation", f"A simulation of {policies}", sections)
+    caption = comparison.about or f"A simulation of {policies}"
+    subject = Subject(comparison.scenario or "Simulation", caption, sections)
     details = []
     if comparison.command:
         promise = "The seeds are fixed, so this gives the same figures."
@@ -62,6 +77,23 @@ def document(comparison: Comparison) -> Document:
             Section("Reproduce the simulation", [CommandLine(shlex.join(comparison.command), promise)])
         )
     return Document("simulation", subject, details)
+
+
+def _descriptions(comparison: Comparison) -> list[Part]:
+    return [Paragraph(f"{policy}: {text}") for policy, text in comparison.policies.items() if text]
+
+
+def _slot_time(rows: list[PolicyResult]) -> TablePart:
+    seconds = {row.label: asdict(row.slot_time) for row in rows if row.slot_time}
+    columns = {"policy": list(seconds)}
+    for part, heading in _SLOT_TIME.items():
+        if any(parts[part] > 1e-6 for parts in seconds.values()):
+            columns[heading] = [figure(round(parts[part], 6)) for parts in seconds.values()]
+    note = (
+        "In seconds; each row adds up to the run's time. A slot waits for a clone or a job, "
+        "and is idle at the end once its worker has finished."
+    )
+    return _table("How the average slot spent the run", columns, note)
 
 
 def _sizes(comparison: Comparison) -> Figures:
@@ -139,15 +171,46 @@ def _ranking(comparison: Comparison) -> PlotlyChart:
     ranked = _fastest_first(comparison)
     if not ranked:
         return PlotlyChart(title, None)
-    unit = labels.time_unit(ranked[-1].seconds)
+    end = _end_of_scale(ranked)
+    unit = labels.time_unit(end)
     times = [(policy.label, policy.seconds / unit.seconds) for policy in ranked]
     view = Bars.of(times, unit.name, [colours.nth(policy.place) for policy in ranked]).view()
     errors = plots.rounded([policy.error / unit.seconds for policy in ranked])
     (trace,) = view.traces
     trace["error_x"] = {"array": errors, "color": colours.SLATE, **_WHISKERS}
     trace["textposition"] = "none"
-    view.layout["xaxis"] = plots.axis(unit.name)
-    return PlotlyChart(title, view, "Shorter is better. Whiskers are 95% confidence intervals.")
+    view.layout["xaxis"] = plots.axis(unit.name, range=[0, end / unit.seconds])
+    view.layout["margin"] = {"r": 15}
+    note = "Shorter is better. Whiskers are 95% confidence intervals."
+    cut = [_cut_mark(row, policy) for row, policy in enumerate(ranked) if policy.seconds > end]
+    if cut:
+        view.layout["annotations"] = cut
+        note += " A bar that runs off the scale has its time written on it."
+    return PlotlyChart(title, view, note)
+
+
+def _end_of_scale(ranked: list[_Ranked]) -> float:
+    """In seconds. One slow policy must not squeeze the others into slivers."""
+    shortest = ranked[0].seconds
+    whole = [policy for policy in ranked if policy.seconds <= _WHOLE_BARS * shortest]
+    longest = max(policy.seconds + min(policy.error, policy.seconds) for policy in whole)
+    if len(whole) == len(ranked):
+        return 1.05 * longest or 1.0
+    # A cut bar must still look clearly the longest.
+    return max(1.3 * longest, 2.5 * shortest) or ranked[-1].seconds
+
+
+def _cut_mark(row: int, policy: _Ranked) -> dict[str, Any]:
+    return {
+        "text": f"{duration(policy.seconds)} →",
+        "xref": "paper",
+        "x": 1,
+        "xanchor": "right",
+        "y": row,
+        "showarrow": False,
+        "bgcolor": colours.SLATE,
+        "font": {"color": "#fff"},
+    }
 
 
 def _table(title: str, columns: dict[str, list[str]], note: str) -> TablePart:

@@ -1,11 +1,15 @@
 """Policies, and perhaps clusters, side by side."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import combinations, islice
 from statistics import fmean
 
-from repomine.scheduling.metrics import Summary
+from msgspec.structs import astuple
+
+from repomine.scheduling.metrics import SlotTime, Summary
 from repomine.scheduling.policy import Policy
+from repomine.simulation import explanation
 from repomine.simulation.analysis.demand import Demand
 from repomine.simulation.analysis.intervals import half_width
 from repomine.simulation.analysis.principles import latency, order, sharing
@@ -51,6 +55,8 @@ def compare(
     results = iter(run_trials(trials, processes))
 
     comparison = Comparison(
+        about=explanation.of_scenario(first, with_workers=len(clusters) == 1),
+        policies={label: explanation.of_policy(policy) for label, policy in chosen.items()},
         jobs=first.job_count(),
         workers=first.worker_count(),
         stream=first.is_stream(),
@@ -117,6 +123,7 @@ def _row(label: str, policy: str, workers: int, runs: list[TrialResult], latenci
         means[metric] = fmean(values)
         errors[metric] = half_width(values)
     errors["latency_mean"] = latencies.error
+    shared = sharing([run.schedule for run in runs])
     return PolicyResult(
         policy=policy,
         makespan=means["makespan"],
@@ -133,9 +140,24 @@ def _row(label: str, policy: str, workers: int, runs: list[TrialResult], latenci
         rent=means["rent"],
         given_up=fmean(run.given_up for run in runs),
         bound=None,
-        sharing_bound=sharing([run.schedule for run in runs]).bound,
+        sharing_bound=shared.bound,
         errors={metric: error for metric, error in errors.items() if error is not None},
         seeds=len(runs),
         workers=workers,
         label=label,
+        slot_time=_mean_slot_time(runs),
+        last_worker=_usual_last_worker(runs),
+        service=shared.service,
     )
+
+
+def _mean_slot_time(runs: list[TrialResult]) -> SlotTime | None:
+    seconds_by_run = [astuple(run.slot_time) for run in runs if run.slot_time]
+    if not seconds_by_run:
+        return None
+    return SlotTime(*map(fmean, zip(*seconds_by_run, strict=True)))
+
+
+def _usual_last_worker(runs: list[TrialResult]) -> str:
+    ((name, times),) = Counter(run.last_worker for run in runs).most_common(1)
+    return name if 2 * times > len(runs) else ""

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from repomine.errors import UsageError
 from repomine.scheduling import catalog
-from repomine.scheduling.metrics import Summary
+from repomine.scheduling.metrics import SlotTime, Summary
 from repomine.scheduling.policy import Policy, PolicyError
 from repomine.simulation.analysis.schedules import Schedule, schedule
 from repomine.simulation.engine.loop import simulate
@@ -31,6 +31,8 @@ class TrialResult(Struct):
     metrics: Summary
     given_up: int
     schedule: Schedule
+    slot_time: SlotTime | None = None
+    last_worker: str = ""
 
 
 def by_label(policies: str | Sequence[str | Policy]) -> dict[str, str | Policy]:
@@ -70,4 +72,10 @@ def run_trials(trials: Sequence[Trial], processes: int = 1) -> list[TrialResult]
 
 def _run_trial(trial: Trial) -> TrialResult:
     run = simulate(trial.scenario, copy.deepcopy(trial.policy), trial.seed)
-    return TrialResult(metrics=run.metrics, given_up=run.given_up, schedule=schedule(run))
+    return TrialResult(
+        metrics=run.metrics,
+        given_up=run.given_up,
+        schedule=schedule(run),
+        slot_time=run.slot_time,
+        last_worker=run.last_worker,
+    )

@@ -20,7 +20,7 @@ from repomine.scheduling import catalog
 from repomine.scheduling import events as ev
 from repomine.scheduling.commands import Accept, Assign, Command, GiveUp, ToWorker, Wake
 from repomine.scheduling.controller import Controller, FlowError
-from repomine.scheduling.metrics import Metrics, Summary
+from repomine.scheduling.metrics import Metrics, SlotTime, Summary
 from repomine.scheduling.model import Job
 from repomine.scheduling.policy import Policy, PolicyError
 from repomine.simulation.engine.federation import Federation
@@ -44,6 +44,8 @@ class Run(Struct):
     """One simulated run."""
 
     metrics: Summary
+    slot_time: SlotTime
+    last_worker: str
     arrived: "array[float]"
     completed: "array[float]"
     """When each batch arrived, and when its last job ended."""
@@ -173,6 +175,8 @@ class _Simulation(Machines):
             self.metrics.observe(event, self.now)
         return Run(
             metrics=self.metrics.summary(),
+            slot_time=self.metrics.slot_time(),
+            last_worker=self.metrics.last_worker,
             arrived=self.arrived,
             completed=self.completed,
             accepted=self.accepted,
