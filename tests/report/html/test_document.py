@@ -1,6 +1,5 @@
 """The pages in a real browser."""
 
-import shutil
 import struct
 from xml.etree import ElementTree
 
@@ -11,7 +10,6 @@ from repomine.results.formats import literal
 from repomine.scheduling import events as ev
 from repomine.scheduling.model import Job, Worker
 from repomine.simulation import compare, load, sweep
-from tests.report.browser import Browser
 from tests.report.reading import Made, results, trace
 
 NAMES = ["<a href=x>L</a>", "</script><!--", "<img src=x>", "&lt; %{y} $x$", "a<br>'\"b", "__proto__"]
@@ -20,24 +18,6 @@ YEARS = "Lines alive, by the year"
 LABELS = """[...document.querySelectorAll("figure")].map(
     (figure) => [...figure.querySelectorAll("text, .keys button")].map((text) => text.textContent))"""
 UNFOLD = "document.querySelectorAll('main details').forEach((part) => (part.open = true)); drawAll()"
-
-
-@pytest.fixture(scope="module")
-def chromium(tmp_path_factory):
-    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if not program:
-        pytest.skip("there is no Chromium on PATH")
-    started = Browser(program, tmp_path_factory.mktemp("profile"))
-    yield started
-    started.close()
-
-
-@pytest.fixture
-def browser(chromium):
-    chromium.call("Page.navigate", url="about:blank")
-    chromium.resize(1280, 900)
-    chromium.call("Emulation.setEmulatedMedia", features=[])
-    return chromium
 
 
 @pytest.fixture(scope="module")
@@ -212,10 +192,10 @@ def test_tables_sort_filter_and_unfold_and_a_legend_hides(browser, corpus):
             [...card.querySelectorAll("tr:not([hidden]) td:nth-child(3)")].map((td) => +td.textContent) }}""")
 
     browser.open(corpus, "#repo=host%2Fbig")
-    strongest = sorted((a * b + 1 for a in range(24) for b in range(a)), reverse=True)[:40]
+    strongest = sorted((a * b + 1 for a in range(24) for b in range(a)), reverse=True)
     assert commits() == strongest[:10]
     assert commits("card.querySelectorAll('th button')[2].click()") == strongest[::-1][:10]
-    assert commits("card.querySelector('.all').click()") == strongest[::-1]
+    assert commits("card.querySelector('.all').click()") == strongest[::-1][:110]
     typed = "const box = card.querySelector('input'); box.value = 'NAME/23 name/22'"
     assert commits(f"{typed}; box.dispatchEvent(new Event('input'))") == [507]
     layers = f"{figure(YEARS)}.querySelectorAll('.scatterlayer .trace').length"

@@ -69,6 +69,11 @@ function focusOnHeading() {
   heading.focus({ preventScroll: true });
 }
 
+function revealChoice() {
+  const chosen = chosenInAddress();
+  if ("path" in chosen || "person" in chosen || "colour" in chosen) shownPage.maps[0]?.reveal();
+}
+
 async function show() {
   delete document.body.dataset.drawn;
   const left = shownPage && presentVisit();
@@ -86,14 +91,11 @@ async function show() {
   // Within a page the tables stay as they are, but their links follow the address.
   if (earlier || isSamePage) restoreParts(earlier ?? left);
   for (const map of shownPage.maps) map.show(chosen);
+  if (!earlier) revealChoice();
   await libraryLoaded;
   await drawAll();
   if (hash !== location.hash) return; // The reader has chosen again meanwhile.
-  if (earlier) {
-    scrollTo(0, earlier.scroll);
-  } else if ("path" in chosen || "person" in chosen || "colour" in chosen) {
-    shownPage.maps[0]?.reveal();
-  }
+  if (earlier) scrollTo(0, earlier.scroll); // Only with its charts does the page have its height.
   beginVisit();
   document.body.dataset.drawn = document.querySelector("article").dataset.subject;
 }
@@ -116,6 +118,10 @@ const libraryLoaded = loadLibrary();
 // One choice is shown after the other.
 let showing = start();
 addEventListener("hashchange", () => (showing = showing.then(show, show)));
+addEventListener("click", ({ target }) => {
+  // A link to what is chosen already does not change the address.
+  if (target.closest("a")?.hash === location.hash) revealChoice();
+});
 addEventListener("pagehide", () => {
   if (shownPage) leaveVisit(presentVisit());
   storeVisits();

@@ -11,12 +11,11 @@ from repomine.errors import UsageError
 from repomine.report import labels
 from repomine.report.charts import from_rows
 from repomine.report.kit.sheets import Sheet, Workbook
-from repomine.report.parts import Amount, Figures, Sentence, StudyPart, TablePart
+from repomine.report.parts import Amount, Figures, Sentence, StudyPart, TablePart, most_rows
 from repomine.results.formats import literal
 from repomine.workflow.columns import quote
 
 ChartKind = Literal["bars", "lines", "layers", "columns"]
-_MOST_ROWS = 100
 _NOT_AN_AMOUNT = re.compile(r"(.*[_ ])?(year|id|line|number)", re.IGNORECASE)
 
 
@@ -97,15 +96,14 @@ class Page:
             self.add(Figures({str(name): labels.cell(value)}))
 
     def table(self, title: str, rows: Iterable[Mapping[str, Any]], *, note: str = "") -> None:
-        """List the first 100 `rows`, such as those of `sql`. Without rows, nothing is shown."""
+        """List `rows`, such as those of `sql`: up to 20,000, or 2,000 on the page of several repositories."""
         rows = _checked(rows)
         if not rows:
             return
         header = list(rows[0])
-        cells = [[_cell(str(column), row.get(column)) for column in header] for row in rows[:_MOST_ROWS]]
-        if len(rows) > _MOST_ROWS:
-            note = f"{note} These are the first {_MOST_ROWS} of {len(rows):,}.".strip()
-        self.add(TablePart(str(title), list(map(str, header)), cells, str(note)))
+        held = rows[: most_rows(self.several)]
+        cells = [[_cell(str(column), row.get(column)) for column in header] for row in held]
+        self.add(TablePart(str(title), list(map(str, header)), cells, str(note), total=len(rows)))
 
     def chart(
         self,

@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 from repomine.formatting import count
 from repomine.report import labels
 from repomine.report.kit.sheets import Sheet
-from repomine.report.parts import Amount, TablePart
+from repomine.report.parts import Amount, TablePart, most_rows
 
 PATHS_AS_THEN = "A path is as it was at the time, so its file may since have been renamed or deleted."
-_MOST_ROWS = 40
 
 
 class Formatted(NamedTuple):
@@ -65,13 +64,13 @@ def leaders(
         f"count(*) OVER () AS total, count(*) OVER (PARTITION BY {by}) - 1 AS tied, *"
     )
     ranking = f"{by} {'ASC' if rising else 'DESC'} NULLS LAST, {', '.join(aliases.values())}"
-    found = counted.listed("*", order=ranking, most=_MOST_ROWS)
+    found = counted.listed("*", order=ranking, most=most_rows(sheet.several))
     total, tied, *_ = found[0] if found else (0, 0)
     rows = [list(map(_shown, columns.values(), values)) for _, _, *values in found]
-    if total > _MOST_ROWS:
-        note += f" These are the first {_MOST_ROWS} of {total:,}."
     return Leaders(
-        table=TablePart(title, list(columns), rows, note.strip(), order=None if rising else order),
+        table=TablePart(
+            title, list(columns), rows, note.strip(), order=None if rising else order, total=total
+        ),
         top=[dict(zip(columns, row, strict=True)) for row in rows[:3]],
         total=total,
         tied=tied,

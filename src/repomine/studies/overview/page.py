@@ -17,6 +17,7 @@ from repomine.report.kit.sheets import Sheet
 from repomine.report.parts import Chart
 from repomine.results.formats import literal
 from repomine.studies.dependencies.page import page as dependencies_page
+from repomine.studies.owners.code_map import draw_map
 from repomine.studies.owners.page import OWNER_AND_MAINTAINER
 from repomine.studies.owners.page import page as owners_page
 from repomine.studies.people.page import page as people_page
@@ -33,6 +34,7 @@ _MOST_MARKED = 10
 
 def page(report: Page) -> None:
     if report.sheet("owners"):
+        draw_map(report)
         has_notebooks = _has_notebooks(report)
         if report.several:
             _compare(report, has_notebooks)

@@ -7,6 +7,8 @@ from repomine.report.kit.drawing import Page
 from repomine.report.kit.leaders import Headings, leaders, named, share
 from repomine.report.kit.sheets import Sheet
 
+from .code_map import draw_map
+
 OWNER_AND_MAINTAINER = (
     "The owner wrote the most living lines. The maintainer is the active person with the most commits "
     "in the last two years, or else that of the folder above."
@@ -14,6 +16,7 @@ OWNER_AND_MAINTAINER = (
 
 
 def page(report: Page) -> None:
+    draw_map(report)
     report.describe("owners", "Owners", _owners, needs="commits")
 
 
@@ -23,13 +26,13 @@ def _owners(report: Page, sheet: Sheet) -> None:
         _repositories(report, roots)
     else:
         _repository(report, roots)
-    folders = sheet.where("is_folder AND path <> '' AND lines > 0")
-    files = sheet.where("NOT is_folder AND lines > 0")
+    folders = sheet.where("is_folder AND path <> ''")
+    files = sheet.where("NOT is_folder")
     for title, kind, rows in ("The largest folders", "folder", folders), ("The largest files", "file", files):
         report.add(
             leaders(rows, title, {kind: "path", **_columns(sheet)}, "lines", OWNER_AND_MAINTAINER).table
         )
-    _maintainers(report, files)
+    _maintainers(report, files.where("lines > 0"))
     report.add(counts.ranking(files.where("owner IS NOT NULL"), "Who owns the most files", "files", "owner"))
 
 
@@ -46,11 +49,9 @@ def _columns(sheet: Sheet) -> Headings:
 
 
 def _repository(report: Page, root: Sheet) -> None:
-    query = (
-        f"SELECT lines, owner, owner_share, owner_active, {root.day('owner_last_time')}, "
-        f"maintainer, inactive_share FROM {root.source}"
-    )
-    for lines, owner, owner_share, is_active, last_day, maintainer, inactive_share in root.rows(query):
+    owner_cells = "owner", "owner_share", "owner_active", root.day("owner_last_time")
+    rows = root.listed("lines", *owner_cells, "maintainer", "inactive_share")
+    for lines, owner, owner_share, is_active, last_day, maintainer, inactive_share in rows:
         if owner:
             text = f"Of the {count(lines, 'living line')} of code, prose and data, "
             text += f"{labels.name(owner)} wrote the most ({labels.percent(owner_share)})"
@@ -76,7 +77,8 @@ def _repositories(report: Page, roots: Sheet) -> None:
             f"wrote {labels.percent(median)} of the lines."
         )
     columns = {"repository": "repo", **_columns(roots)}
-    report.add(leaders(roots, "Repositories", columns, "by people who left", OWNER_AND_MAINTAINER).table)
+    note = f"{OWNER_AND_MAINTAINER} A repository's own page has the map of its code."
+    report.add(leaders(roots, "Repositories", columns, "by people who left", note).table)
 
 
 def _maintainers(report: Page, files: Sheet) -> None:

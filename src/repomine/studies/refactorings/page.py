@@ -6,7 +6,7 @@ from repomine.report.charts.counts import Calendar, Measure
 from repomine.report.kit.drawing import Page
 from repomine.report.kit.leaders import PATHS_AS_THEN, leaders, named
 from repomine.report.kit.sheets import Sheet
-from repomine.report.parts import TablePart
+from repomine.report.parts import TablePart, most_rows
 
 _COMMITS = "count(DISTINCT (repo, commit))"
 _RENAMED = "count(*) FILTER (kind = 'rename function')"
@@ -16,7 +16,6 @@ _EXTRACTED = "count(DISTINCT (repo, commit, path, function)) FILTER (kind = 'ext
 _INLINED = "count(DISTINCT (repo, commit, old_path, old_function)) FILTER (kind = 'inline function')"
 _OF_PARAMETERS = "count(*) FILTER (kind LIKE '% parameter')"
 _REFACTORINGS = f"{_RENAMED} + {_MOVED} + {_EXTRACTED} + {_INLINED} + {_OF_PARAMETERS}"
-_MOST_LISTED = 40
 
 
 def page(report: Page) -> None:
@@ -65,9 +64,8 @@ def _latest(report: Page, sheet: Sheet) -> None:
     }
     ties = "commit, path, function, kind, old_path, old_function, detail"
     order = f"{sheet.credible('time')} DESC NULLS LAST, {ties}"
-    cells = ", ".join(columns.values())
-    rows = sheet.rows(f"SELECT {cells} FROM {sheet.source} ORDER BY {order} LIMIT {_MOST_LISTED}")
-    report.add(TablePart("The latest refactorings", list(columns), rows))
+    rows = sheet.listed(*columns.values(), order=order, most=most_rows(sheet.several))
+    report.add(TablePart("The latest refactorings", list(columns), rows, total=sheet.total("count(*)")))
 
 
 def _commits(report: Page, sheet: Sheet) -> None:
