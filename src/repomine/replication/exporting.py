@@ -62,7 +62,9 @@ def _fill(
     folder: Path, results: Results, origin: RunOrigin, pseudonymiser: Pseudonymiser | None
 ) -> list[str]:
     objection = pseudonymiser.objection if pseudonymiser else lambda content: None
-    contents = PackageContents(origin, results.manifest.options, objection)
+    contents = PackageContents(
+        _without_archives(origin, results.manifest), results.manifest.options, objection
+    )
     for place, content in contents.files.items():
         (folder / place).parent.mkdir(parents=True, exist_ok=True)
         (folder / place).write_bytes(content)
@@ -103,6 +105,13 @@ def _fill(
         told += _about_pseudonyms(pseudonymiser, contents)
     told += _draw_report(folder, results, origin, draws_again=pseudonymiser is not None)
     return told + readme.cautions(described, record)
+
+
+def _without_archives(origin: RunOrigin, record: manifest.Manifest) -> RunOrigin:
+    """What was mined stays behind, as a local repository does. It may be private, and it names people."""
+    mined = {archive.location for repo in record.repositories for archive in repo.archives or ()}
+    files = [used for used in origin.files if os.path.realpath(used.path) not in mined]
+    return msgspec.structs.replace(origin, files=files)
 
 
 def _copy_tables(results: Results, folder: Path) -> manifest.Manifest:

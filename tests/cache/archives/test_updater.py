@@ -238,10 +238,13 @@ def test_no_secret_in_an_address_is_written_or_exported(listing, server, tmp_pat
     ]
 
 
-def test_a_package_is_reproduced(listing, server, tmp_path):
-    lone = server.put("app.zip", zipped({"a.py": "x = 1\n"}))
+def test_a_package_is_reproduced(listing, tmp_path, monkeypatch):
+    lone = tmp_path / "app.zip"
+    lone.write_bytes(zipped({"a.py": "x = 1\n"}))
+    monkeypatch.chdir(tmp_path)
     assert command("run", "sloc", listing("1.1", "1.2"), lone, "--out", tmp_path / "out", "--slots", 1) == 0
     assert command("export", tmp_path / "out", tmp_path / "package") == 0
+    assert not list((tmp_path / "package").rglob("*.zip"))
     again = [sys.executable, "-m", "repomine", "reproduce", "package", "--out", "again", "--cache", "new"]
     subprocess.run(again, cwd=tmp_path, check=True)
     assert list(rm.load(tmp_path / "again")["sloc"]) == list(rm.load(tmp_path / "out")["sloc"]) != []
