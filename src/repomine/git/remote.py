@@ -1,9 +1,9 @@
 """Talks to a remote repository: never prompting, retrying what passes, giving up on a stall.
 
-Each request goes through three layers. `_run` waits out the host's rate limit and tries again after a passing
-error. Below it, `_authenticate` decides whether to send the token, and `_with_token` follows redirects. Git
-says why it failed only in words, so the patterns here sort its complaints into the errors that callers tell
-apart.
+Each request goes through three layers. `persist` waits out the host's rate limit and tries again after a
+passing error. Below it, `_authenticate` decides whether to send the token, and `_with_token` follows
+redirects. Git says why it failed only in words, so the patterns here sort its complaints into the errors that
+callers tell apart.
 """
 
 import os
@@ -14,6 +14,7 @@ from contextlib import ExitStack
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 from urllib.parse import urljoin
 
 from repomine.git import credentials, packs, process, refs, transfer
@@ -68,6 +69,7 @@ _SETTINGS = (
     ("transfer.bundleURI", "false"),
 )
 
+_Answer = TypeVar("_Answer")
 _Ask = Callable[[Settings], Transfer]
 """Runs one request to the remote, with the settings that send a token or with none."""
 
@@ -91,6 +93,49 @@ class NoHead(FetchError):
 
 class NoShallow(FetchError):
     """The remote gives only whole histories."""
+
+
+class PassingError(FetchError):
+    """Another try may succeed."""
+
+
+class RateLimited(Exception):
+    """`seconds` is the wait that the host asks for, if it names one."""
+
+    def __init__(self, seconds: float | None) -> None:
+        self.seconds = seconds
+
+
+def persist(attempt: Callable[[], _Answer], host: HostThrottle, suggests_token: bool) -> _Answer:
+    """Repeat a request until it succeeds, waiting out the host's rate limit and passing errors."""
+    pauses = list(BACK_OFF)
+    refusals = 0
+    has_turn = False
+    with ExitStack() as stack:
+        while True:
+            if host.throttled and not has_turn:
+                stack.enter_context(host.turn())
+                has_turn = True
+            if not host.wait():
+                break
+            try:
+                answer = attempt()
+            except RateLimited as limit:
+                refusals += 1
+                if not host.note_rate_limit(limit.seconds, refusals):
+                    break
+            except FetchError as error:
+                if has_turn:
+                    host.note_answer()
+                if not (isinstance(error, PassingError) and pauses):
+                    raise
+                time.sleep(pauses.pop(0))
+            else:
+                if has_turn:
+                    host.note_answer()
+                return answer
+    remedy = "run again later, or with a token" if suggests_token else "run again later"
+    raise FetchError(f"the rate limit of {host.name} does not lift (too many requests): {remedy}")
 
 
 class Remote:
@@ -173,38 +218,18 @@ class Remote:
             except transfer.TransferStalled:
                 raise FetchError(f"the transfer stalled: nothing arrived for {self._stall:g} s") from None
 
-        pauses = list(BACK_OFF)
-        refusals = 0
-        has_turn = False
-        with ExitStack() as stack:
-            while True:
-                if self._host.throttled and not has_turn:
-                    stack.enter_context(self._host.turn())
-                    has_turn = True
-                if not self._host.wait():
-                    raise self._rate_limit_error()
+        def attempt() -> Transfer:
+            done = self._authenticate(ask)
+            if not done.failed:
+                return done
+            if done.http.rate_limited:
+                raise RateLimited(done.http.wait)
+            secrets = [*done.http.secrets, *credentials.configured_secrets()]
+            reason = process.complaint(done.err, done.status, secrets)
+            _raise_if_lasting(reason)
+            raise PassingError(f"cannot fetch: {reason}")
 
-                done = self._authenticate(ask)
-                if done.failed and done.http.rate_limited:
-                    refusals += 1
-                    if not self._host.note_rate_limit(done.http.wait, refusals):
-                        raise self._rate_limit_error()
-                    continue
-                if has_turn:
-                    self._host.note_answer()
-                if not done.failed:
-                    return done
-
-                secrets = [*done.http.secrets, *credentials.configured_secrets()]
-                reason = process.complaint(done.err, done.status, secrets)
-                _raise_if_lasting(reason)
-                if not pauses:
-                    raise FetchError(f"cannot fetch: {reason}")
-                time.sleep(pauses.pop(0))
-
-    def _rate_limit_error(self) -> FetchError:
-        remedy = "run again later" if self._login else "run again later, or with a token"
-        return FetchError(f"the rate limit of {self._host.name} does not lift (too many requests): {remedy}")
+        return persist(attempt, self._host, suggests_token=not self._login)
 
     def _authenticate(self, ask: _Ask) -> Transfer:
         """Ask with the token, and without it if it is refused."""

@@ -248,6 +248,25 @@ def test_limits_are_held_against_what_is_declared(read):
         read(bytes(content))
 
 
+@pytest.mark.parametrize("method", [zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_rare_methods_of_zip(read, method):
+    _, files, _ = read(zipped(TWO, compression=method))
+    assert files[b"b"] == TWO["b"]
+
+
+def test_a_member_is_not_unpacked_beyond_what_it_declares(read):
+    content = bytearray(zipped({"zeros": bytes(24 << 20)}, compression=zipfile.ZIP_LZMA))
+    struct.pack_into("<I", content, content.index(b"PK\1\2") + 24, 10)
+    tracemalloc.start()
+    try:
+        with pytest.raises(GitError, match="damaged"):
+            read(bytes(content))
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 16 << 20
+
+
 def test_too_many_members_are_refused(read, monkeypatch):
     monkeypatch.setattr(zip_and_tar, "MAX_MEMBERS", 2)
     three = dict.fromkeys("abc", "")

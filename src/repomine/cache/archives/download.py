@@ -9,9 +9,9 @@ Redirects are followed here, so that credentials stay behind when one leaves the
 import hashlib
 import os
 import tempfile
-import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO
 from urllib.parse import unquote, urljoin, urlsplit
@@ -24,7 +24,7 @@ from repomine.cache.archives.zip_and_tar import check_size
 from repomine.errors import UsageError
 from repomine.git import redaction
 from repomine.git.http import REDIRECTS, Origin, origin, quota_reset, retry_after
-from repomine.git.remote import BACK_OFF, MOST_REDIRECTS, FetchError
+from repomine.git.remote import MOST_REDIRECTS, FetchError, PassingError, RateLimited, persist
 from repomine.git.throttle import HostThrottle
 from repomine.git.transfer import OnProgress
 from repomine.sources.forges import connection
@@ -35,17 +35,8 @@ _DENIED = (401, 403, 404)
 """GitHub answers a bad token with 404."""
 
 
-class _Passing(FetchError):
-    """Another try may succeed."""
-
-
-class _Unreachable(_Passing):
+class _Unreachable(PassingError):
     pass
-
-
-class _RateLimited(Exception):
-    def __init__(self, seconds: float | None) -> None:
-        self.seconds = seconds
 
 
 class Downloader:
@@ -69,42 +60,13 @@ class Downloader:
         if origin(address) in self._silent:
             raise self._silent[origin(address)]
         with tempfile.TemporaryFile(dir=self._folder) as file:
-            yield self._download(address, stamp, file, progress)
-
-    def _download(
-        self, address: str, stamp: str | None, file: IO[bytes], progress: OnProgress
-    ) -> Arrived | None:
-        """Try until it succeeds, waiting out the host's rate limit and passing errors."""
-        host = self._throttle(address)
-        gives_up = FetchError(
-            f"the rate limit of {host.name} does not lift (too many requests): run again later"
-        )
-        pauses = list(BACK_OFF)
-        refusals = 0
-        has_turn = False
-        with ExitStack() as turn:
-            while True:
-                if host.throttled and not has_turn:
-                    turn.enter_context(host.turn())
-                    has_turn = True
-                if not host.wait():
-                    raise gives_up
-                try:
-                    arrived = self._try(address, stamp, file, progress)
-                except _RateLimited as limit:
-                    refusals += 1
-                    if not host.note_rate_limit(limit.seconds, refusals):
-                        raise gives_up from None
-                except _Passing as error:
-                    if not pauses:
-                        if isinstance(error, _Unreachable):
-                            self._silent[origin(address)] = error
-                        raise
-                    time.sleep(pauses.pop(0))
-                else:
-                    if has_turn:
-                        host.note_answer()
-                    return arrived
+            attempt = partial(self._try, address, stamp, file, progress)
+            try:
+                arrived = persist(attempt, self._throttle(address), suggests_token=False)
+            except _Unreachable as error:
+                self._silent[origin(address)] = error
+                raise
+            yield arrived
 
     def _try(self, address: str, stamp: str | None, file: IO[bytes], progress: OnProgress) -> Arrived | None:
         try:
@@ -124,7 +86,7 @@ class Downloader:
         except (httpx.TransportError, socksio.SOCKSError) as error:
             cause = redaction.redact(str(error), redaction.in_url(address)) or type(error).__name__
             is_unreachable = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError)
-            raise (_Unreachable if is_unreachable else _Passing)(f"cannot download: {cause}") from None
+            raise (_Unreachable if is_unreachable else PassingError)(f"cannot download: {cause}") from None
 
     @contextmanager
     def _answer(self, method: str, address: str) -> Iterator[httpx.Response]:
@@ -155,7 +117,7 @@ class Downloader:
             wait = retry_after(answer.headers) or quota_reset(answer.headers)
             if answer.status_code == 429 or (answer.status_code in (403, 503) and wait):
                 answer.close()
-                raise _RateLimited(wait)
+                raise RateLimited(wait)
             if answer.status_code not in REDIRECTS:
                 return answer
             answer.close()
@@ -201,7 +163,7 @@ def _check_status(status: int) -> None:
         return
     said = f"the server answers {status} {httpx.codes.get_reason_phrase(status)}".strip()
     if status == 408 or status >= 500:
-        raise _Passing(f"cannot download: {said}")
+        raise PassingError(f"cannot download: {said}")
     if status in (401, 403):
         raise FetchError(
             f"cannot download: {said}; check the address and its credentials, "

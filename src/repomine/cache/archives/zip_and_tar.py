@@ -54,6 +54,7 @@ _DAMAGE: tuple[Any, ...] = (
     OverflowError,
     RecursionError,
 )
+_SIP = 32
 _ZIP64_END = re.compile(rb"PK\x06\x06.{28}(?P<members>.{8}).{16}PK\x06\x07", re.DOTALL)
 # Of a zip's member: the system that made it, bits of its flags, and the numbers of its extra fields.
 _UNIX = 3
@@ -222,13 +223,37 @@ def _kind_in_tar(header: tarfile.TarInfo) -> MemberKind:
     return MemberKind.FOLDER if header.isdir() else MemberKind.SPECIAL
 
 
+class _ZipStream:
+    """Stands between `zipfile` and the bytes. Of bzip2 and LZMA it unpacks at once all that it has read.
+
+    A kilobyte of those can hold a gigabyte, whatever the member declares. So they are given in sips.
+    """
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self.seek = file.seek
+        self.seekable = file.seekable
+        self.tell = file.tell
+        self._gives_sips = False
+
+    def read(self, size: int = -1) -> bytes:
+        return self._file.read(min(size, _SIP) if self._gives_sips else size)
+
+    def open(self, archive: zipfile.ZipFile, header: zipfile.ZipInfo) -> IO[bytes]:
+        self._gives_sips = False
+        content = archive.open(header)
+        self._gives_sips = header.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+        return content
+
+
 def _of_zip(file: IO[bytes], packed: int) -> Iterator[ArchiveMember]:
     # `zipfile` reads the whole directory before it tells its length. A long one has that near the end.
     file.seek(max(0, packed - (1 << 17)))
     end = _ZIP64_END.search(file.read())
     if end:
         _check_count(int.from_bytes(end["members"], "little"))
-    archive = zipfile.ZipFile(file)
+    stream = _ZipStream(file)
+    archive = zipfile.ZipFile(cast(IO[bytes], stream))
     headers = archive.infolist()
     _check_count(len(headers))
     _check_unpacked(sum(header.file_size for header in headers), packed)
@@ -244,7 +269,7 @@ def _of_zip(file: IO[bytes], packed: int) -> Iterator[ArchiveMember]:
             kind=_kind_in_zip(header, name),
             size=header.file_size,
             time=_time_in_zip(header, extras),
-            open=partial(archive.open, header),
+            open=partial(stream.open, archive, header),
         )
 
 
