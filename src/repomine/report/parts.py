@@ -130,6 +130,8 @@ class Subject:
     caption: str
     sections: list[Section]
     warnings: list[str] = field(default_factory=list)
+    has_failed: bool = False
+    """Whether it is a repository that could not be mined at all."""
 
     @property
     def findings(self) -> list[str]:

@@ -12,10 +12,11 @@ from typing import NamedTuple
 from repomine.errors import UsageError
 from repomine.formatting import printable
 from repomine.report import labels
-from repomine.report.html.document import render
+from repomine.report.html.document import render, with_details
 from repomine.report.pages import run_page, simulation_page, study_page
 from repomine.report.pages.study_calls import FindBuiltIn
 from repomine.report.parts import Document, Section, Subject
+from repomine.report.report_note import ReportNote
 from repomine.results import manifest
 from repomine.results.makers import Drawer
 from repomine.results.tables import Results
@@ -33,6 +34,11 @@ class WrittenReport(NamedTuple):
     path: Path
     findings: list[str]
     """The sentences with which the page opens."""
+
+
+class _Content(NamedTuple):
+    text: bytes
+    findings: list[str]
 
 
 def write(
@@ -57,17 +63,40 @@ def write(
     if results is not None and results.unfinished and not quiet:
         print(printable(f"{source}: {results.unfinished}"), file=sys.stderr)
     target = _target(source if out is None else out, only)
-    _check(target)
+    earlier = _earlier_report(target)
+    is_whole_run = not (only or again or (source / findings.FILE).exists())
+    note = ReportNote(results) if results is not None and is_whole_run and not results.unfinished else None
     try:
-        with _document(source, results, only, find_built_in, again) as document:
-            if document.chooser and document.chooser.repositories > _MANY_REPOSITORIES and not quiet:
-                print("Drawing the repositories' pages, which can take a minute or two.", file=sys.stderr)
-            text = render(document).encode()
+        content = _renewed(earlier, note, source, find_built_in) if note else None
+        if content is None:
+            with _document(source, results, only, find_built_in, again) as document:
+                if document.chooser and document.chooser.repositories > _MANY_REPOSITORIES and not quiet:
+                    print("Drawing the repositories' pages.", file=sys.stderr)
+                content = _Content(
+                    render(document).encode(), list(map(labels.name, document.subject.findings))
+                )
     except OSError as error:
         raise UsageError(f"cannot read {error.filename or source}: {error.strerror}") from None
-    _check(target)
-    _save(target, text + _seal(text))
-    return WrittenReport(target, list(map(labels.name, document.subject.findings)))
+    _earlier_report(target)  # The user may have put a file there meanwhile.
+    _save(target, content.text + _seal(content.text))
+    if note:
+        note.write(content.text, content.findings)
+    return WrittenReport(target, content.findings)
+
+
+def _renewed(earlier: bytes, note: ReportNote, folder: Path, find_built_in: FindBuiltIn) -> _Content | None:
+    """The earlier report with the details of today's run, if its findings still hold."""
+    sentences = note.findings_of(earlier)
+    if sentences is None:
+        return None
+    details = study_page.details_alone(Results(folder), _run(folder), find_built_in)
+    text = with_details(earlier, details)
+    return None if text is None else _Content(text, sentences)
+
+
+def _run(folder: Path) -> list[Section]:
+    traces = read_traces(folder)
+    return [run_page.section(folder, traces)] if traces else []
 
 
 def _target(out: str | os.PathLike[str], only: str | None) -> Path:
@@ -106,8 +135,7 @@ def _document(
     folder: Path, results: Results | None, only: str | None, find_built_in: FindBuiltIn, again: Drawer | None
 ) -> Iterator[Document]:
     # A run and its replay are about all of the repositories.
-    traces = [] if only else read_traces(folder)
-    run = [run_page.section(folder, traces)] if traces else []
+    run = [] if only else _run(folder)
     simulated = None
     if (folder / findings.FILE).exists() and not only:
         simulated = simulation_page.document(findings.read_comparison(folder))
@@ -140,9 +168,10 @@ def _seal(text: bytes) -> bytes:
     return _SEAL_START + hashlib.sha256(text).hexdigest().encode() + b" -->\n"
 
 
-def _check(path: Path) -> None:
+def _earlier_report(path: Path) -> bytes:
+    """Without its seal, or empty if there is none. Raises for any other file."""
     if not os.path.lexists(path):
-        return
+        return b""
     try:
         may_be_ours = (
             path.is_file() and not path.is_symlink() and path.stat().st_size < _LARGER_THAN_ANY_REPORT
@@ -154,6 +183,7 @@ def _check(path: Path) -> None:
     if found != text + _seal(text):
         how = "was changed after repomine wrote it" if _SEAL_START in found else "was not written by repomine"
         raise UsageError(f"{path} {how}, so it is not replaced: move it, or {_ADVICE}")
+    return text
 
 
 def _save(path: Path, content: bytes) -> None:

@@ -10,8 +10,12 @@ const THEMES = {
 };
 const NARROW = 480;
 const SAVED_WIDTH = 1000;
+// That of a chart on A4 or Letter. On other paper, the style sheet scales it to fit.
+const PRINTED_WIDTH = 660;
 const LETTER_WIDTH = 6.5;
 const TICK_WIDTH = 30;
+
+let isPrinting = false;
 
 function template({ paper, ink, grid, line, heat }) {
   const axis = {
@@ -75,14 +79,15 @@ function laidOut(figure, width, theme) {
 
 async function draw(figure) {
   const plot = figure.querySelector(".plot");
-  const width = plot.clientWidth;
-  if (!width || !window.Plotly) return;
-  const { data, layout } = laidOut(figure, width, DARK.matches ? THEMES.dark : THEMES.light);
+  if (!plot.clientWidth || !window.Plotly) return;
+  const width = isPrinting ? PRINTED_WIDTH : plot.clientWidth;
+  const theme = DARK.matches && !isPrinting ? "dark" : "light";
+  const { data, layout } = laidOut(figure, width, THEMES[theme]);
   // Beside a taller card a chart grows, unless its height is that of its rows.
   plot.style.minHeight = `${layout.height}px`;
   plot.style.maxHeight = `${layout.yaxis?.ticktext ? layout.height : Math.max(layout.height, 440)}px`;
-  const height = plot.clientHeight;
-  const looks = String([width, height, DARK.matches, data.map((trace) => trace.visible)]);
+  const height = isPrinting ? layout.height : plot.clientHeight;
+  const looks = String([width, height, theme, data.map((trace) => trace.visible)]);
   if (plot.drawnLooks === looks) return;
   plot.drawnLooks = looks;
   // Without dragging, a swipe scrolls the page.
@@ -90,6 +95,7 @@ async function draw(figure) {
   // The library's own tool bar offers to upload the chart.
   const config = { displayModeBar: false, showTips: false };
   await Plotly.react(plot, data, { ...layout, width, height, dragmode, showlegend: false, uirevision: 1 }, config);
+  for (const layer of plot.querySelectorAll(".main-svg")) layer.setAttribute("viewBox", `0 0 ${width} ${height}`);
 }
 
 // Up to 100 letters each, broken between words, and escaped for plotly.js.
@@ -161,3 +167,12 @@ function drawAll() {
 }
 
 DARK.addEventListener("change", drawAll);
+
+// A browser lays out the paper without running scripts, so the charts must be ready before.
+function setPrinting({ type }) {
+  isPrinting = type === "beforeprint";
+  drawAll();
+}
+
+addEventListener("beforeprint", setPrinting);
+addEventListener("afterprint", setPrinting);

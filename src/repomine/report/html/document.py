@@ -5,7 +5,8 @@ import hashlib
 from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
-from xml.etree.ElementTree import Element
+from typing import Any
+from xml.etree.ElementTree import Comment, Element
 
 from repomine import __version__, formatting
 from repomine.report.html import annexes, elements
@@ -14,6 +15,10 @@ from repomine.report.html.elements import markup, script, tag
 from repomine.report.parts import Chooser, Document, Figures, Paragraph, Part, Section, Sentence, Subject
 
 _LARGEST = 9_900_000
+_PROMISED = 9_999_000
+"""The details of later runs may grow into the difference."""
+_DETAILS = " the details of the run "
+"""A comment before them and after them."""
 _FRAME = 10_000
 """More than the bytes that stand around the parts that are counted."""
 _SCRIPTS = (
@@ -30,9 +35,9 @@ def render(document: Document) -> str:
     head = _head(f"{document.subject.name} · {document.title}", style, [library_digest, _digest(code)])
     own = Annexes("main")
     article = _article(document.subject, own)
-    details = [_folded(section, own) for section in document.details]
+    details, details_bulk = _details(document.details)
     main = tag("main", article, *details, **_about(document.subject))
-    room = _fit(main, _LARGEST - _FRAME - _size(library) - len((code + style).encode()))
+    room = _fit(main, _LARGEST - _FRAME - _size(library) - len((code + style).encode()) - details_bulk)
     own_annexes, room = annexes.fitting(own.scripts, room)
     navigation = tag("nav", tag("b", "repomine"), tag("span", document.title))
     packed_pages: list[Element] = []
@@ -53,6 +58,25 @@ def render(document: Document) -> str:
         script(code),
     )
     return "<!doctype html>\n" + markup(tag("html", head, body, lang="en")) + "\n"
+
+
+def with_details(report: bytes, sections: list[Section]) -> bytes | None:
+    """A report that `render` made, with other details. None if it would become too large."""
+    before, _, after = report.split(markup(_details_mark()).encode())
+    details, _ = _details(sections)
+    renewed = before + "".join(map(markup, details)).encode() + after
+    return renewed if len(renewed) <= _PROMISED else None
+
+
+def _details(sections: list[Section]) -> tuple[list[Element], int]:
+    """With their annexes, and the bytes of those."""
+    bulk = Annexes("details")
+    folded = [_folded(section, bulk) for section in sections]
+    return [_details_mark(), *folded, *bulk.scripts, _details_mark()], bulk.size
+
+
+def _details_mark() -> Any:
+    return Comment(_DETAILS)
 
 
 def _head(title: str, style: str, script_digests: list[str]) -> Element:
@@ -169,7 +193,7 @@ def _chooser(chooser: Chooser, room: int) -> tuple[Element, list[Element]]:
         id = f"page-{len(pages)}"
         bulk = Annexes(id)
         page = packed(markup(_article(subject, bulk)).encode(), effort=9, id=id)
-        link = tag("a", subject.name, data_page=id)
+        link = tag("a", subject.name, data_page=id, class_="failed" if subject.has_failed else "")
         room -= _size(page) + _size(link)
         if room < 0:
             break

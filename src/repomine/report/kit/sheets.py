@@ -178,12 +178,13 @@ class Sheet:
 
 
 @contextmanager
-def workbook(results: Results, only: str | None = None) -> Iterator[Workbook]:
+def workbook(results: Results, only: str | None = None, with_pages: bool = True) -> Iterator[Workbook]:
     """For the pages of the largest repositories, or for that of `only`. It closes the results' database."""
     with tempfile.TemporaryDirectory(prefix="repomine-") as spill, closing(results.database) as db:
         db.execute(f"SET memory_limit = '400MB'; SET threads = 2; SET temp_directory = {literal(spill)}")
         try:
-            if len(results.manifest.repositories) <= 1:  # The whole tables are then its own.
+            # The whole tables of a single repository are its own.
+            if not with_pages or len(results.manifest.repositories) <= 1:
                 yield Workbook(results, {})
             else:
                 yield Workbook(results, {only: 0} if only else _largest(results))

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from repomine.formatting import count
-from repomine.report.kit.sheets import Sheet, workbook
+from repomine.report.kit.sheets import Sheet, Workbook, workbook
 from repomine.report.pages import reproduction, stored, workflow_page
 from repomine.report.pages.study_calls import FindBuiltIn, study_calls
 from repomine.report.pages.subjects import Subjects
@@ -33,15 +33,7 @@ def document(
         calls = study_calls(manifest, find_built_in)
         pages = stored.draw_again(book, again, calls, repository) if again else stored.read(results)
         subjects = Subjects(book, calls, pages, find_built_in)
-        sheets = [book.sheet_of(name, repository) for name in results]
-        details = [
-            Section("The tables", [_preview(sheet) for sheet in sheets if sheet]),
-            *([] if only else workflow_page.sections(results)),
-            *run,
-        ]
-        if not results.is_partial:  # There is no manifest yet to mine it again from.
-            parts = reproduction.parts(results, only, find_built_in(manifest.study or ""))
-            details.append(Section("Reproduce", list(parts)))
+        details = _details(book, only, run, find_built_in)
         title = Path(manifest.study).stem if manifest.study else results.path.resolve().name
         made = Document(title, subjects.of(repository), details, notice=str(results.unfinished or ""))
         if book.chosen and not only:
@@ -50,6 +42,27 @@ def document(
                 command += " --partial"
             made.chooser = Chooser(len(manifest.repositories), map(subjects.of, book.chosen), command)
         yield made
+
+
+def details_alone(results: Results, run: list[Section], find_built_in: FindBuiltIn) -> list[Section]:
+    with workbook(results, with_pages=False) as book:
+        return _details(book, None, run, find_built_in)
+
+
+def _details(
+    book: Workbook, only: str | None, run: list[Section], find_built_in: FindBuiltIn
+) -> list[Section]:
+    results = book.results
+    sheets = [book.sheet_of(name, only if book.chosen else None) for name in results]
+    details = [
+        Section("The tables", [_preview(sheet) for sheet in sheets if sheet]),
+        *([] if only else workflow_page.sections(results)),
+        *run,
+    ]
+    if not results.is_partial:  # There is no manifest yet to mine it again from.
+        parts = reproduction.parts(results, only, find_built_in(results.manifest.study or ""))
+        details.append(Section("Reproduce", list(parts)))
+    return details
 
 
 def _preview(sheet: Sheet) -> Part:

@@ -52,11 +52,12 @@ class Subjects:
         sections = [Section(heading, parts) for heading, parts in by_heading.items() if parts]
         sections = sections or [Section("Results", [Paragraph("The tables hold nothing to draw.")])]
         sections.append(Section("Failures", list(failures.parts(failed))))
-        name, caption = self._heading(repository, failures.lost(failed))
+        lost = failures.lost(failed)
+        name, caption = self._heading(repository, lost)
         chosen = choice.in_words(self._book.choices)
         if chosen:
             caption += f" · Chosen: {chosen}"
-        return Subject(name, caption, sections, warnings)
+        return Subject(name, caption, sections, warnings, has_failed=repository in lost)
 
     def _why_missing(self, study: str) -> str:
         if self._book.results.is_partial:

@@ -76,8 +76,7 @@ def _most_used(report: Page, sheet: Sheet) -> None:
 def _listed(sheet: Sheet, left_out: int) -> TablePart:
     columns = {"package": _package(), "requirement": "requirement", "scope": "scope", "file": "path"}
     order = "scope <> 'runtime', len(split(path, '/')), scope, path, package, requirement"
-    cells = ", ".join(columns.values())
-    rows = sheet.rows(f"SELECT {cells} FROM {sheet.source} ORDER BY {order} LIMIT {_MOST_LISTED + 1}")
+    rows = sheet.listed(*columns.values(), order=order, most=_MOST_LISTED + 1)
     note = f"These are the first {_MOST_LISTED}." if len(rows) > _MOST_LISTED else ""
     if left_out:
         note += (
