@@ -187,7 +187,7 @@ def main():
     part = parts.add_parser("policies", description=policies.__doc__)
     part.set_defaults(part=policies)
     part.add_argument("--archives", type=int, default=12)
-    part.add_argument("--megabytes", type=float, default=15, help="of all archives together")
+    part.add_argument("--megabytes", type=float, default=10, help="of all archives together")
     part.add_argument("--seeds", type=int, default=1)
 
     part = parts.add_parser("commit", description=commit.__doc__)

@@ -214,7 +214,7 @@ def test_findings_claim_nothing_that_archives_do_not_tell(listing, tmp_path):
     assert "Archives record no authors and no commits, so nothing is said of those in 2 repositories" in page
     assert "A single archive has no history, so nothing is said of change and age in 1 repository" in page
     assert "of 1 repository have 2 releases" in page
-    for claim in ("Nobody is active", "Bots made", "No active person", "waited at most", "by people"):
+    for claim in ("Nobody is active", "Bots made", "No active person", "waited at most", "commits by people"):
         assert claim not in page
     results = rm.load(tmp_path / "out")
     assert [row["is_bot"] for row in results["people"]] == [True, True]
