@@ -3,6 +3,7 @@ from collections import Counter
 import pytest
 
 import repomine as rm
+from repomine.cli import main
 from tests.repos import git, random_history
 
 OLD = "Old Hand <old@x.org>"
@@ -163,3 +164,13 @@ def test_a_folder_has_an_age_and_partners_outside_it(repo, mine):
     assert ages["vendor"] == (2012, False)
     partners = [(row["path"], row["other"], row["together"], row["confidence"]) for row in found["partners"]]
     assert [row for row in partners if row[0] == "src"] == [("src", "NEWS", 5, 5 / 6)]
+
+
+def test_a_pseudonymised_package_keeps_no_name_of_one_word(repo, mine, tmp_path):
+    repo.commit({"a.py": code("a", 2)}, author="solitaire <s@x.org>")
+    found = mine(rm.study("owners", repo), debug=True)
+    assert main(["export", str(tmp_path / "out"), str(tmp_path / "package"), "--pseudonymise"]) == 0
+    package = rm.load(tmp_path / "package")
+    for name in ("owners", "contributions", "main_authors"):
+        assert "solitaire" in str(list(found[name]))
+        assert "solitaire" not in str(list(package[name]))

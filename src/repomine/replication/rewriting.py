@@ -30,7 +30,7 @@ _PERSON = re.compile(
 )
 _NAME = re.compile(r"(full_|active_)?names?|via")
 """These stand for people in a built-in table of people, or beside an address or a login."""
-_BESIDE_A_NAME = {"email", "login", "person", "truck_factor"}
+_BESIDE_A_NAME = {"email", "login", "person", "truck_factor", "active_people"}
 _NEVER_A_PERSON = {"repo", "commit", "agent"}
 _COMMON_HEADINGS = {"repo", "commit", "time", "path", "name", "author", "user", "email"}
 _PATH = re.compile(r"(.*_)?(path|file|folder|directory|language)")

@@ -71,6 +71,8 @@ class CodeMap(Struct, tag=True, rename="camel", kw_only=True):
     people: list[MapPerson]
     files: int
     """How many the repository has, also those that are not among the places."""
+    lately: str
+    """The period of the recent commits, such as `the last two years`."""
     has_hot_spots: bool
     colours: list[Colour]
     """For the people who maintain the most."""

@@ -5,6 +5,7 @@ from heapq import nlargest
 
 from repomine.formatting import count, printable
 from repomine.report.charts import colours
+from repomine.report.kit.choice import Choice
 from repomine.report.kit.drawing import Page
 from repomine.report.kit.sheets import Sheet
 from repomine.report.maps import CodeMap, HotSpot, MapPerson, Partner, PersonShare, Place
@@ -15,10 +16,6 @@ from .verdicts import ROOT, folders_above
 _COLOURS = [colours.nth(place) for place in range(9)]
 _MAIN_WRITERS = 5
 _MAIN_COMMITTERS = 3
-_ORPHANED = (
-    "As in the truck factor, a source file is orphaned if all its main authors have left. Its main authors "
-    "created it or changed it most, and people have left if they made no commit in the last twelve months."
-)
 _HOT_SPOT = "score > 0 AND NOT coalesce(is_test OR is_vendored OR is_generated, false)"
 
 
@@ -49,18 +46,26 @@ def _map(report: Page, contributions: Sheet) -> None:
     report.add(
         CodeMap(
             title="The code, by folder and file",
-            note=_note(files=len(files), counted=places[ROOT].files),
+            note=_note(owners.choice, files=len(files), counted=places[ROOT].files),
             places=list(places.values()) if len(files) <= MOST_ROWS else _largest(files, places),
             people=list(people.values()),
             files=len(files),
+            lately=owners.choice.last("two years"),
             has_hot_spots=hotspots is not None,
             colours=_COLOURS,
         )
     )
 
 
-def _note(files: int, counted: int) -> str:
-    note = f"{_ORPHANED} A tile's area stands for its lines."
+def _note(choice: Choice, files: int, counted: int) -> str:
+    note = (
+        "As in the truck factor, a source file is orphaned if all its main authors have left. "
+        "Its main authors created it or changed it most, "
+        f"and people have left if they made no commit in {choice.last('twelve months')}."
+    )
+    if choice.lacks_commits:
+        note += " Only the chosen commits count as recent, and for what changes together."
+    note += " A tile's area stands for its lines."
     if counted < files:
         note += (
             " Vendored files, generated files, SVG pictures and translations count only in a folder that has "

@@ -65,7 +65,8 @@ def _repository(report: Page, root: Sheet) -> None:
         if inactive_share:
             left = labels.percent(inactive_share)
             report.figure("Lines by people who left", left)
-            report.sentence(f"People without a commit in the last twelve months wrote {left} of the lines.")
+            lately = root.choice.last("twelve months")
+            report.sentence(f"People without a commit in {lately} wrote {left} of the lines.")
 
 
 def _repositories(report: Page, roots: Sheet) -> None:

@@ -44,14 +44,14 @@ function byMaintainer(atlas) {
   };
 }
 
-function byRecentChange() {
+function byRecentChange(atlas) {
   const none = { text: "none", colour: PLAIN_GREY };
   const bands = COMMIT_STEPS.map((least, place) => {
     const next = COMMIT_STEPS[place + 1];
     return { text: next ? `${least} to ${next - 1}` : `${least} or more`, colour: WARM_SHADES[place], least };
   });
   return {
-    title: "Commits in the last two years",
+    title: `Commits in ${atlas.lately}`,
     keys: [none, ...bands],
     keyOf: (file) => bands.findLast((band) => file.recentCommits >= band.least) ?? none,
   };

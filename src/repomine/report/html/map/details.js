@@ -61,13 +61,13 @@ function fileList(atlas, files, person) {
   return shortList([...files].sort(byLines), describe, "No file.");
 }
 
-function sizeLine(place) {
+function sizeLine(atlas, place) {
   let size = `It has ${counted(place.lines, "line")}`;
   if (place.isFolder) size += ` in ${counted(place.files, "file")}`;
   const line = [`${size}.`];
   if (place.lines) line.push(` People who left wrote ${place.inactiveShare ? percent(place.inactiveShare) : "none"} of them.`);
   if (place.medianYear) line.push(` Its median line is from ${place.medianYear}.`);
-  line.push(` It had ${place.recentCommits ? counted(place.recentCommits, "commit") : "no commit"} in the last two years`);
+  line.push(` It had ${place.recentCommits ? counted(place.recentCommits, "commit") : "no commit"} in ${atlas.lately}`);
   if (place.lastDay) line.push(", and last changed on ", create("time", {}, place.lastDay));
   line.push(".");
   if (!place.isWrittenHere) line.push(" It is vendored, generated, a picture or a translation.");
@@ -125,7 +125,7 @@ function hotSpotsBlock(atlas, place) {
     const changed = [...filesIn(place)].filter((file) => file.recentCommits);
     changed.sort((one, other) => other.recentCommits - one.recentCommits);
     const describe = (file) => ({ name: placeLink(file), detail: commitsOf(file) });
-    return mapBlock("Changed most often", shortList(changed, describe, "No file changed in the last two years."));
+    return mapBlock("Changed most often", shortList(changed, describe, `No file changed in ${atlas.lately}.`));
   }
   const hot = [...filesIn(place)].filter((file) => file.hotSpot);
   hot.sort((one, other) => one.hotSpot.rank - other.hotSpot.rank);
@@ -170,7 +170,7 @@ function placeDetails(atlas, place) {
   const blocks = [peopleBlock(atlas, place), hotSpotsBlock(atlas, place)];
   if (place !== atlas.root) blocks.push(partnersBlock(atlas, place));
   if (place.isFolder) blocks.push(contentsBlock(place));
-  return detailsOf(place.path || ROOT_NAME, [sizeLine(place), careLine(atlas, place)], blocks);
+  return detailsOf(place.path || ROOT_NAME, [sizeLine(atlas, place), careLine(atlas, place)], blocks);
 }
 
 function shareLine(atlas, person) {
@@ -178,7 +178,7 @@ function shareLine(atlas, person) {
   const { lines, recentCommits } = share ?? { lines: 0, recentCommits: 0 };
   const wrote = lines ? `${withCommas(lines)} of the living lines (${percent(lines / atlas.root.lines)})` : "none of the living lines";
   const made = recentCommits ? counted(recentCommits, "commit") : "no commit";
-  return [create("bdi", {}, person.name), ` wrote ${wrote}, and made ${made} to today's files in the last two years.`];
+  return [create("bdi", {}, person.name), ` wrote ${wrote}, and made ${made} to these files in ${atlas.lately}.`];
 }
 
 function orphansLine(atlas, person, orphans) {

@@ -35,10 +35,11 @@ function hasOtherMaintainer(place, person) {
 }
 
 class Atlas {
-  constructor({ places, people, files, hasHotSpots, colours }) {
+  constructor({ places, people, files, lately, hasHotSpots, colours }) {
     this.places = new Map(places.map((place) => [place.path, place]));
     this.people = new Map(people.map((person) => [person.id, person]));
     this.root = this.places.get(MAP_ROOT);
+    this.lately = lately;
     this.hasHotSpots = hasHotSpots;
     this.colours = colours;
     for (const place of places) {
