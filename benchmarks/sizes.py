@@ -3,7 +3,8 @@
 A server on loopback plays GitHub. It answers after 0.3 s, with sizes that are about 1.6 times our clones' and
 off by a further 30% each. The repositories are those of the thesis's workload `all_diff_small`, a thousand
 times smaller, in the random order of each seed. The task sleeps for a time in step with the bytes, so that
-the machine's cores do not count. Each list is mined into an empty cache, without a token and with one.
+the machine's cores do not count, and the link could fetch everything in half of that time. Each list is
+mined into an empty cache, without a token and with one.
 """
 
 import argparse
@@ -23,6 +24,7 @@ from repomine.simulation.scenarios.schema import Generate
 from tests.repos import Repository
 from tests.sources.forges.size_server import SizeServer
 
+CLIENT = {"GIT_HTTP_USER_AGENT": "laptop"}
 STUDY = """
 import time
 from collections.abc import Iterator
@@ -63,7 +65,7 @@ def mine(folder, name, environment, slots):
     arguments = folder / "list.txt", "--slots", slots, "--format", "jsonl"
     command = study_command(folder / "study.py", *arguments, out=out, cache=folder / f"{name}-cache")
     without_tokens = {key: value for key, value in SEALED.items() if "TOKEN" not in key}
-    subprocess.run(map(str, command), env=without_tokens | environment, check=True)
+    subprocess.run(map(str, command), env=without_tokens | CLIENT | environment, check=True)
     manifest = json.loads((out / "manifest.json").read_text())
     return manifest["metrics"]["makespan"], (out / "rows.jsonl").read_bytes()
 
@@ -73,6 +75,7 @@ def compare(folder, server, seed, options):
     rate = sum(sizes.values()) / options.slots / options.seconds
     (folder / "study.py").write_text(STUDY.format(rate=rate))
     (folder / "list.txt").write_text("\n".join(sizes))
+    server.rates["laptop"] = 2 * sum(sizes.values()) / options.seconds
     server.requests.clear()
     plain, plain_rows = mine(folder, f"plain-{seed}", {}, options.slots)
     assert not server.questions, "the forge was asked without a token"
@@ -87,9 +90,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--seeds", type=int, default=3)
-    add("--repositories", type=int, default=30)
+    add("--repositories", type=int, default=24)
     add("--slots", type=int, default=4)
-    add("--seconds", type=float, default=5, help="the work of each slot, if it were shared equally")
+    add("--seconds", type=float, default=6, help="the work of each slot, if it were shared equally")
     add("--keep", type=Path, metavar="DIR", help="leave the runs in this new folder")
     options = parser.parse_args()
     print(f"{'seed':4}{'bound':>9}{'no token':>12}{'with sizes':>12}{'requests':>10}")

@@ -6,7 +6,7 @@ import msgspec
 
 from repomine.errors import UsageError
 from repomine.simulation.scenarios.generator import CLUSTERS, WORKLOADS, as_toml
-from repomine.simulation.scenarios.loading import shipped
+from repomine.simulation.scenarios.loading import caption, shipped
 from repomine.simulation.scenarios.schema import Generate
 
 
@@ -48,6 +48,5 @@ def _generate(options: argparse.Namespace) -> None:
 
 def _list() -> None:
     for name, path in shipped().items():
-        opening_comment = path.read_text(encoding="utf-8").splitlines()[0]
-        print(f"{name:<18}{opening_comment.removeprefix('# ')}")
+        print(f"{name:<18}{caption(path)}")
     print("\nRun one with `repomine simulate NAME`; print it with `repomine scenario show NAME`.")

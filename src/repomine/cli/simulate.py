@@ -18,7 +18,7 @@ from repomine.simulation.analysis.ledgers import write_ledger
 from repomine.simulation.analysis.schedules import schedule
 from repomine.simulation.engine.loop import simulate
 from repomine.simulation.replay.recorded import RecordedRun, recorded
-from repomine.simulation.scenarios.loading import load, moved, resized, shipped
+from repomine.simulation.scenarios.loading import caption, load, moved, resized, shipped
 from repomine.simulation.scenarios.overrides import parse_override
 from repomine.simulation.scenarios.schema import Scenario
 
@@ -47,6 +47,9 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> int:
 
     comparison = compare(clusters, policies, seeds, options.processes, real)
     comparison.scenario = options.scenario
+    is_as_written = not (real or overrides or options.cluster or options.workers)
+    if is_as_written:
+        comparison.about = f"{caption(options.scenario)} {comparison.about}".lstrip()
     comparison.command = ["repomine", "simulate", *argv]
     report_needs_sweep = options.out and comparison.stream and len(clusters) == 1
     if options.sweep or report_needs_sweep:

@@ -131,6 +131,9 @@ def _by_slot_time(best: PolicyResult, row: PolicyResult) -> str:
     text = (
         f"{best.label} ends {duration(gap)} before {row.label}, under which the average slot spends {spent}."
     )
+    least = largest[-1]
+    if -excess[least] >= _WORTH_TELLING * gap:
+        text = f"{text.removesuffix('.')}, though {duration(-excess[least])} less {_PARTS[least]}."
     if "done" in told and row.last_worker:
         text += f" The others wait for the worker {row.last_worker}."
     if "working" in told and row.cluster == best.cluster:

@@ -58,6 +58,12 @@ def load(source: ScenarioSource, settings: Mapping[str, Any] | None = None) -> S
         raise UsageError(f"{name}: {_explain(error)}") from None
 
 
+def caption(source: str | Path) -> str:
+    """The comment on the first line of a scenario's file, if it has one."""
+    first_line, _, _ = _locate(source).read_text(encoding="utf-8-sig").partition("\n")
+    return first_line.lstrip("#").strip() if first_line.startswith("#") else ""
+
+
 def _own_copy(source: Scenario | Mapping[str, Any]) -> dict[str, Any]:
     """Tables that overrides may change. The jobs are not copied, as there may be millions."""
     if isinstance(source, Scenario):
