@@ -60,6 +60,8 @@ def commands(options):
         ["trackers"],
         ["estimators"],
         ["lookahead", *thesis, *mixed, *more_scenarios],
+        ["worst_cases", *if_full("--scenarios", 1000)],
+        ["sizes"],
         ["thesis", *thesis],
         ["simulator", *peer, *if_full("--jobs", 1_000_000, "--seeds", 20)],
         ["what_if", "cluster", *if_full("--repositories", 72)],
