@@ -91,7 +91,7 @@ def test_area_is_lines_and_colour_is_what_the_legend_says(browser, mined):
         acting.follow(browser, with_text("button", button))
         assert legend(browser) == keys
         assert browser.run(PAINTED) == pytest.approx(shares, abs=0.02)
-    assert "It has 200 lines in 6 files. People who left wrote 30% of them." in details(browser)
+    assert "It has 200 lines in 6 files. People who left wrote 30% of the lines." in details(browser)
     assert browser.problems() == []
 
 

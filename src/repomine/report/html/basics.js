@@ -47,9 +47,11 @@ async function annexOf(card) {
   return id && document.getElementById(id) ? JSON.parse(await unpacked(id)) : null;
 }
 
+const QUERY_ADVICE = "To ask about all rows, use the command repomine query.";
+
 // What to do where the file had no room.
 function adviceForRoom() {
   const command = document.getElementById("chooser")?.dataset.command;
   const isOfOne = command && chosenInAddress().repo;
-  return isOfOne ? `To get the whole page, run: ${command}` : "repomine query reaches all of it.";
+  return isOfOne ? `To get the whole page, run: ${command}` : QUERY_ADVICE;
 }

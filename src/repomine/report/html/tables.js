@@ -173,7 +173,7 @@ class RowTable {
     const held = this.#rows.length;
     if (!(total > held)) return "";
     const hadNoRoom = annex && !document.getElementById(annex);
-    const advice = hadNoRoom ? adviceForRoom() : "repomine query reaches all of it.";
+    const advice = hadNoRoom ? adviceForRoom() : QUERY_ADVICE;
     const cut = `The table is cut: this page holds the first ${withCommas(held)} of ${counted(Number(total), "row")}`;
     return `${cut}, and sorts and filters only those. ${advice}`;
   }

@@ -17,6 +17,10 @@ function noneOr(number) {
   return number ? withCommas(number) : "none";
 }
 
+function sourceFileCount(atlas, files) {
+  return counted(files.length, "source file") + (atlas.filesLeftOut ? " on this map" : "");
+}
+
 // Each line is a list of texts and elements.
 function paragraphs(lines) {
   return lines.map((line) => create("p", {}, ...line));
@@ -50,7 +54,7 @@ function shortList(items, describe, ifEmpty) {
   return create("div", {}, list, more);
 }
 
-// A maintainer other than the `person` is named, since they could take over.
+// Files with a maintainer other than the `person` come last, since that one could take over.
 function fileList(atlas, files, person) {
   function describe(file) {
     const facts = [counted(file.lines, "line")];
@@ -58,14 +62,17 @@ function fileList(atlas, files, person) {
     return { name: placeLink(file), detail: facts.join(", ") };
   }
 
-  return shortList([...files].sort(byLines), describe, "No file.");
+  const bySize = [...files].sort(byLines);
+  const alone = bySize.filter((file) => !hasOtherMaintainer(file, person));
+  const inOtherHands = bySize.filter((file) => hasOtherMaintainer(file, person));
+  return shortList([...alone, ...inOtherHands], describe, "No file.");
 }
 
 function sizeLine(atlas, place) {
   let size = `It has ${counted(place.lines, "line")}`;
   if (place.isFolder) size += ` in ${counted(place.files, "file")}`;
   const line = [`${size}.`];
-  if (place.lines) line.push(` People who left wrote ${place.inactiveShare ? percent(place.inactiveShare) : "none"} of them.`);
+  if (place.lines) line.push(` People who left wrote ${place.inactiveShare ? percent(place.inactiveShare) : "none"} of the lines.`);
   if (place.medianYear) line.push(` Its median line is from ${place.medianYear}.`);
   line.push(` It had ${place.recentCommits ? counted(place.recentCommits, "commit") : "no commit"} in ${atlas.lately}`);
   if (place.lastDay) line.push(", and last changed on ", create("time", {}, place.lastDay));
@@ -90,7 +97,7 @@ function orphansOfFolder(atlas, folder) {
   const some = `${noneOr(orphans.length)} ${orphans.length > 1 ? "are" : "is"} orphaned`;
   const maintained = orphans.filter(ownMaintainer).length;
   const though = maintained ? `, though ${withCommas(maintained)} of those ${maintained > 1 ? "have" : "has"} a maintainer` : "";
-  return [` Of its ${counted(sourceFiles.length, "source file")}, ${some}${though}.`];
+  return [` Of its ${sourceFileCount(atlas, sourceFiles)}, ${some}${though}.`];
 }
 
 function authorsOfFile(atlas, file) {
@@ -184,12 +191,12 @@ function shareLine(atlas, person) {
 function orphansLine(atlas, person, orphans) {
   if (person.isBot) return ["A bot is no main author, so no file depends on it."];
   if (atlas.sourceFiles.length === 0) return ["The map has no source file whose main authors are known."];
-  const all = counted(atlas.sourceFiles.length, "source file");
+  const all = sourceFileCount(atlas, atlas.sourceFiles);
   const some = noneOr(orphans.length);
   const lines = counted(orphans.reduce((sum, file) => sum + file.lines, 0), "line");
   const size = orphans.length ? `, with ${lines}` : "";
   const maintained = orphans.filter((file) => hasOtherMaintainer(file, person)).length;
-  const heirs = maintained ? ` Someone else maintains ${withCommas(maintained)} of those.` : "";
+  const heirs = maintained ? ` Someone else maintains ${withCommas(maintained)} of those, and could take over.` : "";
   if (!person.isActive) {
     const are = orphans.length > 1 ? "are" : "is";
     return [`They have left. Of the ${all}, ${some} ${are} theirs and orphaned${size}.`, heirs];

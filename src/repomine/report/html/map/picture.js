@@ -1,7 +1,7 @@
 // The treemap itself, which a pointer, a finger or the arrow keys choose from.
 //
 // A canvas takes the files' tiles, of which there may be 20,000. Between them it is clear, and the names lie
-// over it as elements, placed in percent. So it suits both themes and scales to paper without being drawn again.
+// over it as elements, placed in percent. So it suits both themes, and scales to any paper.
 
 const KEY_STEPS = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 };
 
@@ -34,19 +34,19 @@ class MapPicture {
     this.element.addEventListener("keydown", (event) => this.#onKey(event));
     new ResizeObserver(() => {
       const isResized = this.element.clientWidth !== this.#size.width;
-      if (this.#view && isResized && !matchMedia("print").matches) this.#draw();
+      if (this.#view && isResized && !matchMedia("print").matches) this.draw();
     }).observe(this.element);
   }
 
   // The view has the `folder` that fills the picture, the `chosen` place, and the `colouring`.
   show(view) {
     this.#view = view;
-    this.#draw();
+    this.draw();
   }
 
-  #draw() {
+  // For another `width` than its own, it is laid out as it will be on paper.
+  draw(width = this.element.clientWidth) {
     const { folder, chosen } = this.#view;
-    const width = this.element.clientWidth;
     if (!width) return;
     const height = Math.round(Math.min(Math.max(0.4 * width, 380), 460));
     this.#size = { width, height };
