@@ -69,7 +69,7 @@ def test_the_page_says_when_one_month_makes_the_difference(repo, mine, tmp_path)
     agents(mine, repo)
     said = findings(tmp_path)
     assert "same months, that is 50% and 50%" in said
-    assert "Without 2025-02, it is 0% for signed commits and 0% for the others" in said
+    assert "Without February 2025, it is 0% for signed commits and 0% for the others" in said
 
 
 def test_the_page_compares_only_the_same_settled_months(repo, mine, tmp_path):
@@ -81,7 +81,7 @@ def test_the_page_compares_only_the_same_settled_months(repo, mine, tmp_path):
     repo.commit({"c": lines("c", 800)}, SIGNED, time="2025-04-02")
     agents(mine, repo)
     said = findings(tmp_path)
-    assert "in 2025-01, agents wrote or helped with at least 2 of 4 commits (50%)" in said
+    assert "in January 2025, agents wrote or helped with at least 2 of 4 commits (50%)" in said
     assert "lower bound" in said
     assert "Of 100 lines in signed commits, 30% were rewritten or deleted within 21 days" in said
     assert "same months, that is 10% and 90%" in said

@@ -54,7 +54,7 @@ class OverTime(Struct, tag=True):
             self._look(series) | {"name": wrapped(series.name), "y": series.values} for series in self.series
         ]
         layout = {
-            "xaxis": axis(type="date", hoverformat=self.dates, showgrid=False),
+            "xaxis": axis(type="date", hoverformat=self.dates, showgrid=False) | self._ticks(),
             "yaxis": axis(self.unit, rangemode="tozero", hoverformat=",~f"),
             "hovermode": "x unified",
             "showlegend": any(series.name != self.unit for series in self.series),
@@ -63,6 +63,15 @@ class OverTime(Struct, tag=True):
         if self.shape == "columns":
             layout |= {"barmode": "relative", "bargap": 0.1}
         return View(traces, layout, _instants(self.times))
+
+    def _ticks(self) -> dict[str, str]:
+        """Left to itself, the library puts days between a few months, and months between a few years."""
+        days = (max(self.times, default=0) - min(self.times, default=0)) / 86400
+        if self.dates == "%Y-%m" and days < 200:
+            return {"dtick": "M1", "tickformat": "%b %Y"}
+        if self.dates == "%Y" and days < 2000:
+            return {"dtick": "M12", "tickformat": "%Y"}
+        return {}
 
     def _look(self, series: Series) -> dict[str, Any]:
         colour = series.colour

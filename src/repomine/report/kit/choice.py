@@ -57,6 +57,10 @@ class Choice:
         start, _, _ = str(self._options.get("range", "")).partition("..")
         return bool(start.strip() or self._options.keys() - _KEEP_FIRST_COMMITS)
 
+    def of(self, noun: str) -> str:
+        """Such as `chosen commit`, where others were left out."""
+        return f"chosen {noun}" if self.lacks_commits else noun
+
     def todays(self, things: str) -> str:
         return f"the {things} {self.end}" if self.end else f"today's {things}"
 

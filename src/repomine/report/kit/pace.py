@@ -16,7 +16,7 @@ def pace(
     if last is None:
         return
     span = f"In {last:%B %Y}" if first == last else f"From {first:%B %Y} to {last:%B %Y}"
-    text = f"{span} there {'was' if total == 1 else 'were'} {count(total or 0, what)}"
+    text = f"{span} there {'was' if total == 1 else 'were'} {count(total or 0, sheet.choice.of(what))}"
     text += f" by {by}." if by else "."
     months = 12 * (last.year - first.year) + last.month - first.month + 1
     if months >= 24:

@@ -13,7 +13,7 @@ def together(report: Page, sheet: Sheet, *, what: str, plural: str, one: str, ot
         return
     columns = {what: one, "with": other, "repositories": "repos"}
     pairs = leaders(sheet, "The most common pairs", columns, "repositories")
-    if pairs.first:
+    if pairs.first and pairs.first["repositories"] > 1:
         pair = f"{named(pairs.first)} with {pairs.first['with']}"
         users = labels.repositories(pairs.first["repositories"])
         report.sentence(pairs.lead(f"The most common pair is {pair}, in {users}."))

@@ -5,13 +5,15 @@ are never set against the whole history. The others' rate is that of the same re
 weighted by the lines that agents added in it. Months that can still change are left out of both rates.
 """
 
+from datetime import datetime
 from typing import Any
 
 import repomine as rm
 from repomine.formatting import count
 from repomine.report import labels
-from repomine.report.kit.leaders import leaders
+from repomine.report.kit.leaders import Headings, leaders, share
 from repomine.report.kit.sheets import Sheet
+from repomine.results.formats import literal
 
 _LOWER_BOUND = (
     "These figures are a lower bound: only commits that carry an agent's signature are counted as its work, "
@@ -82,7 +84,7 @@ def _agents(report: rm.Page, sheet: Sheet) -> None:
     if shares["first"]:
         _shares(report, sheet, shares)
         report.sentence(_LOWER_BOUND)
-        _rates(report)
+        _rates(report, sheet)
     else:
         commits = count(sheet.total("sum(commits)"), "commit")
         report.sentence(f"No coding agent's signature is in the {commits}.")
@@ -96,7 +98,7 @@ def _shares(report: rm.Page, sheet: Sheet, shares: dict[str, Any]) -> None:
     report.figure("Commits signed by agents", shares["signed_commits"])
     report.figure("Lines that those added", shares["signed_added"])
     text = (
-        f"Since the first signature, in {shares['first']}, agents wrote or helped with at least "
+        f"Since the first signature, in {_spoken(shares['first'])}, agents wrote or helped with at least "
         f"{shares['signed_commits']:,} of {count(shares['commits'], 'commit')} "
         f"({labels.percent(shares['signed_commits'] / shares['commits'])})"
     )
@@ -116,6 +118,26 @@ def _shares(report: rm.Page, sheet: Sheet, shares: dict[str, Any]) -> None:
     note = "All lines of a signed commit count, though a person may have written some of them."
     signed = sheet.where("agent IS NOT NULL")
     report.add(leaders(signed, "Agents", columns, "commits", note, grouped=True, pooled=True).table)
+    if report.several:
+        _repositories(report, sheet, shares["first"])
+
+
+def _repositories(report: rm.Page, sheet: Sheet, first: str) -> None:
+    signed = "coalesce(sum(commits) FILTER (agent IS NOT NULL), 0)"
+    columns: Headings = {
+        "repository": "repo",
+        "commits": "sum(commits)",
+        "signed by an agent": signed,
+        "their share": share(f"{signed} / nullif(sum(commits), 0)"),
+        "first signature": "min(period) FILTER (agent IS NOT NULL)",
+    }
+    recent = sheet.where(f"period >= {literal(first)}")
+    title = f"Repositories by their signed commits since {_spoken(first)}"
+    report.add(leaders(recent, title, columns, "their share", grouped=True).table)
+
+
+def _spoken(month: str) -> str:
+    return f"{datetime.strptime(month, '%Y-%m'):%B %Y}"
 
 
 def _are_comparable(rates: dict[str, Any]) -> bool:
@@ -128,19 +150,21 @@ def _without_dominant_month(report: rm.Page) -> None:
         (rest,) = report.sql(_RATES, month["period"])
         if _are_comparable(rest):
             report.sentence(
-                f"Most of that rework is of one month's lines. Without {month['period']}, it is "
+                f"Most of that rework is of one month's lines. Without {_spoken(month['period'])}, it is "
                 f"{labels.percent(rest['reworked'])} for signed commits and "
                 f"{labels.percent(rest['other_reworked'])} for the others."
             )
 
 
-def _rates(report: rm.Page) -> None:
+def _rates(report: rm.Page, sheet: Sheet) -> None:
     (rates,) = report.sql(_RATES, None)
     (recent,) = report.sql("SELECT sum(added) AS lines FROM agents WHERE provisional AND agent IS NOT NULL")
+    end = f" {sheet.choice.end}" if sheet.choice.end else ""
     if _are_comparable(rates):
         report.sentence(
             f"Of {count(rates['lines'], 'line')} in signed commits, {labels.percent(rates['reworked'])} were "
-            f"rewritten or deleted within 21 days, and {labels.percent(rates['alive'])} are still alive. "
+            "rewritten or deleted within 21 days, "
+            f"and {labels.percent(rates['alive'])} are still alive{end}. "
             f"For the other commits of the same months, that is {labels.percent(rates['other_reworked'])} "
             f"and {labels.percent(rates['other_alive'])}."
         )

@@ -73,9 +73,9 @@ def _by_people(report: Page, sheet: Sheet, beside_bots: bool) -> None:
 
 def _week(sheet: Sheet) -> Chart:
     local = "author_time::TIMESTAMP + to_minutes(author_offset::BIGINT)"
-    query = f"SELECT isodow({local}) AS day, hour({local}), count(*) FROM {sheet.source} WHERE day > 0"
+    hours = sheet.select(f"isodow({local}) AS day, hour({local}), count(*)", "WHERE day > 0 GROUP BY ALL")
     cells = np.zeros((len(_DAYS), len(_HOURS)))
-    for day, hour, commits in sheet.rows(f"{query} GROUP BY ALL"):
+    for day, hour, commits in hours.listed("*"):
         cells[day - 1, hour] = commits
     plot = HeatMap(_DAYS, _HOURS, cells.tolist(), "commits") if cells.any() else None
     return Chart("When commits are written", plot, "The hours are by each author's own clock.", wide=False)

@@ -65,7 +65,9 @@ def _declared(report: Page, sheet: Sheet) -> None:
 def _most_used(report: Page, sheet: Sheet) -> None:
     columns = {"package": _package(), "repositories": "count(DISTINCT repo)"}
     packages = leaders(sheet, "The most used packages", columns, "repositories", grouped=True, pooled=True)
-    if packages.first:
+    if packages.first and packages.first["repositories"] == 1:
+        report.sentence("No two repositories use the same package.")
+    elif packages.first:
         users = labels.repositories(packages.first["repositories"])
         report.sentence(packages.lead(f"The most used package is {named(packages.first)}, in {users}."))
     report.add(packages.table)

@@ -37,6 +37,9 @@ def _diffs(report: rm.Page, sheet: Sheet) -> None:
     )
     calendar = Calendar(counted)
     report.add(calendar.measures(f"Lines in the table per {calendar.period}{which}", "lines", _EVENTS))
+    if report.several:
+        columns = {"repository": "repo", "lines": "count(*)", "added": _ADDED, "deleted": _DELETED}
+        report.add(leaders(counted, "Lines by repository", columns, "lines", grouped=True).table)
     _paths(report, counted)
     if sheet.has("origin"):
         _origins(report, counted)
@@ -46,10 +49,14 @@ def _diffs(report: rm.Page, sheet: Sheet) -> None:
 
 def _paths(report: rm.Page, sheet: Sheet) -> None:
     columns = {"path": "path", "lines": "count(*)", "added": _ADDED, "deleted": _DELETED}
-    paths = leaders(sheet, "Paths with the most lines", columns, "lines", PATHS_AS_THEN, grouped=True)
+    paths = leaders(
+        sheet, "Paths with the most added and deleted lines", columns, "lines", PATHS_AS_THEN, grouped=True
+    )
     row = paths.first
     if row:
-        report.sentence(paths.lead(f"The path with the most is {named(row)}, which has {row['lines']:,}."))
+        lines = f"{row['added']:,} added and {row['deleted']:,} deleted"
+        text = f"The path with the most is {named(row)}, with {lines}."
+        report.sentence(paths.lead(text))
     report.add(paths.table)
 
 
@@ -74,10 +81,10 @@ def _origins(report: rm.Page, sheet: Sheet) -> None:
 
 def _latest(report: rm.Page, sheet: Sheet) -> None:
     columns = {
-        "day": sheet.day("time"),
+        "time": sheet.credible("time"),
         "commit": "commit[:10]",
         "place": "concat(path, ':', line)",
         "event": "event",
-        "text": "trim(text)[:160]",
+        "text": "if(length(trim(text)) > 160, trim(text)[:159] || '…', trim(text))",
     }
-    report.add(leaders(sheet, "The latest lines", columns, "day").table)
+    report.add(leaders(sheet, "The latest lines", columns, "time").table)

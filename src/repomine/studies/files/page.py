@@ -11,8 +11,8 @@ from repomine.results.formats import literal
 
 _MAIN_OWNER = "A file's main owner is the author who added and deleted the most of its lines."
 _SHARE = (
-    "A commit that changes many files at once, by default over 30, says little about coupling. "
-    "The share is of the first file's other commits, which are the ones that count."
+    'A commit that changes many files at once, by default over 30, does not count. Under "out of" are the '
+    "first file's commits that do, and the share is of those."
 )
 
 
@@ -52,7 +52,7 @@ def _changed_most(report: Page, alive: Sheet) -> None:
     files = leaders(alive, "Files changed most often", columns, "commits", note)
     row = files.first
     if row:
-        work = f"{count(row['commits'], 'commit')} by {count(row['authors'], 'author')}"
+        work = f"{count(row['commits'], alive.choice.of('commit'))} by {count(row['authors'], 'author')}"
         report.sentence(files.lead(f"The file changed most often is {named(row)}, with {work}."))
         if row["main owner"]:
             report.sentence(
@@ -90,7 +90,7 @@ def _coupling(report: Page, sheet: Sheet) -> None:
         "file": "path",
         "changes with": "other",
         "commits": "together",
-        "of those that count": "round(together / confidence)::BIGINT",
+        "out of": "round(together / confidence)::BIGINT",
         "share": share("confidence"),
     }
     pairs = leaders(once, "The strongest couplings", columns, "commits", note)
@@ -99,7 +99,7 @@ def _coupling(report: Page, sheet: Sheet) -> None:
         text = (
             f"The strongest coupling is that of {row['file']} with {named(row, 'changes with')}. "
             f"They changed together in {count(row['commits'], 'commit')}, {row['share']} of the first "
-            f"one's {row['of those that count']:,}{_without_wide_commits(files, row)}."
+            f"one's {row['out of']:,}{_without_wide_commits(files, row)}."
         )
         report.sentence(pairs.lead(text))
     report.add(pairs.table)
@@ -114,5 +114,5 @@ def _without_wide_commits(files: Sheet | None, pair: dict[str, Any]) -> str:
         its_row = files.where(f"alive AND path = {literal(pair['file'])}")
         if "repository" in pair:
             its_row = its_row.where(f"repo = {literal(pair['repository'])}")
-        wide = (its_row.total("max(commits)") or 0) - pair["of those that count"]
+        wide = (its_row.total("max(commits)") or 0) - pair["out of"]
     return f", not counting {wide:,} more that changed many files at once" if wide > 0 else ""

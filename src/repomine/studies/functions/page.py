@@ -31,7 +31,7 @@ def _alive(report: Page, sheet: Sheet) -> None:
     row = functions.first
     if row:
         which = f"{row['function']} in {named(row, 'file')}"
-        work = f"{count(row['commits'], 'commit')} by {count(row['authors'], 'author')}"
+        work = f"{count(row['commits'], sheet.choice.of('commit'))} by {count(row['authors'], 'author')}"
         report.sentence(functions.lead(f"The function changed most often is {which}, with {work}."))
     report.add(functions.table)
     report.add(counts.spread(sheet, "Authors of a function", "authors", "authors", "functions"))

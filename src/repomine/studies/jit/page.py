@@ -57,8 +57,8 @@ def _over_time(sheet: Sheet) -> Chart:
 
 def _by_size(report: Page, sheet: Sheet) -> None:
     digits = f"least(length((la + ld)::BIGINT::VARCHAR), {max(_SIZE_BY_DIGITS)})"
-    query = f"SELECT {digits}, {_BUGGY_SHARE} FROM {sheet.source} WHERE la + ld >= 0 GROUP BY 1 ORDER BY 1"
-    shares = {_SIZE_BY_DIGITS[length]: buggy for length, buggy in sheet.rows(query)}
+    sizes = sheet.select(f"{digits} AS digits, {_BUGGY_SHARE}", "WHERE la + ld >= 0 GROUP BY 1")
+    shares = {_SIZE_BY_DIGITS[length]: buggy for length, buggy in sizes.listed("*", order="digits")}
     if len(shares) > 1:
         smallest, *_, largest = shares
         report.sentence(

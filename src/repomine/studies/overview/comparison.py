@@ -41,12 +41,14 @@ def compare(report: Page, sizes: Sheet, has_notebooks: bool) -> None:
             "mining": failures.get(name),
             "lines of own code": lines.get(name),
             "growth": growth.get(name),
-            "commits": None if name in sizes.book.archives else commits.get(name),
+            "commits": commits.get(name),
             "last commit": last_commit.get(name),
             "active truck factor": 0 if is_quiet else truck_factor.get(name),
             "last release": tag,
             "released": day,
         }
+        if name in sizes.book.archives:  # Its commits and their author are made up.
+            row |= dict.fromkeys(["commits", "last commit", "active truck factor"])
         if not failures:
             del row["mining"]
         rows.append(row)

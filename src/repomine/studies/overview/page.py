@@ -89,15 +89,16 @@ def _hotspots(report: Page, sheet: Sheet) -> None:
     scored = own.where("score > 0")
     files = _ranked(own, scored)
     row = files.first
-    lately = sheet.choice.last("two years")
+    lately = "its repository's last two years" if report.several else sheet.choice.last("two years")
     if row and "score" in row:
-        _name_hot_spots(report, files, row, lately)
+        commits = count(row["recent commits"], sheet.choice.of("commit"))
+        _name_hot_spots(report, files, row, f"{commits} in {lately}")
     elif row:
         report.sentence(
             f"No hot spot was found: no file that changed in {lately} has a function with a "
             "decision, in the languages whose functions are read."
         )
-        commits = count(row["recent commits"], "commit")
+        commits = count(row["recent commits"], sheet.choice.of("commit"))
         report.sentence(
             files.lead(f"The file changed most often in that time is {named(row)}, in {commits}.")
         )
@@ -108,10 +109,10 @@ def _hotspots(report: Page, sheet: Sheet) -> None:
     report.add(counts.ranking(maintained, title, "sum of their files' scores", "maintainer", "sum(score)"))
 
 
-def _name_hot_spots(report: Page, files: Leaders, first: dict[str, Any], lately: str) -> None:
+def _name_hot_spots(report: Page, files: Leaders, first: dict[str, Any], work: str) -> None:
     text = (
-        f"The top hot spot is {named(first)}, with {count(first['recent commits'], 'commit')} "
-        f"in {lately} and {count(first['decisions'], 'decision')} in its functions."
+        f"The top hot spot is {named(first)}, with {work} "
+        f"and {count(first['decisions'], 'decision')} in its functions."
     )
     report.sentence(files.lead(text))
     if not report.is_of_archives(first.get("repository")):

@@ -24,7 +24,7 @@ def _people(report: Page, sheet: Sheet) -> None:
         f"min({sheet.day('first_time')}) AS first, max({sheet.day('last_time')}) AS last",
         "GROUP BY person",
     )
-    commit = "chosen commit" if sheet.choice.lacks_commits else "commit"
+    commit = sheet.choice.of("commit")
     columns: Headings = {
         "person": "name",
         "commits": "commits",
@@ -69,7 +69,9 @@ def _active(report: Page, humans: Sheet) -> None:
     verb = "are" if active > 1 else "is"
     if humans.choice.lacks_commits:
         who = f"Of all those, {who.lower()}"
-    lately = humans.choice.last("twelve months")
+    lately = (
+        "their repository's last twelve months" if report.several else humans.choice.last("twelve months")
+    )
     report.sentence(f"{who} {verb} active, as author or co-author of a commit in {lately}.")
 
 

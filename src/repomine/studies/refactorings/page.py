@@ -65,7 +65,8 @@ def _latest(report: Page, sheet: Sheet) -> None:
     ties = "commit, path, function, kind, old_path, old_function, detail"
     order = f"{sheet.credible('time')} DESC NULLS LAST, {ties}"
     rows = sheet.listed(*columns.values(), order=order, most=most_rows(sheet.several))
-    report.add(TablePart("The latest refactorings", list(columns), rows, total=sheet.total("count(*)")))
+    note = "A function that was extracted from several, or inlined into several, has a row for each."
+    report.add(TablePart("The latest refactorings", list(columns), rows, note, total=sheet.total("count(*)")))
 
 
 def _commits(report: Page, sheet: Sheet) -> None:
