@@ -1,7 +1,6 @@
 // Shows what the address names, as the reader left it.
 // Each repository's page, and the chart library, lie packed in a script element until they are needed.
 
-const PRINTED_MAP_WIDTH = 660;
 const pageOfAll = document.querySelector("article").outerHTML;
 const foldedSections = [...document.querySelectorAll(".more")];
 
@@ -123,8 +122,6 @@ addEventListener("click", ({ target }) => {
   // A link to what is chosen already does not change the address.
   if (target.closest("a")?.hash === location.hash) revealChoice();
 });
-addEventListener("beforeprint", () => shownPage?.maps.forEach((map) => map.layOut(PRINTED_MAP_WIDTH)));
-addEventListener("afterprint", () => shownPage?.maps.forEach((map) => map.layOut()));
 addEventListener("pagehide", () => {
   if (shownPage) leaveVisit(presentVisit());
   storeVisits();

@@ -58,8 +58,8 @@ def _listed(sheet: Sheet, total: int) -> TablePart:
     rows = sheet.rows(f"SELECT {', '.join(columns.values())} FROM {sheet.source} LIMIT {most}")
     note = _outlook(sheet, total)
     if total > most:
-        note = f"These are the first {most}, and {sheet.entry.file} has all. {note}"
-    return TablePart(count(total, "failure"), list(columns), rows, note)
+        note = f"{sheet.entry.file} has all. {note}"
+    return TablePart(count(total, "failure"), list(columns), rows, note, total=total)
 
 
 def _outlook(sheet: Sheet, total: int) -> str:

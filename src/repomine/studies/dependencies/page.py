@@ -8,13 +8,11 @@ from repomine.report.kit.drawing import Page
 from repomine.report.kit.leaders import leaders, named
 from repomine.report.kit.sheets import Sheet
 from repomine.report.kit.together import together
-from repomine.report.parts import TablePart
+from repomine.report.parts import TablePart, most_rows
 
 from .stays import stays, turns
 from .usage import IS_USED
 
-_MOST_LISTED = 100
-_MOST_STAYS = 500
 _NONE_DECLARED = "No package is declared in a file that repomine can read."
 _ONLY_LEFT_OUT = "Apart from examples, fixtures and vendored files, no package of others is declared."
 _PACKAGES = "count(DISTINCT (ecosystem, package))"
@@ -78,15 +76,15 @@ def _most_used(report: Page, sheet: Sheet) -> None:
 def _listed(sheet: Sheet, left_out: int) -> TablePart:
     columns = {"package": _package(), "requirement": "requirement", "scope": "scope", "file": "path"}
     order = "scope <> 'runtime', len(split(path, '/')), scope, path, package, requirement"
-    rows = sheet.listed(*columns.values(), order=order, most=_MOST_LISTED + 1)
-    note = f"These are the first {_MOST_LISTED}." if len(rows) > _MOST_LISTED else ""
+    rows = sheet.listed(*columns.values(), order=order, most=most_rows(sheet.several))
+    note = ""
     if left_out:
-        note += (
-            f" That leaves out {count(left_out, 'package')} of the repository's own, "
+        note = (
+            f"That leaves out {count(left_out, 'package')} of the repository's own, "
             "or only of its examples, fixtures and vendored files."
         )
     title = "Declared packages, those for run time first"
-    return TablePart(title, list(columns), rows[:_MOST_LISTED], note.strip())
+    return TablePart(title, list(columns), rows, note, total=sheet.total("count(*)"))
 
 
 def _events(report: Page, events: Sheet) -> None:
@@ -149,15 +147,10 @@ def _stays(sheet: Sheet) -> TablePart:
         del columns["unreadable since"]
     if sheet.spans_repositories:
         columns["repository"] = "repo"
-    most = _MOST_LISTED if sheet.several else _MOST_STAYS
     order = "if(last_turn = 'went', last_time, came) DESC, repo, place DESC"
-    rows = sheet.rows(
-        f"SELECT {', '.join(columns.values())} FROM {found.source} ORDER BY {order} LIMIT {most}"
-    )
+    rows = found.listed(*columns.values(), order=order, most=most_rows(sheet.several))
     note = "A package that only moves to another file neither comes nor goes."
-    if total > most:
-        note += f" These are the latest {most} of {total:,}."
-    return TablePart("When packages came and went", list(columns), rows, note)
+    return TablePart("When packages came and went", list(columns), rows, note, total=total)
 
 
 def _pairs(report: Page, sheet: Sheet) -> None:

@@ -28,13 +28,16 @@ from repomine.studies.survival.page import page as survival_page
 from . import comparison
 
 _OWN_LINES = "lines of own code"
+_OWN_AND_CHANGED = "recent_commits > 0 AND NOT coalesce(is_test OR is_vendored OR is_generated, false)"
+_SCORED = "score > 0"
 _MOST_DOTS = 150
 _MOST_MARKED = 10
 
 
 def page(report: Page) -> None:
     if report.sheet("owners"):
-        draw_map(report)
+        files = report.sheet("hotspots")
+        draw_map(report, hot_spots=files.where(f"{_OWN_AND_CHANGED} AND {_SCORED}") if files else None)
         has_notebooks = _has_notebooks(report)
         if report.several:
             _compare(report, has_notebooks)
@@ -85,8 +88,8 @@ def _size(has_notebooks: bool, report: Page, sheet: Sheet) -> None:
 
 
 def _hotspots(report: Page, sheet: Sheet) -> None:
-    own = sheet.where("recent_commits > 0 AND NOT coalesce(is_test OR is_vendored OR is_generated, false)")
-    scored = own.where("score > 0")
+    own = sheet.where(_OWN_AND_CHANGED)
+    scored = own.where(_SCORED)
     files = _ranked(own, scored)
     row = files.first
     lately = "its repository's last two years" if report.several else sheet.choice.last("two years")

@@ -1,6 +1,7 @@
-"""The map of one repository's code, from the tables of `owners`, and from `hotspots` where there is one."""
+"""The map of one repository's code, from the tables of `owners`."""
 
 from collections import defaultdict
+from functools import partial
 from heapq import nlargest
 
 from repomine.formatting import count, printable
@@ -16,16 +17,18 @@ from .verdicts import ROOT, folders_above
 _COLOURS = [colours.nth(place) for place in range(9)]
 _MAIN_WRITERS = 5
 _MAIN_COMMITTERS = 3
-_HOT_SPOT = "score > 0 AND NOT coalesce(is_test OR is_vendored OR is_generated, false)"
 
 
-def draw_map(report: Page) -> None:
-    """Several repositories have none together, and archives do not tell who wrote what."""
+def draw_map(report: Page, hot_spots: Sheet | None = None) -> None:
+    """Several repositories have none together, and archives do not tell who wrote what.
+
+    `hot_spots` are rows of the table `hotspots`, which only `overview` has.
+    """
     if report.sheet("owners") and not report.several and not report.is_of_archives(None):
-        report.describe("contributions", "Map", _map)
+        report.describe("contributions", "Map", partial(_map, hot_spots))
 
 
-def _map(report: Page, contributions: Sheet) -> None:
+def _map(hot_spots: Sheet | None, report: Page, contributions: Sheet) -> None:
     owners = report.sheet("owners")
     assert owners
     places = _places(owners)
@@ -40,9 +43,8 @@ def _map(report: Page, contributions: Sheet) -> None:
     partners = report.sheet("partners")
     if partners:
         _add_partners(partners, places)
-    hotspots = report.sheet("hotspots")
-    if hotspots:
-        _add_hot_spots(hotspots, places)
+    if hot_spots:
+        _add_hot_spots(hot_spots, places)
     report.add(
         CodeMap(
             title="The code, by folder and file",
@@ -51,7 +53,7 @@ def _map(report: Page, contributions: Sheet) -> None:
             people=list(people.values()),
             files=len(files),
             lately=owners.choice.last("two years"),
-            has_hot_spots=hotspots is not None,
+            has_hot_spots=hot_spots is not None,
             colours=_COLOURS,
         )
     )
@@ -167,8 +169,8 @@ def _add_partners(partners: Sheet, places: dict[str, Place]) -> None:
         places[path].partners.append(partner)
 
 
-def _add_hot_spots(hotspots: Sheet, places: dict[str, Place]) -> None:
-    rows = hotspots.where(_HOT_SPOT).listed("path", "decisions", order="score DESC, path")
+def _add_hot_spots(hot_spots: Sheet, places: dict[str, Place]) -> None:
+    rows = hot_spots.listed("path", "decisions", order="score DESC, path")
     for rank, (path, decisions) in enumerate(rows, start=1):
         if path in places:
             places[path].hot_spot = HotSpot(rank=rank, decisions=decisions)

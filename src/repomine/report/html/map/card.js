@@ -104,10 +104,6 @@ class MapCard {
     this.#details.replaceChildren(...details);
   }
 
-  layOut(width) {
-    this.#picture.draw(width);
-  }
-
   // After a choice, wherever on the page it was made.
   reveal() {
     const focused = document.activeElement;

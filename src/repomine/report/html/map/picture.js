@@ -34,24 +34,23 @@ class MapPicture {
     this.element.addEventListener("keydown", (event) => this.#onKey(event));
     new ResizeObserver(() => {
       const isResized = this.element.clientWidth !== this.#size.width;
-      if (this.#view && isResized && !matchMedia("print").matches) this.draw();
+      if (this.#view && isResized && !matchMedia("print").matches) this.#draw();
     }).observe(this.element);
   }
 
   // The view has the `folder` that fills the picture, the `chosen` place, and the `colouring`.
   show(view) {
     this.#view = view;
-    this.draw();
+    this.#draw();
   }
 
-  // For another `width` than its own, it is laid out as it will be on paper.
-  draw(width = this.element.clientWidth) {
+  #draw() {
     const { folder, chosen } = this.#view;
+    const width = this.element.clientWidth;
     if (!width) return;
     const height = Math.round(Math.min(Math.max(0.4 * width, 380), 460));
     this.#size = { width, height };
     this.element.style.aspectRatio = `${width} / ${height}`;
-    this.element.style.setProperty("--drawn-width", width);
     this.#tiles = [...tilesOf(folder, { x: 0, y: 0, width, height })];
     this.#paint();
     this.#names.replaceChildren(...this.#tiles.filter(this.#hasRoomForName).map((tile) => this.#name(tile)));
