@@ -3,7 +3,7 @@
 A server on loopback plays GitHub. It answers after 0.3 s, with sizes that are about 1.6 times our clones' and
 off by a further 30% each. The repositories are those of the thesis's workload `all_diff_small`, a thousand
 times smaller, in the random order of each seed. The task sleeps for a time in step with the bytes, so that
-the machine's cores do not count, and the link could fetch everything in half of that time. Each list is
+the machine's cores do not count, and the link could fetch everything in a quarter of that time. Each list is
 mined into an empty cache, without a token and with one.
 """
 
@@ -75,7 +75,7 @@ def compare(folder, server, seed, options):
     rate = sum(sizes.values()) / options.slots / options.seconds
     (folder / "study.py").write_text(STUDY.format(rate=rate))
     (folder / "list.txt").write_text("\n".join(sizes))
-    server.rates["laptop"] = 2 * sum(sizes.values()) / options.seconds
+    server.rates["laptop"] = 4 * sum(sizes.values()) / options.seconds
     server.requests.clear()
     plain, plain_rows = mine(folder, f"plain-{seed}", {}, options.slots)
     assert not server.questions, "the forge was asked without a token"
@@ -89,10 +89,10 @@ def compare(folder, server, seed, options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--seeds", type=int, default=3)
-    add("--repositories", type=int, default=24)
-    add("--slots", type=int, default=4)
-    add("--seconds", type=float, default=6, help="the work of each slot, if it were shared equally")
+    add("--seeds", type=int, default=1)
+    add("--repositories", type=int, default=40)
+    add("--slots", type=int, default=6)
+    add("--seconds", type=float, default=14, help="the work of each slot, if it were shared equally")
     add("--keep", type=Path, metavar="DIR", help="leave the runs in this new folder")
     options = parser.parse_args()
     print(f"{'seed':4}{'bound':>9}{'no token':>12}{'with sizes':>12}{'requests':>10}")

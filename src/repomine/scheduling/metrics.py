@@ -43,6 +43,12 @@ class _Stay(Struct, gc=False):
     last_active: float
     left: float = float("inf")
 
+    def seconds_present(self, end: float) -> float:
+        return max(0.0, min(self.left, end) - self.joined)
+
+    def seconds_needed(self, end: float) -> float:
+        return min(self.seconds_present(end), self.last_active - self.joined)
+
 
 class Metrics:
     """Give it every event, in order."""
@@ -106,11 +112,10 @@ class Metrics:
         cost = 0.0
         rent = 0.0
         for stay in self._stays:
-            seconds_present = max(0.0, min(stay.left, self._end) - stay.joined)
-            seconds_needed = min(seconds_present, stay.last_active - stay.joined)
+            seconds_present = stay.seconds_present(self._end)
             slot_seconds += stay.worker.slots * seconds_present
             rent += stay.worker.price * seconds_present / 3600
-            cost += stay.worker.price * seconds_needed / 3600
+            cost += stay.worker.price * stay.seconds_needed(self._end) / 3600
         busy_seconds = self._working + self._fetching + self._discarded
         return Summary(
             makespan=self._end - (self._start or 0.0),
@@ -123,12 +128,8 @@ class Metrics:
 
     def slot_time(self) -> SlotTime:
         slots = sum({stay.worker.name: stay.worker.slots for stay in self._stays}.values()) or 1
-        present = 0.0
-        needed = 0.0
-        for stay in self._stays:
-            seconds_present = max(0.0, min(stay.left, self._end) - stay.joined)
-            present += stay.worker.slots * seconds_present
-            needed += stay.worker.slots * min(seconds_present, stay.last_active - stay.joined)
+        present = sum(stay.worker.slots * stay.seconds_present(self._end) for stay in self._stays)
+        needed = sum(stay.worker.slots * stay.seconds_needed(self._end) for stay in self._stays)
         busy = self._working + self._fetching + self._discarded
         return SlotTime(
             working=self._working / slots,

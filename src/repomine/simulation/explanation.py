@@ -9,7 +9,7 @@ import inspect
 
 from msgspec.structs import asdict
 
-from repomine.formatting import count, duration, enumerated, size
+from repomine.formatting import count, duration, enumerated, figure, size
 from repomine.scheduling import catalog
 from repomine.scheduling.policies.combined import Combined
 from repomine.scheduling.policy import Policy
@@ -77,6 +77,9 @@ def _workers(kind: Workers) -> str:
         facts.append(f"mining {size(kind.work_rate * kind.speed)}/s")
     elif kind.speed != 1:
         facts.append(f"speed {kind.speed:.2g}")
+    for feature, seconds_each in kind.work.items():
+        if feature != "seconds" and seconds_each:
+            facts.append(f"{figure(kind.speed / seconds_each)} {feature} a second")
     if kind.joins:
         facts.append(f"joins at {duration(kind.joins)}")
     if kind.drift:

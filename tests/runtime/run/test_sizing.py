@@ -42,10 +42,11 @@ def mined(mine, server, paths=PATHS, **options):
     assert not tables["failures"]
 
 
-def test_the_largest_repository_is_fetched_as_soon_as_the_forge_has_told(mine, server, tmp_path):
+def hold_fetches_until_asked(server):
+    """On loopback, a run could otherwise be over before its question has come."""
     tell_sizes = server.answer
 
-    def hold_fetches_until_told(request):
+    def answer(request):
         deadline = time.monotonic() + 30
         while not server.questions and time.monotonic() < deadline:
             time.sleep(0.01)
@@ -53,7 +54,11 @@ def test_the_largest_repository_is_fetched_as_soon_as_the_forge_has_told(mine, s
             time.sleep(0.05)
         return tell_sizes(request)
 
-    server.answer = hold_fetches_until_told
+    server.answer = answer
+
+
+def test_the_largest_repository_is_fetched_as_soon_as_the_forge_has_told(mine, server, tmp_path):
+    hold_fetches_until_asked(server)
     mined(mine, server)
     (trace,) = read_traces(tmp_path / "out")
     fetched = [event.resource for _, event in trace if isinstance(event, ev.Fetching)]
@@ -66,6 +71,7 @@ def test_the_largest_repository_is_fetched_as_soon_as_the_forge_has_told(mine, s
 
 def test_a_run_ends_while_the_forge_still_hangs(mine, server):
     server.delay = 600
+    hold_fetches_until_asked(server)
     mined(mine, server)
     assert len(server.questions) == 1
 
@@ -73,6 +79,7 @@ def test_a_run_ends_while_the_forge_still_hangs(mine, server):
 def test_only_unknown_sizes_are_asked_for(mine, server):
     mined(mine, server, PATHS[:1])
     assert not server.questions
+    hold_fetches_until_asked(server)
     mined(mine, server, out="more")
     (question,) = server.questions
     asked = set(json.loads(question.body)["variables"].values())

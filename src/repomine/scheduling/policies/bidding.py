@@ -3,6 +3,9 @@
 `Bidding` is the master of Listing 3. It publishes a job, collects the bids, and sends the job to the lowest
 bidder once all have bid or its alarm rings. `Bidder` is the worker of Listing 4. It bids the time of its
 unfinished jobs, plus the time to fetch the new one, plus the time to process it.
+
+Two things go beyond the listings: a job that was won on a guess can wait for measurements, and a worker that
+is not worth its price does not bid.
 """
 
 from collections import Counter
@@ -126,6 +129,7 @@ class Bidding(Pulling):
         self._calibrates = calibrate and not cost and self._blank.learns
         self._uncalibrated: set[str] = set()
         self._link_timed: set[str] = set()
+        """Those of them that have finished a fetch."""
         self._paused = False
         """Whether the next job waits for news, because it was won on a guess."""
         self._hour_value = checked_hour_value(hour_value)
