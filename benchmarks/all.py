@@ -57,6 +57,7 @@ def commands(options):
         ["scale", "--scale", 1 if options.full else 0.1],
         ["commands", *if_full("--items", 50_000, "--repeats", 3)],
         ["report"],
+        ["report", "--small", 300],
         ["trackers"],
         ["estimators"],
         ["lookahead", *thesis, *mixed, *more_scenarios],

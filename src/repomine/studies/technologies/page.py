@@ -31,9 +31,12 @@ def _used(report: Page, sheet: Sheet) -> None:
     for row in used.top:
         where = labels.repositories(row["repositories"]) if report.several else count(row["files"], "file")
         uses.append(f"{named(row)} in {where}")
-    report.sentence(
-        f"The study found {labels.listed(uses)}." if uses else "None of the technologies was found."
-    )
+    if used.total > len(uses):
+        report.sentence(f"The study found {used.total:,} technologies, led by {labels.listed(uses)}.")
+    elif uses:
+        report.sentence(f"The study found {labels.listed(uses)}.")
+    else:
+        report.sentence("None of the technologies was found.")
     report.add(used.table)
     report.add(counts.ranking(sheet, "Technologies by files", "files", "technology", "sum(files)"))
 
