@@ -4,6 +4,7 @@ from urllib.parse import urlencode
 
 import pytest
 
+import repomine as rm
 from repomine.report.html import document
 from tests.report.html import acting
 from tests.report.html.acting import card, visible_texts, with_text
@@ -131,3 +132,11 @@ def test_without_room_every_repository_keeps_a_page_and_the_largest_say_what_the
     assert "holds the first 40 of 5,000 rows" in extent(browser) and "--repo NAME" in extent(browser)
     monkeypatch.undo()
     assert len(Report(folder, repo=BIG).rows("Files changed most often")) == 5_000
+
+
+def test_a_table_on_a_users_page_holds_its_rows_too(tmp_path):
+    folder = results(tmp_path / "out", own="SELECT 'r' AS repo, 'n' || range AS name FROM range(705)")
+    page = "def page(report):\n    report.table('Names', report.sql('SELECT name FROM own'))\n"
+    (tmp_path / "mine.py").write_text(f"def study(repos):\n    return {{}}\n{page}")
+    rm.write_report(folder, study=tmp_path / "mine.py")
+    assert Report(folder).rows("Names") == [{"name": f"n{number}"} for number in range(705)]
