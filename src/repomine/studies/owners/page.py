@@ -50,8 +50,8 @@ def _columns(sheet: Sheet) -> Headings:
 
 def _repository(report: Page, root: Sheet) -> None:
     owner_cells = "owner", "owner_share", "owner_active", root.day("owner_last_time")
-    rows = root.listed("lines", *owner_cells, "maintainer", "inactive_share")
-    for lines, owner, owner_share, is_active, last_day, maintainer, inactive_share in rows:
+    rows = root.listed("lines", *owner_cells, "maintainer", "maintainer_share", "inactive_share")
+    for lines, owner, owner_share, is_active, last_day, maintainer, commit_share, inactive_share in rows:
         if owner:
             text = f"Of the {count(lines, 'living line')} of code, prose and data, "
             text += f"{labels.name(owner)} wrote the most ({labels.percent(owner_share)})"
@@ -59,7 +59,10 @@ def _repository(report: Page, root: Sheet) -> None:
                 text += f", and last committed in {last_day:%B %Y}"
             report.sentence(f"{text}.")
         if maintainer:
-            report.sentence(f"{labels.name(maintainer)} is the maintainer of the repository as a whole.")
+            most = f"the most commits in {root.choice.last('two years')} ({labels.percent(commit_share)})"
+            report.sentence(
+                f"Of active people, {labels.name(maintainer)} has {most}, and so counts as the maintainer."
+            )
         else:
             report.sentence("No active person has enough recent commits to count as the maintainer.")
         if inactive_share:
