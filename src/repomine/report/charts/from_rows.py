@@ -1,5 +1,6 @@
 """The chart of the rows that a study's page hands to `Page.chart`."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
@@ -65,7 +66,8 @@ def over_time(
     if len(dated) < len(rows):
         notes.append("Rows without a time are left out.")
     unit = unit or (others[-1] if is_named or len(others) == 1 else "")
-    plot = OverTime(shape, times, series, unit, "%Y-%m-%d") if times else None
+    are_months = all(re.fullmatch(r"\d{4}-\d\d", str(row[time])) for row in dated)
+    plot = OverTime(shape, times, series, unit, "%Y-%m" if are_months else "%Y-%m-%d") if times else None
     return Chart(title, plot, " ".join(notes))
 
 

@@ -23,7 +23,7 @@ def compare(report: Page, sizes: Sheet, has_notebooks: bool) -> None:
     period = f"period > '{levels.earlier:%Y-%m}'" if levels and since else "true"
 
     lines = _by_repository(sizes, "sum(code + comment + blank)")
-    growth = _growth(levels) if levels and since else {}
+    growth = _growth(levels, lines) if levels and since else {}
     activity = report.sheet("activity")
     commits = _by_repository(activity, f"coalesce(sum(commits) FILTER ({period}), 0)")
     last_commit = _by_repository(activity, "max(period) FILTER (commits > 0)")
@@ -74,9 +74,11 @@ def _by_repository(sheet: Sheet | None, measure: str) -> dict[str, Any]:
     return dict(sheet.select(f"repo, {measure}", "GROUP BY repo").listed("*")) if sheet else {}
 
 
-def _growth(levels: Levels) -> dict[str, Cell]:
+def _growth(levels: Levels, lines: dict[str, int]) -> dict[str, Cell]:
     growth: dict[str, Cell] = {}
     for name, now, before in levels.standing("lines", "repo").listed("name", "now", "before"):
+        if not now and lines.get(name):  # All of its code is in notebooks.
+            continue
         if before:
             change = now / before - 1
             growth[name] = Amount(amounts.signed_percent(change), change)

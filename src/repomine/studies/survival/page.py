@@ -23,7 +23,8 @@ def _by_year(unit: str, outside: str, report: Page, sheet: Sheet) -> None:
     now, before = years.totals("coalesce(sum(now), 0)", "coalesce(sum(before), 0)")
     if not report.sheet("sloc"):  # That table gives the size already.
         report.figure("Lines alive", labels.number(now))
-    amounts.change(report, levels, unit + outside, now, before)
+    if now or not outside:  # All of the code may be in what these lines leave out.
+        amounts.change(report, levels, unit + outside, now, before)
     dated = years.where("name IS NOT NULL AND now <> 0")
     newest_first = dict(dated.listed("name", "now", order="name DESC"))
     alive = f"alive {sheet.choice.today}{outside}"
