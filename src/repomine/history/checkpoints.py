@@ -19,7 +19,7 @@ from repomine.git.history import CommitRef
 from repomine.history.ancestry import WrittenFile
 from repomine.history.documents import IndexDocument
 from repomine.history.file_versions import FileVersion, FileVersions
-from repomine.history.marks import LINE_BITS, Lines, Writers
+from repomine.history.marks import Writers, packed
 from repomine.history.reader import HistoryReader
 from repomine.history.single_blames import BlameOptions
 
@@ -40,8 +40,8 @@ class Route(NamedTuple):
 class _KeptVersion(Struct, array_like=True, omit_defaults=True, gc=False):
     commit: int
     written: WrittenFile
-    length: int | None = None
-    """Its lines. Those of a binary are costly and seldom needed, so it keeps its `sources` instead."""
+    lines: bytes | None = None
+    """Packed. Those of a binary are costly and seldom needed, so it keeps its `sources` instead."""
     sources: list[int | None] = []
 
 
@@ -51,10 +51,9 @@ class _Kept(Struct, array_like=True):
     ignored: list[str]
     commits: list[str]
     writer_commits: list[int]
+    """A writer whose commit has been rewritten since has the place after the last."""
     writer_paths: list[bytes]
     versions: list[_KeptVersion]
-    steps: bytes
-    """The marks of all versions in a row, each less the one before, as little-endian 64-bit integers."""
     files: dict[str, dict[bytes, int | None]]
     """For each kept commit, the paths whose version differs from the kept commit before it."""
 
@@ -99,6 +98,7 @@ class Checkpoint:
         if kept is None or not commits:
             return {}
         places = [writers.place_of.get(commit, writers.nowhere) for commit in kept.commits]
+        places.append(writers.nowhere)
         writers.places.extend(places[commit] for commit in kept.writer_commits)
         writers.paths += kept.writer_paths
         versions = _restored_versions(kept)
@@ -119,29 +119,24 @@ class Checkpoint:
     ) -> None:
         """`versions` are those of the files, and the sources of those whose lines are unknown."""
         numbers = {version: number for number, version in enumerate(versions)}
-        known_lines = [version.lines for version in versions if isinstance(version.lines, array)]
-        living_writers, steps = _renumbered(known_lines)
-        commits: dict[str, int] = {}
-        writer_commits = []
-        for writer in living_writers:
-            commit = writers.history[writers.places[writer]].id
-            writer_commits.append(commits.setdefault(commit, len(commits)))
         kept_versions = []
         for version in versions:
-            number = commits.setdefault(version.commit.id, len(commits))
-            if isinstance(version.lines, array):
-                written = WrittenFile(version.written.path, [], version.written.is_binary)
-                kept_versions.append(_KeptVersion(number, written, length=len(version.lines)))
-            else:
+            place = writers.place_of[version.commit.id]
+            lines = version.packed
+            if lines is None and isinstance(version.lines, array):
+                lines = packed(version.lines)
+            if lines is None:
                 sources = [numbers[source] if source else None for source in version.sources]
-                kept_versions.append(_KeptVersion(number, version.written, sources=sources))
+                kept_versions.append(_KeptVersion(place, version.written, sources=sources))
+            else:
+                written = WrittenFile(version.written.path, [], version.written.is_binary)
+                kept_versions.append(_KeptVersion(place, written, lines))
         kept = _Kept(
             ignored=self._ignored,
-            commits=list(commits),
-            writer_commits=writer_commits,
-            writer_paths=[writers.paths[writer] for writer in living_writers],
+            commits=[commit.id for commit in writers.history],
+            writer_commits=writers.places[1:].tolist(),
+            writer_paths=writers.paths[1:],
             versions=kept_versions,
-            steps=steps,
             files=dict(_differences(files, numbers)),
         )
         self._document.replace(kept)
@@ -175,31 +170,13 @@ def _differences(
         before = now
 
 
-def _renumbered(files: Sequence[Lines]) -> tuple[list[int], bytes]:
-    """The writers of these lines, and the `steps` that they have if only those are numbered, from 1."""
-    import numpy as np
-
-    marks = np.frombuffer(b"".join(files), np.int64)
-    old_numbers = marks >> LINE_BITS
-    is_living = np.bincount(old_numbers) > 0
-    new_numbers = is_living.cumsum()[old_numbers]
-    new_marks = marks + ((new_numbers - old_numbers) << LINE_BITS)
-    return np.flatnonzero(is_living).tolist(), np.diff(new_marks, prepend=0).astype("<i8").tobytes()
-
-
 def _restored_versions(kept: _Kept) -> list[FileVersion]:
-    import numpy as np
-
-    marks = array("q", np.frombuffer(kept.steps, "<i8").cumsum().tobytes())
     versions = []
-    start = 0
     for kept_version in kept.versions:
         commit = CommitRef(kept.commits[kept_version.commit], time=0)
-        version = FileVersion(commit, kept_version.written, sources=[], is_known=True)
-        if kept_version.length is not None:
-            version.lines = marks[start : start + kept_version.length]
-            start += kept_version.length
-        versions.append(version)
+        versions.append(
+            FileVersion(commit, kept_version.written, [], is_known=True, packed=kept_version.lines)
+        )
     for version, kept_version in zip(versions, kept.versions, strict=True):
         version.sources = [None if source is None else versions[source] for source in kept_version.sources]
     return versions

@@ -35,6 +35,8 @@ class FileVersion:
     lines: "Lines | GitError | None" = None
     borrowed: Sequence[Loan] = ()
     promised: list[Loan] = field(default_factory=list)
+    packed: bytes | None = None
+    """Its lines as a checkpoint has them. They are unpacked only if they are needed."""
 
     def lend(self, block: Block) -> Loan:
         loan = Loan(block, marks=self)

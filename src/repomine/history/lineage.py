@@ -25,7 +25,7 @@ from repomine.history.ancestry import Inheritance
 from repomine.history.checkpoints import Checkpoint, Route
 from repomine.history.commit_tiers import CommitTier
 from repomine.history.file_versions import FileVersion, FileVersions
-from repomine.history.marks import FileAt, Lines, Marks, Writers, unknown
+from repomine.history.marks import FileAt, Lines, Marks, Writers, unknown, unpacked
 from repomine.history.moves import Moves
 from repomine.history.reader import HistoryReader, sure
 from repomine.history.single_blames import BlameCall, BlameOptions, git_blame
@@ -156,7 +156,7 @@ class Lineage:
                 sources = [source for source in version.sources if source and source not in versions]
                 versions.update(dict.fromkeys(sources))
                 unread += sources
-            else:
+            elif version.packed is None:
                 self.lines(version)
         if self.is_flawless:
             self._checkpoint.replace(self._to_keep, list(versions), self.writers)
@@ -269,6 +269,8 @@ class Lineage:
 
     def _derive(self, version: FileVersion) -> Lines:
         """Its lines, once those of its sources are known."""
+        if version.packed is not None:
+            return unpacked(version.packed)
         commit = version.commit.id
         written = version.written
         of_sources = [source.lines if source else array("q") for source in version.sources]

@@ -8,6 +8,8 @@ from array import array
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
+import zstandard
+
 from repomine.git.history import CommitRef
 
 Lines: TypeAlias = "array[int]"
@@ -54,3 +56,19 @@ def line_of(mark: int) -> int:
 
 def unknown(first: int, count: int) -> Lines:
     return array("q", [UNKNOWN]) * count
+
+
+def packed(lines: Lines) -> bytes:
+    """Each mark less the one before, which is mostly 1, as little-endian 64-bit integers in a zstd frame."""
+    import numpy as np
+
+    marks = np.frombuffer(lines, np.int64)
+    steps = marks.astype("<i8")
+    steps[1:] -= marks[:-1]
+    return zstandard.compress(steps.tobytes(), 1)
+
+
+def unpacked(frame: bytes) -> Lines:
+    import numpy as np
+
+    return array("q", np.frombuffer(zstandard.decompress(frame), "<i8").cumsum().tobytes())
