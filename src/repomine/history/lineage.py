@@ -248,13 +248,27 @@ class Lineage:
             if isinstance(moved, GitError):
                 self.untraced.append(LostPast(commit.id, str(moved)))
                 moved = {}
-            return _files_after(commit, readable, moved, mended, is_known, is_last_child)
+            files = _files_after(commit, readable, moved, mended, is_known, is_last_child)
+            if self._route.to_keep:
+                self._derive_at_once(files[written.path] for written in readable.written)
+            return files
         except GitError as error:
             self.unreadable.append(LostPast(commit.id, str(error)))
             before = parents[0] if parents else {}
             if isinstance(before, _Broken):
                 return before._replace(error=error)
             return _Broken(error, last_readable=commit.parents[:1], files=before.copy())
+
+    def _derive_at_once(self, versions: Iterable[FileVersion]) -> None:
+        """A checkpoint needs nearly all lines, and a version that waits keeps all earlier ones in memory.
+
+        One that needs git or may meet a loss still waits to be asked for.
+        """
+        for version in versions:
+            written = version.written
+            has_edits = all(descent.edits is not None for descent in written.descents)
+            if has_edits and not (written.failure or self._has_lost_lines or version.awaited()):
+                version.settle(self._derive(version))
 
     def _mended(self, commit: str, state: FileVersions | _Broken) -> FileVersions:
         """Step over unreadable commits, by comparing with the last readable one."""
@@ -366,7 +380,8 @@ def _edited(old: Lines, edits: Edits, marks: Marks) -> Lines:
     kept_from = 0
     for start, deleted, added in ancestry.runs_in(edits):
         new += old[kept_from:start]
-        new += marks(len(new), added)
+        if added:
+            new += marks(len(new), added)
         kept_from = start + deleted
     new += old[kept_from:]
     return new
