@@ -198,7 +198,8 @@ def test_many_versions_share_their_files_in_few_packs(tmp_path):
         rows.append(
             {"name": "lib", "version": f"1.{number}", "date": "2020", "url": f"{tmp_path}/{number}.tar"}
         )
-    results = rm.run({"commits": rm.repos(rows).commits()}, cache=tmp_path / "cache", slots=1, quiet=True)
+    commits = {"commits": rm.repos(rows).commits()}
+    results = rm.run(commits, tmp_path / "out", cache=tmp_path / "cache", slots=1, quiet=True)
     assert [row["message"].strip() for row in results["commits"]] == [f"Version 1.{n}" for n in range(40)]
     packs = list(tmp_path.glob("cache/clones/*/*.git/objects/pack/*.pack"))
     assert len(packs) < 10
