@@ -1,7 +1,6 @@
 """Every benchmark beside its peers, one after the other."""
 
 import argparse
-import shutil
 import subprocess
 import sys
 import time
@@ -87,8 +86,6 @@ def main():
     add("--mixed", type=Path, metavar="FOLDER", help="scenarios of unequal workers, likewise")
     add("--peer", type=Path, metavar="FOLDER", help="the warehouse paper's simulator")
     options = parser.parse_args()
-    if not shutil.which("cloc"):
-        sys.exit("One of the peers is cloc: install it first, as with `apt install cloc`.")
     failed = []
     for name, *arguments in commands(options):
         print(f"\n== {name}", *arguments, flush=True)

@@ -5,6 +5,7 @@ import ast
 import io
 import json
 import re
+import shutil
 import subprocess
 import tempfile
 import tokenize
@@ -161,7 +162,7 @@ def beside_scc(repo):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("repos", nargs="*", type=Path, help="clones; these need cloc and scc")
+    add("repos", nargs="*", type=Path, help="clones; these need scc, and cloc if it is to be compared")
     for truth, project in TRUTHS.items():
         add(f"--{truth.__name__}", type=Path, metavar="FOLDER", help=f"a checkout of {project}")
     add("--verbose", action="store_true", help="list the files that differ")
@@ -176,7 +177,10 @@ def main():
             known = [verdict for verdict in verdicts if notation_of(verdict.language)]
             score("  where comments are known", known, verbose=False)
     for repo in options.repos:
-        beside_cloc(repo.resolve(), options.verbose)
+        if shutil.which("cloc"):
+            beside_cloc(repo.resolve(), options.verbose)
+        else:
+            print(f"{repo.name}: not compared with cloc, which is not installed (`apt install cloc`)")
         beside_scc(repo.resolve())
 
 
