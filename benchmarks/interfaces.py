@@ -32,13 +32,12 @@ STUDIES = (
     "dependencies",
     "shared",
     "warnings",
-    "technologies",
     "agents",
     "diffs",
     "owners",
     "refactorings",
 )
-"""All but `issues`, which needs a tracker, and `syntax`, which needs a query."""
+"""All but `issues`, `syntax` and `technologies`, which need a tracker, a query and a table."""
 RUN = """
 import sys, repomine as rm
 study, listing = sys.argv[1:]
