@@ -42,9 +42,9 @@ def history(commits, files):
         yield [file(version * 7919 % files, version)]
 
 
-def run(study, *arguments, status=0):
+def run(study, *arguments):
     shutil.rmtree("out", ignore_errors=True)
-    usage = measure(study_command(study, *arguments, out="out", cache="cache"), statuses=[status])
+    usage = measure(study_command(study, *arguments, out="out", cache="cache"))
     return usage, rm.load("out")
 
 
@@ -126,9 +126,10 @@ def refusals():
     }
     for name, bad in too_large.items():
         for study in ("lines", "changes"):
-            usage, results = run(study, good, bad, status=1)
+            usage, results = run(study, good, bad)
             assert any(row["repo"] == good for row in results[study])
             [failure] = results.failures
+            assert failure["lasting"]
             print(f"{name}, {study}: {usage.wall:.1f} s, {usage.megabytes:.0f} MB: {failure['reason']}")
     with open("long.txt", "w") as listing:
         listing.writelines("x" * 1_000_000 for _ in range(1000))
