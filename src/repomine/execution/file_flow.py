@@ -61,7 +61,10 @@ class _HeldBack:
         return lambda row: self._rows.append((standing, row))
 
     def counter(self, node: int) -> Consumer:
-        return lambda item, origin: self._givers.append(node)
+        def note_giver(item: object, origin: Origin) -> None:
+            self._givers.append(node)
+
+        return note_giver
 
     def fail(self, node: int, origin: Origin, failure: Failure) -> None:
         self._failures.append((node, failure))

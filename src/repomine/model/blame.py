@@ -84,13 +84,13 @@ class Blamer:
         self._expected = 0
         self._pass: _ForwardPass | None = None
 
-    def expect(self, files: Sequence[FileAt], perhaps: Iterable[FileAt] = (), more: int = 0) -> None:
+    def expect(self, files: Sequence[FileAt], perhaps: Iterable[FileAt] = (), answered: int = 0) -> None:
         """Say which files will be asked about. Once those are many, one pass finds them.
 
-        That pass also finds the files of `perhaps`, which is otherwise not iterated over. `more` files
-        were blamed before. The index then has what a pass needs, so they count toward the many.
+        That pass also finds the files of `perhaps`, which is otherwise not iterated over. `answered`
+        files were blamed before. The index then has what a pass needs, so they count toward the many.
         """
-        self._expected += len(files) + more
+        self._expected += len(files) + answered
         if self._pass is None and (self._expected > FEW or self._flags.moves):
             with self._access.off_the_clock():
                 all_files = [*files, *perhaps]

@@ -53,7 +53,7 @@ class BulkBlamer:
         if self._new:
             files = [question.file for question in self._new]
             # Files of long ago would make the pass as long as a first one.
-            self._blamer.expect(files, perhaps=() if self._known else perhaps, more=len(self._known))
+            self._blamer.expect(files, perhaps=() if self._known else perhaps, answered=len(self._known))
 
     def answers(self) -> Iterator[list[Blamed] | GitError]:
         """To the questions that it was given, in their order."""
@@ -90,7 +90,7 @@ class BulkBlamer:
     @cached_property
     def _for_further_questions(self) -> Blamer:
         blamer = Blamer(self._access, self._flags, self._history)
-        blamer.expect([], self._perhaps, more=len(self._questions))
+        blamer.expect([], self._perhaps, answered=len(self._questions))
         return blamer
 
     @cached_property

@@ -24,7 +24,6 @@ from repomine.model.change import Change
 from repomine.model.commit import Commit, by_id, commits
 from repomine.model.line_sets import ByLine, LineSet
 
-_COMMITS_AT_HAND = 2**14
 _REGULAR_MODES = [MODES[mode] for mode in REGULAR]
 _WriterOfLine = Callable[[int], Commit | None]
 
@@ -155,7 +154,7 @@ def trace(
         options = blame.options_of(access, flags, tips=[history[-1].id])
         wanted = {commit.id for commit in chosen}
         past = Lineage(access.whole, followed, wanted, options._replace(copies=copies))
-    find = lru_cache(_COMMITS_AT_HAND)(by_id(access, history, first_parent))
+    find = lru_cache(blame.COMMITS_AT_HAND)(by_id(access, history, first_parent))
     files: FileVersions | GitError = {}
 
     def writers(path: bytes) -> _WriterOfLine:

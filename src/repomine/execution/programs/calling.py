@@ -62,11 +62,14 @@ class Programs:
         program = self._programs[command]
         tell = items.teller(command, access)
 
+        def without_tree(item: Any) -> list[Made]:
+            return program.call(tell(item))
+
         def with_tree(item: Any) -> list[Made]:
             with items.checkout(item, access) or nullcontext() as folder:
                 return program.call(tell(item) | {TREE: str(folder) if folder else None})
 
-        return with_tree if command.tree else lambda item: program.call(tell(item))
+        return with_tree if command.tree else without_tree
 
 
 class _Program:
