@@ -110,13 +110,25 @@ def test_resolving_imports_nothing_heavy(tmp_path):
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
-def test_a_branch_in_a_page_is_said_once_to_be_unused(tmp_path, capsys):
-    (tmp_path / "a.txt").write_text("gitlab.com/c/d/-/tree/next\nhttps://github.com/e/tree\n")
-    specs = ["https://github.com/a/b/tree/dev", "a.txt"]
-    resolve(specs)
-    (said,) = capsys.readouterr().err.splitlines()
-    assert "github.com/a/b points to 'dev'" in said
-    assert "2 repositories" in said
-    assert "--branch" in said
-    resolve(specs, quiet=True)
-    assert not capsys.readouterr().err
+@pytest.mark.parametrize(
+    ("address", "revision"),
+    [
+        ("https://github.com/a/b/tree/fix/login/src?tab=readme#top", "fix/login/src"),
+        ("www.github.com/a/b/blob/v1%2B2/a.py#L3", "v1+2/a.py"),
+        ("https://github.com/a/b/commits/dev/", "dev"),
+        ("https://github.com/a/b/releases/tag/v1", "refs/tags/v1"),
+        ("https://gitlab.com/a/b/c/-/tree/v1?ref_type=heads", "refs/heads/v1"),
+        ("https://gitlab.com/a/b/-/tree/v1/src?ref_type=tags", "refs/tags/v1/src"),
+        ("https://codeberg.org/a/b/src/branch/dev", "refs/heads/dev"),
+        ("https://bitbucket.org/a/b/src/dev/", "dev"),
+        ("https://github.com/a/tree", None),
+        ("https://github.com/a/b/issues/3", None),
+        ("https://github.com/a/b/pull/3/commits/1234567", None),
+        ("https://gitlab.com/a/b/commits/c", None),
+        ("https://h.example/x/y/tree/b.git", None),
+        ("ssh://git@h.example/x/y/tree/b", None),
+    ],
+)
+def test_the_revision_in_the_address_of_a_page(address, revision):
+    (source,) = resolve([address]).sources
+    assert source.revisions == ((revision,) if revision else ())

@@ -235,7 +235,9 @@ class CloneManager:
             login=(login.user, login.secret) if login else None,
             progress=progress,
         )
-        return CloneUpdater(self.cache, self.cache.clone_of(source.key), source.key, run, remote)
+        return CloneUpdater(
+            self.cache, self.cache.clone_of(source.key), source.key, run, remote, source.revisions
+        )
 
 
 def _whole_ids(need: Need, recorded: Refs) -> dict[str, str]:

@@ -31,7 +31,7 @@ from pathlib import Path
 import msgspec
 
 from repomine.cache.folder import BLOBS, HISTORY, Cache, CloneState, locked, measure, read_state
-from repomine.git import history, packs, store
+from repomine.git import addressed, history, packs, store
 from repomine.git.process import GitError
 from repomine.git.refs import ID_LENGTHS, PULLS, Need, Refs
 from repomine.git.remote import FULL_DISK, FetchError, NoHead, NoShallow, Refused, Remote
@@ -187,9 +187,13 @@ class Updater(ABC):
 class CloneUpdater(Updater):
     """For a git repository."""
 
-    def __init__(self, cache: Cache, folder: Path, key: str, run: str, remote: Remote) -> None:
+    def __init__(
+        self, cache: Cache, folder: Path, key: str, run: str, remote: Remote, revisions: tuple[str, ...] = ()
+    ) -> None:
+        """`revisions` are those of its `Source`."""
         super().__init__(cache, folder, key, run)
         self.remote = remote
+        self._revisions = revisions
         self._depth = 1
         """The generations of commits that a copy without history gets."""
 
@@ -212,12 +216,21 @@ class CloneUpdater(Updater):
         self._depth = 2 if need.listed else 1
         with self._writing():
             if pin is None:
-                state, pin = self._update_and_pin(need)
+                state, pin = self._update_as_addressed(need)
             else:
                 ids = set(pin.values())
                 state = self._extended(self._sound(need), ids) or self._copy(need, ids)
             self._save(state)
             return state, pin
+
+    def _update_as_addressed(self, need: Need) -> tuple[CloneState, Refs]:
+        listed = self._listed(need | Need(branches=True)) if self._revisions else {}
+        revision = addressed.revision(listed, self._revisions) if listed else None
+        if revision is None:
+            return self._update_and_pin(need)
+        state, pin = self._update_and_pin(need | Need(revisions=(revision,)))
+        with closing(self.store(state)) as objects:
+            return state, addressed.as_head(objects, pin, revision)
 
     def _update_and_pin(self, need: Need) -> tuple[CloneState, Refs]:
         if any(len(id) not in ID_LENGTHS for id in need.listed):

@@ -10,6 +10,7 @@ must be fetched, and once they are there it makes the pin. A pin has a commit id
     main~3                each revision that the workflow names, as it was typed
     listed/1a2b3c4        each id from a list of commits that the repository has, as it was listed
     archive/SHA256/v1     each archive that a commit was made from, with its tag, if it has one
+    addressed/REVISION    HEAD again, where an address chose it in place of the default branch
 
 Every job of a run resolves names against the pin alone, so workers that fetch at different moments agree.
 """

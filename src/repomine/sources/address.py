@@ -49,9 +49,9 @@ _SCHEMELESS = re.compile(
 _SCP = re.compile(rf"(?:(?P<user>\w[\w.-]*)@)?(?P<host>{_HOST}):(?P<path>[^\s:@\\-][^\s:@\\]*)")
 _SHORT = re.compile(r"(?P<owner>[A-Za-z0-9][\w-]*)/(?P<name>[\w.-]+)/?", re.ASCII)
 _PAGE = re.compile(
-    r"(?:[^/]+/){3,}?(?:tree|blob|commits?|releases/tag|src/(?:branch|tag|commit))/(?P<revision>[^?#]+)",
-    re.ASCII,
+    r"(?:-/)?(?P<kind>tree|blob|blame|commits?|tags|releases/tag|src/(?:branch|tag|commit)|src)/(?P<ending>.+)"
 )
+"""What follows a repository's path, where a page shows one branch, tag or commit."""
 _GITHUB_PATH = re.compile(r"[\w-]+/[\w.-]+", re.ASCII)
 
 
@@ -209,12 +209,26 @@ def _matched_url(url: str) -> re.Match[str]:
 
 
 def page_revision(text: str) -> str | None:
-    """The branch, tag or commit in the URL of a page within a repository, which `parse` drops."""
-    _, _, without_scheme = text.strip().rpartition("://")
-    page = _PAGE.match(without_scheme)
-    if not page or page["revision"].endswith(".git"):
+    """What `parse` drops from a page's URL: its branch, tag or commit, with any path after that."""
+    text = text.strip()
+    url = _URL.fullmatch(f"https://{text}" if lacks_scheme(text) else text)
+    if not url or not url["scheme"].lower().startswith("http"):
         return None
-    return unquote(page["revision"])
+    host = url_parts(url[0]).host
+    path, _, query = url["rest"].partition("#")[0].partition("?")
+    segments = _segments(path)
+    repository = _without_page(_ALIASES.get(host, host), segments)
+    page = _PAGE.fullmatch("/".join(segments[len(repository) :]))
+    if not page:
+        return None
+    ending = unquote(page["ending"])
+    if ending.startswith("refs/"):
+        return ending
+    if page["kind"] in ("tags", "releases/tag", "src/tag") or "ref_type=tags" in query:
+        return f"refs/tags/{ending}"
+    if page["kind"] == "src/branch" or "ref_type=heads" in query:
+        return f"refs/heads/{ending}"
+    return ending
 
 
 def is_repository(folder: str) -> bool:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator
+from itertools import product
 from typing import Any
 
 from msgspec.structs import replace
@@ -19,10 +20,11 @@ from repomine.sources.address import (
     shown,
 )
 from repomine.sources.lists.text import split_choices
-from repomine.sources.notes import say, silenced
+from repomine.sources.notes import silenced
 from repomine.sources.source import CommitList, Corpus, Frame, Login, Mention, Search, Source
 
 _LIST_NAME = re.compile(r"\.(txt|csv|tsv|json|jsonl|ndjson|lst|list|gz|xlsx?|ods|parquet)$", re.IGNORECASE)
+_DEFAULT_BRANCH = "HEAD"
 
 
 def resolve(specs: Iterable[Any], quiet: bool = False) -> Corpus:
@@ -35,7 +37,6 @@ def resolve(specs: Iterable[Any], quiet: bool = False) -> Corpus:
 
 
 def _resolve(specs: Iterable[Any]) -> Corpus:
-    unused_revisions: dict[str, str] = {}
     sources: dict[str, Source] = {}
     searches: dict[str, Search] = {}
     logins: dict[str, Login] = {}
@@ -48,7 +49,7 @@ def _resolve(specs: Iterable[Any]) -> Corpus:
             for text, source, login in _mentions(spec):
                 revision = None if source.local or source.archives else page_revision(text)
                 if revision:
-                    unused_revisions.setdefault(source.name, revision)
+                    source = replace(source, revisions=(revision,))
                 known = sources.get(source.key)
                 sources[source.key] = _merged(known, source, login) if known else source
                 if login:
@@ -58,8 +59,6 @@ def _resolve(specs: Iterable[Any]) -> Corpus:
         else:
             raise UsageError(f"a source is a string, a path, a search or a table, not {type(spec).__name__}")
     _check_names(sources.values())
-    if unused_revisions:
-        _tell_unused(unused_revisions)
     return Corpus(sources=list(sources.values()), searches=list(searches.values()), logins=logins)
 
 
@@ -85,14 +84,29 @@ def _check_names(sources: Collection[Source]) -> None:
             )
 
 
-def _tell_unused(revisions: dict[str, str]) -> None:
-    """`revisions` has the branch, tag or commit in an address, by the repository's name."""
-    name, revision = next(iter(revisions.items()))
-    more = f" (addresses of {len(revisions):,} repositories have such a part)" if len(revisions) > 1 else ""
-    say(
-        f"The address of {name} points to {shown(revision)}, which is not used{more}. "
-        "The default branch is mined, unless an option such as --branch chooses another."
-    )
+def check_revisions(corpora: Iterable[Corpus], ends: Collection[str]) -> None:
+    """Refuse an address whose branch the rest of the workflow contradicts.
+
+    `ends` are the branches, and the ends of ranges, that its steps read.
+    """
+    known: dict[str, tuple[str, ...]] = {}
+    for source in (source for corpus in corpora for source in corpus.sources):
+        if known.setdefault(source.key, source.revisions) != source.revisions:
+            raise UsageError(
+                f"the addresses of {source.name} differ in their branch, but a run pins it once. "
+                "Give the same address everywhere, and choose with branch= in each step"
+            )
+        for revision, end in product(source.revisions, sorted(ends)):
+            is_the_same = f"{_short(revision)}/".startswith(f"{_short(end)}/")
+            if _DEFAULT_BRANCH not in (revision, end) and not is_the_same:
+                raise UsageError(
+                    f"the address of {source.name} points to {shown(_short(revision))}, but --branch or "
+                    f"--range chooses {shown(end)}. Drop the option, or end the address after the name"
+                )
+
+
+def _short(revision: str) -> str:
+    return re.sub(r"^(refs/)?(heads|tags)/", "", revision)
 
 
 def _mentions(spec: str | os.PathLike[str] | Frame | CommitList) -> Iterator[Mention]:
@@ -149,6 +163,11 @@ def _merged(first: Source, second: Source, second_login: Login | None) -> Source
     second_refs = second.refs or {}
     if any(first_refs[name] != second_refs[name] for name in first_refs.keys() & second_refs.keys()):
         raise UsageError(f"{first.name} is pinned to different commits by two manifests; give one of them")
+    revisions: set[str] = set()
+    if first.revisions or second.revisions:
+        revisions = {*(first.revisions or [_DEFAULT_BRANCH]), *(second.revisions or [_DEFAULT_BRANCH])}
+    if revisions and (first_refs or second_refs):
+        raise UsageError(f"{first.name} is pinned by a manifest, and its address names a branch; give one")
     if first.has_versions and first.archives != second.archives:
         from repomine.sources.archives.succession import history
 
@@ -166,4 +185,5 @@ def _merged(first: Source, second: Source, second_login: Login | None) -> Source
         refs=first_refs | second_refs or None,
         whole=tuple(sorted({*first.whole, *second.whole})),
         listed=tuple(sorted({*first.listed, *second.listed})),
+        revisions=tuple(sorted(revisions)),
     )

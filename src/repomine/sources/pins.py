@@ -37,10 +37,15 @@ class Repository(msgspec.Struct):
     """A task yielded it."""
     pinned_at: datetime | None = None
     branch: str | None = None
-    """What was checked out, where a local repository was mined at its HEAD."""
+    """What was checked out in a local repository, or else the ref or id that its address pointed to."""
     repomine: str | None = None
     """The release that made its rows."""
     archives: list[PinnedArchive] | msgspec.UnsetType = msgspec.UNSET
+
+    @property
+    def addressed(self) -> str | None:
+        """The ref or id that its address chose in place of the default branch."""
+        return None if self.location.startswith("/") else self.branch
 
 
 class ListedRow(msgspec.Struct, array_like=True):
@@ -161,7 +166,8 @@ def unpinned(entry: Repository) -> Source:
         source = local(entry.location)
     else:
         source, _ = parse(entry.location)
-    return msgspec.structs.replace(source, name=entry.name)
+    revisions = (entry.addressed,) if entry.addressed else ()
+    return msgspec.structs.replace(source, name=entry.name, revisions=revisions)
 
 
 def _source(entry: Repository, pins: Pins) -> Source:
@@ -177,4 +183,4 @@ def _source(entry: Repository, pins: Pins) -> Source:
             raise UsageError(f"{shown(entry.name)} has a malformed pin: {shown(name)} at {shown(target)}")
     when = entry.pinned_at or pins.finished
     pinned_at = int(when.timestamp()) if when else None
-    return msgspec.structs.replace(source, refs=refs, whole=pins.pinned, pinned_at=pinned_at)
+    return msgspec.structs.replace(source, refs=refs, whole=pins.pinned, pinned_at=pinned_at, revisions=())

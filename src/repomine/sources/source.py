@@ -54,6 +54,8 @@ class Source(Struct, frozen=True, omit_defaults=True):
     """From a list of commits: its ids for this repository, sorted, in lower case and perhaps abbreviated."""
     archives: tuple[Archive, ...] = ()
     """What it is made from, if not from git: one archive, or one for each version."""
+    revisions: tuple[str, ...] = ()
+    """From each address of a page in a browser: the branch, tag or commit, perhaps with a path after it."""
 
     @property
     def has_versions(self) -> bool:

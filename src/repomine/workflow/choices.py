@@ -14,6 +14,13 @@ def of_tables(plan: Plan) -> dict[str, dict[str, Any]]:
     return {name: choice for name, choice in choices.items() if choice}
 
 
+def ends(plan: Plan) -> set[str]:
+    """The branches, and the ends of ranges, that its steps read. The default branch is `HEAD`."""
+    return {
+        node.step.scope.head for node in plan.nodes if isinstance(node.step, CommitChoice | SnapshotChoice)
+    }
+
+
 def _of_table(plan: Plan, table: int | Derived) -> dict[str, Any]:
     choice: dict[str, Any] = {}
     if isinstance(table, Derived):

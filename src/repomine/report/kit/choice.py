@@ -18,7 +18,7 @@ _PHRASES = {
     "since": "since {}",
     "until": "until {}",
     "range": "the range {}",
-    "branch": "the branch {}",
+    "branch": "{}",
     "tags": "tags that match {}",
     "path": "paths that match {}",
     "author": "authors who match {}",
@@ -46,8 +46,11 @@ class Choice:
     today: that, or else `today`.
     """
 
-    def __init__(self, manifest: Manifest, table: str) -> None:
+    def __init__(self, manifest: Manifest, table: str, addressed: str | None = None) -> None:
+        """`addressed` is the revision that the address of the page's one repository chose."""
         self._options = _options(manifest, table)
+        if addressed:
+            self._options["branch"] = addressed
         self.end = _end(self._options, manifest.finished)
         self.today = self.end or "today"
 
@@ -71,10 +74,8 @@ class Choice:
     def phrases(self) -> Iterator[str]:
         for option, phrase in _PHRASES.items():
             value = self._options.get(option)
-            if option == "branch" and value == "*":
-                yield "all branches"
-            elif value:
-                yield phrase.format(_written(value))
+            if value:
+                yield phrase.format(revision_in_words(value) if option == "branch" else _written(value))
 
 
 def in_words(choices: Mapping[str, Choice]) -> str:
@@ -126,7 +127,22 @@ def _end(options: Mapping[str, Any], finished: datetime) -> str:
     if head and head != "HEAD":
         return f"at {_written(head)}"
     branch = options.get("branch", "*")
-    return "" if branch == "*" else f"on the branch {_written(branch)}"
+    if branch == "*":
+        return ""
+    revision = revision_in_words(branch)
+    return f"on {revision}" if revision.startswith("the branch") else f"at {revision}"
+
+
+def revision_in_words(name: str) -> str:
+    """What `--branch` or an address chose."""
+    if name == "*":
+        return "all branches"
+    if re.fullmatch(r"[0-9a-f]{7,64}", name):
+        return f"the commit {name[:10]}"
+    tag = re.fullmatch(r"(refs/)?tags/(?P<name>.+)", name)
+    if tag:
+        return f"the tag {_written(tag['name'])}"
+    return f"the branch {_written(name.removeprefix('refs/heads/'))}"
 
 
 def _written(value: Any) -> str:

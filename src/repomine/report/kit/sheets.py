@@ -43,10 +43,22 @@ class Workbook:
             repo.name: len(repo.archives) for repo in self.manifest.repositories if repo.archives
         }
         """The number of archives of each repository that is made from some."""
-        self.choices = {name: Choice(self.manifest, name) for name in results}
+        self.addressed = {repo.name: repo.addressed for repo in self.manifest.repositories if repo.addressed}
+        """The revision of each repository whose address chose one."""
+        self._choices: dict[str | None, dict[str, Choice]] = {}
         self.batches = Batches(results.database, list(chosen.values()))
         self._kept: dict[str, str] = {}
         self._pages = ", ".join(map(literal, chosen))
+
+    def choices(self, repository: str | None) -> dict[str, Choice]:
+        """By table, on the page of that repository or of the whole run."""
+        repositories = self.manifest.repositories
+        if len(repositories) == 1:
+            repository = repositories[0].name
+        revision = self.addressed.get(repository or "")
+        if revision not in self._choices:
+            self._choices[revision] = {name: Choice(self.manifest, name, revision) for name in self.results}
+        return self._choices[revision]
 
     def sheet_of(self, name: str, repository: str | None) -> "Sheet | None":
         """A table without the column `repo` says nothing of one repository."""
@@ -99,7 +111,7 @@ class Sheet:
 
     @property
     def choice(self) -> Choice:
-        return self.book.choices[self.name]
+        return self.book.choices(self.repository)[self.name]
 
     @property
     def columns(self) -> dict[str, str]:

@@ -54,10 +54,18 @@ class Subjects:
         sections.append(Section("Failures", list(failures.parts(failed))))
         lost = failures.lost(failed)
         name, caption = self._heading(repository, lost)
-        chosen = choice.in_words(self._book.choices)
+        chosen = self._chosen(repository, failed.several)
         if chosen:
             caption += f" · Chosen: {chosen}"
         return Subject(name, caption, sections, warnings, has_failed=repository in lost)
+
+    def _chosen(self, repository: str | None, several: bool) -> str:
+        phrases = [choice.in_words(self._book.choices(repository))]
+        if several and self._book.addressed:
+            revisions = self._book.addressed.items()
+            each = [f"{choice.revision_in_words(revision)} of {name}" for name, revision in revisions]
+            phrases.append(labels.listed(each))
+        return "; ".join(filter(None, phrases))
 
     def _why_missing(self, study: str) -> str:
         if self._book.results.is_partial:

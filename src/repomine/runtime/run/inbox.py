@@ -360,7 +360,7 @@ def _demands(plan: Plan, on_cluster: bool) -> dict[int, tuple[str, ...]]:
 
 
 def _what_to_mine(source: Source) -> tuple[object, ...]:
-    return source.refs, source.pinned_at, source.listed, source.archives
+    return source.refs, source.pinned_at, source.listed, source.archives, source.revisions
 
 
 def _pinned_at(repo: RepoState) -> int | None:

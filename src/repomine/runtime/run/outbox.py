@@ -10,6 +10,7 @@ from typing import Any
 from repomine.execution import output
 from repomine.execution.output import FailureRow
 from repomine.execution.ranges import Range
+from repomine.git import addressed
 from repomine.git.refs import ID_LENGTHS, LISTED
 from repomine.model.selection import CommitChoice, SnapshotChoice
 from repomine.results.manifest import Repository, Reuse
@@ -20,6 +21,7 @@ from repomine.runtime.run.ledger import JobRecord, Ledger, RepoState
 from repomine.runtime.run.ordered_jobs import fills_index
 from repomine.sources.pins import pinned_archives
 from repomine.sources.source import Shortfall
+from repomine.workflow import choices
 from repomine.workflow.columns import Origin
 from repomine.workflow.plan import Plan
 from repomine.workflow.tree import Line
@@ -41,8 +43,8 @@ class Outbox:
         self._ledger = ledger
         self._search_errors = search_errors
         self._layouts = ledger.get("layouts", {}, dict[str, layouts.Layout])
-        choices = [node.step for node in plan.nodes if isinstance(node.step, CommitChoice | SnapshotChoice)]
-        self._reads_head = not choices or any(choice.scope.head == "HEAD" for choice in choices)
+        ends = choices.ends(plan)
+        self._reads_head = not ends or "HEAD" in ends
         ordered = sorted(repos, key=lambda repo: (repo.source.name, repo.stage, repo.source.key))
         self._jobs = [(repo, job) for repo in ordered for job in ledger.jobs(repo.id)]
 
@@ -66,7 +68,8 @@ class Outbox:
                     entry.archives = pinned_archives(source, pin)
                 if repo.pinning:
                     entry.pinned_at = datetime.fromtimestamp(repo.pinning.time, UTC)
-                    entry.branch = repo.pinning.branch if self._reads_head else None
+                    branch = repo.pinning.branch or addressed.name_in(pin)
+                    entry.branch = branch if self._reads_head else None
                 listed[source.key] = entry
         return list(listed.values())
 

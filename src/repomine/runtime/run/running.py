@@ -51,7 +51,7 @@ from repomine.runtime.worker.inline import InlineWorker, TaskRaised
 from repomine.runtime.worker.local import LocalWorker
 from repomine.scheduling import catalog
 from repomine.scheduling.policy import Policy, PolicyError
-from repomine.sources.corpus import resolve
+from repomine.sources.corpus import check_revisions, resolve
 from repomine.sources.notes import say, silenced
 from repomine.sources.pins import ListedTable
 from repomine.workflow import choices, tree
@@ -163,6 +163,7 @@ class Mining:
             raise UsageError(
                 "there is nothing to mine: give a URL, owner/name, a local repository or a list file"
             )
+        check_revisions(self.corpora.values(), choices.ends(plan))
         self._query_columns: dict[str, list[str]] = {}
         if any(isinstance(table, planning.Derived) for table in plan.tables.values()):
             from repomine.results.writer import check_queries
@@ -192,7 +193,12 @@ class Mining:
             for place, source in enumerate(corpus.sources):
                 pin = pinned.get(source.key, source)
                 corpus.sources[place] = msgspec.structs.replace(
-                    source, refs=pin.refs, whole=pin.whole, pinned_at=pin.pinned_at, archives=pin.archives
+                    source,
+                    refs=pin.refs,
+                    whole=pin.whole,
+                    pinned_at=pin.pinned_at,
+                    archives=pin.archives,
+                    revisions=pin.revisions,
                 )
 
     def into(self, out: str | os.PathLike[str] | None) -> Results:

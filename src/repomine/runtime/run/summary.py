@@ -14,7 +14,11 @@ def of(results: Results, seconds: float, files: bool) -> str:
     lines = [_headline(results, seconds)]
     if record.work and files:
         lines.append(_work(record.work))
-    branches = [f"{repo.name} at {repo.branch}" for repo in record.repositories if repo.branch]
+    addressed = [f"{repo.name} at {repo.addressed}" for repo in record.repositories if repo.addressed]
+    if addressed:
+        lines.append(f"Mined where the address points, with all folders: {_first_few(addressed)}.")
+    local = [repo for repo in record.repositories if not repo.addressed]
+    branches = [f"{repo.name} at {repo.branch}" for repo in local if repo.branch]
     if branches:
         lines.append(f"Mined at the branch that is checked out: {_first_few(branches)}.")
     if record.mixed:
