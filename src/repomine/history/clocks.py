@@ -5,9 +5,13 @@ of dates in order is therefore trusted, and each other commit lies between its t
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from itertools import count, takewhile
 
 from repomine.git.history import CommitRef
+from repomine.history import walks
+from repomine.history.reader import HistoryReader
 
 UNSET = 365 * 86400
 """An earlier date, one in 1970, comes from a clock that was never set."""
@@ -42,30 +46,36 @@ def corrected(dates: Sequence[int], is_future: Callable[[int], bool], parent: in
     return found + [found[-1]] * after_the_last_trusted
 
 
-def corrected_history(commits: Sequence[CommitRef], is_future: Callable[[int], bool]) -> dict[str, int]:
-    """The corrected date of each commit of a history with branches, which is given parents first.
-
-    The longest first-parent line is judged first, and then each other from where it forks off.
-    """
-    by_id = {commit.id: commit for commit in commits}
-    depths: dict[str, int] = {}
-    for commit in commits:
-        depths[commit.id] = depths.get(_first_parent(commit), 0) + 1
-    dates: dict[str, int] = {}
-    for id in sorted(depths, key=depths.__getitem__, reverse=True):
-        line: list[CommitRef] = []
-        while id in by_id and id not in dates:
-            line.append(by_id[id])
-            id = _first_parent(line[-1])
-        if line:
-            line.reverse()
-            found = corrected([commit.time for commit in line], is_future, dates.get(id))
-            dates.update(zip((commit.id for commit in line), found, strict=True))
-    return dates
+def corrected_history(
+    reader: HistoryReader, commits: Sequence[CommitRef], is_future: Callable[[int], bool]
+) -> Mapping[str, int]:
+    """The corrected date of each commit of a history with branches, which is given parents first."""
+    latest_first = sorted([commit.time for commit in commits], reverse=True)
+    future = frozenset(takewhile(is_future, latest_first))
+    question = walks.digest(commits), future
+    return reader.remembered("dates", question, partial(_line_by_line, commits, future.__contains__))
 
 
-def _first_parent(commit: CommitRef) -> str:
-    return commit.parents[0] if commit.parents else ""
+def _line_by_line(commits: Sequence[CommitRef], is_future: Callable[[int], bool]) -> dict[str, int]:
+    """The longest first-parent line is judged first, and then each other from where it forks off."""
+    ids = [commit.id for commit in commits]
+    place_of = dict(zip(ids, count()))
+    outside = len(commits)
+    parents = [place_of.get(commit.parents[0], outside) if commit.parents else outside for commit in commits]
+    depths = [0] * (outside + 1)
+    for place, parent in enumerate(parents):
+        depths[place] = depths[parent] + 1
+    ends = sorted(set(range(outside)).difference(parents))
+    dates: dict[int, int] = {}
+    for place in sorted(ends, key=depths.__getitem__, reverse=True):
+        line = []
+        while place != outside and place not in dates:
+            line.append(place)
+            place = parents[place]
+        line.reverse()
+        found = corrected([commits[member].time for member in line], is_future, dates.get(place))
+        dates.update(zip(line, found, strict=True))
+    return dict(zip(map(ids.__getitem__, dates), dates.values(), strict=True))
 
 
 def _longest_run(dates: Sequence[int]) -> list[int]:

@@ -73,6 +73,9 @@ class Person:
     email: str
     is_bot: bool
 
+    def __hash__(self) -> int:
+        return hash(self.id)  # Twice as quick as that of all fields, and studies ask it for each commit.
+
 
 class Alias(NamedTuple):
     """Whose a recorded identity is, and why: `reason` says what it has in common with the identity `via`."""

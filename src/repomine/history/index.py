@@ -8,7 +8,7 @@ of them in MessagePack. A segment that cannot be read counts as absent, so its f
 import hashlib
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import ExitStack, closing, suppress
 from functools import lru_cache
 from typing import Any, Generic, TypeVar
@@ -76,6 +76,8 @@ class Index:
         self._room: float | None = None
         self._lock = threading.RLock()
         self._segment = lru_cache(8)(self._load)
+        self.at_hand: dict[str, tuple[Hashable, Any]] = {}
+        """For each kind of question about a whole history, the last one with its answer."""
 
     def facts(
         self,

@@ -1,14 +1,17 @@
 """A repository's objects together with its index."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeVar, cast
 
 from repomine.git import history
 from repomine.git.history import CommitRef
 from repomine.git.process import GitError
 from repomine.git.store import Store
 from repomine.history.index import Fact, Index, Tier
+
+_Answer = TypeVar("_Answer")
 
 
 @dataclass
@@ -25,6 +28,14 @@ class HistoryReader:
         work_out: Callable[[list[int]], Sequence[Fact | GitError]],
     ) -> list[Fact | GitError]:
         return self.index.facts(self.store, tier, keys, work_out)
+
+    def remembered(self, kind: str, question: Hashable, work_out: Callable[[], _Answer]) -> _Answer:
+        """An answer about a whole history, which a slot's later jobs get too. Nobody may change it."""
+        last_question, answer = self.index.at_hand.get(kind, (None, None))
+        if last_question != question:
+            answer = work_out()
+            self.index.at_hand[kind] = question, answer
+        return cast(_Answer, answer)
 
     @property
     def shallow(self) -> frozenset[str]:

@@ -7,7 +7,8 @@ another question is ignored.
 Naming ancestors beside their tip changes nothing in a walk. So the tip's also serves its snapshots.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import accumulate
 
 import msgspec
@@ -15,10 +16,13 @@ import msgspec
 from repomine.git import history
 from repomine.git.history import CommitRef
 from repomine.history.documents import IndexDocument
+from repomine.history.index import key
 from repomine.history.reader import HistoryReader
 
 _LONG = 2000
 _MOST_SHORT = 8
+_Parents = dict[int, list[int | str]]
+"""By place, for commits that do not simply follow the one before. A parent outside the walk has its id."""
 
 
 class _Walk(msgspec.Struct, array_like=True):
@@ -29,8 +33,8 @@ class _Walk(msgspec.Struct, array_like=True):
     """Those of all commits, joined."""
     gaps: list[int]
     """The seconds from each commit to the next."""
-    parents: dict[int, list[int | str]]
-    """Of the commits that do not simply follow the one before. A parent outside the walk has its id."""
+    parents: msgspec.Raw
+    """`_Parents`."""
 
 
 def walk(reader: HistoryReader, revisions: Sequence[str], first_parent: bool = False) -> Iterator[CommitRef]:
@@ -39,22 +43,28 @@ def walk(reader: HistoryReader, revisions: Sequence[str], first_parent: bool = F
     question = _question(reader, distinct)
     if known := reader.short_walks.get((question, first_parent)):
         return iter(known)
-    name = "line" if first_parent else "walk"
-    from_one_tip = IndexDocument(reader.index, name, _Walk)
-    document = from_one_tip if len(distinct) == 1 else IndexDocument(reader.index, f"{name}s", _Walk)
+    from_one_tip = "line" if first_parent else "walk"
+    name = from_one_tip if len(distinct) == 1 else f"{from_one_tip}s"
+    document = IndexDocument(reader.index, name, _Walk)
     kept = document.read()
     if kept and kept.question == question:
-        return _unpacked(kept)
-    if document is not from_one_tip:
-        kept = from_one_tip.read()
+        return iter(reader.remembered(name, question, partial(_unpacked, kept)))
+    if name != from_one_tip:
+        kept = IndexDocument(reader.index, from_one_tip, _Walk).read()
         if kept and _serves(reader, kept, distinct):
-            return _unpacked(kept)
+            return iter(reader.remembered(from_one_tip, kept.question, partial(_unpacked, kept)))
     commits = history.walk(reader.store, distinct, first_parent=first_parent)
     if len(commits) >= _LONG:
         document.replace(_packed(question, commits))
+        reader.remembered(name, question, lambda: commits)
     elif len(reader.short_walks) < _MOST_SHORT:
         reader.short_walks[question, first_parent] = commits
     return iter(commits)
+
+
+def digest(commits: Iterable[CommitRef]) -> bytes:
+    """Stands for these commits in this order."""
+    return key("".join([commit.id for commit in commits]).encode())
 
 
 def _question(reader: HistoryReader, revisions: Sequence[str]) -> str:
@@ -70,16 +80,22 @@ def _serves(reader: HistoryReader, kept: _Walk, revisions: Sequence[str]) -> boo
 
 def _packed(question: str, commits: list[CommitRef]) -> _Walk:
     places = {commit.id: place for place, commit in enumerate(commits)}
-    kept = _Walk(question=question, ids=bytes.fromhex("".join(places)), gaps=[], parents={})
+    gaps = []
+    parents: _Parents = {}
     previous = CommitRef("", 0)
     for place, commit in enumerate(commits):
-        kept.gaps.append(commit.time - previous.time)
+        gaps.append(commit.time - previous.time)
         if commit.parents != (previous.id,):
-            kept.parents[place] = [
+            parents[place] = [
                 place - places[parent] if parent in places else parent for parent in commit.parents
             ]
         previous = commit
-    return kept
+    return _Walk(
+        question=question,
+        ids=bytes.fromhex("".join(places)),
+        gaps=gaps,
+        parents=msgspec.Raw(msgspec.msgpack.encode(parents)),
+    )
 
 
 def _ids(kept: _Walk) -> list[str]:
@@ -87,12 +103,11 @@ def _ids(kept: _Walk) -> list[str]:
     return kept.ids.hex(" ", width).split()
 
 
-def _unpacked(kept: _Walk) -> Iterator[CommitRef]:
+def _unpacked(kept: _Walk) -> list[CommitRef]:
     ids = _ids(kept)
-    for place, time in enumerate(accumulate(kept.gaps)):
-        named = kept.parents.get(place)
-        if named is None:
-            parents: tuple[str, ...] = (ids[place - 1],)
-        else:
-            parents = tuple([parent if isinstance(parent, str) else ids[place - parent] for parent in named])
-        yield CommitRef(ids[place], time, parents)
+    parents: list[tuple[str, ...]] = [(), *zip(ids[:-1])]
+    for place, named in msgspec.msgpack.decode(kept.parents, type=_Parents).items():
+        parents[place] = tuple(
+            [parent if isinstance(parent, str) else ids[place - parent] for parent in named]
+        )
+    return list(map(CommitRef, ids, accumulate(kept.gaps), parents))

@@ -4,22 +4,24 @@ A release is never later than one that contains it. So a commit's first release 
 and its children's, and a few passes over the history answer `git tag --contains` for every commit.
 """
 
-import heapq
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
 from itertools import chain
 
 from repomine.dates import moment
 from repomine.git import refs
 from repomine.git.history import CommitRef
 from repomine.history import clocks
+from repomine.history.strata import Strata
 from repomine.model.access import Access
 from repomine.model.selection import Scope
 
 _DAY = 86_400
+_NO_RANK = -1
 _Ranks = dict[str, list[int]]
 """The ranks of each tagged commit's releases, in rising order."""
 
@@ -62,7 +64,7 @@ class TaggedHistory:
             name: id for name, id in refs.tags(access.refs, scope.tags).items() if id in self._places
         }
         self._tag_dates = refs.tag_dates(access.refs)
-        self._commit_dates = clocks.corrected_history(self._history, access.is_future)
+        self._commit_dates = clocks.corrected_history(access.history, self._history, access.is_future)
         possible = {name: date for name, date in self._tag_dates.items() if not access.is_future(date)}
         believed = {
             name: max(possible.get(name, 0), self._commit_dates[id]) for name, id in self._tags.items()
@@ -111,31 +113,15 @@ class TaggedHistory:
         return self._ids(replace(self._scope, base=None, tags=()))
 
     def between(self, earlier: str | None, later: str) -> Iterator[str]:
-        """The ids of the commits that one tag has and another lacks, as `git rev-list earlier..later` gives.
+        """The ids of the commits that one tag has and another lacks, as in `git rev-list earlier..later`.
 
-        Both histories are walked from children to parents, and only while `later` alone has commits left.
+        They come in no particular order.
         """
-        is_new = {self._places[self._tags[later]]: True}
-        if earlier is not None:
-            is_new[self._places[self._tags[earlier]]] = False
-        waiting = sorted(-place for place in is_new)
-        new_waiting = sum(is_new.values())
-        while new_waiting:
-            place = -heapq.heappop(waiting)
-            commit = self._history[place]
-            is_brought = is_new.pop(place)
-            if is_brought:
-                new_waiting -= 1
-                yield commit.id
-            for parent in (self._places[id] for id in commit.parents if id in self._places):
-                if parent not in is_new:
-                    is_new[parent] = is_brought
-                    heapq.heappush(waiting, -parent)
-                    if is_brought:
-                        new_waiting += 1
-                elif is_new[parent] and not is_brought:
-                    is_new[parent] = False
-                    new_waiting -= 1
+        return self._strata.between(None if earlier is None else self._tags[earlier], self._tags[later])
+
+    @cached_property
+    def _strata(self) -> Strata:
+        return Strata(self._history, self._tags.values())
 
     def _ids(self, scope: Scope) -> set[str]:
         return {commit.id for commit in scope.walk(self._access, first_parent=False)}
@@ -158,15 +144,14 @@ def _previous_ranks(history: list[CommitRef], ranks: _Ranks) -> dict[int, int]:
     latest_held: dict[str, int] = {}
     previous = {}
     for commit in history:
-        latest = max(
-            (latest_held[parent] for parent in commit.parents if parent in latest_held), default=None
-        )
+        latest = _NO_RANK
+        for parent in commit.parents:
+            latest = max(latest, latest_held.get(parent, _NO_RANK))
         for rank in ranks.get(commit.id, ()):
-            if latest is not None:
+            if latest != _NO_RANK:
                 previous[rank] = latest
             latest = rank
-        if latest is not None:
-            latest_held[commit.id] = latest
+        latest_held[commit.id] = latest
     return previous
 
 
@@ -182,7 +167,7 @@ def _first_ranks(history: list[CommitRef], ranks: _Ranks) -> dict[str, int]:
 
 
 def _in_order(
-    history: list[CommitRef], tags: dict[str, str], tag_dates: dict[str, int], commit_dates: dict[str, int]
+    history: list[CommitRef], tags: dict[str, str], tag_dates: dict[str, int], commit_dates: Mapping[str, int]
 ) -> dict[str, int]:
     """A tag that is dated after one that contains it was added in hindsight, so it gets its commit's date."""
     names_by_commit = defaultdict(list)

@@ -283,7 +283,7 @@ class SnapshotChoice:
         scope = self.scope.with_tags()
         tags = refs.tags(access.refs, scope.tags)
         history_refs = list(scope.walk(access, first_parent=False, with_listed=False))
-        corrected = clocks.corrected_history(history_refs, access.is_future)
+        corrected = clocks.corrected_history(access.history, history_refs, access.is_future)
         places = {ref.id: place for place, ref in enumerate(history_refs)}
         found = [(corrected[id], places[id], name) for name, id in tags.items() if id in places]
         return [

@@ -104,7 +104,7 @@ def ship(
             names = ", ".join(map(repr, versions.series_names[:_NAMED_SERIES])) or "none"
             yield rm.Failure(f"it has no series of releases {choice.series!r}; it has {names}", lasting=True)
             return
-        shipping = versions.shipping()
+        shipping = versions.shipping() if work else []
         for brought, place in versions.releases():
             yield ReleaseRow(**vars(summary(brought, contributions, people)), **place._asdict())
     if work:
@@ -133,6 +133,7 @@ def summary(brought: Brought, contributions: dict[str | None, Contribution], peo
     release = brought.release
     commits = [id for id in brought.commits if id not in contributions or contributions[id].counts]
     known = [contributions[id] for id in commits if id in contributions]
+    authors = map(people.__getitem__, commits)
     return TagRow(
         tag=release.tag,
         commit=release.commit,
@@ -140,7 +141,7 @@ def summary(brought: Brought, contributions: dict[str | None, Contribution], peo
         tag_time=release.tag_time,
         previous=brought.previous,
         commits=len(commits),
-        authors=len({people[id].id for id in commits if not people[id].is_bot}),
+        authors=len({author.id for author in authors if not author.is_bot}),
         added=sum(contribution.added for contribution in known),
         deleted=sum(contribution.deleted for contribution in known),
         annotated=release.annotated,
