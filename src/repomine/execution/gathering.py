@@ -1,12 +1,8 @@
 """Hands one repository's rows, in history order, to a task."""
 
-from collections import namedtuple
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
-from functools import partial
-from operator import itemgetter
 from typing import Any
 
 from msgspec import Struct
@@ -17,13 +13,14 @@ from repomine.execution.context import JobContext, Postponed
 from repomine.execution.cutting import Cutter
 from repomine.execution.filling import Filler
 from repomine.execution.flow import Flow, label
+from repomine.execution.ordered_rows import KeptStates, OrderedRows, position_of
 from repomine.execution.ranges import Range
 from repomine.execution.sinks import JobSinks, report_problems
 from repomine.history.commit_tiers import listening
 from repomine.model.repo import Repo
-from repomine.workflow import columns, steps
+from repomine.workflow import steps
 from repomine.workflow.columns import Origin
-from repomine.workflow.ordered import Ordered, Position
+from repomine.workflow.ordered import Ordered
 from repomine.workflow.tasks import Task
 
 
@@ -57,7 +54,7 @@ def call_in_order(
     step = job.plan.nodes[node].step
     assert isinstance(step, steps.InOrder)
     origin = Origin(job.access.source.name)
-    inputs = {name: _ordered(job, number, gathered[number]) for name, number in step.numbered_inputs.items()}
+    inputs = _inputs(job, node, gathered)
     caller = Caller(_given(job, step.task, inputs), job)
     facts = gathered[output.FACTS].pieces if output.FACTS in gathered else []
     filler = Filler(job, cutter, part, facts)
@@ -89,30 +86,13 @@ def _given(job: JobContext, task: Task, inputs: dict[str, Ordered[Any]]) -> Task
     return replace(task, function=with_inputs)
 
 
-def _ordered(job: JobContext, node: int, gathered: Gathered) -> Ordered[Any]:
-    gaps = [_position(gap.commit, gap.time, gap.period, gap.path) for gap in gathered.gaps]
-    return Ordered(partial(_rows, job, node, gathered.pieces), gaps)
-
-
-def _position(commit: str | None, time: str | None, period: str | None, path: str | None) -> Position:
-    return Position(commit, datetime.fromisoformat(time) if time else None, period, path)
-
-
-def _rows(job: JobContext, number: int, pieces: Sequence[bytes]) -> Iterator[tuple[Position, Any]]:
-    node = job.plan.nodes[number]
-    row_type = node.item or namedtuple("Row", [column.name for column in node.columns])
-    rebuild = columns.rebuilder(row_type, node.columns)
-    origin_width = len(node.origin)
-    # A column that the stream lacks is taken from after its last.
-    places = [node.origin.index(name) if name in node.origin else origin_width for name in Position._fields]
-    position_values = itemgetter(*places)
-    origin_values = None
-    position = Position()
-    # A task gets an object with fields that are `Many` as it was yielded.
-    listed = [] if columns.many_places(node.columns) else job.plan.listed(number)
-    for row in output.rows(pieces, origin_width + len(node.columns), listed):
-        if row[:origin_width] != origin_values:
-            origin_values = row[:origin_width]
-            position = _position(*position_values((*origin_values, None)))
-            job.watch.progressed()
-        yield position, rebuild(row[origin_width:])
+def _inputs(job: JobContext, node: int, gathered: dict[int, Gathered]) -> dict[str, Ordered[Any]]:
+    """A stream that is given under two names is one object."""
+    step = job.plan.nodes[node].step
+    assert isinstance(step, steps.InOrder)
+    states = KeptStates(job, node)
+    by_stream = {}
+    for stream in step.numbered_inputs.values():
+        gaps = [position_of(gap.commit, gap.time, gap.period, gap.path) for gap in gathered[stream].gaps]
+        by_stream[stream] = OrderedRows(job, stream, gathered[stream].pieces, gaps, states)
+    return {name: by_stream[stream] for name, stream in step.numbered_inputs.items()}

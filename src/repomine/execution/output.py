@@ -7,6 +7,7 @@ plan has columns as `listed`, each of those holds a list, and the line stands fo
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -129,6 +130,11 @@ def decompress(piece: bytes) -> bytes:
     return lines
 
 
+def length_of(piece: bytes) -> int:
+    """Its bytes when decompressed, which gzip notes in the last four."""
+    return int.from_bytes(piece[-4:], "little")
+
+
 def pack(lines: Iterable[Any]) -> Iterator[bytes]:
     """One stream's pieces."""
     pieces: list[bytes] = []
@@ -147,10 +153,11 @@ def read(pieces: Iterable[bytes], kind: Any) -> Iterator[Any]:
         yield from decoder.decode_lines(decompress(piece))
 
 
-def rows(pieces: Iterable[bytes], width: int, listed: Collection[int]) -> Iterator[Sequence[Any]]:
-    """A table's stream as rows of stored values. A column that a line lacks is null."""
+def rows(texts: Iterable[bytes], width: int, listed: Collection[int]) -> Iterator[Sequence[Any]]:
+    """A table's decompressed lines as rows of stored values. A column that a line lacks is null."""
     line = msgspec.defstruct("Line", [(f"c{place}", Any, None) for place in range(width)], gc=False)
-    for values in map(msgspec.structs.astuple, read(pieces, line)):
+    lines = chain.from_iterable(map(msgspec.json.Decoder(line).decode_lines, texts))
+    for values in map(msgspec.structs.astuple, lines):
         if listed:
             yield from spread(values, listed)
         else:

@@ -6,7 +6,7 @@ list only what the call read.
 | The task | Its shelf serves |
 |---|---|
 | has a `version` | every run of the same code, options and build of repomine |
-| has none | the updates of one folder of results |
+| has none, or takes rows in order | the updates of one folder of results |
 | is `volatile`, or the run has no folder | one invocation, and only for files, which recur in snapshots |
 | has `keep` | every run of a task of that name, whatever its code; that is in each answer's basis |
 """
@@ -52,6 +52,8 @@ class Shelf(Struct, frozen=True):
     keeping: Keeping | None = None
     not_before: int = 0
     """When the user asked to recompute the task, in nanoseconds since 1970."""
+    is_ordered: bool = False
+    """Whether it holds the states of an ordered task's folds, in place of results of calls."""
 
     @property
     def is_passing(self) -> bool:
@@ -81,7 +83,11 @@ def shelves(
                 continue
             shelf = Shelf(f"{key}-{not_before}" if not_before else key, task.name)
         found[number] = replace(
-            shelf, is_slow=plan.is_slow(number), concurrency=task.concurrency, not_before=not_before
+            shelf,
+            is_slow=plan.is_slow(number),
+            concurrency=task.concurrency,
+            not_before=not_before,
+            is_ordered=number in plan.ordered,
         )
     return found
 
@@ -100,6 +106,9 @@ def _kept_shelf(task: Task, codes: dict[Task, str]) -> Shelf:
 
 def _key(plan: Plan, number: int, task: Task, folder: str | None, invocation: str) -> str | None:
     """None where the task's calls are not stored."""
+    of_folder = f"folder-{folder}-{number}" if folder and not task.declared.volatile else None
+    if number in plan.ordered:
+        return of_folder
     is_slow = plan.is_slow(number)
     if plan.walk(number) is None and not is_slow:
         return None
@@ -113,6 +122,6 @@ def _key(plan: Plan, number: int, task: Task, folder: str | None, invocation: st
     if task.declared.version is not None and not task.declared.volatile:
         given = plan.nodes[parent].columns, item
         return Description().digest((task, given, is_slow, this_build(), sys.version_info[:2]))[:32]
-    if folder and not task.declared.volatile:
-        return f"folder-{folder}-{number}"
+    if of_folder:
+        return of_folder
     return f"{_OF_ONE_INVOCATION}{invocation}-{number}" if takes_files or is_slow else None

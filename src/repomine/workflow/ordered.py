@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Generic, NamedTuple, TypeVar
 
 _Row = TypeVar("_Row")
+_State = TypeVar("_State")
 
 
 class Position(NamedTuple):
@@ -39,3 +40,14 @@ class Ordered(Generic[_Row]):
     def rows(self) -> Iterator[_Row]:
         """Iterate over the rows without their positions."""
         return (row for _, row in self)
+
+    def fold(self, step: Callable[[_State, Position, _Row], object], start: Callable[[], _State]) -> _State:
+        """Make a state with `start()`, and return it after `step(state, position, row)` has had each row.
+
+        An update goes on from a kept state, if the rows still begin as they did. For that, both functions
+        must leave the repository alone and change nothing but the state.
+        """
+        state = start()
+        for position, row in self:
+            step(state, position, row)
+        return state

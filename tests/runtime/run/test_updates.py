@@ -119,7 +119,11 @@ def test_ordered_work_goes_on_in_a_long_history(tmp_path):
     for _ in range(checkpoints.LONG):
         edit(repo, chance, time=repo.times[repo.tip] + 86400)
     repos = rm.repos(repo)
-    study = {**rm.study("survival", repos), **rm.study("owners", repos), **rm.study("szz", repos)}
+    study = {
+        f"{name}_{table}": rows
+        for name in ("survival", "owners", "szz", "files", "people", "jit")
+        for table, rows in rm.study(name, repos).items()
+    }
     cache = tmp_path / "cache"
     rm.run(study, tmp_path / "out", cache=cache, slots=2, quiet=True)
     assert list(cache.glob("index/*/checkpoint-*"))

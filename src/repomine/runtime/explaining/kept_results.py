@@ -74,9 +74,8 @@ def kept_results(
         recorder = Recorder(lambda *report: None, config.expected, config.places, config.outputs, scratch)
         found = []
         with closing(recorder):
-            for shelf in {
-                shelf.key: shelf for shelf in config.shelves.values() if not shelf.is_passing
-            }.values():
+            lasting = [shelf for shelf in config.shelves.values() if not shelf.is_passing]
+            for shelf in {shelf.key: shelf for shelf in lasting if not shelf.is_ordered}.values():
                 results = TaskResults(shelf.task, is_paid=shelf.keeping is not None)
                 found.append(results)
                 if settings.cluster is not None and not shelf.is_slow:

@@ -91,4 +91,5 @@ def translated(pieces: Iterable[bytes], old: StreamLayout, new: StreamLayout) ->
             cells[place] = [cells[place]]
         return make(*cells)
 
-    return output.pack(map(translate, output.rows(pieces, len(old.columns), old.listed)))
+    old_rows = output.rows(map(output.decompress, pieces), len(old.columns), old.listed)
+    return output.pack(map(translate, old_rows))

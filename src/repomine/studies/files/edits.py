@@ -81,6 +81,13 @@ class CommitEdits(msgspec.Struct, array_like=True, omit_defaults=True, gc=False)
         return _decode_blobs(self.packed_blobs) if self.packed_blobs else []
 
 
+class _Moves(msgspec.Struct, array_like=True, gc=False):
+    """The beginning of `CommitEdits`."""
+
+    moves: list[Edit]
+
+
+_decode_moves = msgspec.msgpack.Decoder(_Moves).decode
 _decode_edits = msgspec.msgpack.Decoder(CommitEdits).decode
 _decode_blobs = msgspec.msgpack.Decoder(list[TextBlobs]).decode
 
@@ -95,6 +102,10 @@ class FileTrace:
 
 def unpacked(trace: FileTrace) -> CommitEdits:
     return _decode_edits(trace.data)
+
+
+def moves_in(trace: FileTrace) -> list[Edit]:
+    return _decode_moves(trace.data).moves
 
 
 def trace_commits(

@@ -5,15 +5,16 @@ read while the others are followed.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import dropwhile
 from typing import Any, Literal
 
 import repomine as rm
 from repomine.model.selection import CommitChoice
 
-from .edits import MERGED_IN, Edit, FileTrace, trace_commits, uncounted_edits, unpacked
+from .edits import MERGED_IN, Edit, FileTrace, moves_in, trace_commits, uncounted_edits, unpacked
 from .renames import Renames
 
 Counting = Literal["numstat", "blame"] | None
@@ -70,28 +71,20 @@ def file_histories(
     end = next(iter(repo.snapshots("tip", **options.end)), None)
     alive = {file.path: file for file in end.files()} if end else {}
     lacks_commits = any(not gap.path for gap in traces.gaps)
-    renames = Renames[Edit]()
-    places: dict[str, int] = {}
-    for position, edits in _edits_by_commit(repo, options, end, traces):
-        if isinstance(edits, rm.GitError):
-            lacks_commits = True
-            repo.report(edits, position.commit)
-            continue
-        commit = position.commit or ""
-        places[commit] = len(places)
-        # A project that is merged into a folder can leave names behind that other files have.
-        followed = [
-            edit
-            for edit in edits
-            if edit.is_regular and not (edit.status == MERGED_IN and edit.old_path in alive)
-        ]
-        for edit, history in zip(followed, renames.follow(followed), strict=True):
-            edit.commit = commit
-            edit.time = position.time
-            edit.commit_files = len(edits)
-            history.append(edit)
+    if _is_filtered(repo, options):
+        trail = _Trail(taken=alive)
+        for position, edits in _edits_by_commit(repo, options, end, traces):
+            if isinstance(edits, rm.GitError):
+                lacks_commits = True
+                repo.report(edits, position.commit)
+            else:
+                trail.follow(position, edits)
+    else:
+        # The kept trail holds only while what it was given is the same, so it is given no more than it needs.
+        taken = traces.fold(_note_names_left_behind, set) & alive.keys()
+        trail = traces.fold(_Trail.follow_trace, partial(_Trail, taken))
 
-    by_path = renames.by_last_name(alive)
+    by_path = trail.renames.by_last_name(alive)
     histories = []
     paths = sorted(by_path.keys() | alive.keys())
     if options.globs:
@@ -100,13 +93,50 @@ def file_histories(
         all_edits = by_path.get(path, [])
         counted = [edit for edit in all_edits if edit.counted]
         # Files that ended under one name come one after the other.
-        counted.sort(key=lambda edit: places[edit.commit])
+        counted.sort(key=lambda edit: trail.places[edit.commit])
         if counted or path in alive:
             incomplete = lacks_commits or any(edit.unsure for edit in all_edits)
             histories.append(
                 FileHistory(path=path, file=alive.get(path), edits=counted, incomplete=incomplete)
             )
     return histories
+
+
+@dataclass
+class _Trail:
+    """The edits so far, by file."""
+
+    taken: Container[str]
+    """A project that is merged into a folder leaves its names behind. Other files have these in the end."""
+    renames: Renames[Edit] = field(default_factory=Renames)
+    places: dict[str, int] = field(default_factory=dict)
+    """Of the commits, in history."""
+
+    def follow(self, position: rm.Position, edits: list[Edit]) -> None:
+        commit = position.commit or ""
+        self.places[commit] = len(self.places)
+        followed = [
+            edit
+            for edit in edits
+            if edit.is_regular and not (edit.status == MERGED_IN and edit.old_path in self.taken)
+        ]
+        for edit, history in zip(followed, self.renames.follow(followed), strict=True):
+            edit.commit = commit
+            edit.time = position.time
+            edit.commit_files = len(edits)
+            history.append(edit)
+
+    def follow_trace(self, position: rm.Position, trace: FileTrace) -> None:
+        self.follow(position, _all_edits(trace))
+
+
+def _note_names_left_behind(names: set[str], position: rm.Position, trace: FileTrace) -> None:
+    names.update(move.old_path for move in moves_in(trace) if move.old_path and move.status == MERGED_IN)
+
+
+def _all_edits(trace: FileTrace) -> list[Edit]:
+    traced = unpacked(trace)
+    return traced.moves + traced.own
 
 
 def _filters(options: rm.CommitOptions) -> dict[str, Any]:
@@ -124,16 +154,17 @@ def _unfiltered(options: rm.CommitOptions) -> dict[str, Any]:
     }
 
 
+def _is_filtered(repo: rm.Repo, options: rm.CommitOptions) -> bool:
+    choice = CommitChoice.of(**_filters(options))
+    has_filters = replace(choice, listed=False) != CommitChoice.of(**_unfiltered(options))
+    return has_filters or choice.is_of_list(repo.access)
+
+
 def _edits_by_commit(
     repo: rm.Repo, options: rm.CommitOptions, end: rm.Snapshot | None, traces: rm.Ordered[FileTrace]
 ) -> Iterator[tuple[rm.Position, list[Edit] | rm.GitError]]:
     """The edits of the chosen commits, and between them those of the others."""
-    traced = _traced_edits(traces)
-    choice = CommitChoice.of(**_filters(options))
-    is_filtered = replace(choice, listed=False) != CommitChoice.of(**_unfiltered(options))
-    if not (is_filtered or choice.is_of_list(repo.access)):
-        yield from traced
-        return
+    traced = ((position, _all_edits(trace)) for position, trace in traces)
     chosen = {commit.id for commit in repo.commits(**_filters(options))}
     no_more: tuple[rm.Position, list[Edit]] = rm.Position(), []
     position, edits = next(traced, no_more)
@@ -147,12 +178,6 @@ def _edits_by_commit(
                 yield rm.Position(commit.id), [*moves, *own.values()]
             except rm.GitError as error:
                 yield rm.Position(commit.id), error
-
-
-def _traced_edits(traces: rm.Ordered[FileTrace]) -> Iterator[tuple[rm.Position, list[Edit]]]:
-    for position, trace in traces:
-        traced = unpacked(trace)
-        yield position, traced.moves + traced.own
 
 
 def _commits_that_may_rename(

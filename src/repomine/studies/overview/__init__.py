@@ -3,14 +3,16 @@
 It has no method of its own. Each table is another study's, or a query over theirs, so they always agree.
 """
 
+from collections.abc import Iterator
 from dataclasses import asdict
+from functools import partial
 
 import repomine as rm
+from repomine.studies import owners
 from repomine.studies.complexity.per_file import measure_file
 from repomine.studies.dependencies import declared_in
-from repomine.studies.owners import ownership
-from repomine.studies.people import authorship_of
-from repomine.studies.people.authorship import MainAuthors, TruckFactor
+from repomine.studies.files import FileMetrics, metrics
+from repomine.studies.people.authorship import TruckFactor
 from repomine.studies.people.census import ActiveMonth, Contributor, take_census
 from repomine.studies.releases import ReleaseOptions, releases_without_lines
 from repomine.studies.survival import own_code_by_year
@@ -44,6 +46,23 @@ HOTSPOTS = """
 RELEASES = "SELECT * EXCLUDE (added, deleted, annotated, incomplete) FROM releases"
 
 
+def survey(
+    options: rm.CommitOptions,
+    corrections: rm.Corrections,
+    plain: bool,
+    repo: rm.Repo,
+    traces: rm.Ordered[rm.FileTrace],
+    whole_traces: rm.Ordered[rm.FileTrace],
+    files: rm.Ordered[owners.FileDescent],
+) -> Iterator[owners.Finding | FileMetrics]:
+    """The rows of `owners` and `files` from one task, which follows the files only once."""
+    inquiry = owners.Inquiry(options, corrections, repo, traces, whole_traces)
+    yield from owners.answers(inquiry, plain, files)
+    for history in inquiry.histories(options, traces):
+        if history.file and history.edits:
+            yield metrics(history, inquiry.people)
+
+
 def study(
     repos: rm.Repos,
     options: rm.SnapshotOptions = rm.SnapshotOptions(),
@@ -60,22 +79,23 @@ def study(
     chosen = asdict(options)
     del chosen["tags"]  # They choose the releases, and nothing else.
     commit_options = rm.CommitOptions(**chosen, bot=identities.bot)
-    who = asdict(identities)
     corrections = identities.corrections()
     end = repos.snapshots("tip", **options.end)
     end_files = options.files(end)
 
     size = rm.study("sloc", repos, every="tip", own_code=True, **asdict(options.paths), **options.end)
     census = take_census(repos, commit_options, corrections)
-    files = rm.study("files", repos, **chosen, **who, max_files=0)  # `owners` finds the couplings.
     # `files` counts lines, so the others ask for counted traces too, and each commit is traced once.
-    owned = ownership(repos, commit_options, corrections, plain, lines="numstat")
-    authorship = authorship_of(repos, commit_options, corrections, lines="numstat")
+    surveyed = repos.in_order(
+        partial(survey, commit_options, corrections, plain),
+        **owners.inputs(repos, commit_options, lines="numstat"),
+    )
+    owned = owners.tables(surveyed)
     hotspots = rm.sql(
         HOTSPOTS,
         alive=end_files.aggregate("repo", "path", files=rm.Count()),
         measured=end_files.each(measure_file),
-        files=files["files"],
+        files=surveyed.only(FileMetrics),
         owners=owned["owners"],
     )
     return {
@@ -84,9 +104,8 @@ def study(
         "by_year": own_code_by_year(repos, rm.SnapshotOptions(**chosen), plain),
         "activity": census.only(ActiveMonth),
         "people": census.only(Contributor),
-        "truck_factor": authorship.only(TruckFactor),
+        "truck_factor": surveyed.only(TruckFactor),
         "releases": rm.sql(RELEASES, releases=releases_without_lines(repos, options, identities, choice)),
         "dependencies": declared_in(end, options.paths),
         **owned,
-        "main_authors": authorship.only(MainAuthors),
     }

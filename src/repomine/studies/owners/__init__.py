@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
+from typing import Any
 
 import repomine as rm
 from repomine.studies.files import Coupling
 from repomine.studies.files.histories import Counting
-from repomine.studies.people import authorship_of
-from repomine.studies.people.authorship import MainAuthors
+from repomine.studies.people import from_the_start, key_people
+from repomine.studies.people.authorship import MainAuthors, TruckFactor
 
 from .evidence import Writing, gather, recent_commits
 from .partners import partners
@@ -16,6 +17,8 @@ from .verdicts import Contribution, Ownership, judge
 
 _BULK = (".svg", ".ai", ".eps", ".ps", ".pdf", ".po", ".pot")
 """Pictures and translations. They can outweigh the code, and are seldom by whoever commits them."""
+
+Finding = Ownership | Contribution | Coupling | MainAuthors | TruckFactor | rm.Failure
 
 
 @dataclass
@@ -28,58 +31,86 @@ def provenance(file: rm.File) -> Iterator[FileDescent]:
     yield FileDescent(is_written_here=not (is_bulk or file.is_vendored or file.is_generated))
 
 
+@dataclass
+class Inquiry:
+    """One repository's inputs. With the usual options all questions share one history of its files."""
+
+    options: rm.CommitOptions
+    corrections: rm.Corrections
+    repo: rm.Repo
+    traces: rm.Ordered[rm.FileTrace]
+    whole_traces: rm.Ordered[rm.FileTrace]
+
+    def __post_init__(self) -> None:
+        self.histories = cache(partial(rm.file_histories, self.repo))
+
+    @cached_property  # Not sooner than needed, since `alive` may have the task started again.
+    def people(self) -> rm.People:
+        return self.repo.people(self.corrections, **self.options.scope)
+
+
 def find_owners(
     options: rm.CommitOptions,
     corrections: rm.Corrections,
     plain: bool,
     repo: rm.Repo,
     traces: rm.Ordered[rm.FileTrace],
+    whole_traces: rm.Ordered[rm.FileTrace],
     files: rm.Ordered[FileDescent],
+) -> Iterator[Finding]:
+    yield from answers(Inquiry(options, corrections, repo, traces, whole_traces), plain, files)
+
+
+def answers(inquiry: Inquiry, plain: bool, files: rm.Ordered[FileDescent]) -> Iterator[Finding]:
+    yield from _ownership(inquiry, plain, files)
+    whole = from_the_start(inquiry.options)
+    yield from key_people(whole, inquiry.histories(whole, inquiry.whole_traces), inquiry.people)
+
+
+def _ownership(
+    inquiry: Inquiry, plain: bool, files: rm.Ordered[FileDescent]
 ) -> Iterator[Ownership | Contribution | Coupling | rm.Failure]:
+    repo = inquiry.repo
+    options = inquiry.options
     end = next(iter(repo.snapshots("tip", **options.end)), None)
     if end is None:
         return
     written_here = {position.path: row.is_written_here for position, row in files if position.path}
 
-    @cache  # Not sooner than needed, since `alive` may have this task started again.
-    def people() -> rm.People:
-        return repo.people(corrections, **options.scope)
-
     def writing(commit: rm.Commit) -> Writing:
-        return Writing(people()[commit.id], commit.author_time.year if commit.author_time else None)
+        written = commit.author_time
+        return Writing(inquiry.people[commit.id], written.year if written else None)
 
     (alive,) = repo.alive([end], writing, options.globs, moves=not plain, by_file=True)
     for path, reason in sorted(alive.failed.items()):
         yield rm.Failure(reason, path or None, end.commit, alive.lasting)
     # A chosen file may have been split off from one that is not chosen.
     every_file = replace(options, path=(), skip_vendored=False, skip_generated=False, skip_tests=False)
-    histories = rm.file_histories(repo, every_file, traces)
-    recent = recent_commits(histories, people())
+    histories = inquiry.histories(every_file, inquiry.traces)
+    recent = recent_commits(histories, inquiry.people)
     splits = [] if plain else repo.splits(end, start=recent)  # An earlier one passes on nothing recent.
-    yield from judge(gather(written_here, alive, histories, splits, recent), people())
+    yield from judge(gather(written_here, alive, histories, splits, recent), inquiry.people)
     if options.globs:
         histories = [history for history in histories if options.keeps(history.path, repo)]
     yield from partners(histories, living=written_here)
 
 
-def ownership(
-    repos: rm.Repos,
-    options: rm.CommitOptions,
-    corrections: rm.Corrections,
-    plain: bool,
-    lines: Counting = None,
-) -> dict[str, rm.Rows]:
+def inputs(repos: rm.Repos, options: rm.CommitOptions, lines: Counting = None) -> dict[str, rm.Rows]:
     """No line counts are needed. A study that has them anyway names its `lines`, and so shares its traces."""
     end = repos.snapshots("tip", **options.end)
-    found = repos.in_order(
-        partial(find_owners, options, corrections, plain),
-        traces=rm.trace_files(repos, options, lines),
-        files=options.files(end).each(provenance),
-    )
+    return {
+        "traces": rm.trace_files(repos, options, lines),
+        "whole_traces": rm.trace_files(repos, from_the_start(options), lines),
+        "files": options.files(end).each(provenance),
+    }
+
+
+def tables(found: Any) -> dict[str, rm.Rows]:
     return {
         "owners": found.only(Ownership),
         "contributions": found.only(Contribution),
         "partners": found.only(Coupling),
+        "main_authors": found.only(MainAuthors),
     }
 
 
@@ -93,8 +124,5 @@ def study(
 
     plain: trace lines as plain git blame does, so that whoever moved or reformatted a line wrote it.
     """
-    corrections = identities.corrections()
-    return {
-        **ownership(repos, options, corrections, plain),
-        "main_authors": authorship_of(repos, options, corrections).only(MainAuthors),
-    }
+    task = partial(find_owners, options, identities.corrections(), plain)
+    return tables(repos.in_order(task, **inputs(repos, options)))
