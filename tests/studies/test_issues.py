@@ -1,4 +1,5 @@
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -66,6 +67,32 @@ def test_tables_links_and_pictures(story, mine, tmp_path):
         "Time to close issues",
         "Time to first review",
     } <= Report(tmp_path / "out").charts.keys()
+
+
+def test_the_waits_on_the_page_are_those_of_people(hosted, mine, tmp_path):
+    hour = 3600
+    at_once = Verdict("commented", "helper[bot]", time=START + 60)
+    later = Verdict("approved", time=START + 5 * hour)
+    pull = partial(Ticket, is_pull=True, created=START)
+    hosted.tracker.add(
+        pull(1, closed=START + 72 * hour, squash=hosted.repo.tip, verdicts=[at_once, later]),
+        pull(2, closed=START + 72 * hour, verdicts=[at_once]),
+        pull(3, author=None),
+        *(pull(number, author="renovate[bot]", closed=START + 60) for number in (4, 5, 6)),
+    )
+    mine(rm.study("issues", "team/app"), debug=True)
+    report = Report(tmp_path / "out")
+    assert report.findings == [
+        "There are no issues.",
+        "Of 6 pull requests, 1 is open, 1 was merged and 4 closed without a merge. Bots opened 3 of the 6.",
+        "The merged and closed ones that people opened were open for a median of 3 days.",
+        "Another person reviewed 1 of the 3 that people opened. "
+        "The median wait for the first review was 5 hours.",
+    ]
+    chart = report.charts["Time to first review"]
+    bars = zip(chart["layout"]["xaxis"]["ticktext"], chart["traces"][0]["y"], strict=True)
+    assert [name for name, pulls in bars if pulls] == ["1 to 24 hours", "still waiting", "never reviewed"]
+    assert report.rows("The oldest open pull requests")[0]["author"] == "(deleted user)"
 
 
 def test_a_copy_gives_the_same_tables(story, mine, tmp_path, monkeypatch):

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from repomine.sources.forges.trackers.github_queries import GraphNode
-from repomine.sources.forges.trackers.records import RECORDS, Issue, RecordKind
+from repomine.sources.forges.trackers.records import BOT_ENDING, RECORDS, Issue, RecordKind
 
 _Fields = dict[str, Any]
 
@@ -122,7 +122,7 @@ def _login(actor: GraphNode | None) -> str | None:
     if not actor:
         return None
     login: str = actor["login"]
-    return f"{login}[bot]" if actor["__typename"] == "Bot" else login
+    return login + BOT_ENDING if actor["__typename"] == "Bot" else login
 
 
 def _commit_id(commit: GraphNode | None) -> str | None:

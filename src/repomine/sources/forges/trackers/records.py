@@ -10,6 +10,8 @@ from repomine.formatting import clipped
 
 RecordKind = Literal["issue", "pull"]
 NOUNS = {"issue": "issues", "pull": "pull requests"}
+BOT_ENDING = "[bot]"
+"""Of the login of an app on GitHub."""
 
 PARTS = {
     "text": "text",
@@ -139,11 +141,12 @@ class Pull(Issue, kw_only=True):
     commits: list[str] = []
     reviews: list[Review] = []
     first_review_time: datetime | None = None
-    """When someone other than its author first reviewed it."""
+    """When someone other than its author or a GitHub app first reviewed it."""
 
     def __post_init__(self) -> None:
         by_others = [review for review in self.reviews if not review.author or review.author != self.author]
-        self.first_review_time = min((review.time for review in by_others), default=None)
+        by_people = [review for review in by_others if not (review.author or "").endswith(BOT_ENDING)]
+        self.first_review_time = min((review.time for review in by_people), default=None)
 
     __repr__ = Issue.__repr__
 
