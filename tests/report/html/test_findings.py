@@ -8,6 +8,7 @@ import pytest
 
 import repomine as rm
 from tests.report.html.acting import card, report_without_charts, visible_texts, with_text
+from tests.report.reading import results
 from tests.repos import Repository
 
 ANN = "Ann Archer <ann@example.org>"
@@ -88,6 +89,21 @@ def test_a_printed_chart_is_light_and_fits_the_paper(browser, two_years, theme):
     assert max(widths) < a4_within_margins
     assert set(papers) == {"rgb(255, 255, 255)"}
     assert browser.run(f"drawAll().then(() => {looks})") == on_screen
+
+
+def test_a_printed_date_stays_on_one_line(browser, tmp_path):
+    title = "Some words that fill the paper " * 8
+    tables = results(tmp_path / "out", things=f"SELECT '{title}' AS title, DATE '2020-01-02' AS day")
+    browser.open(report_without_charts(tables))
+    browser.resize(718, 900)
+    browser.call("Emulation.setEmulatedMedia", media="print")
+    browser.run("document.querySelectorAll('details').forEach((details) => (details.open = true))")
+    lines = f"""(() => {{
+        const range = new Range();
+        range.selectNodeContents({with_text("td", "2020-01-02")});
+        return range.getClientRects().length;
+    }})()"""
+    assert browser.run(lines) == 1
 
 
 def test_a_corpus_is_compared_over_one_period(browser, project, tmp_path):

@@ -5,6 +5,7 @@ const FIRST_ROWS = innerWidth > 720 ? 10 : 5;
 const PRINTED_ROWS = 40;
 const FURTHER_ROWS = 100;
 const LETTERS_OF_A_LONG_CELL = 24;
+const DATE = /^\d{4}-\d\d(-\d\d)?$/;
 const COLLATOR = new Intl.Collator("en", { numeric: true });
 
 // Null for an empty cell. A figure such as "at least 1,200" counts as 1200.
@@ -152,6 +153,7 @@ class RowTable {
     const cell = create("td", {}, ...(href ? [create("a", { href }, ...content)] : content));
     if (isNumeric) cell.className = "number";
     if (isLong) cell.className = "long";
+    if (DATE.test(text)) cell.classList.add("date");
     if (longestBar > 0) cell.style.setProperty("--bar", Math.max(keys[row], 0) / longestBar);
     // On a narrow screen, each cell stands under the name of its column.
     cell.dataset.name = name;
