@@ -1,5 +1,7 @@
 """What the pages of the built-in studies say, against histories whose answers are known."""
 
+from operator import itemgetter
+
 import pytest
 
 import repomine as rm
@@ -235,3 +237,17 @@ def test_findings_count_people_and_say_who_has_left(repo):
         "Bots made 1 further commit: renovate[bot].",
         "Coding agents wrote or helped with at least 3 commits: Claude Code (3).",
     ]
+
+
+def test_the_table_of_people_has_everyone_with_their_role(repo, tmp_path):
+    repo.commit({"a.py": "a = 1\n"}, "Start\n\nCo-authored-by: Bo Berg <bo@example.org>")
+    for version in range(2):
+        repo.commit({"lock": str(version)}, author="renovate[bot] <renovate[bot]@example.org>")
+    report = Report(rm.run(rm.study("people", repo), tmp_path / "out", debug=True, quiet=True).path)
+    columns = itemgetter("person", "role", "commits", "share", "co-authored")
+    assert list(map(columns, report.rows("Authors, co-authors and bots"))) == [
+        ("renovate[bot]", "bot", "2", "", "0"),
+        ("Ann", "author", "1", "100%", "0"),
+        ("Bo Berg", "co-author only", "0", "", "1"),
+    ]
+    assert "The commits come from 1 person, led by Ann (100%)." in report.findings

@@ -128,7 +128,7 @@ def test_a_person_shows_what_would_be_orphaned_as_the_truck_factor_has_it(browse
     (factor,) = rm.load(mined.parent)["truck_factor"]
     assert (factor["files"], factor["orphaned_share"], factor["active_names"]) == (4, 1 / 4, ["Ann Lee"])
     browser.open(mined)
-    acting.follow(browser, with_text("td a", "Ann Lee", card("People with the most commits")))
+    acting.follow(browser, with_text("td a", "Ann Lee", card("Authors, co-authors and bots")))
     assert browser.run("location.hash") == address(person="ann@x.org")
     assert "Without them, 2 of the 4 source files would be orphaned, with 100 lines." in details(browser)
     assert "Another 1 is orphaned already." in details(browser)
@@ -220,7 +220,8 @@ def test_a_map_holds_twenty_thousand_files_and_says_when_it_is_cut(browser, tmp_
     assert "it holds the largest 20,000 of 20,003 files" in visible_texts(browser, ".map > .note")[0]
     acting.type_into(browser, SEARCH, "nothing")
     assert visible_texts(browser, ".map-found") == [
-        "Nothing on the map matches “nothing”. The map lacks the smallest 3 files."
+        "Nothing on the map matches “nothing”. The map lacks the smallest 3 files. "
+        "It holds the people with a living line, a recent commit or a file of which they are a main author."
     ]
     assert browser.run("document.querySelectorAll('.map *').length") < 1_000
     assert browser.problems() == []

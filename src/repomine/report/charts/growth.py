@@ -12,7 +12,7 @@ import numpy as np
 from repomine.dates import PERIODS
 from repomine.report.charts import colours, ranks
 from repomine.report.charts.plots import REST, Bars, OverTime, Plot, Series
-from repomine.report.charts.snapshots import STEPS, SnapshotSteps, start_of_period
+from repomine.report.charts.snapshots import STEPS, YEAR, SnapshotSteps, start_of_period
 from repomine.report.kit.sheets import Sheet
 from repomine.report.parts import Chart
 
@@ -49,6 +49,7 @@ class Levels:
         self._is_moving = stops > self._repos
 
         self.earlier = datetime.fromtimestamp(earlier or 0, UTC)
+        self.spans_a_year = (last or 0) - (earlier or 0) >= YEAR
         self.since = ""
         """What `standing` compares with: a year before the end, or else the start. Empty for tips alone."""
         if self._is_moving and earlier < last:

@@ -13,7 +13,7 @@ from repomine.report.kit.batches import PAGE, rows_of_page
 from repomine.report.kit.sheets import Sheet
 
 STEPS = 300
-_YEAR = 365 * 86400
+YEAR = 365 * 86400
 
 _DISORDERED = """
 WITH repos AS (
@@ -27,7 +27,7 @@ _SPANS = f"""
 WITH ends AS (
     SELECT {PAGE}, coalesce(min(time), 0) AS first, coalesce(max(time), 0) AS last
     FROM {{snapshots}} GROUP BY 1),
-moments AS (SELECT *, greatest(first, last - {_YEAR}) AS moment FROM ends)
+moments AS (SELECT *, greatest(first, last - {YEAR}) AS moment FROM ends)
 SELECT {PAGE}, first, last,
     if({{has_periods}}, coalesce(max(time) FILTER (time <= moment), first), moment) AS earlier
 FROM moments JOIN {{snapshots}} USING ({PAGE}) GROUP BY {PAGE}, first, last, moment

@@ -50,6 +50,8 @@ def page(report: Page) -> None:
         survival_page(report)
     report.describe("activity", "Activity", _activity, needs="commits")
     people_page(report)
+    if report.repository and report.sheet("owners"):
+        comparison.tell_of_the_period(report)
     owners_page(report)
     releases_page(report)
     dependencies_page(report)

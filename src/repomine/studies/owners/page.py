@@ -74,7 +74,9 @@ def _repository(report: Page, root: Sheet) -> None:
 
 def _repositories(report: Page, roots: Sheet) -> None:
     total, maintained, median = roots.totals("count(*)", "count(maintainer)", "median(inactive_share)")
-    report.sentence(f"An active maintainer looks after {maintained:,} of {labels.repositories(total)}.")
+    report.sentence(
+        f"At their own last commit, {maintained:,} of {labels.repositories(total)} had an active maintainer."
+    )
     if median is not None:
         report.sentence(
             f"In the median repository, people without a commit in its last twelve months "

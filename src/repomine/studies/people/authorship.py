@@ -7,7 +7,7 @@ longer active have left before the count begins.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import log
 
@@ -86,11 +86,13 @@ def main_authors(authors: Mapping[str, set[rm.Person]], people: rm.People) -> It
 def factor_of(
     authors: Mapping[str, set[rm.Person]], histories: Sequence[rm.FileHistory], people: rm.People
 ) -> TruckFactor:
-    authors_by_file = [set(of_file) for of_file in authors.values()]
-    active_authors_by_file = [set(filter(people.is_active, authors)) for authors in authors_by_file]
+    persons = {person.id: person for of_file in authors.values() for person in of_file}
+    active = {id for id, person in persons.items() if people.is_active(person)}
+    authors_by_file = [{person.id for person in of_file} for of_file in authors.values()]
+    active_authors_by_file = [of_file & active for of_file in authors_by_file]
     orphans = active_authors_by_file.count(set())
-    key_people = list(_must_leave(authors_by_file))
-    active_key_people = list(_must_leave(active_authors_by_file))
+    key_people = [persons[id] for id in must_leave(authors_by_file)]
+    active_key_people = [persons[id] for id in must_leave(active_authors_by_file)]
     return TruckFactor(
         truck_factor=len(key_people),
         people=[person.id for person in key_people],
@@ -136,14 +138,15 @@ def _authors(degrees: dict[rm.Person, float]) -> set[rm.Person]:
     }
 
 
-def _must_leave(authors_by_file: list[set[rm.Person]]) -> Iterator[rm.Person]:
-    """The authors of the most files, until more than half of all files have none left."""
+def must_leave(ids_by_file: Iterable[Iterable[str]]) -> Iterator[str]:
+    """The ids of the authors of the most files, until more than half of all files have none left."""
+    authors_by_file = [set(ids) for ids in ids_by_file]
     files_of = defaultdict(list)
     for authors in authors_by_file:
         for person in authors:
             files_of[person].append(authors)
     files_with_an_author = len([authors for authors in authors_by_file if authors])
-    for person in sorted(files_of, key=lambda person: (-len(files_of[person]), person.id)):
+    for person in sorted(files_of, key=lambda person: (-len(files_of[person]), person)):
         if 2 * files_with_an_author < len(authors_by_file):
             return
         yield person

@@ -1,11 +1,14 @@
 """The page of `people`: who wrote a project, under which names, and how few of them it depends on."""
 
+from datetime import timedelta
+
 from repomine.formatting import count
 from repomine.report import labels
 from repomine.report.charts import counts
 from repomine.report.kit.drawing import Page
-from repomine.report.kit.leaders import Headings, leaders, named, share_of_all
+from repomine.report.kit.leaders import Headings, leaders, share_of_all
 from repomine.report.kit.sheets import Sheet
+from repomine.report.parts import TablePart
 
 _NOTABLE_SHARE = 0.01
 
@@ -18,41 +21,56 @@ def page(report: Page) -> None:
 
 def _people(report: Page, sheet: Sheet) -> None:
     humans = sheet.where("NOT is_bot")
-    authors = humans.where("commits > 0")
-    across_repositories = authors.select(
-        "arg_max(name, (commits, name)) AS name, sum(commits) AS commits, "
-        f"min({sheet.day('first_time')}) AS first, max({sheet.day('last_time')}) AS last",
-        "GROUP BY person",
-    )
-    commit = sheet.choice.of("commit")
-    columns: Headings = {
-        "person": "name",
-        "commits": "commits",
-        "share": share_of_all("commits"),
-        f"first {commit}": "first",
-        f"last {commit}": "last",
-    }
-    note = "Bots are left out."
-    if report.several:
-        note += " Across repositories, people are matched by their main address."
-    people = leaders(
-        across_repositories, "People with the most commits", columns, "commits", note, pooled=True
-    )
-    report.figure("People", people.total)
-    if people.total:
-        shares = labels.listed([f"{named(row)} ({row['share']})" for row in people.top])
+    persons = _across_repositories(sheet)
+    authors = persons.where("role = 'author'")
+    total, commits = authors.totals("count(*)", "sum(commits)")
+    report.figure("People", total)
+    if total:
+        leading = authors.listed("name", "commits", order="commits DESC, name", most=3)
+        shares = labels.listed(
+            [f"{labels.name(name)} ({labels.percent(own / commits)})" for name, own in leading]
+        )
         report.sentence(
-            f"The {commit}s come from {count(people.total, 'person', 'people')}, led by {shares}."
+            f"The {sheet.choice.of('commit')}s come from {count(total, 'person', 'people')}, led by {shares}."
         )
     _active(report, humans)
+    _tell_an_early_end(report, sheet)
     mention_bots(report, sheet.where("is_bot AND commits > 0"), name="name", commits="sum(commits)")
     _bots_as_co_authors(report, sheet)
-    report.add(people.table)
+    report.add(_everyone(persons))
     calendar = counts.Calendar(humans, "first_time", rare=True)
     title = f"Newcomers per {calendar.period}"
     if sheet.choice.lacks_commits:  # They may have been there long before.
         title = f"People by the {calendar.period} of their first chosen commit"
     report.add(calendar.by_repository(title, "people", wide=False))
+
+
+def _across_repositories(sheet: Sheet) -> Sheet:
+    co_authored = "co_authored" if sheet.has("co_authored") else "NULL::BIGINT"  # Release 0.2 lacks it.
+    role = "CASE WHEN is_bot THEN 'bot' WHEN sum(commits) = 0 THEN 'co-author only' ELSE 'author' END"
+    return sheet.select(
+        f"arg_max(name, (commits, name)) AS name, {role} AS role, "
+        f"sum(commits) AS commits, sum({co_authored}) AS co_authored, "
+        f"min({sheet.day('first_time')}) AS first, max({sheet.day('last_time')}) AS last",
+        "GROUP BY person, is_bot",
+    )
+
+
+def _everyone(persons: Sheet) -> TablePart:
+    commit = persons.choice.of("commit")
+    columns: Headings = {
+        "person": "name",
+        "role": "role",
+        "commits": "commits",
+        "share": share_of_all("if(role = 'author', commits, NULL)"),
+        "co-authored": "co_authored",
+        f"first {commit}": "first",
+        f"last {commit}": "last",
+    }
+    note = "A share is of the commits by people. The first and the last commit may be co-authored ones."
+    if persons.several:
+        note += " Across repositories, people are matched by their main address."
+    return leaders(persons, "Authors, co-authors and bots", columns, "commits", note, pooled=True).table
 
 
 def _active(report: Page, humans: Sheet) -> None:
@@ -64,7 +82,8 @@ def _active(report: Page, humans: Sheet) -> None:
         report.sentence(
             f"Co-authors without a commit of their own add {count(only_co_authors, 'person', 'people')}."
         )
-    report.figure("Active people", active)
+    if not report.several:  # Each repository has another twelve months.
+        report.figure("Active people", active)
     who = count(active, "person", "people") if active else "Nobody"
     verb = "are" if active > 1 else "is"
     if humans.choice.lacks_commits:
@@ -73,6 +92,22 @@ def _active(report: Page, humans: Sheet) -> None:
         "their repository's last twelve months" if report.several else humans.choice.last("twelve months")
     )
     report.sentence(f"{who} {verb} active, as author or co-author of a commit in {lately}.")
+
+
+def _tell_an_early_end(report: Page, everyone: Sheet) -> None:
+    """A project that stopped years ago would otherwise seem to have active people."""
+    if report.several or everyone.choice.end or not everyone.has("active"):
+        return
+    last_day = everyone.total(f"max({everyone.day('last_time')})")
+    if not last_day or everyone.book.manifest.finished.date() - last_day < timedelta(days=365):
+        return
+    if everyone.choice.lacks_commits:
+        report.sentence(f"The last chosen commit is of {last_day:%B %Y}.")
+    else:
+        report.sentence(
+            f"There has been no commit since {last_day:%B %Y}, so all that this page calls active or recent "
+            "counts back from then."
+        )
 
 
 def _bots_as_co_authors(report: Page, everyone: Sheet) -> None:
@@ -153,15 +188,16 @@ def _truck_factors(report: Page, factors: Sheet) -> None:
         "source files": "files",
         "depends on": "array_to_string(names, ', ')",
     }
+    note = "Without these people, more than half of the source files would have no main author."
     if factors.has("active_truck_factor"):
-        columns["among active people"] = "active_truck_factor"
+        columns["among those active at its end"] = "active_truck_factor"
+        note += " Here, people are active if they have a commit in their repository's own last twelve months."
         orphaned = factors.total("count(*) FILTER (active_truck_factor = 0)")
         if orphaned:
             report.sentence(
                 f"In {labels.repositories(orphaned)}, more than half of the source files "
-                "have no main author who is still active."
+                "had no main author who was still active at that repository's last commit."
             )
-    note = "Without these people, more than half of the source files would have no main author."
     report.add(leaders(factors, "The lowest truck factors", columns, "truck factor", note, rising=True).table)
 
 

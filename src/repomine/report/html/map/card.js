@@ -1,6 +1,7 @@
 // A map's card: its buttons, search, trail of folders, picture, legend and details, all as the address has them.
 
 const PLACE_COLUMNS = new Set(["file", "folder", "changes with"]);
+const WHO_IS_ON_THE_MAP = "It holds the people with a living line, a recent commit or a file of which they are a main author.";
 const PERSON_COLUMNS = new Set(["person", "owner", "maintainer"]);
 
 // Null where the file had no room for the map.
@@ -135,6 +136,6 @@ class MapCard {
     }
 
     const lacking = filesLeftOut ? ` The map lacks the smallest ${counted(filesLeftOut, "file")}.` : "";
-    this.#found.replaceChildren(shortList(inOrder, describe, `Nothing on the map matches “${typed}”.${lacking}`));
+    this.#found.replaceChildren(shortList(inOrder, describe, `Nothing on the map matches “${typed}”.${lacking} ${WHO_IS_ON_THE_MAP}`));
   }
 }
