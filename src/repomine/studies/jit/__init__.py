@@ -37,29 +37,19 @@ class ChangeMetrics:
     name: str
 
 
-def label(
+def measure(
     options: rm.CommitOptions,
     corrections: rm.Corrections,
-    latest: bool,
     is_listed: bool,
     repo: rm.Repo,
     traces: rm.Ordered[ExperienceTrace],
-    suspects: rm.Ordered[rm.Suspect],
 ) -> Iterator[ChangeMetrics | rm.Failure]:
+    """The rows without their labels. They need no blame, so the two are worked out side by side."""
     if is_listed and not options.first_parent:
         for merge in repo.commits(**options.filters):
             if merge.is_merge:
                 reason = "a merge has metrics only with --first-parent, where it stands for its branch"
                 yield rm.Failure(reason, commit=merge.id, lasting=True)
-
-    fixes = {gap.commit for gap in suspects.gaps}
-    fixed_times: dict[str, datetime | None] = {}
-    for suspect in suspects.rows():
-        fixes.add(suspect.commit)
-        origin = suspect.introduced_by
-        if origin and (suspect.is_latest or not latest):
-            known_times = filter(None, (fixed_times.get(origin), suspect.time))
-            fixed_times[origin] = min(known_times, default=None)
 
     people = repo.people(corrections, **options.scope)
     for experience in experiences(repo, options, traces, people):
@@ -74,19 +64,39 @@ def label(
             la=sum(edit.added for edit in edits),
             ld=sum(edit.deleted for edit in edits),
             lt=experience.lt,
-            fix=experience.commit in fixes,
+            fix=False,
             ndev=experience.ndev,
             age=experience.age,
             nuc=experience.nuc,
             exp=experience.exp,
             rexp=experience.rexp,
             sexp=experience.sexp,
-            buggy=experience.commit in fixed_times,
-            fixed_time=fixed_times.get(experience.commit),
+            buggy=False,
+            fixed_time=None,
             person=experience.person.id,
-            incomplete=experience.incomplete or bool(suspects.gaps),
+            incomplete=experience.incomplete,
             name=experience.person.name,
         )
+
+
+def label(
+    latest: bool, repo: rm.Repo, measured: rm.Ordered[ChangeMetrics], suspects: rm.Ordered[rm.Suspect]
+) -> Iterator[ChangeMetrics]:
+    fixes = {gap.commit for gap in suspects.gaps}
+    fixed_times: dict[str, datetime | None] = {}
+    for suspect in suspects.rows():
+        fixes.add(suspect.commit)
+        origin = suspect.introduced_by
+        if origin and (suspect.is_latest or not latest):
+            known_times = filter(None, (fixed_times.get(origin), suspect.time))
+            fixed_times[origin] = min(known_times, default=None)
+
+    for row in measured.rows():
+        row.fix = row.commit in fixes
+        row.buggy = row.commit in fixed_times
+        row.fixed_time = fixed_times.get(row.commit)
+        row.incomplete |= bool(suspects.gaps)
+        yield row
 
 
 def entropy(changed_lines: list[int]) -> float:
@@ -132,5 +142,8 @@ def study(
         beyond_list=True,
     )
     row_options = replace(options, message=None)  # The message chooses the fixes.
-    task = partial(label, row_options, identities.corrections(), latest, repos.is_listed)
-    return {"jit": repos.in_order(task, traces=trace_experience(repos, row_options), suspects=suspects)}
+    measured = repos.in_order(
+        partial(measure, row_options, identities.corrections(), repos.is_listed),
+        traces=trace_experience(repos, row_options),
+    )
+    return {"jit": repos.in_order(partial(label, latest), measured=measured, suspects=suspects)}

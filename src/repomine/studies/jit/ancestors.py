@@ -161,9 +161,10 @@ class Pasts:
 
     def _recent_experience(self, author: str, elsewhere: int, now: int) -> float:
         """A commit of n whole years ago weighs 1 / (n + 1). Those `elsewhere` are no ancestors."""
-        all_so_far = _count_by_age(self._sorted_times_by_author[author], now)
-        no_ancestors = _count_by_age(sorted(self._times_of(elsewhere)), now)
-        return sum((count / (years + 1) for years, count in (all_so_far - no_ancestors).items()), 0.0)
+        counts = _count_by_age(self._sorted_times_by_author[author], now)
+        for years, count in _count_by_age(sorted(self._times_of(elsewhere)), now).items():
+            counts[years] -= count
+        return sum([count / (years + 1) for years, count in counts.items()], 0.0)
 
     def _times_of(self, commits: int) -> Iterable[int]:
         """The times of a set's commits, newest first, without a loop in Python over its bits.
@@ -179,9 +180,9 @@ class Pasts:
         return compress(reversed(self._times[end - len(flags) : end]), flags)
 
 
-def _count_by_age(sorted_times: list[int], now: int) -> Counter[int]:
+def _count_by_age(sorted_times: list[int], now: int) -> dict[int, int]:
     """How many of the times lie each number of whole years back. Later times count as this year's."""
-    counts: Counter[int] = Counter()
+    counts = {}
     end = len(sorted_times)
     while end:
         years = max(0, int((now - sorted_times[end - 1]) // _YEAR))
