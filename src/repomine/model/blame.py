@@ -10,7 +10,6 @@ import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache
 from typing import NamedTuple
 
 from repomine.git import history
@@ -24,12 +23,11 @@ from repomine.history.marks import UNKNOWN, FileAt, line_of
 from repomine.history.reader import sure
 from repomine.history.single_blames import BlameCall, BlameOptions, git_blame
 from repomine.model.access import Access
-from repomine.model.commit import Commit, by_id
+from repomine.model.commit import Commit, CommitsById
 
 FEW = 50
 """Up to so many files, blaming each costs less than one pass through the whole history."""
 _QUESTIONS_AHEAD = 256
-COMMITS_AT_HAND = 2**14
 _SHALLOW = "its lines cannot be blamed: the repository is shallow, and they may be older"
 
 
@@ -75,7 +73,7 @@ class Blamer:
     """
 
     def __init__(
-        self, access: Access, flags: BlameFlags, history: Sequence[CommitRef] = (), keeps: bool = False
+        self, access: Access, flags: BlameFlags, history: CommitsById | None = None, keeps: bool = False
     ) -> None:
         self._keeps = keeps
         self._access = access
@@ -149,7 +147,7 @@ class Blamer:
         call = BlameCall(commit, path, question.lines, options_of(access, self._flags, [commit]))
         spans = sure(git_blame(access.whole, [call])[0])
         writers = history.look_up(access.store, sorted({span.commit for span in spans}))
-        find = by_id(access, writers, self._flags.first_parent)
+        find = CommitsById(access, writers, self._flags.first_parent).find
         wanted = None if question.lines is None else set(question.lines)
         blamed = [
             Blamed(span.line + step, find(span.commit), text(span.path), original_line=span.first + step)
@@ -177,13 +175,16 @@ class _ForwardPass:
         access: Access,
         flags: BlameFlags,
         files: Sequence[FileAt],
-        history: Sequence[CommitRef],
+        history: CommitsById | None,
         keeps: bool = False,
     ) -> None:
         paths: dict[str, list[bytes]] = defaultdict(list)
         for file in files:
             paths[file.commit].append(file.path)
-        commits = list(history or walks.walk(access.whole, list(paths), flags.first_parent))
+        if history is None or not history.refs:
+            walked = list(walks.walk(access.whole, list(paths), flags.first_parent))
+            history = CommitsById(access, walked, flags.first_parent)
+        commits = list(history.refs)
         while commits and commits[-1].id not in paths:
             commits.pop()
         followed = [commit.on_first_parent() for commit in commits] if flags.first_parent else commits
@@ -191,7 +192,7 @@ class _ForwardPass:
         self._access = access
         self.lineage = Lineage(access.whole, access.whole.as_blamed(followed), paths.keys(), options, keeps)
         self._writer = self.lineage.writers.file_of
-        self._find = lru_cache(COMMITS_AT_HAND)(by_id(access, commits, flags.first_parent))
+        self._find = history.find
         self._paths = paths
         self._visits = self.lineage.visit()
         self._questions_to_come = Counter(files)

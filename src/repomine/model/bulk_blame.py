@@ -5,7 +5,7 @@ questions are left, and the pass that answers them can start from a checkpoint.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 from repomine.git.history import CommitRef
 from repomine.git.process import GitError
@@ -13,8 +13,8 @@ from repomine.history import checkpoints, walks
 from repomine.history.index import Tier, key
 from repomine.history.marks import FileAt
 from repomine.model.access import Access
-from repomine.model.blame import COMMITS_AT_HAND, FEW, Blamed, BlameFlags, Blamer, Question
-from repomine.model.commit import by_id
+from repomine.model.blame import FEW, Blamed, BlameFlags, Blamer, Question
+from repomine.model.commit import CommitsById
 
 _Origins = list[tuple[str, str, int]]
 """The commit, the path and the original line of each line that was asked about."""
@@ -38,9 +38,8 @@ class BulkBlamer:
     ) -> None:
         self._access = access
         self._flags = flags
-        self._history = history
+        self._history = CommitsById(access, history, flags.first_parent)
         self._questions = questions
-        self._find = lru_cache(COMMITS_AT_HAND)(by_id(access, history, flags.first_parent))
         self._keeps = len(questions) > FEW and len(history) >= checkpoints.LONG and not access.whole.shallow
         self._unsaved: dict[bytes, _Origins] = {}
         with access.off_the_clock():
@@ -49,7 +48,7 @@ class BulkBlamer:
             # Whoever lists them reads history in order, which is far quicker than when the answers come.
             self._perhaps = list(perhaps) if self._known else []
         self._new = [question for question, its_key in self._keyed() if its_key not in self._known]
-        self._blamer = Blamer(access, flags, history, keeps=self._keeps)
+        self._blamer = Blamer(access, flags, self._history, keeps=self._keeps)
         if self._new:
             files = [question.file for question in self._new]
             # Files of long ago would make the pass as long as a first one.
@@ -106,7 +105,7 @@ class BulkBlamer:
 
     def _blamed(self, question: Question, origins: _Origins) -> list[Blamed]:
         return [
-            Blamed(line, self._find(commit), path, original_line)
+            Blamed(line, self._history.find(commit), path, original_line)
             for line, (commit, path, original_line) in zip(question.lines or [], origins, strict=True)
         ]
 

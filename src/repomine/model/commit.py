@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn
 
@@ -26,6 +26,8 @@ from repomine.model.pin_facts import SHALLOW
 
 if TYPE_CHECKING:
     from repomine.model.snapshot import Snapshot
+
+_COMMITS_AT_HAND = 2**14
 
 
 class Signature(NamedTuple):
@@ -57,10 +59,15 @@ def commits(
     return (Commit(batch, place) for batch in found for place in range(len(batch.commits)))
 
 
-def by_id(access: Access, refs: Sequence[CommitRef], first_parent: bool = False) -> Callable[[str], "Commit"]:
+class CommitsById:
     """Each commit is read by itself, since those that are asked for lie all over the history."""
-    known = {ref.id: ref for ref in refs}
-    return lambda id: Commit(Batch(access, [known[id]], first_parent), 0)
+
+    def __init__(self, access: Access, refs: Sequence[CommitRef], first_parent: bool) -> None:
+        self.refs = refs
+        known = {ref.id: ref for ref in refs}
+        self.find = lru_cache(_COMMITS_AT_HAND)(
+            lambda id: Commit(Batch(access, [known[id]], first_parent), 0)
+        )
 
 
 class Commit:

@@ -4,7 +4,7 @@ files were split off others. All of it rests on `history/moves.py`, as blame wit
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence, Set
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import dropwhile
 from typing import NamedTuple
 
@@ -21,7 +21,7 @@ from repomine.history.reader import sure
 from repomine.model import blame, shallow
 from repomine.model.access import Access
 from repomine.model.change import Change
-from repomine.model.commit import Commit, by_id, commits
+from repomine.model.commit import Commit, CommitsById, commits
 from repomine.model.line_sets import ByLine, LineSet
 
 _REGULAR_MODES = [MODES[mode] for mode in REGULAR]
@@ -154,7 +154,7 @@ def trace(
         options = blame.options_of(access, flags, tips=[history[-1].id])
         wanted = {commit.id for commit in chosen}
         past = Lineage(access.whole, followed, wanted, options._replace(copies=copies))
-    find = lru_cache(blame.COMMITS_AT_HAND)(by_id(access, history, first_parent))
+    find = CommitsById(access, history, first_parent).find
     files: FileVersions | GitError = {}
 
     def writers(path: bytes) -> _WriterOfLine:
