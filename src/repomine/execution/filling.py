@@ -8,11 +8,15 @@ reads is filled, whichever tags, branches and flags it chose, and a full index c
 Each machine has its own index. So a range also sends its facts to the ledger, as pieces of the stream
 `FACTS`, and the job that starts again adds to its index those that it lacks. All this saves only time: a fact
 that did not arrive is worked out where it is read.
+
+Whoever follows lines goes on to ask who wrote them. So a range also puts its commits' authors and messages
+into the index. Those are not sent, since another machine reads them from git about as quickly.
 """
 
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -23,7 +27,7 @@ from repomine.execution.output import FACTS, decompress
 from repomine.execution.ranges import Range
 from repomine.git.history import CommitRef
 from repomine.git.process import GitError
-from repomine.history import ancestry, moves
+from repomine.history import ancestry, authors, moves
 from repomine.history.commit_tiers import CommitTier
 from repomine.history.reader import HistoryReader
 
@@ -57,6 +61,8 @@ def fill(job: JobContext, names: Sequence[str], commits: Sequence[CommitRef]) ->
         for name in names:
             piece = _worked_out(job.access.history, TIERS[name], window)
             job.output.write_piece(FACTS, msgspec.msgpack.encode(piece))
+        with suppress(GitError):
+            authors.recorded(job.access.history, window)
 
 
 def _worked_out(reader: HistoryReader, tier: CommitTier[Any], commits: Sequence[CommitRef]) -> _FactsPiece:
