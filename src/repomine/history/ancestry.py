@@ -89,6 +89,12 @@ def runs_in(edits: Edits) -> Iterator[Run]:
     return zip(numbers, numbers, numbers, strict=True)  # Three at a time.
 
 
+def growth(edits: Edits) -> int:
+    """The lines that come, less those that go."""
+    numbers = memoryview(edits).cast("I")
+    return sum(numbers[2::3]) - sum(numbers[1::3])
+
+
 def work_out(
     reader: HistoryReader, commits: Sequence[CommitRef], whitespace: bool
 ) -> list[Inheritance | GitError]:

@@ -19,7 +19,7 @@ class Loan:
     def settle(self, lines: "Lines | GitError") -> None:
         first = self.block.source_first
         length = self.block.length
-        self.marks = unknown(first, length) if isinstance(lines, GitError) else lines[first : first + length]
+        self.marks = unknown(length) if isinstance(lines, GitError) else lines[first : first + length]
 
 
 @dataclass(slots=True, eq=False)

@@ -25,7 +25,7 @@ from repomine.history.ancestry import Inheritance
 from repomine.history.checkpoints import Checkpoint, Route
 from repomine.history.commit_tiers import CommitTier
 from repomine.history.file_versions import FileVersion, FileVersions
-from repomine.history.marks import FileAt, Lines, Marks, Writers, unknown, unpacked
+from repomine.history.marks import FileAt, Lines, Writers, in_a_row, unknown, unpacked
 from repomine.history.moves import Moves
 from repomine.history.reader import HistoryReader, sure
 from repomine.history.single_blames import BlameCall, BlameOptions, git_blame
@@ -60,7 +60,7 @@ class _Broken(NamedTuple):
 class _IgnoredVersion(NamedTuple):
     version: FileVersion
     old_lines: list[Lines]
-    marks: Marks
+    first_mark: int
 
 
 def announce(reader: HistoryReader, commits: Sequence[CommitRef], options: BlameOptions) -> None:
@@ -294,15 +294,19 @@ class Lineage:
             content = self._reader.store.read(self._blob(version))
             if written.failure:
                 self.untraced.append(LostPast(commit, f"{text(written.path)}: {written.failure}"))
-            return unknown(0, line_diffs.lines_in(content))
-        marks = self.writers.add(commit, written.path) if version.is_known else unknown
-        is_left_to_git = commit in self._options.ignore and not self._options.moves
-        if is_left_to_git and version.is_known and any(version.sources):
-            self.ignored[FileAt(commit, written.path)] = _IgnoredVersion(version, old_lines, marks)
-        # What a parent does not explain is left to the next parent, and in the end to the commit itself.
-        for place in range(len(old_lines) - 1, 0, -1):
-            marks = _slices(_edited(old_lines[place], self._edits(version, place), marks))
-        lines = _edited(old_lines[0], self._edits(version, 0), marks)
+            return unknown(line_diffs.lines_in(content))
+        edits = [self._edits(version, place) for place in range(len(old_lines))]
+        length = len(old_lines[0]) + ancestry.growth(edits[0])
+        if version.is_known:
+            first_mark = self.writers.add(commit, written.path)
+            lines = in_a_row(first_mark, length)
+            if commit in self._options.ignore and not self._options.moves and any(version.sources):
+                self.ignored[FileAt(commit, written.path)] = _IgnoredVersion(version, old_lines, first_mark)
+        else:
+            lines = unknown(length)
+        # The first parent that explains a line has the last word.
+        for place in reversed(range(len(old_lines))):
+            _inherit(lines, old_lines[place], edits[place])
         for loan in version.borrowed:
             assert isinstance(loan.marks, array)
             first = loan.block.first
@@ -367,21 +371,16 @@ def _guessed(ignored: _IgnoredVersion, spans: list[Span]) -> Lines:
         if span.commit in lines_by_parent:
             lines += lines_by_parent[span.commit][start : start + span.length]
         else:
-            lines += ignored.marks(start, span.length)
+            lines += in_a_row(ignored.first_mark + start, span.length)
     return lines
 
 
-def _slices(lines: Lines) -> Marks:
-    return lambda first, count: lines[first : first + count]
-
-
-def _edited(old: Lines, edits: Edits, marks: Marks) -> Lines:
-    new = array("q")
+def _inherit(lines: Lines, old: Lines, edits: Edits) -> None:
+    """Give the lines that `edits` left alone the marks that they have in `old`."""
     kept_from = 0
+    shift = 0
     for start, deleted, added in ancestry.runs_in(edits):
-        new += old[kept_from:start]
-        if added:
-            new += marks(len(new), added)
+        lines[kept_from + shift : start + shift] = old[kept_from:start]
         kept_from = start + deleted
-    new += old[kept_from:]
-    return new
+        shift += added - deleted
+    lines[kept_from + shift :] = old[kept_from:]

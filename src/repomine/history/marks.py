@@ -5,7 +5,7 @@ number in its high bits, and the line's number there, counted from 0, in the low
 """
 
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 import zstandard
@@ -14,8 +14,6 @@ from repomine.git.history import CommitRef
 
 Lines: TypeAlias = "array[int]"
 """A mark for each line, as 64-bit integers."""
-Marks = Callable[[int, int], Lines]
-"""Marks for lines that a version wrote itself, given the first, counted from 0, and how many."""
 UNKNOWN = 0
 """The mark of a line from a part of history that is missing or unreadable."""
 LINE_BITS = 32
@@ -38,11 +36,12 @@ class Writers:
         """For each writer, the place of its commit in history."""
         self.paths = [b""]
 
-    def add(self, commit: str, path: bytes) -> Marks:
-        base = len(self.paths) << LINE_BITS
+    def add(self, commit: str, path: bytes) -> int:
+        """Returns the mark of the new writer's first line."""
+        first_mark = len(self.paths) << LINE_BITS
         self.places.append(self.place_of[commit])
         self.paths.append(path)
-        return lambda first, count: array("q", range(base + first, base + first + count))
+        return first_mark
 
     def file_of(self, mark: int) -> FileAt:
         """For any mark but `UNKNOWN`."""
@@ -54,8 +53,15 @@ def line_of(mark: int) -> int:
     return mark % (1 << LINE_BITS)
 
 
-def unknown(first: int, count: int) -> Lines:
+def unknown(count: int) -> Lines:
     return array("q", [UNKNOWN]) * count
+
+
+def in_a_row(first_mark: int, count: int) -> Lines:
+    """The lines of a version that has written them all."""
+    import numpy as np
+
+    return array("q", np.arange(first_mark, first_mark + count, dtype=np.int64).tobytes())
 
 
 def packed(lines: Lines) -> bytes:

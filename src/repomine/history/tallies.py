@@ -24,7 +24,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 Numbers: TypeAlias = "NDArray[int64]"
-_FILES_AT_ONCE = 1000
+_FILES_AT_ONCE = 16
+"""Few enough for their marks to stay in the processor's cache."""
 _MOST_KEPT = 2**24
 """Changes in all tallies together."""
 
@@ -73,33 +74,45 @@ class Census:
                     self.counted[path] = lines
         self._files = files.copy()
         come = [self.counted[path] for path in differing if path in self.counted]
-        parts = [*self._to_undo, *self._tallies_of(gone, sign=-1), *self._tallies_of(come, sign=1)]
+        parts = [*self._to_undo, *_tallies_of(gone, come, self._lineage.writers)]
         self._to_undo = []
         return _summed(parts)
 
-    def _tallies_of(self, files: list[Lines], sign: int) -> list[Tally]:
-        import numpy as np
 
-        writers = self._lineage.writers
-        tallies = []
-        for start in range(0, len(files), _FILES_AT_ONCE):
-            places = places_of(b"".join(files[start : start + _FILES_AT_ONCE]), writers)
-            # Counting into a cell for each commit is quicker than sorting, unless the lines are few.
-            if 8 * len(places) > writers.nowhere:
-                counts = np.bincount(places)
-                present = np.flatnonzero(counts)
-                tallies.append(Tally(present, sign * counts[present]))
-            else:
-                present, counts = np.unique(places, return_counts=True)
-                tallies.append(Tally(present, sign * counts))
-        return tallies
-
-
-def places_of(marks: "bytes | Lines", writers: Writers) -> Numbers:
-    """For each line, the place of its commit in history."""
+def _tallies_of(gone: list[Lines], come: list[Lines], writers: Writers) -> list[Tally]:
+    """A commit may stand in them more than once."""
     import numpy as np
 
-    return np.frombuffer(writers.places, np.int64).take(np.frombuffer(marks, np.int64) >> LINE_BITS)
+    # Counting into a cell for each writer is quicker than sorting, unless the lines are few.
+    if 8 * sum(map(len, gone + come)) > len(writers.places):
+        changes = _lines_by_writer(come, writers) - _lines_by_writer(gone, writers)
+        changed = np.flatnonzero(changes)
+        return [Tally(np.frombuffer(writers.places, np.int64)[changed], changes[changed])]
+    losers, lost = np.unique(places_of(gone, writers), return_counts=True)
+    gainers, gained = np.unique(places_of(come, writers), return_counts=True)
+    return [Tally(losers, -lost), Tally(gainers, gained)]
+
+
+def _lines_by_writer(files: list[Lines], writers: Writers) -> Numbers:
+    import numpy as np
+
+    counts = np.zeros(len(writers.places), np.int64)
+    for start in range(0, len(files), _FILES_AT_ONCE):
+        np.add.at(counts, _writer_numbers(files[start : start + _FILES_AT_ONCE]), 1)
+    return counts
+
+
+def _writer_numbers(files: list[Lines]) -> Numbers:
+    import numpy as np
+
+    return np.frombuffer(b"".join(files), np.int64) >> LINE_BITS
+
+
+def places_of(files: list[Lines], writers: Writers) -> Numbers:
+    """For each of their lines, the place of its commit in history."""
+    import numpy as np
+
+    return np.frombuffer(writers.places, np.int64).take(_writer_numbers(files))
 
 
 def _summed(tallies: Sequence[Tally]) -> Tally:

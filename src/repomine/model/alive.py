@@ -118,7 +118,7 @@ class _LabelTotals(Generic[Label]):
     def by_file(self, files: dict[bytes, Lines], writers: Writers) -> dict[str, Counter[Label | None]]:
         lines_by_file: dict[str, Counter[Label | None]] = {}
         for path in sorted(files):
-            numbers = Counter(self._number_at[places_of(files[path], writers)].tolist())
+            numbers = Counter(self._number_at[places_of([files[path]], writers)].tolist())
             # Two paths that are not UTF-8 may read the same.
             of_file = lines_by_file.setdefault(text(path), Counter())
             of_file.update({self._labels[number]: count for number, count in numbers.items()})
