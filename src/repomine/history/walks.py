@@ -4,7 +4,8 @@ The index's folder has one file for the last long walk from one tip, and one for
 revisions, such as all tags. Two more hold the like along first parents. Each is a `_Walk`. One that answers
 another question is ignored.
 
-Naming ancestors beside their tip changes nothing in a walk. So the tip's also serves its snapshots.
+Naming ancestors beside their tip changes nothing in a walk. So the tip's also serves its snapshots,
+and it holds the tip's first parents.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -48,11 +49,15 @@ def walk(reader: HistoryReader, revisions: Sequence[str], first_parent: bool = F
     document = IndexDocument(reader.index, name, _Walk)
     kept = document.read()
     if kept and kept.question == question:
-        return iter(reader.remembered(name, question, partial(_unpacked, kept)))
+        return iter(_commits(reader, name, kept))
     if name != from_one_tip:
         kept = IndexDocument(reader.index, from_one_tip, _Walk).read()
         if kept and _serves(reader, kept, distinct):
-            return iter(reader.remembered(from_one_tip, kept.question, partial(_unpacked, kept)))
+            return iter(_commits(reader, from_one_tip, kept))
+    elif first_parent:
+        kept = IndexDocument(reader.index, "walk", _Walk).read()
+        if kept and kept.question == question:
+            return _first_parents(_commits(reader, "walk", kept))
     commits = history.walk(reader.store, distinct, first_parent=first_parent)
     if len(commits) >= _LONG:
         document.replace(_packed(question, commits))
@@ -65,6 +70,19 @@ def walk(reader: HistoryReader, revisions: Sequence[str], first_parent: bool = F
 def digest(commits: Iterable[CommitRef]) -> bytes:
     """Stands for these commits in this order."""
     return key("".join([commit.id for commit in commits]).encode())
+
+
+def _commits(reader: HistoryReader, name: str, kept: _Walk) -> list[CommitRef]:
+    return reader.remembered(name, kept.question, partial(_unpacked, kept))
+
+
+def _first_parents(commits: Sequence[CommitRef]) -> Iterator[CommitRef]:
+    """The line that leads to the last of them."""
+    line = [commits[-1]]
+    for commit in reversed(commits):
+        if line[-1].parents and commit.id == line[-1].parents[0]:
+            line.append(commit)
+    return reversed(line)
 
 
 def _question(reader: HistoryReader, revisions: Sequence[str]) -> str:

@@ -55,6 +55,17 @@ class Edit(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     """How many files its commit changed, whether or not the options choose them."""
 
 
+class EditList(list[Edit]):
+    """It is pickled as MessagePack, which is read several times as quickly."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _edit_list, (msgspec.msgpack.encode(self),)
+
+
+def _edit_list(packed: bytes) -> EditList:
+    return EditList(msgspec.msgpack.decode(packed, type=list[Edit]))
+
+
 class TextBlobs(msgspec.Struct, array_like=True, gc=False):
     """The ids of a text file before and after an edit. They are None where it does not exist."""
 

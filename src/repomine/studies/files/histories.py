@@ -14,7 +14,7 @@ from typing import Any, Literal
 import repomine as rm
 from repomine.model.selection import CommitChoice
 
-from .edits import MERGED_IN, Edit, FileTrace, moves_in, trace_commits, uncounted_edits, unpacked
+from .edits import MERGED_IN, Edit, EditList, FileTrace, moves_in, trace_commits, uncounted_edits, unpacked
 from .renames import Renames
 
 Counting = Literal["numstat", "blame"] | None
@@ -90,10 +90,9 @@ def file_histories(
     if options.globs:
         paths = [path for path in paths if options.keeps(path, repo)]
     for path in paths:
-        all_edits = by_path.get(path, [])
-        counted = [edit for edit in all_edits if edit.counted]
         # Files that ended under one name come one after the other.
-        counted.sort(key=lambda edit: trail.places[edit.commit])
+        all_edits = [trail.edits[number] for number in sorted(by_path.get(path, []))]
+        counted = [edit for edit in all_edits if edit.counted]
         if counted or path in alive:
             incomplete = lacks_commits or any(edit.unsure for edit in all_edits)
             histories.append(
@@ -108,23 +107,22 @@ class _Trail:
 
     taken: Container[str]
     """A project that is merged into a folder leaves its names behind. Other files have these in the end."""
-    renames: Renames[Edit] = field(default_factory=Renames)
-    places: dict[str, int] = field(default_factory=dict)
-    """Of the commits, in history."""
+    edits: EditList = field(default_factory=EditList)
+    renames: Renames[int] = field(default_factory=Renames)
+    """Each file's notes are the numbers of its edits."""
 
     def follow(self, position: rm.Position, edits: list[Edit]) -> None:
-        commit = position.commit or ""
-        self.places[commit] = len(self.places)
         followed = [
             edit
             for edit in edits
             if edit.is_regular and not (edit.status == MERGED_IN and edit.old_path in self.taken)
         ]
-        for edit, history in zip(followed, self.renames.follow(followed), strict=True):
-            edit.commit = commit
+        for edit, numbers in zip(followed, self.renames.follow(followed), strict=True):
+            edit.commit = position.commit or ""
             edit.time = position.time
             edit.commit_files = len(edits)
-            history.append(edit)
+            numbers.append(len(self.edits))
+            self.edits.append(edit)
 
     def follow_trace(self, position: rm.Position, trace: FileTrace) -> None:
         self.follow(position, _all_edits(trace))
