@@ -28,15 +28,15 @@ class OfYear:
 
 
 @dataclass
-class OfAuthors:
+class OfAuthor:
     commit: str
     time: datetime | None
     period: str | None
-    author: rm.Many[str | None]
-    lines: rm.Many[int]
+    author: str | None
+    lines: int
     incomplete: bool
-    person: rm.Many[str | None]
-    is_bot: rm.Many[bool]
+    person: str | None
+    is_bot: bool
 
 
 class LineLabel(NamedTuple):
@@ -72,7 +72,7 @@ class Counting:
 
 def count_alive(
     counting: Counting, repo: rm.Repo, **unread: rm.Ordered[Any]
-) -> Iterator[OfYear | OfAuthors | rm.Failure]:
+) -> Iterator[OfYear | OfAuthor | rm.Failure]:
     @cache  # Not sooner than needed, since `alive` may have this task started again.
     def people() -> rm.People:
         return repo.people(counting.corrections, **counting.scope_of_people)
@@ -95,7 +95,7 @@ def count_alive(
         yield from rows_of(alive, counting.skip_bots)
 
 
-def rows_of(alive: rm.Alive[LineLabel], skip_bots: bool) -> Iterator[OfYear | OfAuthors]:
+def rows_of(alive: rm.Alive[LineLabel], skip_bots: bool) -> Iterator[OfYear | OfAuthor]:
     years: Counter[int | None] = Counter()
     authors: Counter[tuple[str | None, str | None]] = Counter()
     bots = set()
@@ -116,17 +116,17 @@ def rows_of(alive: rm.Alive[LineLabel], skip_bots: bool) -> Iterator[OfYear | Of
     incomplete = bool(alive.failed) or None in alive.lines
     for year in sorted(years, key=lambda year: year or 0):
         yield OfYear(commit, time, period, year=year, lines=years[year], incomplete=incomplete)
-    in_order = sorted(authors, key=lambda names: () if None in names else names)
-    yield OfAuthors(
-        commit=commit,
-        time=time,
-        period=period,
-        author=[author for author, _ in in_order],
-        lines=[authors[names] for names in in_order],
-        incomplete=incomplete,
-        person=[person for _, person in in_order],
-        is_bot=[person in bots for _, person in in_order],
-    )
+    for author, person in sorted(authors, key=lambda names: () if None in names else names):
+        yield OfAuthor(
+            commit=commit,
+            time=time,
+            period=period,
+            author=author,
+            lines=authors[author, person],
+            incomplete=incomplete,
+            person=person,
+            is_bot=person in bots,
+        )
 
 
 def lines_alive(repos: rm.Repos, counting: Counting) -> Any:
@@ -177,4 +177,4 @@ def study(
     """
     counting = Counting(every, clock, skip_bots, plain, own_code, options, identities.corrections())
     counted = lines_alive(repos, counting)
-    return {"by_year": counted.only(OfYear), "by_author": counted.only(OfAuthors)}
+    return {"by_year": counted.only(OfYear), "by_author": counted.only(OfAuthor)}
