@@ -4,6 +4,7 @@ import pytest
 
 import repomine as rm
 from repomine.cli import main
+from repomine.studies.owners import study
 from tests.repos import git, random_history
 
 OLD = "Old Hand <old@x.org>"
@@ -174,3 +175,9 @@ def test_a_pseudonymised_package_keeps_no_name_of_one_word(repo, mine, tmp_path)
     for name in ("owners", "contributions", "main_authors"):
         assert "solitaire" in str(list(found[name]))
         assert "solitaire" not in str(list(package[name]))
+
+
+def test_options_may_hold_lists(repo, mine):
+    repo.commit({"a.py": code("a", 3), "b.txt": "b\n"}, author=ANN)
+    tables = mine(study(rm.repos(repo), options=rm.CommitOptions(path=["*.py"])), debug=True)
+    assert [row["path"] for row in tables["owners"]] == ["", "a.py"]

@@ -12,6 +12,7 @@ from repomine.studies import owners
 from repomine.studies.complexity.per_file import measure_file
 from repomine.studies.dependencies import declared_in
 from repomine.studies.files import FileMetrics, metrics
+from repomine.studies.owners.inquiry import FileDescent, Finding, Inquiry, answers
 from repomine.studies.people.authorship import TruckFactor
 from repomine.studies.people.census import ActiveMonth, Contributor, take_census
 from repomine.studies.releases import ReleaseOptions, releases_without_lines
@@ -53,11 +54,11 @@ def survey(
     repo: rm.Repo,
     traces: rm.Ordered[rm.FileTrace],
     whole_traces: rm.Ordered[rm.FileTrace],
-    files: rm.Ordered[owners.FileDescent],
-) -> Iterator[owners.Finding | FileMetrics]:
+    files: rm.Ordered[FileDescent],
+) -> Iterator[Finding | FileMetrics]:
     """The rows of `owners` and `files` from one task, which follows the files only once."""
-    inquiry = owners.Inquiry(options, corrections, repo, traces, whole_traces)
-    yield from owners.answers(inquiry, plain, files)
+    inquiry = Inquiry(options, corrections, repo, traces, whole_traces)
+    yield from answers(inquiry, plain, files)
     for history in inquiry.histories(options, traces):
         if history.file and history.edits:
             yield metrics(history, inquiry.people)
