@@ -12,6 +12,8 @@ _UNITS = ("kB", "MB", "GB", "TB")
 
 def printable(text: str) -> str:
     """With each such character as its escape, such as `\\x1b`."""
+    if text.isprintable():  # Most texts are, and this is far quicker than the search.
+        return text
     return _UNPRINTABLE.sub(lambda found: ascii(found[0]).strip("'"), text)
 
 

@@ -37,8 +37,11 @@ def tag(name: str, /, *content: Element | str, **attributes: str) -> Element:
     for key, value in attributes.items():
         if value:
             element.set(key.strip("_").replace("_", "-"), formatting.printable(value))
-    element.text = formatting.printable("".join(item for item in content if isinstance(item, str)))
-    element.extend(item for item in content if not isinstance(item, str))
+    for item in content:
+        if not isinstance(item, str):
+            element.append(item)
+        elif item:
+            element.text = formatting.printable(item)
     return element
 
 
@@ -206,7 +209,8 @@ def _cell(cell: Cell, style: str) -> Element:
 
 
 def _text(cell: Cell) -> str:
-    return formatting.printable(formatting.clipped(labels.cell(cell), labels.LONGEST))
+    text = cell if isinstance(cell, str) else labels.cell(cell)
+    return formatting.printable(formatting.clipped(text, labels.LONGEST))
 
 
 def _order(cell: Cell) -> str:

@@ -2,8 +2,8 @@
 
 A page asks some eighty small queries, and DuckDB spends far longer on planning each than on running it. But
 the pages ask the same queries, apart from the condition that picks their rows. So once a query has come
-from a few pages, it is joined laterally to the numbers of the pages that follow, and DuckDB works out all of
-their answers in one plan. A page's code knows nothing of that. A query that has one repository's own value
+from a second page, it is joined laterally to the numbers of the pages that follow, and DuckDB works out all
+of their answers in one plan. A page's code knows nothing of that. A query that has one repository's own value
 in its text does not come again, and is simply run by itself.
 
 Pages are grouped into batches with a bounded number of rows, and only one batch's answers are held.
@@ -20,7 +20,7 @@ Row = tuple[Any, ...]
 PAGE = '"report page"'
 """The column that has the number of a row's page."""
 _ORDER_OF_THE_TABLE = "row_number() OVER ()"
-_ASKED_SINGLY = 2
+_ASKED_SINGLY = 1
 _MOST_ROWS = 500_000
 _MOST_PAGES = 500
 
