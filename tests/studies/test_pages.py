@@ -150,7 +150,7 @@ def test_a_maintainer_who_only_stands_in_is_called_so(repo):
     ) in findings
     assert (
         "The files have 2 maintainers, led by Ann Lee (5 files) and Cy Diaz (1 file). "
-        "For 5 of the 6 files, that is the maintainer of their folder."
+        "For 5 of their 6 files, that is only through the folder."
     ) in findings
 
 
@@ -251,3 +251,12 @@ def test_the_table_of_people_has_everyone_with_their_role(repo, tmp_path):
         ("Bo Berg", "co-author only", "0", "", "1"),
     ]
     assert "The commits come from 1 person, led by Ann (100%)." in report.findings
+
+
+def test_the_chart_of_hot_spots_tells_alike_names_apart_and_says_that_it_is_cut(repo, tmp_path):
+    branches = {f"part{size}/index.py": "    if x:\n        x += 1\n" * size for size in range(1, 152)}
+    repo.commit({path: f"def f(x):\n{body}" for path, body in branches.items()})
+    report = Report(rm.run(rm.study("overview", repo), tmp_path / "out", debug=True, quiet=True).path)
+    assert report.charts["Change against complexity"]["traces"][0]["text"] == ["1", "2", "3"]
+    assert "No. 1 is part151/index.py. No. 2 is part150/index.py." in report.text
+    assert "Only the first 150 of 151 files are drawn." in report.text

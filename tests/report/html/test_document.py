@@ -178,6 +178,7 @@ def test_a_saved_chart_has_its_whole_legend_and_a_hover_its_whole_path(browser, 
     browser.open(corpus)
     assert hover(browser, "Files that change together", down=0.1).count(f"host/big: {FOLDER}") == 2
     picture = ElementTree.parse(saved(browser, YEARS, "svg", tmp_path))
+    assert "the sum of each repository's latest snapshot" in "".join(picture.getroot().itertext())
     entries = picture.findall(".//{*}g[@class='traces']")
     (box,) = picture.iterfind(".//{*}g[@class='legend']/{*}rect[@class='bg']")
     lowest = max(float(entry.get("transform").strip(")").split(",")[1]) for entry in entries)

@@ -154,14 +154,18 @@ class Scatter(Struct, tag=True):
     marked: int
     """So many of the first points stand out."""
 
+    @property
+    def named(self) -> int:
+        """So many of the first points carry their rank. Names would overlap, and are often alike."""
+        return min(self.marked, 3)
+
     def view(self) -> View:
         is_marked = [place < self.marked for place in range(len(self.names))]
-        file_names = [path.rpartition("/")[2] for path in self.names[: min(self.marked, 3)]]
         values = f"{label(self.across)}: %{{x:,}}, {label(self.up)}: %{{y:,}}"
         trace = {
             "mode": "markers+text",
-            "text": [label(file_name[-24:]) for file_name in file_names],
-            "textposition": ["top center", "middle left", "bottom center"],
+            "text": [str(rank) for rank in range(1, self.named + 1)],
+            "textposition": "middle center",
             "textfont": {"size": 11},
             "x": rounded(self.xs),
             "y": rounded(self.ys),
@@ -169,7 +173,7 @@ class Scatter(Struct, tag=True):
             "hovertemplate": f"<b>%{{hovertext}}</b><br>{values}<extra></extra>",
             "marker": {
                 "color": [RED if marked else BLUE for marked in is_marked],
-                "size": [11 if marked else 7 for marked in is_marked],
+                "size": [15 if marked else 7 for marked in is_marked],
                 "line": {"width": 0},
             },
         }

@@ -116,14 +116,15 @@ function keepZoom(layout, shownLayout) {
   }
 }
 
-// A saved chart stands alone: it is light, and has its title, its subject and all of its legend.
+// A saved chart stands alone: it is light, and has its title, its subject, its note and all of its legend.
 function save(figure, format) {
   const title = figure.querySelector("h3").textContent;
   const { subject, caption } = figure.closest("[data-subject]").dataset;
   const { data, layout } = laidOut(figure, SAVED_WIDTH, THEMES.light);
   keepZoom(layout, figure.querySelector(".plot").layout);
   const boldTitle = headingLines(title).map((line) => `<b>${line}</b>`);
-  const heading = [...boldTitle, ...headingLines(`${subject} · ${caption}`)];
+  const note = figure.querySelector(".note")?.textContent ?? "";
+  const heading = [...boldTitle, ...headingLines(`${subject} · ${caption}`), ...headingLines(note)];
   const headingHeight = 30 + 19 * heading.length;
   const legendLines = layout.showlegend ? data.flatMap((trace) => trace.name?.split("<br>") ?? []) : [];
   layout.title = { text: heading.join("<br>"), font: { size: 14 }, x: 0.015, y: 1, yanchor: "top", pad: { t: 26 } };

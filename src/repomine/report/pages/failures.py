@@ -21,7 +21,8 @@ def lost(sheet: Sheet) -> set[str]:
 def warnings(sheet: Sheet) -> Iterator[str]:
     total = sheet.total("count(*)")
     if total:
-        yield f"The run had {count(total, 'failure')}, listed below. The findings lack what failed."
+        whose = "The run" if sheet.repository is None else "This repository"
+        yield f"{whose} had {count(total, 'failure')}, listed below. The findings lack what failed."
     if sheet.book.manifest.gaps and sheet.repository is None:
         yield "A search could not list some repositories, for the reasons below."
 
@@ -65,8 +66,9 @@ def _listed(sheet: Sheet, total: int) -> TablePart:
 def _outlook(sheet: Sheet, total: int) -> str:
     # Earlier releases lack the column.
     lasting = sheet.total("count(*) FILTER (lasting)") if sheet.has("lasting") else 0
+    them = "it" if total == 1 else "them"
     if not lasting:
-        return "Running the command again retries them."
+        return f"Running the command again retries {them}."
     if lasting == total:
-        return "The repository's content causes them, so running the command again would not mend them."
-    return f"Running the command again retries {total - lasting:,}. The others are lasting."
+        return f"The repository's content causes {them}, so running the command again would not mend {them}."
+    return f"Running the command again retries {total - lasting:,}, but no lasting one."

@@ -107,8 +107,8 @@ def _note(choice: Choice, since: str, has_notebooks: bool) -> str:
         note += "Growth is that of the code outside notebooks. "
     return (
         f"{note}Bots are left out. The active truck factor counts only people with a {choice.of('commit')} "
-        "in the last twelve months of the whole corpus. A repository's own page counts back from its own "
-        "last commit, so its figure can differ."
+        "in the last twelve months of the whole corpus, and is 0 if most source files have no main author "
+        "among them. A repository's own page counts back from its own last commit, so its figures can differ."
     )
 
 

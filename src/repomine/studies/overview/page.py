@@ -18,7 +18,7 @@ from repomine.report.parts import Chart
 from repomine.results.formats import literal
 from repomine.studies.dependencies.page import page as dependencies_page
 from repomine.studies.owners.code_map import draw_map
-from repomine.studies.owners.page import OWNER_AND_MAINTAINER
+from repomine.studies.owners.page import owner_and_maintainer
 from repomine.studies.owners.page import page as owners_page
 from repomine.studies.people.page import page as people_page
 from repomine.studies.releases.page import page as releases_page
@@ -174,7 +174,7 @@ def _ranked(own: Sheet, scored: Sheet) -> Leaders:
         "their share": share("owner_share"),
         "left in": f"if(owner_active, NULL, strftime({own.day('owner_last_time')}, '%Y'))",
     }
-    note = f"Tests, vendored files and generated files are left out. {OWNER_AND_MAINTAINER}"
+    note = f"Tests, vendored files and generated files are left out. {owner_and_maintainer(own)}"
     lately = own.choice.last("two years")
     how = f"The score is a file's commits in {lately}, times the decisions in its functions."
     files = leaders(
@@ -197,9 +197,13 @@ def _change_against_complexity(scored: Sheet) -> Chart:
     paths, commits, decisions = zip(*dots, strict=True)
     marked = min(_MOST_MARKED, ceil(len(dots) / 4))
     plot = Scatter(paths, commits, decisions, across="recent commits", up="decisions", marked=marked)
-    return Chart(
-        title, plot, f"Each dot is a file, and red marks the top {count(marked, 'hot spot')}.", wide=False
-    )
+    total = scored.total("count(*)")
+    note = f"Each dot is a file, and red marks the top {count(marked, 'hot spot')}."
+    for rank, name in enumerate(paths[: plot.named], start=1):
+        note += f" No. {rank} is {labels.name(name)}."
+    if total > len(dots):
+        note += f" Only the first {len(dots)} of {total:,} files are drawn."
+    return Chart(title, plot, note, wide=False)
 
 
 def _activity(report: Page, sheet: Sheet) -> None:

@@ -9,10 +9,15 @@ from repomine.report.kit.sheets import Sheet
 
 from .code_map import draw_map
 
-OWNER_AND_MAINTAINER = (
-    "The owner wrote the most living lines. The maintainer is the active person with the most commits "
-    "in the last two years, or else that of the folder above."
-)
+
+def owner_and_maintainer(sheet: Sheet) -> str:
+    note = (
+        "The owner wrote the most living lines. The maintainer is the active person with the most commits "
+        f"in {sheet.choice.last('two years')}, or else that of the folder above."
+    )
+    if sheet.several:
+        note += " Each repository's years count back from its own last commit."
+    return note
 
 
 def page(report: Page) -> None:
@@ -29,9 +34,8 @@ def _owners(report: Page, sheet: Sheet) -> None:
     folders = sheet.where("is_folder AND path <> ''")
     files = sheet.where("NOT is_folder")
     for title, kind, rows in ("The largest folders", "folder", folders), ("The largest files", "file", files):
-        report.add(
-            leaders(rows, title, {kind: "path", **_columns(sheet)}, "lines", OWNER_AND_MAINTAINER).table
-        )
+        columns = {kind: "path", **_columns(sheet)}
+        report.add(leaders(rows, title, columns, "lines", owner_and_maintainer(sheet)).table)
     _maintainers(report, files.where("lines > 0"))
     report.add(counts.ranking(files.where("owner IS NOT NULL"), "Who owns the most files", "files", "owner"))
 
@@ -59,7 +63,8 @@ def _repository(report: Page, root: Sheet) -> None:
                 text += f", and last committed in {last_day:%B %Y}"
             report.sentence(f"{text}.")
         if maintainer:
-            most = f"the most commits in {root.choice.last('two years')} ({labels.percent(commit_share)})"
+            part = f"{labels.percent(commit_share)}, without bots and sweeping changes"
+            most = f"the most commits in {root.choice.last('two years')} ({part})"
             report.sentence(
                 f"Of active people, {labels.name(maintainer)} has {most}, and so counts as the maintainer."
             )
@@ -83,7 +88,7 @@ def _repositories(report: Page, roots: Sheet) -> None:
             f"wrote {labels.percent(median)} of the lines."
         )
     columns = {"repository": "repo", **_columns(roots)}
-    note = f"{OWNER_AND_MAINTAINER} A repository's own page has the map of its code."
+    note = f"{owner_and_maintainer(roots)} A repository's own page has the map of its code."
     report.add(leaders(roots, "Repositories", columns, "by people who left", note).table)
 
 
@@ -99,8 +104,6 @@ def _maintainers(report: Page, files: Sheet) -> None:
         text = f"The files have {people.total:,} maintainers, led by {shares}."
         total, their_own = by_person.totals("sum(files)", "sum(their_own)")
         if their_own < total:
-            text += (
-                f" For {total - their_own:,} of the {total:,} files, that is the maintainer of their folder."
-            )
+            text += f" For {total - their_own:,} of their {total:,} files, that is only through the folder."
         report.sentence(text)
     report.add(people.table)

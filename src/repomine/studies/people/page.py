@@ -163,8 +163,9 @@ def _as_things_stand(report: Page, factors: Sheet, names: list[str], files: int)
         text = (
             f"Among active people, the truck factor is {len(active_names):,}: without "
             f"{labels.listed(active_names, 5)}, more than half of the {source_files} would have no active "
-            f"main author, and {orphaned} have none already."
+            "main author"
         )
+        text += f", and {orphaned} have none already." if orphaned_share else "."
     else:
         text = (
             f"Among active people, the truck factor is 0: already {orphaned} of the {source_files} "
