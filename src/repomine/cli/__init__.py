@@ -135,4 +135,6 @@ def _hasten(argv: list[str]) -> None:
             from repomine.runtime.worker import spares
 
             os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's idle threads spin on each core.
+            if argv[0] == "run":  # The slots then share its imports.
+                importlib.import_module(f"repomine.studies.{argv[1]}")
             spares.fork(2)

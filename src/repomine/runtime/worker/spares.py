@@ -1,6 +1,6 @@
 """Child processes that are forked ahead of need, which spares each of them Python's start and our imports.
 
-Only the command does this, before it has a thread or has loaded a study, and only for built-in studies:
+Only the command does this, before it has a thread, and only for built-in studies:
 a user's task is promised a fresh interpreter with a fixed hash seed.
 """
 
@@ -15,15 +15,15 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import NoReturn
 
+_Serve = Callable[[Connection, Path], None]
+
 waiting: list["Spare"] = []
 
 
 class Spare:
     """It has the part of `subprocess.Popen` that a worker uses. An unused one ends with its parent."""
 
-    def __init__(self) -> None:
-        from repomine.runtime.worker import slot
-
+    def __init__(self, serve: _Serve) -> None:
         ours, theirs = (Connection(end.detach()) for end in socket.socketpair())
         self.connection = ours
         self._status: int | None = None
@@ -31,7 +31,7 @@ class Spare:
         if self.pid == 0:
             for connection in (ours, *(spare.connection for spare in waiting)):
                 connection.close()
-            _live(theirs, slot.serve)
+            _live(theirs, serve)
         theirs.close()
 
     def poll(self, flags: int = os.WNOHANG) -> int | None:
@@ -52,11 +52,15 @@ class Spare:
 
 
 def fork(count: int) -> None:
+    import cloudpickle  # noqa: F401 (each would need it to open the bundle)
+
+    from repomine.runtime.worker import slot
+
     for _ in range(count):
-        waiting.append(Spare())
+        waiting.append(Spare(slot.serve))
 
 
-def _live(connection: Connection, serve: Callable[[Connection, Path], None]) -> NoReturn:
+def _live(connection: Connection, serve: _Serve) -> NoReturn:
     status = 1
     try:
         os.setsid()

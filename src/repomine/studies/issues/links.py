@@ -9,7 +9,6 @@ from functools import partial
 from repomine.errors import UsageError
 from repomine.model.commit import Commit
 from repomine.model.repo import Repo
-from repomine.sources.forges.trackers.locating import origin_of
 from repomine.sources.forges.trackers.records import Issue, Link, Pull
 from repomine.workflow.ordered import Ordered
 from repomine.workflow.streams import Commits, Repos, Rows
@@ -64,6 +63,8 @@ class OwnTracker:
     def __init__(self, repo: Repo) -> None:
         name = repo.name
         if repo.source.local:
+            from repomine.sources.forges.trackers.locating import origin_of  # It loads the HTTP client.
+
             with suppress(UsageError):  # It was not cloned from a server.
                 name = origin_of(repo.source).name
         self._is_gitlab = "gitlab" in name.lower().partition("/")[0]
