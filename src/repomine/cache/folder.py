@@ -116,11 +116,12 @@ def using(folder: Path) -> Iterator[None]:
     with ExitStack() as held:
         descriptor = None
         while descriptor is None:
-            folder.parent.mkdir(0o700, parents=True, exist_ok=True)
-            with suppress(FileExistsError):
-                folder.mkdir()
-            with suppress(FileNotFoundError):  # Another process has just removed it.
+            try:
+                with suppress(FileExistsError):
+                    folder.mkdir()
                 descriptor = held.enter_context(locked(folder / "lock", fcntl.LOCK_SH))
+            except FileNotFoundError:  # It is the first of its kind, or another process has just removed it.
+                folder.parent.mkdir(0o700, parents=True, exist_ok=True)
         now = time.time_ns()
         os.utime(descriptor, ns=(now, now))
         yield
@@ -134,6 +135,7 @@ class Cache:
     def __init__(self, root: Path) -> None:
         self.root = root.expanduser().absolute()
         self.clones = self.root / "clones"
+        self._growth_file = self.clones / "growth"
         self._oldest: deque[CacheEntry] = deque()
         self._base = 0
         """The cache's bytes, less `_growth()`."""
@@ -206,24 +208,29 @@ class Cache:
 
     def grow(self, by: int) -> None:
         """Count new bytes, so that other processes know of them without looking at every entry."""
-        with locked(self.clones / "growth") as counter:
+        with locked(self._growth_file) as counter:
             total = int.from_bytes(os.pread(counter, 8, 0)) + max(by, 0)
             os.pwrite(counter, total.to_bytes(8), 0)
 
     def _growth(self) -> int:
         try:
-            with (self.clones / "growth").open("rb") as counter:
+            with open(self._growth_file, "rb", buffering=0) as counter:
                 return int.from_bytes(counter.read(8))
         except FileNotFoundError:
             return 0
 
     def shrink(self, budget: float, keep: set[str]) -> list[CacheEntry]:
         """Remove the least recently used entries until the rest fit, sparing the clones named in `keep`."""
+        if self._is_known_to_fit(budget):
+            return []
         removed = self._shrink(budget, keep) if time.monotonic() < self._trusted_until else []
-        if time.monotonic() >= self._trusted_until or self._base + self._growth() > budget:
+        if not self._is_known_to_fit(budget):
             self.size()
             removed += self._shrink(budget, keep)
         return removed
+
+    def _is_known_to_fit(self, budget: float) -> bool:
+        return time.monotonic() < self._trusted_until and self._base + self._growth() <= budget
 
     def _shrink(self, budget: float, keep: set[str]) -> list[CacheEntry]:
         removed = []

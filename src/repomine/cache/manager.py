@@ -76,6 +76,7 @@ class CloneManager:
         self.shortfalls: Callable[[], list[Shortfall]] = list
         """Tells what was amiss with the archives of the repository that is open."""
         self._budget = budget
+        self._open_clone: Updater | None = None
         self._last_local: dict[_LocalJob, refs.LocalRepository] = {}
         """At most one. A repository's jobs come in a row, so it spares most of them two processes."""
         try:
@@ -91,6 +92,11 @@ class CloneManager:
         if self._budget is not None:
             return self._budget
         return (shutil.disk_usage(self.cache.root).free + self.cache.size()) / 2
+
+    @property
+    def has_fetched(self) -> bool:
+        """Whether anything has been fetched for the clone that is open."""
+        return bool(self._open_clone and self._open_clone.transferred)
 
     def held(self) -> dict[str, float]:
         """The bytes of each clone, by its key."""
@@ -178,9 +184,11 @@ class CloneManager:
                 state, store, need | Need(history=history, blobs=blobs), pin
             )
             self.shortfalls = lambda: clone.shortfalls(state, pin)
+            self._open_clone = clone
             try:
                 yield store, pin
             finally:
+                self._open_clone = None
                 store.close()
                 if clone.transferred:
                     latest = read_state(clone.folder) or state  # The job may have fetched files.

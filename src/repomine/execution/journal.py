@@ -27,7 +27,10 @@ class Journal:
         self._file = path.open("r+b" if resume else "w+b", buffering=0)
         self._earlier: dict[str, deque[int]] = defaultdict(deque)
         self._end = 0
-        file_size = path.stat().st_size
+        if resume:
+            self._find_records(file_size=path.stat().st_size)
+
+    def _find_records(self, file_size: int) -> None:
         while self._end + _SIZES.size <= file_size:
             label_size, value_size = self._sizes_at(self._end)
             record_end = self._end + _SIZES.size + label_size + value_size
@@ -40,7 +43,8 @@ class Journal:
         self._file.seek(self._end)
 
     def close(self) -> None:
-        self._file.truncate(0)
+        if self._end:
+            self._file.truncate(0)
         self._file.close()
 
     def write(self, label: str, value: Any) -> int:

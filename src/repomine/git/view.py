@@ -35,9 +35,9 @@ _ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": str(2**25), "MALLOC_MMAP_THRESHOLD_": st
 def environment(views: Path, git_dir: Path, object_format: str) -> dict[str, str]:
     """The environment in which git sees the objects of `git_dir` through a view in the folder `views`."""
     return _common_environment() | {
-        "GIT_DIR": str(_view(views, object_format)),
-        "GIT_OBJECT_DIRECTORY": str(git_dir / "objects"),
-        "GIT_SHALLOW_FILE": str(git_dir / "shallow"),
+        "GIT_DIR": _view(views, object_format),
+        "GIT_OBJECT_DIRECTORY": f"{git_dir}/objects",
+        "GIT_SHALLOW_FILE": f"{git_dir}/shallow",
     }
 
 
@@ -50,21 +50,22 @@ def _common_environment() -> dict[str, str]:
     }
 
 
-def _view(views: Path, object_format: str) -> Path:
+def _view(views: Path, object_format: str) -> str:
     """One view serves all repositories of a format. Whatever is absent or wrong in it is written anew."""
-    view = views / object_format
-    for folder in ("refs", "objects"):
-        (view / folder).mkdir(parents=True, exist_ok=True)
+    view = f"{views}/{object_format}"
+    for folder in (f"{view}/refs", f"{view}/objects"):
+        if not os.path.isdir(folder):
+            os.makedirs(folder, exist_ok=True)
     config = _CONFIG.format(object_format=object_format)
-    _ensure_content(view / "config", config.encode())
-    _ensure_content(view / "HEAD", b"ref: refs/heads/main\n")
+    _ensure_content(f"{view}/config", config.encode())
+    _ensure_content(f"{view}/HEAD", b"ref: refs/heads/main\n")
     return view
 
 
-def _ensure_content(file: Path, content: bytes) -> None:
-    with suppress(FileNotFoundError):
-        if file.read_bytes() == content:
+def _ensure_content(path: str, content: bytes) -> None:
+    with suppress(FileNotFoundError), open(path, "rb", buffering=0) as file:
+        if file.read() == content:
             return
-    draft = file.with_suffix(f".{os.urandom(8).hex()}")  # Other processes may be reading the file.
+    draft = Path(f"{path}.{os.urandom(8).hex()}")  # Other processes may be reading the file.
     draft.write_bytes(content)
-    draft.replace(file)
+    draft.replace(path)

@@ -110,7 +110,7 @@ def test_a_run_stopped_again_and_again_ends_as_if_it_never_was(tmp_path, command
     # Only the jobs under way are repeated: one for each slot, of five commits at most.
     assert commits <= count_calls() <= commits + 3 * 2 * 5
 
-    for limit in (20_000, 150_000, 400_000):  # As on a full disk, no file can grow beyond this.
+    for limit in (20_000, 120_000, 150_000):  # As on a full disk, no file can grow beyond this.
 
         def fill(limit=limit):
             resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))

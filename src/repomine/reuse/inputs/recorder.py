@@ -173,7 +173,7 @@ class Recorder:
 
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event in ("tempfile.mkdtemp", "tempfile.mkstemp"):
-            self._scratch.update((os.fsdecode(arguments[0]), os.fsdecode(os.path.realpath(arguments[0]))))
+            self._on_temporary(os.fsdecode(arguments[0]))
         if not (self._call_began and event in self._handlers and os.getpid() == self._process):
             return
         with self._lock:
@@ -188,6 +188,10 @@ class Recorder:
                 self._is_hearing = False
 
     # Files and folders
+
+    def _on_temporary(self, path: str) -> None:
+        if path not in self._scratch and os.path.dirname(path) not in self._scratch:
+            self._scratch.update((path, os.path.realpath(path)))
 
     def _on_open(self, asker: Asker, path: Any, mode: Any, flags: int) -> None:
         if flags & _WRITING:

@@ -4,7 +4,6 @@ import asyncio
 import pickle
 import queue
 import threading
-import time
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,7 +15,6 @@ import distributed
 from repomine.cache.manager import CloneManager, default_cache
 from repomine.errors import UsageError
 from repomine.git import process
-from repomine.reuse.slow.requests_and_replies import ToDesk
 from repomine.runtime.cluster import libraries
 from repomine.runtime.cluster.link import SILENCE, Gate, WorkerLink, beat, encode, hear
 from repomine.runtime.cluster.messages import (
@@ -30,7 +28,7 @@ from repomine.runtime.cluster.messages import (
     mark,
     versions,
 )
-from repomine.runtime.protocol import Dispatch, Done, Piece, Unfit, Up
+from repomine.runtime.protocol import Dispatch, Done, Unfit, Up
 from repomine.runtime.worker.child import Child
 from repomine.runtime.worker.local import LocalWorker, first_children
 from repomine.scheduling import events as ev
@@ -38,8 +36,6 @@ from repomine.scheduling.estimators.estimator import Estimator
 from repomine.scheduling.model import Job
 from repomine.workflow.tasks import COORDINATOR
 
-_LINGER = 0.015
-"""The least seconds between two sendings that can wait, so that tiny jobs travel in groups."""
 _REST = 2.0
 """Seconds after a run until the next run's processes are started, so that they do not slow its end."""
 
@@ -227,11 +223,7 @@ class _Session(threading.Thread):
 
     def _pump(self, worker: LocalWorker, name: str) -> bool:
         """Pass messages until the run says farewell, and return whether it had finished."""
-        news: list[Up] = []
         bytes_ahead = 0
-        bytes_of_rows = 0
-        is_urgent = False
-        due = 0.0
         while True:
             # While the window is full, the slots wait with their rows.
             while bytes_ahead > WINDOW or not self._inbox.empty():
@@ -245,22 +237,9 @@ class _Session(threading.Thread):
                     if isinstance(command, Dispatch):
                         self._jobs[command.job.id] = command.job
                 worker.send(name, heard)
-            patience = max(0, due - time.monotonic()) if news else 1
-            for message in worker.receive(patience):
-                news.append(message)
-                if isinstance(message, Piece):
-                    bytes_of_rows += len(message.data)
-                else:
-                    is_urgent = True
-            # Rows can wait for more news, and so can anything while the slots have jobs queued.
-            is_starving = is_urgent and worker.queued <= worker.info.slots
-            is_awaited = any(isinstance(message, ToDesk) for message in news)
-            if news and (is_starving or is_awaited or bytes_of_rows > WINDOW / 8 or time.monotonic() >= due):
+            news = worker.receive(1)
+            if news:
                 bytes_ahead += self._post(news)
-                news = []
-                bytes_of_rows = 0
-                is_urgent = False
-                due = time.monotonic() + _LINGER
 
     def _post(self, news: list[Up]) -> int:
         size = self._link.post(self._loop, news)

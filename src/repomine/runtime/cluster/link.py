@@ -2,12 +2,15 @@
 
 import asyncio
 import pickle
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any, NamedTuple
 
 import cloudpickle
 from distributed.comm.core import Comm, connect
+
+from repomine.scheduling.commands import Tell
+from repomine.scheduling.events import Heard
 
 OPERATION = "repomine-2"
 """The scheduler's handler. The number is the version of what is said to the hub."""
@@ -17,6 +20,7 @@ SILENCE = 15.0
 """Seconds without one, after which the other end counts as gone."""
 _CHUNK = 65536
 """Each chunk is a sign of life, so a large message on a slow line is no silence."""
+_NOTES = (Tell, Heard)
 
 
 class Gate(NamedTuple):
@@ -47,7 +51,9 @@ async def hear(comm: Comm, patience: float | None = None) -> Any:
 
 
 def encode(message: Any) -> bytes:
-    return bytes(cloudpickle.dumps(message))
+    """Only a policy's notes can be of the user's own classes. Those need cloudpickle, which is far slower."""
+    has_notes = isinstance(message, Sequence) and any(isinstance(part, _NOTES) for part in message)
+    return bytes(cloudpickle.dumps(message)) if has_notes else pickle.dumps(message)
 
 
 class WorkerLink:

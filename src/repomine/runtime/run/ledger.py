@@ -347,20 +347,30 @@ class Ledger:
         children = {
             f"{job.position}{place:0{_DIGITS}x}": child for place, child in enumerate(outcome.children)
         }
-        self._drop_descendants(job, children)
-        db.execute("DELETE FROM links WHERE job = ?", [job.id])
+        if job.attempt is not None:  # Only an accepted attempt leaves descendants and links.
+            self._drop_descendants(job, children)
+            db.execute("DELETE FROM links WHERE job = ?", [job.id])
         db.execute(
-            "UPDATE jobs SET attempt = ?, units = ?, failures = ?, lasting_failures = ? WHERE id = ?",
-            [done.attempt, outcome.units, outcome.failures, outcome.lasting_failures, job.id],
-        )
-        db.execute(
-            "UPDATE jobs SET calls_made = ?, calls_reused = ?, counts = ? WHERE id = ?",
-            [outcome.calls.made, outcome.calls.reused, msgspec.msgpack.encode(outcome.counts), job.id],
+            "UPDATE jobs SET attempt = :attempt, units = :units, failures = :failures,"
+            " lasting_failures = :lasting, calls_made = :made, calls_reused = :reused, counts = :counts"
+            " WHERE id = :job",
+            {
+                "attempt": done.attempt,
+                "units": outcome.units,
+                "failures": outcome.failures,
+                "lasting": outcome.lasting_failures,
+                "made": outcome.calls.made,
+                "reused": outcome.calls.reused,
+                "counts": msgspec.msgpack.encode(outcome.counts),
+                "job": job.id,
+            },
         )
         if outcome.basis:
             db.execute("REPLACE INTO bases VALUES (?, ?)", [job.id, msgspec.msgpack.encode(outcome.basis)])
         self.mark(job.id, open=False)
-        self._add_ranges(job, {position: child for position, child in children.items() if child.kept is None})
+        new_children = {position: child for position, child in children.items() if child.kept is None}
+        if new_children:
+            self._add_ranges(job, new_children)
 
     def _drop_descendants(self, job: JobRecord, children: dict[str, RangeSummary]) -> None:
         """Those that are kept step aside, behind a `~`, while the others go, and then take new places."""

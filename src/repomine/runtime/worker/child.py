@@ -1,6 +1,7 @@
 """A worker's handle on one child process. Neither it nor anything that it starts outlives the worker."""
 
 import os
+import pickle
 import shutil
 import signal
 import socket
@@ -66,7 +67,7 @@ class Child:
 
     def send(self, message: Any) -> None:
         with suppress(ConnectionError):  # Its death shows when its answer is read.
-            self.connection.send(message)
+            self.connection.send_bytes(pickle.dumps(message))
 
     @property
     def ended(self) -> bool:

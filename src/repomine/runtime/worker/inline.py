@@ -4,6 +4,7 @@ import tempfile
 import threading
 from collections import deque
 from collections.abc import Mapping
+from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -89,8 +90,12 @@ class InlineWorker(StationDriver):
     def _pass_on(self, reply: DeskReply) -> None:
         """Its line to the desk is direct."""
 
+    def _news_due(self) -> float:
+        """No job runs while news waits, so it never does."""
+        return -inf if self._news else inf
+
     def _wait(self, seconds: float) -> bool:
-        if self._due and not self._out:  # What the run has not heard yet may stop it.
+        if self._due and not self._news:  # What the run has not heard yet may stop it.
             duty = self._due[0]
             request = self._request(duty, skip={}, resume=False)
             answer = self._executor.fetch(request) if duty.lane else self._executor.work(request)

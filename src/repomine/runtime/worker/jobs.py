@@ -30,6 +30,7 @@ from repomine.reuse.inputs.recorder import Recorder
 from repomine.reuse.kept import Keeper, Verifier
 from repomine.runtime.protocol import JobFailure, JobSpec, Notice, Outcome, Pinning, RunConfig, Unfit
 from repomine.runtime.worker.current_call import CurrentCall
+from repomine.runtime.worker.open_repository import OpenRepository
 from repomine.sources.source import Login
 from repomine.workflow.plan import Plan
 
@@ -65,6 +66,8 @@ class Request(NamedTuple):
     skip: Mapping[str, str]
     resume: bool
     """Whether the slot's journal is that of a lost slot, which had this job."""
+    is_followed: bool
+    """Whether another job of its repository is queued."""
 
 
 class OutputPiece(NamedTuple):
@@ -217,6 +220,7 @@ class Executor(Fetcher):
         self._watch = _SlotWatch(CurrentCall(folder), self._recorder, send, raised, config.timeout)
         verifier = Verifier(self._recorder, config.salt, config.waived)
         self._keeper = Keeper(setup.cache / "results", config.shelves, verifier)
+        self.repository = OpenRepository(self.clones, config.invocation, self._watch.paused)
         self._index: Index | None = None
         self._worker = setup.worker
         self._programs: Programs | None = None
@@ -241,7 +245,7 @@ class Executor(Fetcher):
         self._watch.skip = request.skip
         try:
             self._watch.journal = Journal(self._journal, request.resume)
-            opening = self.clones.open(spec.source, spec.need, spec.pin, self._invocation, request.login)
+            opening = self.repository.of(spec, request.login, request.is_followed)
             with closing(self._watch.journal), opening as (store, pin):
                 outcome = self._mine(spec, store, pin)
         except UnusableProgramError as error:
@@ -257,6 +261,7 @@ class Executor(Fetcher):
     def close(self) -> None:
         if self._programs:
             self._programs.close()
+        self.repository.close()
         self._keeper.close()
         self._recorder.close()
         if self._index:
@@ -277,9 +282,6 @@ class Executor(Fetcher):
         pinning = Pinning(spec.pinned_at or int(time.time()), self.clones.branch)
         if spec.range is None:
             pinning.shortfalls = self.clones.shortfalls()
-        if store.fetch:
-            store.fetch = watch.paused()(store.fetch)
-        store.extend = watch.paused()(store.extend)
         history = HistoryReader(store, self._index_of(spec.source.key))
         batch = _SAMPLING_BATCH if self._quota else BATCH
         access = Access(spec.source, history, pin, watch.paused, pinning.time, batch)

@@ -14,6 +14,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from repomine.cache.manager import Arrival, CloneManager
 from repomine.reuse.agreement import InputReport
@@ -42,6 +43,7 @@ _LARGE_SLOT = 2**31
 _FROZEN_SECONDS = 5
 _LAST_CALLS_SECONDS = 120
 """How long a cancelled job's slow calls may take to end."""
+_ANSWERS = (Outcome, Arrival, Stopped, JobFailure)
 
 
 def first_children(slots: int) -> int:
@@ -148,6 +150,7 @@ class LocalWorker(StationDriver):
         except OSError as error:
             return JobFailure(f"cannot start a process: {error.strerror}", passing=True)
         self._duties[child] = duty
+        duty.is_followed = any(job.batch == duty.job.batch for job in self._station.queue.values())
         child.current_call.offer_slots(0)
         child.send(self._request(duty, self._skip, resume=journal is not None))
         return None
@@ -164,7 +167,7 @@ class LocalWorker(StationDriver):
             del self._askers[slot]
             child.kill()
             self._read_last_reports(child)
-            self._out.append(HangUp(slot))
+            self._news.add(HangUp(slot))
         child.stop()
 
     def _pass_on(self, reply: DeskReply) -> None:
@@ -195,19 +198,25 @@ class LocalWorker(StationDriver):
 
     def _read(self, child: Child) -> None:
         try:
-            message = child.connection.recv()
+            messages = child.connection.recv()
         except (EOFError, OSError):
             self._lost(child)
             return
+        for message in messages:
+            self._hear_from(child, message)
+
+    def _hear_from(self, child: Child, message: Any) -> None:
         if isinstance(message, Ask):
             self._askers[message.slot] = child
         elif isinstance(message, Settle) and message.ticket is not None:
             self._turns[child].discard(message.ticket)
         duty = self._duties.get(child)
-        if duty and isinstance(message, Outcome | Arrival | Stopped | JobFailure):
+        if duty and isinstance(message, _ANSWERS):
             del self._duties[child]
             self._idle_for(duty).append(child)
         self._hear(duty, message)
+        if duty and duty.is_followed and child in self._idle_slots:
+            child.send(None)  # No job has come for the repository that it may have kept open.
 
     def _check(self, now: float) -> None:
         """Look for children that have died, or exceed a limit."""
@@ -288,9 +297,9 @@ class LocalWorker(StationDriver):
         os.set_blocking(child.connection.fileno(), False)  # It may have ended in mid-message.
         with suppress(EOFError, OSError):
             while child.connection.poll():
-                message = child.connection.recv()
-                if isinstance(message, InputReport | Settle):
-                    self._out.append(message)
+                for message in child.connection.recv():
+                    if isinstance(message, InputReport | Settle):
+                        self._news.add(message)
 
 
 def _cause(status: int) -> str:

@@ -2,12 +2,14 @@
 
 It answers each request on its connection with pieces and notices, and last with an `Outcome`,
 an `Arrival` or a `JobFailure`. `None` asks a lane to stop its fetch, which then answers with `Stopped`.
+It asks a slot to close the repository that it has kept open.
 """
 
 import gc
 import importlib
 import io
 import os
+import pickle
 import sys
 import threading
 from collections.abc import Callable
@@ -22,10 +24,34 @@ from repomine.execution import bundle
 from repomine.execution.calls import NEEDS_DEBUG, UnusableProgramError
 from repomine.masking import masked
 from repomine.runtime.protocol import JobFailure
-from repomine.runtime.worker.jobs import Executor, Fetcher, Request, Setup
+from repomine.runtime.worker.jobs import Executor, Fetcher, OutputPiece, Request, Setup
 
 if TYPE_CHECKING:
     from repomine.reuse.slow.line import DeskLine
+
+_MANY_BYTES = 2**16
+
+
+class _Sender:
+    """Sends lists of messages. Small pieces go with the next message, so a tiny job wakes its worker once."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._unsent: list[Any] = []
+        self._bytes_of_rows = 0
+        self._lock = threading.Lock()  # A task's threads report what they write.
+
+    def send(self, message: Any) -> None:
+        with self._lock:
+            self._unsent.append(message)
+            if isinstance(message, OutputPiece):
+                self._bytes_of_rows += len(message.data)
+                if self._bytes_of_rows < _MANY_BYTES:
+                    return
+            messages = self._unsent
+            self._unsent = []
+            self._bytes_of_rows = 0
+            self._connection.send_bytes(pickle.dumps(messages))
 
 
 def main() -> None:
@@ -39,13 +65,8 @@ def serve(connection: Connection, folder: Path) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A task may print what the terminal cannot show.
     sys.breakpointhook = _refuse_breakpoint
-    sending = threading.Lock()
     os.set_inheritable(connection.fileno(), False)
-
-    def send(message: Any) -> None:
-        with sending:  # A task's threads report what they write.
-            connection.send(message)
-
+    send = _Sender(connection).send
     with suppress(EOFError, ConnectionError):
         setup: Setup = connection.recv()
         importlib.invalidate_caches()  # Packages may have been installed while it waited.
@@ -56,7 +77,7 @@ def serve(connection: Connection, folder: Path) -> None:
                 if request:  # A wish to stop may come after its fetch has ended.
                     send(fetcher.fetch(request, connection.poll))
         line = None
-        next_request: Callable[[], Request] = connection.recv
+        next_request: Callable[[], Request | None] = connection.recv
         if setup.config.needs_desk:
             from repomine.reuse.slow.line import DeskLine
 
@@ -75,29 +96,33 @@ def serve(connection: Connection, folder: Path) -> None:
         send(None)  # It is ready.
         with closing(executor):
             while True:
-                answer = executor.work(next_request())
+                request = next_request()
+                if request is None:
+                    executor.repository.close()
+                    continue
+                answer = executor.work(request)
                 sys.stdout.flush()
                 send(answer)
 
 
-def _listen(connection: Connection, line: "DeskLine") -> Callable[[], Request]:
+def _listen(connection: Connection, line: "DeskLine") -> Callable[[], Request | None]:
     """Read in a thread, so that the desk's replies never make the worker wait for a busy slot."""
-    requests: SimpleQueue[Request | None] = SimpleQueue()
+    requests: SimpleQueue[Request | EOFError | None] = SimpleQueue()
 
     def read() -> None:
         with suppress(EOFError, OSError):
             while True:
                 message = connection.recv()
-                if isinstance(message, Request):
+                if isinstance(message, Request | None):
                     requests.put(message)
                 else:
                     line.hear(message)
-        requests.put(None)
+        requests.put(EOFError())
 
-    def next_request() -> Request:
+    def next_request() -> Request | None:
         request = requests.get()
-        if request is None:
-            raise EOFError
+        if isinstance(request, EOFError):
+            raise request
         return request
 
     threading.Thread(target=read, name="repomine-desk", daemon=True).start()

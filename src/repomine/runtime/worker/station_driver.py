@@ -32,6 +32,7 @@ from repomine.runtime.protocol import (
 )
 from repomine.runtime.timers import Timers
 from repomine.runtime.worker.jobs import OutputPiece, Received, Request, Setup, Stopped
+from repomine.runtime.worker.news import News
 from repomine.scheduling import events as ev
 from repomine.scheduling import model
 from repomine.scheduling.commands import Assign, Wake
@@ -49,6 +50,8 @@ class Duty:
     began: float = field(default_factory=time.monotonic)
     attempt: str = field(default_factory=lambda: os.urandom(8).hex())
     pieces: int = 0
+    is_followed: bool = False
+    """Whether its slot may keep the repository open, for a job that was queued as this one began."""
 
 
 class StationDriver(ABC):
@@ -70,7 +73,7 @@ class StationDriver(ABC):
         self._station = Station(info, stale=True)
         self._specs: dict[int, JobSpec] = {}
         self._timers = Timers()
-        self._out: list[Up] = []
+        self._news = News()
         self._introduced = False
 
     @abstractmethod
@@ -91,10 +94,6 @@ class StationDriver(ABC):
     @abstractmethod
     def _wait(self, seconds: float) -> bool:
         """Let the jobs go on for about so long, and say whether `wake` was called."""
-
-    @property
-    def queued(self) -> int:
-        return len(self._station.queue)
 
     def send(self, worker: str, messages: Sequence[Down]) -> None:
         for message in messages:
@@ -117,15 +116,15 @@ class StationDriver(ABC):
         deadline = time.monotonic() + timeout
         while True:
             now = time.monotonic()
-            patience = 0 if self._out else self._timers.seconds_to_wait(now, at_most=deadline - now)
-            woken = self._wait(patience)
+            until = min(deadline, self._news_due())
+            woken = self._wait(self._timers.seconds_to_wait(now, at_most=until - now))
             now = time.monotonic()
             for token in self._timers.due(now):
                 self._carry_out(self._station.handle(ev.Woke(token), now))
-            if self._out or woken or now >= deadline:
-                out = self._out
-                self._out = []
-                return out
+            if now >= self._news_due():
+                return self._news.take()
+            if woken or now >= deadline:
+                return []
 
     def readers(self, source: Source) -> None:
         return None
@@ -140,6 +139,9 @@ class StationDriver(ABC):
                     shutil.rmtree(self._clones.cache.root / "results" / shelf.key, ignore_errors=True)
             self._clones.evict(set())
 
+    def _news_due(self) -> float:
+        return self._news.due(wants_jobs=len(self._station.queue) <= self.info.slots)
+
     def _setup(self, lane: bool) -> Setup:
         return Setup(
             config=self._config,
@@ -152,7 +154,7 @@ class StationDriver(ABC):
 
     def _request(self, duty: Duty, skip: Mapping[str, str], resume: bool) -> Request:
         spec = self._specs[duty.job.id]
-        return Request(spec, self._logins.get(spec.source.key), skip, resume)
+        return Request(spec, self._logins.get(spec.source.key), skip, resume, duty.is_followed)
 
     def _carry_out(self, actions: list[Action]) -> None:
         pending = deque(actions)
@@ -184,18 +186,18 @@ class StationDriver(ABC):
                 if isinstance(action, ev.Finished | ev.Failed | ev.Cancelled):
                     self._specs.pop(action.job, None)
                 if not isinstance(action, ev.Finished):  # `Done` has gone out for it.
-                    self._out.append(action)
+                    self._news.add(action)
 
     def _hear(self, duty: Duty | None, message: Any) -> None:
         if isinstance(message, InputReport | Notice | Unfit | ToDesk):
-            self._out.append(message)
+            self._news.add(message)
         elif message is None or duty is None:
             self._introduce(message.reason if message else None)
         elif isinstance(message, OutputPiece):
-            self._out.append(Piece(duty.job.id, duty.attempt, message.stream, duty.pieces, message.data))
+            self._news.add(Piece(duty.job.id, duty.attempt, message.stream, duty.pieces, message.data))
             duty.pieces += 1
         elif isinstance(message, Received):
-            self._out.append(ev.Receiving(self.info.name, str(duty.job.resource), *message))
+            self._news.add(ev.Receiving(self.info.name, str(duty.job.resource), *message))
         else:
             self._answered(duty, message)
 
@@ -203,7 +205,7 @@ class StationDriver(ABC):
         """The worker joins when its first slot has loaded the workflow."""
         if not self._introduced:
             self._introduced = True
-            self._out.append(Unfit(self.info.name, problem) if problem else ev.Joined(self.info))
+            self._news.add(Unfit(self.info.name, problem) if problem else ev.Joined(self.info))
 
     def _answered(self, duty: Duty, answer: Outcome | Arrival | Stopped | JobFailure) -> None:
         name = self.info.name
@@ -221,7 +223,7 @@ class StationDriver(ABC):
                 size, transferred = answer.grown
                 self._carry_out(station.handle(ev.Grew(name, resource, size, transferred), now))
             finished = ev.Finished(name, duty.job.id, answer.seconds, answer.part_done(duty.job))
-            self._out.append(Done(finished, duty.attempt, duty.pieces, answer))
+            self._news.add(Done(finished, duty.attempt, duty.pieces, answer))
             self._carry_out(station.handle(finished, now))
         else:
             fetched = ev.Fetched(name, resource, answer.size, answer.transferred, answer.seconds, answer.miss)

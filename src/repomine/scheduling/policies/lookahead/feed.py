@@ -1,8 +1,9 @@
 """Late commitment: assign a planned job only when a slot or a lane is about to want it.
 
 Each slot has room for one job. A job that is short beside the round trip of a message takes only a share of
-that room, so several are queued and the slot never waits for the network. A job that waits for a lane takes
-no room yet. Lanes fetch ahead of the slots as long as the line of waiting clones is short and fits the disk.
+that room, so several are queued and the slot never waits for the network. Tiny jobs are queued more deeply
+still, so that they and their results travel in groups. A job that waits for a lane takes no room yet. Lanes
+fetch ahead of the slots as long as the line of waiting clones is short and fits the disk.
 """
 
 from math import ceil, exp, inf, log
@@ -18,6 +19,10 @@ DEEPEST = 48
 """The most jobs that a slot is given at once."""
 IDLE = 0.02
 """The share of its time that a slot may spend waiting for messages before it gets a queue."""
+NO_DELAY = 1e-4
+"""A round trip of fewer seconds costs nothing."""
+GROUPED = 0.05
+"""The seconds of tiny jobs that a slot is given at once, wherever messages take time."""
 AHEAD = 24
 """How many more clones may stand in line while the backlog is long, to bridge a run of slow fetches."""
 FEW = 4
@@ -142,9 +147,15 @@ class Feed:
     def _depth(self, seconds: float) -> int:
         """How many jobs of this length a slot needs at once to be busy while the next one is sent."""
         round_trip = self.round_trip.value
-        if not seconds or round_trip < IDLE * seconds or round_trip < 1e-4:
+        if not seconds or round_trip < IDLE * seconds or round_trip < NO_DELAY:
             return 1
         return min(DEEPEST, 1 + ceil(2 * round_trip / seconds))
+
+    def _group_size(self, seconds: float) -> int:
+        """How many jobs of this length a slot needs at once for its worker to report on them in groups."""
+        if not seconds or self.round_trip.value < NO_DELAY:
+            return 1
+        return min(DEEPEST, int(GROUPED / seconds))
 
     def _may_fetch_ahead(self, group: JobGroup, depth: int) -> bool:
         """Whether one more clone may join the line of those whose jobs have not begun."""
@@ -185,7 +196,8 @@ class Feed:
 
         depth = 1
         if self.timed:
-            depth = self._depth(plan.estimator.cost(agenda.name, job, cached=slot_only_works))
+            seconds = plan.estimator.cost(agenda.name, job, cached=slot_only_works)
+            depth = max(self._depth(seconds), self._group_size(seconds))
         # A clone that fills the disk is evicted as soon as no job is queued for it.
         bulky = job.resource and plan.estimator.sizes.of(job) > (member.info.disk or inf) / 2
         if bulky and group in agenda.counts:
