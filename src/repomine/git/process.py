@@ -56,6 +56,12 @@ def version() -> str:
     return said
 
 
+@cache
+def check_version() -> None:
+    """As `version`, for those who would start git for it again and again."""
+    version()
+
+
 def user_environment() -> dict[str, str]:
     """The user's environment, without what would point git at another repository or write traces."""
     kept = {

@@ -83,7 +83,7 @@ def open(source: str | os.PathLike[str], *, cache: str | os.PathLike[str] | None
     if corpus.searches or len(corpus.sources) != 1:
         raise UsageError("rm.open takes one repository; for a list or a search, use rm.repos(...)")
     (found,) = corpus.sources
-    process.version()
+    process.check_version()
     clones = CloneManager(
         Settings(cache=cache).cache_folder, notice=lambda _, text: print(text, file=sys.stderr)
     )
