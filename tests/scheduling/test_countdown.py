@@ -6,6 +6,7 @@ from repomine.scheduling import events as ev
 from repomine.scheduling.controller import Controller
 from repomine.scheduling.countdown import Countdown
 from repomine.scheduling.model import Job, Worker
+from repomine.scheduling.policies.lookahead import Lookahead
 from repomine.scheduling.policies.pull import PullPolicy
 from repomine.simulation import load
 from tests.scheduling.watcher import watched
@@ -40,6 +41,18 @@ def seconds_left_after(events, now, slots=1):
         countdown.observe(event)
         controller.handle([event], now)
     return countdown.seconds_left()
+
+
+def test_it_does_not_teach_the_estimator_of_a_policy_again():
+    policy = Lookahead()
+    controller = Controller(policy)
+    countdown = Countdown(controller, policy.estimator)
+    jobs = [Job(number, "task") for number in range(4)]
+    for event in [ev.Joined(Worker("w", 1)), ev.Submitted(jobs), ev.Finished("w", 0, seconds=2)]:
+        countdown.observe(event)
+        controller.handle([event], 2)
+    assert policy.estimator.experience("w", jobs[0]) == 1
+    assert countdown.seconds_left() == pytest.approx(6)
 
 
 def test_equal_jobs_on_one_slot_are_counted_down_exactly():

@@ -147,8 +147,13 @@ def pack(lines: Iterable[Any]) -> Iterator[bytes]:
     yield from pieces
 
 
+@lru_cache
+def _decoder(kind: Any) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(kind)
+
+
 def read(pieces: Iterable[bytes], kind: Any) -> Iterator[Any]:
-    decoder = msgspec.json.Decoder(kind)
+    decoder = _decoder(kind)
     for piece in pieces:
         yield from decoder.decode_lines(decompress(piece))
 

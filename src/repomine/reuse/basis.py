@@ -10,6 +10,7 @@ States are salted before they are stored or sent, since an option or a variable 
 import hmac
 import os
 from collections.abc import Callable, Container, Mapping, Sequence
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -102,6 +103,7 @@ def joined(bases: Sequence[Basis]) -> Basis | None:
     return Basis(salt, states)
 
 
+@lru_cache(8)  # Each job salts the same few.
 def salted(state: str, salt: str) -> str:
     if state == ABSENT:
         return ABSENT

@@ -11,6 +11,7 @@ ranges of a real run do, is not taken to hold up the end.
 """
 
 from collections import defaultdict, deque
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from heapq import nlargest
 from math import hypot
@@ -51,10 +52,14 @@ class _Family:
 
 
 class Countdown:
-    """Give it every event that the controller hears, and ask it between two groups of events."""
+    """Give it every event that the controller hears, and ask it between two groups of events.
 
-    def __init__(self, controller: Controller) -> None:
-        self.estimator = Estimator()
+    `taught` is an estimator that the policy teaches. Without one, the countdown teaches its own.
+    """
+
+    def __init__(self, controller: Controller, taught: Estimator | None = None) -> None:
+        self.estimator = taught or Estimator()
+        self._teaches = taught is None
         self._controller = controller
         self._open: dict[int, Job] = {}
         self._family_of: dict[int, _Family] = {}
@@ -69,8 +74,13 @@ class Countdown:
         self._end = 0.0
         self._holds_until = 0.0
 
+    def hinted(self, sizes: Mapping[str, float]) -> None:
+        if self._teaches:
+            self.estimator.hinted(sizes)
+
     def observe(self, event: ev.Event) -> None:
-        self.estimator.observe(event)
+        if self._teaches:
+            self.estimator.observe(event)
         if isinstance(event, ev.Submitted):
             for job in event.jobs:
                 self._open[job.id] = job

@@ -40,7 +40,9 @@ from repomine.scheduling import commands
 from repomine.scheduling import events as ev
 from repomine.scheduling.controller import Controller
 from repomine.scheduling.countdown import Countdown
+from repomine.scheduling.estimators import Estimator
 from repomine.scheduling.metrics import Metrics
+from repomine.scheduling.policies.lookahead import Lookahead
 from repomine.scheduling.policy import Policy
 from repomine.workflow.tasks import CLUSTER, COORDINATOR
 
@@ -49,6 +51,13 @@ if TYPE_CHECKING:
     from repomine.runtime.run.tracking import Tracking
 
 _TICK = 0.25
+
+
+def _estimator_to_share(policy: Policy) -> Estimator | None:
+    """Learning is much of a tiny job's cost here, so what the default policy learns is learned once."""
+    if type(policy) is Lookahead and policy.estimator.has_defaults:
+        return policy.estimator
+    return None
 
 
 class Coordinator:
@@ -74,7 +83,7 @@ class Coordinator:
         self._judge = judge
         self._desk = desk
         self._controller = Controller(policy)
-        self._countdown = Countdown(self._controller)
+        self._countdown = Countdown(self._controller, _estimator_to_share(policy))
         self.costs = Costs(self._countdown.estimator, inbox.task_name, inbox.walks)
         self._began = time.monotonic()
         self._timers = Timers()
@@ -182,7 +191,7 @@ class Coordinator:
 
     def _hints(self) -> Iterator[ev.Hinted]:
         for hinted in self._sizing.answers():
-            self._countdown.estimator.hinted(hinted.sizes)
+            self._countdown.hinted(hinted.sizes)
             yield hinted
 
     def _recorded(self, events: Iterator[ev.Event], now: float) -> Iterator[ev.Event]:

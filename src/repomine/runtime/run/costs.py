@@ -29,11 +29,15 @@ class Costs:
         """Workers, each with a walk of which it has done a range in this run."""
         self._surveyed = 0
         self._units: Counter[int] = Counter()
+        self._by_worker: dict[str, dict[int, Cost]] = {}
+        """The answers of `by_walk`, until the next job ends."""
 
     def observe(self, worker: str, outcome: Outcome) -> None:
+        self._by_worker.clear()
         if outcome.pin is not None:
             self._surveyed += 1
-        self._units.update(outcome.lengths)
+        if outcome.lengths:
+            self._units.update(outcome.lengths)
         for walk, (units, seconds) in outcome.walked.items():
             if outcome.pin is None:  # Estimators learn a first job under another task.
                 self._timed.add((worker, walk))
@@ -46,6 +50,11 @@ class Costs:
         return Crowd(slots, repositories, self._surveyed, dict(self._units))
 
     def by_walk(self, worker: str) -> dict[int, Cost]:
+        if worker not in self._by_worker:
+            self._by_worker[worker] = self._present_costs(worker)
+        return self._by_worker[worker]
+
+    def _present_costs(self, worker: str) -> dict[int, Cost]:
         found = {}
         for walk in self._walks:
             task = self._name(walk)
@@ -60,7 +69,8 @@ class Costs:
 
     def recall(self, memory: Any) -> None:
         speeds, self._spent = msgspec.convert(memory, tuple[Any, dict[str, tuple[float, float]]])
-        self._estimator.recall(speeds)
+        if not self._estimator.lessons:  # One that the policy shares has recalled them already.
+            self._estimator.recall(speeds)
 
     def _feature(self, task: str) -> str:
         """The estimator's choice, once it has had one."""

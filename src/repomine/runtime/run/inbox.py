@@ -62,6 +62,7 @@ class Inbox:
         self._label = label
         self._readers = readers
         self._is_volatile = plan.volatile
+        self._fans_out = fans_out(plan)
         self._ordered = OrderedJobs(plan)
         self._demands = _demands(plan, on_cluster)
         self._to_fetch = {start: plan.need(start) for start in self._demands}
@@ -173,8 +174,9 @@ class Inbox:
                 self._share_out_bytes(repo, outcome, size)
             _, *descendants = ledger.jobs(repo.id, record.position)
             self._resume(repo, descendants, failed_too=False, parent=record.id)
-        for stage, source in output.read(ledger.pieces(record.id, output.REPOS), tuple[int, Source]):
-            ledger.link(record.id, self.add(stage, source))
+        if self._fans_out:
+            for stage, source in output.read(ledger.pieces(record.id, output.REPOS), tuple[int, Source]):
+                ledger.link(record.id, self.add(stage, source))
 
     def give_up(self, record: JobRecord, reason: str) -> None:
         if fills_index(self._plan, record):  # The ordered task works out what it lacks.
@@ -251,7 +253,9 @@ class Inbox:
                 continue
             last_opened = job
             opened_walks.add(job.walk)
-            self._ledger.mark(job.id, open=True)
+            is_new = parent is not None and job.open  # The parent has just made it.
+            if not is_new:
+                self._ledger.mark(job.id, open=True)
             if job.id in held:
                 continue
             if is_ordered:
@@ -345,6 +349,11 @@ class Inbox:
         if record.length and unit_bytes:
             features["bytes"] = round(record.length * unit_bytes)
         return features
+
+
+def fans_out(plan: Plan) -> bool:
+    """Whether a task yields repositories."""
+    return any(plan.parents[plan.stage(node)] is not None for node in range(len(plan.nodes)))
 
 
 def _demands(plan: Plan, on_cluster: bool) -> dict[int, tuple[str, ...]]:

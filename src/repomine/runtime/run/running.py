@@ -37,7 +37,7 @@ from repomine.runtime.machine import cores
 from repomine.runtime.protocol import Driver, RunConfig
 from repomine.runtime.run import learning, other_options, prospect, summary
 from repomine.runtime.run.coordinator import Coordinator
-from repomine.runtime.run.inbox import Inbox
+from repomine.runtime.run.inbox import Inbox, fans_out
 from repomine.runtime.run.origin import OriginRecorder
 from repomine.runtime.run.outbox import Outbox
 from repomine.runtime.run.progress import Progress
@@ -250,9 +250,7 @@ class Mining:
     @property
     def may_grow(self) -> bool:
         """Whether a search or a task may add repositories to those that the sources name."""
-        plan = self.plan
-        fans_out = any(plan.parents[plan.stage(node)] is not None for node in range(len(plan.nodes)))
-        return fans_out or any(corpus.searches for corpus in self.corpora.values())
+        return fans_out(self.plan) or any(corpus.searches for corpus in self.corpora.values())
 
     def places(self, out: Path) -> Places:
         return Places.around(fingerprint.study_folder(Description.of_plan(self.plan)), out)

@@ -114,6 +114,7 @@ class Estimator:
         """For a task and the features that its jobs have, the one in use."""
         self.share = share
         self.learns = self._make is not None
+        self.has_defaults = self._make is Adaptive and not rates and feature is None and share
         self.lessons = 0
         """Grows whenever a prediction may have changed."""
         self._activities: dict[ActivityKey, Activity] = {}

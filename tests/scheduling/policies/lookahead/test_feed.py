@@ -83,6 +83,15 @@ def test_tiny_jobs_are_queued_deep_enough_for_a_slow_network(workers, remote):
     assert len(jobs) / run.metrics.makespan > 1000 * workers
 
 
+@pytest.mark.parametrize(("seconds", "most_at_once"), [(0.0049, 10), (1, 1)])
+def test_only_tiny_jobs_are_given_in_groups_on_a_quick_network(seconds, most_at_once):
+    run = play("lookahead", [{}], [{"seconds": seconds}] * 100, network={"delay": 0.0001}, **UNKNOWN)
+    ends = [time for time, entry in run.log if isinstance(entry, ev.Finished)]
+    given = [assignment.time for assignment in placed(run)]
+    at_once = [number - sum(end <= time for end in ends) for number, time in enumerate(given, 1)]
+    assert max(at_once) == most_at_once
+
+
 def test_a_short_first_job_does_not_deepen_the_queue_for_long_ones():
     jobs = [job("tiny", 0.01, at=0)] + [job(f"r{number}", at=0.5) for number in range(6)]
     run = play("lookahead", [worker("a")], jobs, network={"delay": 0.05}, speeds_known=False)
