@@ -1,7 +1,8 @@
 """First questions, second questions and updates, in multiples of what git needs for `log --numstat -M`.
 
 Give bare clones. A second question has other options, a new folder, and a cache in which `changes` and
-`survival` have run. Each of its tables is compared with the same study's from an empty cache.
+`survival` have run. For a question with `--plain`, that `survival` has it too. The tables of each second
+question are compared with the same study's from an empty cache.
 """
 
 import argparse
@@ -19,13 +20,16 @@ OTHER_OPTIONS = {
     "files": ["--skip-bots"],
     "survival": ["--clock", "committer"],
     "szz": ["--skip-bots"],
+    "survival --plain": ["--clock", "committer"],
+    "szz --plain": ["--skip-bots"],
 }
 PARTS = [*OTHER_OPTIONS, "updates"]
 NEW_COMMITS = 20
 
 
 def run(study, repo, *options, out, cache):
-    return measure(study_command(study, repo, *options, out=out, cache=cache), ALLOW_FAILURES)
+    name, *flags = study.split()
+    return measure(study_command(name, repo, *flags, *options, out=out, cache=cache), ALLOW_FAILURES)
 
 
 def same_tables(one, other):
@@ -71,11 +75,14 @@ def questions(repo, unit, studies):
     for study in studies:
         first = run(study, repo, *OTHER_OPTIONS[study], out=f"first-{study}", cache=f"cache-{study}")
         report(f"{study}, first", first, unit)
-    run("changes", repo, out="changes", cache="warm")
+    run("changes", repo, out="changes", cache="after changes")
     check_counts(rm.load("changes"), Path("log").read_bytes())
-    run("survival", repo, out="survival", cache="warm")
     for study in studies:
-        shutil.copytree("warm", f"warm-{study}")
+        survival = "survival --plain" if study.endswith("--plain") else "survival"
+        if not Path(f"after {survival}").exists():
+            shutil.copytree("after changes", f"after {survival}")
+            run(survival, repo, out=survival, cache=f"after {survival}")
+        shutil.copytree(f"after {survival}", f"warm-{study}")
         second = run(study, repo, *OTHER_OPTIONS[study], out=f"second-{study}", cache=f"warm-{study}")
         report(f"{study}, second", second, unit)
         assert same_tables(f"first-{study}", f"second-{study}")
