@@ -87,7 +87,7 @@ class Filler:
         self._cutter = cutter
         self._part = part
         self._tried: dict[str, set[bytes]] = defaultdict(set)
-        """By tier, the keys that ranges have had. Another range would do no better with them."""
+        """By tier, the keys that ranges have had in vain. Another range would do no better with them."""
         for piece in pieces:
             self._adopt(msgspec.msgpack.decode(decompress(piece), type=_FactsPiece))
         self._began = time.monotonic()
@@ -122,7 +122,8 @@ class Filler:
     def _adopt(self, piece: _FactsPiece) -> None:
         reader = self._job.access.history
         tier = TIERS[piece.tier].tier
-        self._tried[piece.tier].update(piece.keys, piece.unreadable)
+        self._tried[piece.tier].update(piece.unreadable)
         if reader.index.lacking(tier, piece.keys):
             facts = tier.decode(bytes(piece.facts))
             reader.facts(tier, piece.keys, lambda places: [facts[place] for place in places])
+            self._tried[piece.tier].update(reader.index.lacking(tier, piece.keys))

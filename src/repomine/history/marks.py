@@ -71,7 +71,8 @@ def packed(lines: Lines) -> bytes:
     marks = np.frombuffer(lines, np.int64)
     steps = marks.astype("<i8")
     steps[1:] -= marks[:-1]
-    return zstandard.compress(steps.tobytes(), 1)
+    frame = zstandard.compress(steps.tobytes(), 1)
+    return bytes(memoryview(frame))  # The frame itself holds on to as much memory as the marks take.
 
 
 def unpacked(frame: bytes) -> Lines:
