@@ -9,7 +9,7 @@ import pytest
 
 import repomine as rm
 from repomine.history import index, walks
-from repomine.model import access, batch, blame, commit
+from repomine.model import access, batch, blame
 from repomine.model.blob import File
 from repomine.model.blob_reader import BlobReader
 from tests.repos import random_history
@@ -22,7 +22,7 @@ def crowded(monkeypatch):
     monkeypatch.setattr(index, "_BULKY_SHARE", 1)
     monkeypatch.setattr(walks, "_LONG", 1)
     monkeypatch.setattr(batch, "WINDOW", 4)
-    monkeypatch.setattr(commit, "WINDOW", 4)
+    monkeypatch.setattr(batch, "_FILES_IN_A_LONG_WINDOW", 12)
     monkeypatch.setattr(access, "_RECENT_BYTES", 1000)
     monkeypatch.setattr(blame, "FEW", 3)
     usual = sys.getswitchinterval()

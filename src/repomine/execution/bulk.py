@@ -17,7 +17,7 @@ from repomine.git.process import GitError, text
 from repomine.history import bots
 from repomine.history.changes import LineCounts
 from repomine.model import globs
-from repomine.model.batch import WINDOW, Batch
+from repomine.model.batch import Batch
 from repomine.model.change import Change, kind_of, status_of
 from repomine.model.commit import Commit
 from repomine.workflow import steps
@@ -108,15 +108,17 @@ class _ChangesWriter:
     def write(self, batch: Batch) -> None:
         outer = self._tally.turn_to(self._node)
         glob = self._step.glob
-        for start in range(0, len(batch.commits), WINDOW):
-            window = batch.window(start, self._step.renames)
-            readable = {place: diff for place, diff in enumerate(window.diffs) if isinstance(diff, Diff)}
+        start = 0
+        while start < len(batch.commits):
+            window = batch.window(start, self._step.renames, reads_on=True)
+            start = window.end
+            readable = {place: diff for place, diff in window.diffs.items() if isinstance(diff, Diff)}
             chosen = {}
             if glob:
                 chosen = {place: globs.changed(diff, glob, batch.access) for place, diff in readable.items()}
             counts = window.count(place for place in readable if not glob or chosen[place])
-            for place, diff in enumerate(window.diffs):
-                commit = batch.commits[start + place]
+            for place, diff in window.diffs.items():
+                commit = batch.commits[place]
                 if isinstance(diff, GitError):
                     origin = Origin(self._repo, commit.id, time_of(commit.time))
                     self._sinks.fail(self._node, origin, Failure.of(diff))

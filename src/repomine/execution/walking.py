@@ -25,7 +25,9 @@ from repomine.workflow.plan import Plan
 from repomine.workflow.tasks import Failure
 
 _FILES_AHEAD = 5000
-"""Changed files that are fetched, looked up and read together."""
+"""Changed files that are fetched, looked up and read together. A job can end only after all of them."""
+_MORE_IF_CHEAP = 4
+"""Where reading is most of the work. Git rebuilds fewer old versions if it is asked for more at once."""
 
 FileChanges = list[tuple[bytes, str | None]]
 """Paths, each with its new blob or with None."""
@@ -157,7 +159,9 @@ def _advance(
     deltas = changes.deltas(job.access.history, [ref.id for ref in refs], are_adjacent)
     window: list[_Difference] = []
     changed_files = 0
-    files_ahead = 1 if job.output.quota else _FILES_AHEAD
+    is_cheap = all(task.declared.cheap for task in job.plan.tasks(walk))
+    most_ahead = _MORE_IF_CHEAP * _FILES_AHEAD if is_cheap else _FILES_AHEAD
+    files_ahead = 1 if job.output.quota else most_ahead
     for done, delta in enumerate(deltas, 1):
         if isinstance(delta, GitError):
             window.append(delta)
@@ -173,7 +177,7 @@ def _advance(
                 return
             window = []
             changed_files = 0
-            files_ahead = min(2 * files_ahead, _FILES_AHEAD)
+            files_ahead = min(2 * files_ahead, most_ahead)
 
 
 def _share_of(files: FileChanges, share: Share) -> FileChanges:

@@ -1,7 +1,8 @@
 """Reads ahead along a list of commits, so that what one of them asks for is there for the next ones.
 
 A batch reads its commits' authors and messages all at once. Changes take more room, so it holds those of one
-window of commits at a time.
+window of commits at a time. Git rebuilds an old version of a file from the newer ones, and begins again for
+each window. So where the commits are read one after another, a window is as long as there is room for.
 """
 
 import threading
@@ -15,6 +16,7 @@ from typing import Any
 
 from repomine.git.diffs import Diff
 from repomine.git.history import CommitRef, Recorded
+from repomine.git.process import GitError
 from repomine.history import authors, changes
 from repomine.history.changes import LineCounts
 from repomine.history.reader import sure
@@ -22,6 +24,8 @@ from repomine.model.access import BATCH, Access
 from repomine.model.blob_reader import BlobReader
 
 WINDOW = 256
+"""The commits of a short window. A long one grows by so many."""
+_FILES_IN_A_LONG_WINDOW = 20_000
 _AHEAD = 16
 """Lines are counted ahead for at most so many times the commits that a task has asked for."""
 
@@ -36,22 +40,26 @@ class _Asking:
 
 
 class Window:
-    """Some commits' changes."""
+    """The changes of some commits in a row. Each commit is named by its place in the batch."""
 
-    def __init__(self, access: Access, commits: Sequence[CommitRef], renames: bool, asking: _Asking) -> None:
+    def __init__(self, batch: "Batch", start: int, is_long: bool, renames: bool, asking: _Asking) -> None:
+        access = batch.access
         self.access = access
         self.renames = renames
-        self._is_merge = [len(commit.parents) > 1 for commit in commits]
+        self.diffs: dict[int, Diff | GitError] = {}
+        self.end = start
+        self._is_merge: dict[int, bool] = {}
         self._counts: dict[int, LineCounts] = {}
         self._unasked: dict[int, LineCounts] = {}
         """Those that were counted ahead."""
         self._asking = asking
         self._lock = threading.Lock()
-        with access.off_the_clock():
-            self.diffs = changes.changes(access.history, commits, renames)
+        files = self._grow(batch)
+        while is_long and files < _FILES_IN_A_LONG_WINDOW and self.end < len(batch.commits):
+            files += self._grow(batch)
         self._passed_before = asking.offered.copy()
         asking.offered.update({is_merge: len(places) for is_merge, places in self._with_changes.items()})
-        readable = [diff for diff in self.diffs if isinstance(diff, Diff)]
+        readable = [diff for diff in self.diffs.values() if isinstance(diff, Diff)]
         self.blobs = BlobReader(access, lambda: [id for diff in readable for id in diff.blobs()])
 
     def counts(self, place: int) -> LineCounts:
@@ -75,6 +83,18 @@ class Window:
             counts = changes.line_counts(self.access.history, list(diffs.values()))
         return dict(zip(diffs, counts, strict=True))
 
+    def _grow(self, batch: "Batch") -> int:
+        """Take in the next commits, and return how many files they changed."""
+        commits = batch.commits[self.end : self.end + WINDOW]
+        if batch.first_parent or batch.listed:
+            commits = [commit.on_first_parent() for commit in commits]
+        with self.access.off_the_clock():
+            diffs = changes.changes(self.access.history, commits, self.renames)
+        self.diffs.update(enumerate(diffs, self.end))
+        self._is_merge.update(enumerate([len(commit.parents) > 1 for commit in commits], self.end))
+        self.end += len(commits)
+        return sum(len(diff.paths) for diff in diffs if isinstance(diff, Diff))
+
     def _count_from(self, place: int) -> None:
         # A task that reads the counts of plain commits may never read those of merges, which are costly.
         is_merge = self._is_merge[place]
@@ -91,7 +111,7 @@ class Window:
     def _with_changes(self) -> dict[bool, list[int]]:
         """The places of the commits that have changes, by whether they are merges."""
         places: dict[bool, list[int]] = {False: [], True: []}
-        for place, diff in enumerate(self.diffs):
+        for place, diff in self.diffs.items():
             if isinstance(diff, Diff) and diff.paths:
                 places[self._is_merge[place]].append(place)
         return places
@@ -120,32 +140,27 @@ class Batch:
         """What the work on one commit leaves for the next ones."""
         self._lock = threading.Lock()
         self._asking: dict[bool, _Asking] = defaultdict(_Asking)
-        self._windows: dict[bool, tuple[int, Window]] = {}
+        self._windows: dict[bool, Window] = {}
 
     @cached_property
     def recorded(self) -> list[Recorded]:
         with self.access.off_the_clock():
             return authors.recorded(self.access.history, self.commits)
 
-    def window(self, place: int, renames: bool) -> Window:
-        """The commit is at `place % WINDOW` in it."""
-        start = place - place % WINDOW
+    def window(self, place: int, renames: bool, reads_on: bool = False) -> Window:
+        """One with the commit at this place. `reads_on` says that the later commits will be read too."""
         with self._lock:
-            held_start, window = self._windows.get(renames, (None, None))
-            if window is None or held_start != start:
-                window = Window(self.access, self._compared(start), renames, self._asking[renames])
-                self._windows[renames] = start, window
+            window = self._windows.get(renames)
+            if window is None or place not in window.diffs:
+                start = place - place % WINDOW
+                is_long = reads_on or (window is not None and window.end == start)
+                window = Window(self, start, is_long, renames, self._asking[renames])
+                self._windows[renames] = window
         return window
 
     def diff(self, place: int, renames: bool) -> Diff:
         """One commit's changes. Raises `GitError` if they cannot be read."""
-        return sure(self.window(place, renames).diffs[place % WINDOW])
-
-    def _compared(self, start: int) -> Sequence[CommitRef]:
-        commits = self.commits[start : start + WINDOW]
-        return (
-            [commit.on_first_parent() for commit in commits] if self.first_parent or self.listed else commits
-        )
+        return sure(self.window(place, renames).diffs[place])
 
 
 def batches(

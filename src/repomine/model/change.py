@@ -54,7 +54,7 @@ class Change:
     }
 
     def __init__(self, commit: "Commit", window: Window, commit_place: int, diff: Diff, place: int) -> None:
-        """The commit is at `commit_place` in the window, and the change at `place` in the commit's diff."""
+        """The commit is at `commit_place` in its batch, and the change at `place` in the commit's diff."""
         self.commit = commit
         self._window = window
         self._commit_place = commit_place

@@ -18,7 +18,7 @@ from repomine.history.identities import Identity
 from repomine.history.reader import sure
 from repomine.model import diff_text, globs, pydriller, shallow
 from repomine.model.access import Access, MappedPerson
-from repomine.model.batch import WINDOW, Batch, batches
+from repomine.model.batch import Batch, batches
 from repomine.model.change import Change
 from repomine.model.diff_text import DiffLines
 from repomine.model.listing import Listing
@@ -317,10 +317,9 @@ class Commit:
             view.is_merge = self.is_merge
             return view.changes(glob, renames=renames)
         window = self._batch.window(self._place, renames)
-        place_in_window = self._place % WINDOW
-        diff = sure(window.diffs[place_in_window])
+        diff = sure(window.diffs[self._place])
         places = globs.changed(diff, globs.patterns(glob), access) if glob else range(len(diff.paths))
-        return [Change(self, window, place_in_window, diff, place) for place in places]
+        return [Change(self, window, self._place, diff, place) for place in places]
 
     def diff_lines(self, glob: globs.Glob = None) -> Iterator[DiffLines]:
         """Iterate over the added and deleted lines of `changes(glob)`, some thousands at most at a time.
@@ -335,7 +334,7 @@ class Commit:
 
     def line_counts(self) -> LineCounts:
         """The line counts for the paths of `change_columns`, which must not be empty."""
-        return self._batch.window(self._place, renames=True).counts(self._place % WINDOW)
+        return self._batch.window(self._place, renames=True).counts(self._place)
 
     def listing_before(self) -> Listing:
         """The files of its first parent."""

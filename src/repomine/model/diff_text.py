@@ -52,17 +52,16 @@ class _PatchStream:
         from repomine.git import diff_lines  # It needs numpy, which is slow to import.
 
         window = batch.window(start, renames=True)
-        window_start = start - start % WINDOW
         store = batch.access.store
         self.length = length
         self.next_place = start
-        self.end = min(start + length, window_start + len(window.diffs))
+        self.end = min(start + length, window.end)
         self._access = batch.access
         self._files: list[_DiffedFile] = []
         pairs: list[Pair] = []
         needed: list[str] = []
         for commit_place in range(start, self.end):
-            diff = window.diffs[commit_place - window_start]
+            diff = window.diffs[commit_place]
             if not isinstance(diff, Diff):
                 continue
             by_place = changes.compared_blobs(window.access.history, diff)

@@ -62,7 +62,7 @@ class Listing:
         self._fetched_for = window
         sides = (
             diff.new(number)
-            for diff in window.diffs
+            for diff in window.diffs.values()
             if isinstance(diff, Diff)
             for number, path in enumerate(diff.paths)
             if will_read(text(path))
