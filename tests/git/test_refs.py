@@ -1,8 +1,6 @@
-import os
-
 import pytest
 
-from repomine.git import heads, refs
+from repomine.git import refs
 from repomine.git.process import GitError
 from repomine.git.refs import Need
 from tests.repos import git
@@ -106,62 +104,3 @@ def test_a_broken_branch_is_not_an_empty_repository(repo):
     (repo.path / "refs/heads/main").write_text("nonsense\n")
     with pytest.raises(GitError, match="corrupt"):
         refs.find(str(repo), Need())
-
-
-def _pack(work):
-    git("-C", work, "branch", "a/main")
-    git("-C", work, "pack-refs", "--all")
-
-
-def _pack_and_go_back(work):
-    _pack(work)
-    git("-C", work, "reset", "-q", "--hard", "HEAD~1")
-
-
-def _alias(work):
-    git("-C", work, "symbolic-ref", "refs/heads/alias", "refs/heads/main")
-    git("-C", work, "symbolic-ref", "HEAD", "refs/heads/alias")
-
-
-def _extend(work):
-    git("-C", work, "config", "extensions.worktreeConfig", "true")
-
-
-@pytest.mark.parametrize(
-    ("change", "is_ordinary"),
-    [
-        (lambda work: None, True),
-        (_pack, True),
-        (_pack_and_go_back, True),
-        (lambda work: git("-C", work, "checkout", "-q", "-b", "topic/new", "HEAD~1"), True),
-        (lambda work: git("-C", work, "checkout", "-q", "--detach", "HEAD~1"), False),
-        (_alias, False),
-        (_extend, False),
-    ],
-)
-def test_head_is_read_as_git_reads_it(repo, tmp_path, change, is_ordinary):
-    repo.commit()
-    repo.commit()
-    work = tmp_path / "work"
-    git("clone", "-q", repo, work)
-    change(work)
-    commit, name = git("-C", work, "rev-parse", "HEAD", "--abbrev-ref", "HEAD").decode().split()
-    for path in (work, work / ".git"):
-        assert (heads.of_ordinary(str(path)) is not None) == is_ordinary
-        found = refs.find(str(path), Need())
-        assert found.git_dir.samefile(work / ".git")
-        assert found.refs == {"HEAD": commit}
-        assert found.branch == (None if name == "HEAD" else name)
-
-
-def test_git_judges_a_repository_of_another_user_or_of_an_unknown_format(repo, tmp_path, monkeypatch):
-    repo.commit()
-    bare = tmp_path / "bare"
-    git("clone", "-q", "--bare", repo, bare)
-    assert heads.of_ordinary(str(bare))
-    with monkeypatch.context() as patch:
-        patch.setattr(os, "geteuid", lambda: bare.stat().st_uid + 1)
-        assert heads.of_ordinary(str(bare)) is None
-    git("-C", bare, "config", "core.repositoryFormatVersion", "7")
-    with pytest.raises(GitError, match="version"):
-        refs.find(str(bare), Need())

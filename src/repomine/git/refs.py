@@ -26,7 +26,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from repomine.git import heads, process
+from repomine.git import process
 from repomine.git.process import GitError, LimitError, text
 from repomine.git.store import Store
 
@@ -271,22 +271,6 @@ def find(path: str, need: Need) -> LocalRepository:
     """Look at a user's repository, under git's ownership check, without writing or fetching."""
     if not os.path.isdir(path):
         raise GitError("there is no such folder")
-    head = heads.of_ordinary(path) or _head_by_git(path)
-    refs: Refs = {"HEAD": head.commit} if head.commit else {}
-    if not head.commit or need.beyond_head:
-        refs |= _branches_and_tags(path, need.pull_refs)
-    # Without a commit at HEAD, the only branch becomes the default.
-    candidates = [head.ref] if head.commit else list(refs)
-    branches = [name.removeprefix(BRANCHES) for name in candidates if name.startswith(BRANCHES)]
-    return LocalRepository(
-        git_dir=Path(head.git_dir),
-        object_format=head.object_format,
-        refs=with_default(refs),
-        branch=branches[0] if branches else None,
-    )
-
-
-def _head_by_git(path: str) -> heads.Head:
     about_head = ["--revs-only", "HEAD", "--symbolic-full-name", "HEAD"]
     done = _run_in(path, "rev-parse", "--show-object-format", "--git-common-dir", *about_head)
     if done.returncode:
@@ -295,12 +279,19 @@ def _head_by_git(path: str) -> heads.Head:
     # A folder's name can hold a line break. Of a HEAD without a commit, git prints nothing.
     answer = re.fullmatch(rb"(?s)(\w+)\n(.*?)(?:\n([0-9a-f]{40,64})\n([^\n]+))?\n", done.stdout)
     assert answer
-    object_format, git_dir, commit, ref = answer.groups(default=b"")
-    return heads.Head(
-        git_dir=os.path.join(path, os.fsdecode(git_dir)),
+    object_format, git_dir, tip, checked_out = answer.groups()
+
+    refs: Refs = {"HEAD": tip.decode()} if tip else {}
+    if not tip or need.beyond_head:
+        refs |= _branches_and_tags(path, need.pull_refs)
+    # Without a commit at HEAD, the only branch becomes the default.
+    candidates = [text(checked_out)] if tip else list(refs)
+    branches = [name.removeprefix(BRANCHES) for name in candidates if name.startswith(BRANCHES)]
+    return LocalRepository(
+        git_dir=Path(path, os.fsdecode(git_dir)),
         object_format=object_format.decode(),
-        ref=text(ref),
-        commit=commit.decode(),
+        refs=with_default(refs),
+        branch=branches[0] if branches else None,
     )
 
 
