@@ -41,26 +41,19 @@ class _Walk(msgspec.Struct, array_like=True):
 def walk(reader: HistoryReader, revisions: Sequence[str], first_parent: bool = False) -> Iterator[CommitRef]:
     """As `history.walk`."""
     distinct = list(dict.fromkeys(revisions))
-    question = _question(reader, distinct)
-    if known := reader.short_walks.get((question, first_parent)):
-        return iter(known)
-    from_one_tip = "line" if first_parent else "walk"
-    name = from_one_tip if len(distinct) == 1 else f"{from_one_tip}s"
-    document = IndexDocument(reader.index, name, _Walk)
-    kept = document.read()
-    if kept and kept.question == question:
-        return iter(_commits(reader, name, kept))
-    if name != from_one_tip:
-        kept = IndexDocument(reader.index, from_one_tip, _Walk).read()
-        if kept and _serves(reader, kept, distinct):
-            return iter(_commits(reader, from_one_tip, kept))
-    elif first_parent:
-        kept = IndexDocument(reader.index, "walk", _Walk).read()
-        if kept and kept.question == question:
-            return _first_parents(_commits(reader, "walk", kept))
+    commits = _known(reader, distinct, first_parent)
+    if commits:
+        return iter(commits)
+    if first_parent and len(distinct) == 1:
+        whole = _known(reader, distinct, first_parent=False)
+        if whole:
+            return _first_parents(whole)
+
     commits = history.walk(reader.store, distinct, first_parent=first_parent)
+    question = _question(reader, distinct)
     if len(commits) >= _LONG:
-        document.replace(_packed(question, commits))
+        name = _name(first_parent, has_one_tip=len(distinct) == 1)
+        IndexDocument(reader.index, name, _Walk).replace(_packed(question, commits))
         reader.remembered(name, question, lambda: commits)
     elif len(reader.short_walks) < _MOST_SHORT:
         reader.short_walks[question, first_parent] = commits
@@ -72,8 +65,26 @@ def digest(commits: Iterable[CommitRef]) -> bytes:
     return key("".join([commit.id for commit in commits]).encode())
 
 
-def _commits(reader: HistoryReader, name: str, kept: _Walk) -> list[CommitRef]:
-    return reader.remembered(name, kept.question, partial(_unpacked, kept))
+def _known(reader: HistoryReader, revisions: Sequence[str], first_parent: bool) -> list[CommitRef] | None:
+    question = _question(reader, revisions)
+    if (question, first_parent) in reader.short_walks:
+        return reader.short_walks[question, first_parent]
+    has_one_tip = len(revisions) == 1
+    name = _name(first_parent, has_one_tip)
+    kept = IndexDocument(reader.index, name, _Walk).read()
+    if kept and kept.question == question:
+        return reader.remembered(name, question, partial(_unpacked, kept))
+    if not has_one_tip:
+        name = _name(first_parent, has_one_tip=True)
+        kept = IndexDocument(reader.index, name, _Walk).read()
+        if kept and _serves(reader, kept, revisions):
+            return reader.remembered(name, kept.question, partial(_unpacked, kept))
+    return None
+
+
+def _name(first_parent: bool, has_one_tip: bool) -> str:
+    name = "line" if first_parent else "walk"
+    return name if has_one_tip else f"{name}s"
 
 
 def _first_parents(commits: Sequence[CommitRef]) -> Iterator[CommitRef]:
