@@ -125,6 +125,16 @@ class _LabelTotals(Generic[Label]):
         return lines_by_file
 
 
+def _history_of(access: Access, tips: list[str]) -> list[CommitRef]:
+    """Where that is the default branch's, its walk is taken, which other questions need too."""
+    head = access.refs.get("HEAD")
+    if head and head in tips:
+        history = list(walks.walk(access.history, [head]))
+        if {commit.id for commit in history}.issuperset(tips):
+            return history
+    return list(walks.walk(access.history, tips))
+
+
 def alive(
     access: Access,
     snapshots: Sequence[Snapshot],
@@ -139,7 +149,7 @@ def alive(
     snapshots_to_come = Counter(snapshot.commit for snapshot in snapshots)
     matches = glob if callable(glob) else globs.matcher(globs.patterns(glob), access)
     with access.off_the_clock():
-        history = list(walks.walk(access.history, list(snapshots_to_come)))
+        history = _history_of(access, list(snapshots_to_come))
         options = blame.options_of(access, blame.BlameFlags(moves=moves), list(snapshots_to_come))
         in_order = [commit.id for commit in history if commit.id in snapshots_to_come]
         series = _Series(access, history, in_order, options._replace(copies=copies), matches, by_file)
