@@ -12,8 +12,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from repomine.cache.clone_updater import CloneUpdater, gone
 from repomine.cache.folder import HISTORY, Cache, default_cache, parse_size, read_state, using
-from repomine.cache.updater import CloneUpdater, Updater, disk_errors, gone
+from repomine.cache.updater import Updater, disk_errors
 from repomine.errors import UsageError
 from repomine.git import packs, refs
 from repomine.git.refs import Need, Refs
