@@ -1,4 +1,5 @@
 # make test                    set everything up, and run the linters and the tests
+# make test-all                the same, with every case of the slowest tests
 # make wheels                  check that the core installs without a compiler on every platform
 # make demo [LIST=repos.txt]   set up, and mine this checkout's history or a list of repositories
 # make docs                    write the reference pages from the docstrings and the help texts
@@ -8,12 +9,15 @@ PYTHON ?= python3
 LIST ?= .
 BIN := .venv/bin
 
-.PHONY: demo test lint wheels docs bench
+.PHONY: demo test test-all lint wheels docs bench
 
 demo: .venv/core
 	$(BIN)/repomine run overview "$(LIST)" --out demo-results --open || test $$? = 1
 
 test: lint
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest -q -n auto --sample
+
+test-all: lint
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest -q -n auto
 
 lint: .venv/dev

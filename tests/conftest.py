@@ -1,9 +1,31 @@
 import os
+from collections import Counter
 from contextlib import ExitStack, closing
 
 import pytest
 
 from tests.repos import Repository
+
+
+def pytest_addoption(parser):
+    parser.addoption("--sample", action="store_true", help="run only some cases of the tests marked sampled")
+
+
+def pytest_collection_modifyitems(config, items):
+    """With `--sample`, a test marked `sampled(every=3)` keeps its first case, its fourth, and so on."""
+    if not config.getoption("sample"):
+        return
+    cases_seen = Counter()
+    kept = []
+    left_out = []
+    for item in items:
+        mark = item.get_closest_marker("sampled")
+        step = mark.kwargs["every"] if mark else 1
+        is_kept = cases_seen[item.function] % step == 0
+        (kept if is_kept else left_out).append(item)
+        cases_seen[item.function] += 1
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = kept
 
 
 @pytest.fixture(autouse=True)

@@ -98,6 +98,7 @@ def tables(repos, test, first, second):
         (measure, lambda rows: rows.each_batch(double_async_batch, 3)),
     ],
 )
+@pytest.mark.sampled(every=2)
 def test_every_kind_of_item_gives_the_same_rows_in_the_same_order(mine, tmp_path, first, second):
     repos = rm.repos(random_history(tmp_path / "repo", 3, 25, odd=False))
     plain = mine(tables(repos, is_odd, measure, lambda rows: rows.each(double)), "plain")

@@ -81,6 +81,7 @@ def test_one_content_is_read_anew_under_other_attributes(repo, mine):
 
 
 @pytest.mark.parametrize("name", ["sloc", "changes", "functions", "dependencies"])
+@pytest.mark.sampled(every=2)
 def test_an_update_after_the_attributes_changed_equals_a_fresh_run(repo, mine, tmp_path, name):
     for number in range(3):
         manifest = f"flask=={number}\n"

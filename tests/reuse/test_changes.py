@@ -40,6 +40,7 @@ def test_the_user_decides_what_follows_a_change(scene):
 
 
 @pytest.mark.parametrize("declared", ["", "version=1"])
+@pytest.mark.sampled(every=2)
 def test_keeping_rows_keeps_single_calls(scene, declared):
     repo = scene.repos[0]
     repo.commit({f"file {number}": str(number) for number in range(20)})

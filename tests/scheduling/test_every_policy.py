@@ -63,6 +63,7 @@ def check_the_flow(scenario, run):
 
 
 @pytest.mark.parametrize("policy", POLICIES)
+@pytest.mark.sampled(every=2)
 def test_each_job_ends_exactly_once_while_one_worker_lives(policy):
     for seed in range(SEEDS):
         scenario = hostile(seed)

@@ -90,6 +90,7 @@ def test_a_copy_would_use_none_of_the_original(name):
 
 
 @pytest.mark.parametrize("name", [name for name in BUILT_IN if name != "issues"])  # Its own tests try it.
+@pytest.mark.sampled(every=4)
 def test_a_copy_gives_the_same_tables(name, sources, tmp_path):
     (tmp_path / "signs.csv").write_text("technology,keyword,extension\nos,import os,py\n")
     copy = shutil.copytree(Study(name).source, tmp_path / f"my_{name}")

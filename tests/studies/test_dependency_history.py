@@ -85,6 +85,7 @@ def counted(rows):
 
 
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.sampled(every=2)
 def test_events_add_up_to_every_snapshot(seed, tmp_path, opened):
     state = Counter()
     for commit in opened(grow(Repository(tmp_path / "repo"), seed, 70)).commits(first_parent=True):

@@ -35,6 +35,7 @@ def assert_adds_up(found):
     ("seed", "options"),
     [(1, {}), (2, {"first_parent": True}), (3, {"path": ("*.py",), "skip_merges": True}), (4, {"sample": 9})],
 )
+@pytest.mark.sampled(every=2)
 def test_rows_add_up_to_changes_and_are_lines_of_their_files(tmp_path, mine, opened, seed, options):
     repo = random_history(tmp_path / "r", seed, 60)
     found = mine(diffs(repo.url, **options) | rm.study("changes", rm.repos(repo.url), **options))

@@ -15,6 +15,7 @@ def cells(rows, *columns):
 @pytest.mark.parametrize(
     "options", [{}, {"path": ["*.py"]}, {"since": "2020-12", "until": "2021-05"}, {"range": "v1.0..v2.0"}]
 )
+@pytest.mark.sampled(every=2)
 def test_its_tables_are_those_of_the_other_studies(tmp_path, mine, options):
     repo = random_history(tmp_path / "r", 3, 40)
     repo.commit({"f.py": CODE, "requirements.txt": "flask>=2\n"}, time=max(repo.times.values()) + 1)

@@ -69,6 +69,7 @@ def expected(rows):
 
 
 @pytest.mark.parametrize("every", ["commit", "month", "tip"])
+@pytest.mark.sampled(every=3)
 def test_every_grouping_equals_the_plain_computation_however_the_work_is_split(tmp_path, mine, every):
     repos = rm.repos([random_history(tmp_path / f"r{seed}", seed, 25) for seed in (1, 2)])
     snapshots = repos.snapshots(every)

@@ -40,6 +40,7 @@ FIRST_CELL = ".fetchall()[-1][0]"
         ),
     ],
 )
+@pytest.mark.sampled(every=2)
 def test_a_changed_input_is_named(scene, body, named):
     scene.write(body)
     scene.say("first")

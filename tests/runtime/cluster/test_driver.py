@@ -76,6 +76,7 @@ def corpus(tmp_path_factory):
 
 
 @pytest.mark.parametrize("policy", REAL)
+@pytest.mark.sampled(every=3)
 def test_every_policy_gives_a_laptops_tables(corpus, on_cluster, policy):
     assert on_cluster(corpus.tables, policy=policy) == corpus.on_laptop
 
@@ -202,6 +203,7 @@ def placed(**options):
 
 
 @pytest.mark.parametrize("policy", REAL)
+@pytest.mark.sampled(every=4)
 def test_tasks_run_only_where_they_may(on_cluster, tmp_path, policy):
     repos = rm.repos(*(one_commit(tmp_path / name).url for name in "ab"))
     tables = {

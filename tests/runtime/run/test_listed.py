@@ -73,6 +73,7 @@ def test_listed_commits_are_fetched_without_history(project, mine, tmp_path):
     ("server", "digits"),
     [("by id", 40), ("by id", 8), ("old protocol", 40), ("only tips", 40), ("dumb", 40), ("local", 8)],
 )
+@pytest.mark.sampled(every=2)
 def test_every_kind_of_server_gives_the_same(project, mine, server, digits):
     repo = project.repo
     ids = [project.fix, project.on_branch, project.in_pull]
@@ -262,6 +263,7 @@ def test_a_screen_fetches_history_only_for_those_that_pass(project, repo, mine, 
 
 
 @pytest.mark.parametrize("format", ["parquet", "csv"])
+@pytest.mark.sampled(every=2)
 def test_a_table_is_the_source_of_the_next_stage(project, mine, tmp_path, format):
     with GitServer(project.repo.path.parent) as http:
         chosen = rm.repos(http.url("app")).commits(message="Change [xy]")

@@ -83,6 +83,7 @@ def move_tag(repo, chance):
 
 
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.sampled(every=2)
 def test_a_history_that_grows_and_is_rewritten(tmp_path, seed):
     chance = random.Random(seed)
     repo = random_history(tmp_path / "r", seed, 40, odd=False)

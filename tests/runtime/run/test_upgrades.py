@@ -1,5 +1,6 @@
 """Run folders that earlier releases wrote. Those releases are taken from this project's own history."""
 
+import compileall
 import os
 import shutil
 import subprocess
@@ -45,6 +46,7 @@ def earlier(tmp_path_factory):
         folders[release] = tmp_path_factory.mktemp("release")
         if not extract(release, folders[release]):
             pytest.skip("this checkout lacks the earlier releases")
+        compileall.compile_dir(folders[release] / "src", quiet=1)  # As pip would have.
 
     def run(release, *arguments, stopped=False):
         start = ["-c", STOPPED] if stopped else ["-m", "repomine"]
@@ -70,6 +72,7 @@ def tables(folder):
         ("0.2.0", "changes", True),
     ],
 )
+@pytest.mark.sampled(every=2)
 def test_a_folder_of_an_earlier_release_is_completed(earlier, tmp_path, monkeypatch, release, study, stopped):
     monkeypatch.chdir(tmp_path)
     Path("own.py").write_text(OWN_STUDY)

@@ -127,6 +127,7 @@ def test_a_token_typed_into_a_url_is_used_and_stored_nowhere(tmp_path, mine):
 
 
 @pytest.mark.parametrize("on", ["commits", "files", "rows"])
+@pytest.mark.sampled(every=3)
 def test_a_slow_leak_loses_no_row(tmp_path, mine, on):
     hoard = []
 

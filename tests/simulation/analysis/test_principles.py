@@ -28,6 +28,7 @@ def measured(latencies):
         ("gang", "gang", {"load": 0.3, "batches": 1000, "service.shape": 3}, 1.429),
     ],
 )
+@pytest.mark.sampled(every=2)
 def test_the_mean_latency_matches_its_closed_form(name, policy, changes, exact):
     found = latency(runs(name, policy, 20, **{"batches": 2500, **changes}))
     assert found.mean == pytest.approx(exact, rel=0.03)
