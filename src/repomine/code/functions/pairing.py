@@ -117,7 +117,9 @@ def changed(change: Diffed) -> list[FunctionChange]:
             changes.append(FunctionChange(None, copy(new.function)))
         elif new.partner.text != new.text or new.partner.name != new.name:
             changes.append(FunctionChange(copy(new.partner.function), copy(new.function)))
-    return changes + [FunctionChange(copy(old.function), None) for old in _single(file.before)]
+    changes += [FunctionChange(copy(old.function), None) for old in _single(file.before)]
+    file.dissolve()
+    return changes
 
 
 class Versions:
@@ -152,6 +154,11 @@ class Versions:
         if olds and news:
             kept = _kept_lines(olds, news, self._change)
             _pair_best([*kept, *_comparable(olds, news)], lambda old, new: _in_file(old, new, kept[old, new]))
+
+    def dissolve(self) -> None:
+        """Partners refer to each other, and so would keep both files until a full garbage collection."""
+        for old in self.before:
+            old.partner = None
 
 
 def _candidates(file: Content | None) -> list[Pairable]:

@@ -109,6 +109,8 @@ class FunctionTrace:
                 there = commit.changes(FUNCTION_GLOBS, base=parent)
                 sides.append(_AgainstParent.of([change for change in there if change.path in paths], unread))
         data = msgspec.msgpack.encode(_FunctionTracer(sides, unread.reasons, source).trace())
+        for side in sides:
+            side.paired.dissolve()
         return cls(data, unread.reasons, lasting=unread.are_lasting(commit))
 
 

@@ -60,7 +60,9 @@ def refactorings(options: rm.PathOptions, commit: rm.Commit) -> Iterator[Refacto
         return  # It would repeat what the commits of its branch did.
     unread = UnreadFiles()
     changes = filter(options.keeps_change, commit.changes(rm.FUNCTION_GLOBS))
-    yield from refactorings_in(Paired.of(changes, unread))
+    paired = Paired.of(changes, unread)
+    yield from refactorings_in(paired)
+    paired.dissolve()
     for path, reason in unread.reasons.items():
         yield rm.Failure(reason, path, lasting=unread.are_lasting(commit))
 

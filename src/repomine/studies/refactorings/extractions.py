@@ -98,13 +98,15 @@ class _Helpers:
                 for scope in [site.outer] if is_local else _wide_scopes(site):
                     self._by_scope[word, scope].append(site)
         self.body_of = cache(_Body)
-        self.named_by = cache(self._named_by)
+        self._named_by: dict[Site, list[list[Site]]] = {}
 
     def __bool__(self) -> bool:
         return bool(self._words)
 
-    def _named_by(self, helper: Site) -> list[list[Site]]:
-        return list(self.named_in(_code(_statements(helper)), helper))
+    def named_by(self, helper: Site) -> list[list[Site]]:
+        if helper not in self._named_by:
+            self._named_by[helper] = list(self.named_in(_code(_statements(helper)), helper))
+        return self._named_by[helper]
 
     def named_in(self, text: str, caller: Site) -> Iterator[list[Site]]:
         """For each name in a text, the helpers with that name that are nearest to the caller."""

@@ -87,6 +87,7 @@ class UnreadFiles:
 class Paired:
     def __init__(self, files: list[PairedFile]) -> None:
         self.files = files
+        self._known_sites: list[Site] = []
 
     @classmethod
     def of(cls, changes: Iterable[Change], unread: UnreadFiles) -> "Paired":
@@ -105,11 +106,19 @@ class Paired:
         pair_across([file.versions for file in files])
         return cls(files)
 
+    def dissolve(self) -> None:
+        """Break the cycles among partners and among nested sites, which frees their files at once."""
+        for file in self.files:
+            file.versions.dissolve()
+        for site in self._known_sites:
+            site.inner.clear()
+
     @cached_property
     def before(self) -> dict[Pairable, Site]:
         sites: dict[Pairable, Site] = {}
         for file in self.files:
             sites |= _sites(file, file.change.old_path or file.change.path, file.versions.before)
+        self._known_sites += sites.values()
         return sites
 
     @cached_property
@@ -117,6 +126,7 @@ class Paired:
         sites: dict[Pairable, Site] = {}
         for file in self.files:
             sites |= _sites(file, file.change.path, file.versions.after)
+        self._known_sites += sites.values()
         return sites
 
     def pairs(self) -> Iterator[tuple[Site, Site]]:
