@@ -50,7 +50,6 @@ def lengthen(repo, commits):
 
 
 @pytest.mark.parametrize("seed, moves", [(0, True), (1, False), (2, True)])
-@pytest.mark.sampled(every=3)
 def test_any_sequence_of_tips_gives_what_a_first_pass_gives(tmp_path, opened, passed, seed, moves):
     repo = random_history(tmp_path / "r", seed, 130)
     line = first_parents(repo)

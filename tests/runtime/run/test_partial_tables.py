@@ -130,7 +130,6 @@ def contents(folder):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
-@pytest.mark.sampled(every=2)
 def test_finished_repositories_have_the_rows_that_they_have_in_the_end(
     tmp_path, corpus, start, ending, capsys
 ):

@@ -98,6 +98,7 @@ class _Helpers:
                 for scope in [site.outer] if is_local else _wide_scopes(site):
                     self._by_scope[word, scope].append(site)
         self.body_of = cache(_Body)
+        # To `cache` a bound method would make a cycle, which keeps the files until a full collection.
         self._named_by: dict[Site, list[list[Site]]] = {}
 
     def __bool__(self) -> bool:
